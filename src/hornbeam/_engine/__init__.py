@@ -1,0 +1,1 @@
+"""The private engine. Each layer imports only those below it; see docs/architecture.md."""

@@ -1,0 +1,1 @@
+"""Boosting rounds: gradients, trees and the margins that they move."""

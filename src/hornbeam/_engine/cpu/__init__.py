@@ -1,0 +1,1 @@
+"""The kernels that pass over rows on the processor."""

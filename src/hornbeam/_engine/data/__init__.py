@@ -1,0 +1,1 @@
+"""Input checks, and the layouts in which the engine holds rows."""

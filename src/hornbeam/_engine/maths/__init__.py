@@ -1,0 +1,1 @@
+"""Scalar functions that every device compiles, so that all of them round alike."""

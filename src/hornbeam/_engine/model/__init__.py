@@ -1,0 +1,1 @@
+"""The forest as plain arrays, and its file formats. Knows nothing of training."""

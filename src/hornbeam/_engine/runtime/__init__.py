@@ -1,0 +1,1 @@
+"""Compilation, its cache, the thread team and machine instructions."""

@@ -1,0 +1,92 @@
+"""Compiled kernels on disk.
+
+Numba's own cache keys an entry by one source file, so it serves stale code when a callee in
+another file changes, and concurrent writers can mix up its index. Here the key covers every
+source of the engine, and each entry is one checksummed file that is written atomically.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import stat
+import sys
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+import platformdirs
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+
+from hornbeam._engine.runtime.files import write_atomically
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def _fingerprint() -> str:
+    settings = (numba.config.BOUNDSCHECK, numba.config.OPT)
+    versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+    digest = hashlib.sha256(repr((settings, versions)).encode())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+# Taken at import, so that it describes the code in memory even if an upgrade follows.
+_FINGERPRINT = _fingerprint()
+
+
+def _others_can_write(folder: Path) -> bool:
+    if sys.platform == "win32":
+        return False
+    status = folder.stat()
+    return bool(status.st_mode & stat.S_IWOTH) or status.st_uid not in (0, os.getuid())
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """The folder for this build's entries, or None where there is no safe one."""
+    root = Path(os.environ.get("HORNBEAM_CACHE_DIR") or platformdirs.user_cache_dir("hornbeam"))
+    folder = root / f"kernels-{_FINGERPRINT}"
+    try:
+        folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+        # An entry is machine code, so whoever can write one can run code as this user.
+        return None if _others_can_write(root) or _others_can_write(folder) else folder
+    except OSError:
+        return None
+
+
+class KernelCache(NullCache):  # type: ignore[misc]
+    """The entries of one kernel. Without a usable folder, compiled code stays in memory."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _path(self, signature: object, codegen: Any) -> Path | None:
+        folder = cache_folder()
+        key = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()
+        return folder / f"{self._name}-{key[:20]}" if folder else None
+
+    def load_overload(self, signature: object, context: Any) -> Any:
+        path = self._path(signature, context.codegen())
+        try:
+            entry = path.read_bytes() if path else b""
+        except OSError:
+            return None
+        checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return None
+        context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: object, result: Any) -> None:
+        path = self._path(signature, result.codegen)
+        if path and not result.library.has_dynamic_globals:
+            payload = serialize.dumps(result._reduce())
+            with contextlib.suppress(OSError):
+                write_atomically(path, hashlib.sha256(payload).digest() + payload)

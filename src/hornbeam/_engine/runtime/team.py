@@ -1,0 +1,199 @@
+"""The thread team: workers that wait in compiled code and claim tasks from a shared counter.
+
+Numba's `parallel=True` does not survive `fork` or calls from two Python threads, and an executor
+costs tens of microseconds a launch. Here a launch is a few atomic operations. The caller works
+too, and waits only for tasks that were claimed, so a core that is busy elsewhere stalls nobody.
+
+A team is one int64 array with a cache line per row. Row 0 describes the job, the next two count
+its tasks, and each thread then has a seat.
+"""
+
+from collections.abc import Callable
+from typing import Any, Concatenate, NewType, ParamSpec
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from hornbeam._engine.arrays import I64
+from hornbeam._engine.runtime import intrinsics as machine
+from hornbeam._engine.runtime.jit import callee, inline, kernel, subroutine
+
+P = ParamSpec("P")
+Team = NewType("Team", I64)
+
+_LINE = 16  # Two cache lines, because processors fetch them in pairs.
+_ENTRY, _ARGUMENTS, _TASKS, _FAILED, _DISMISSED = range(5)
+_UNCLAIMED, _UNFINISHED, _SEATS = _LINE, 2 * _LINE, 3 * _LINE
+_ASLEEP, _LOCK = range(2)
+_SPINS = 20_000  # A few hundred microseconds: longer than Python takes between two launches.
+
+_INT64 = ir.IntType(64)
+_ENTRY_TYPE = ir.FunctionType(_INT64, [_INT64, _INT64, _INT64])
+
+
+@inline
+def size(team: Team) -> int:
+    """How many threads may work at once, the caller included."""
+    return (len(team) - _SEATS) // _LINE
+
+
+@inline
+def span(task: int, tasks: int, items: int) -> tuple[int, int]:
+    """The range of items that falls to one task, when all get an equal share."""
+    return items * task // tasks, items * (task + 1) // tasks
+
+
+def tasks_for(team: Team, items: int, least: int = 16_384) -> int:
+    """Enough tasks to keep the team level, each with at least `least` items."""
+    return max(1, min(items // least, 4 * size(team)))
+
+
+@machine.define
+def _enter(_: Any, entry: Any, arguments: Any, task: Any, worker: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.call(builder.inttoptr(values[0], _ENTRY_TYPE.as_pointer()), values[1:])
+
+    return types.int64(types.int64, types.int64, types.int64, types.int64), emit
+
+
+@inline
+def _wake(team: Team, worker: int) -> None:
+    seat = _SEATS + worker * _LINE
+    if machine.atomic_load(team, seat + _ASLEEP) and machine.atomic_swap(team, seat + _ASLEEP, 0):
+        machine.release_lock(team[seat + _LOCK])
+
+
+@inline
+def _is_needed(team: Team, worker: int) -> bool:
+    if worker == 0:
+        return bool(machine.atomic_load(team, _UNFINISHED) == 0)
+    return bool(machine.atomic_load(team, _UNCLAIMED) | machine.atomic_load(team, _DISMISSED))
+
+
+@inline
+def _wait(team: Team, worker: int) -> None:
+    """Spin, then sleep, until the caller's job is done or a worker has something to do."""
+    seat = _SEATS + worker * _LINE
+    spins = 0
+    while not _is_needed(team, worker):
+        machine.pause()
+        spins += 1
+        if spins > _SPINS:
+            spins = 0
+            machine.atomic_swap(team, seat + _ASLEEP, 1)
+            # Whoever clears the flag owes one release of the lock, unless it is the sleeper.
+            if not (_is_needed(team, worker) and machine.atomic_swap(team, seat + _ASLEEP, 0)):
+                machine.acquire_lock(team[seat + _LOCK], 1)
+
+
+@inline
+def _work(team: Team, worker: int) -> None:
+    unclaimed = machine.atomic_load(team, _UNCLAIMED)
+    while unclaimed > 0:
+        if machine.compare_and_swap(team, _UNCLAIMED, unclaimed, unclaimed - 1):
+            # The job cannot end before this task does, so its description is safe to read.
+            if _enter(team[_ENTRY], team[_ARGUMENTS], team[_TASKS] - unclaimed, worker):
+                team[_FAILED] = 1
+            if machine.atomic_add(team, _UNFINISHED, -1) == 1:
+                _wake(team, 0)
+        unclaimed = machine.atomic_load(team, _UNCLAIMED)
+
+
+@subroutine
+def _run(team: Team, tasks: int, entry: int, arguments: int) -> None:
+    failed = 0
+    if tasks == 1 or size(team) == 1:
+        for task in range(tasks):
+            failed |= _enter(entry, arguments, task, 0)
+    else:
+        team[_ENTRY], team[_ARGUMENTS], team[_TASKS], team[_FAILED] = entry, arguments, tasks, 0
+        machine.atomic_swap(team, _UNFINISHED, tasks)
+        machine.atomic_swap(team, _UNCLAIMED, tasks)
+        for worker in range(1, min(tasks, size(team))):
+            _wake(team, worker)
+        _work(team, 0)
+        _wait(team, 0)
+        failed = team[_FAILED]
+    if failed:
+        raise RuntimeError("a compiled task raised an exception; this is a bug in hornbeam")
+
+
+def _job_of(body: Any) -> Callable[..., Any]:
+    """An intrinsic that gives the addresses of a C entry to `body` and of its arguments."""
+
+    def job(_: Any, arguments: Any) -> Any:
+        compiled = body.get_compile_result(types.void(types.int64, types.int64, *arguments))
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            stored = cgutils.alloca_once_value(builder, values[0])
+            entry = ir.Function(builder.module, _ENTRY_TYPE, f"{builder.function.name}.entry")
+            entry.linkage = "internal"
+            inner = ir.IRBuilder(entry.append_basic_block())
+            address, task, worker = entry.args
+            loaded = cgutils.unpack_tuple(inner, inner.load(inner.inttoptr(address, stored.type)))
+            context.add_linking_libs([compiled.library])
+            status, _ = context.call_internal_no_propagate(
+                inner, compiled.fndesc, compiled.signature, [task, worker, *loaded]
+            )
+            inner.ret(inner.zext(status.is_error, _INT64))
+            addresses = [builder.ptrtoint(each, _INT64) for each in (entry, stored)]
+            return context.make_tuple(builder, signature.return_type, addresses)
+
+        return types.UniTuple(types.int64, 2)(arguments), emit
+
+    return machine.define(job)
+
+
+def parallel(
+    body: Callable[Concatenate[int, int, P], None],
+) -> Callable[Concatenate[Team, int, P], None]:
+    """Turn `body(task, worker, ...)` into a kernel `(team, tasks, ...)` that runs every task.
+
+    Tasks run in no set order. `worker` is below `size(team)`, and picks a thread's scratch space.
+    """
+    job = _job_of(callee(body))
+
+    def launch(team: Team, tasks: int, *arguments: Any) -> None:
+        entry, stored = job(arguments)
+        _run(team, tasks, entry, stored)
+
+    launch.__module__, launch.__qualname__ = body.__module__, f"{body.__name__}.launch"
+    launch.__doc__ = body.__doc__
+    return kernel(launch)  # type: ignore[return-value]
+
+
+def new_team(threads: int) -> Team:
+    """A team with empty seats. One of several threads needs `open_team`, then its workers."""
+    return Team(np.zeros(_SEATS + threads * _LINE, np.int64))
+
+
+@kernel
+def open_team(team: Team) -> None:
+    for worker in range(size(team)):
+        lock = machine.new_lock()
+        machine.acquire_lock(lock, 1)
+        team[_SEATS + worker * _LINE + _LOCK] = lock
+
+
+@kernel
+def serve(team: Team, worker: int) -> None:
+    """Run tasks as they come, until the team is dismissed."""
+    while not machine.atomic_load(team, _DISMISSED):
+        _work(team, worker)
+        _wait(team, worker)
+
+
+@kernel
+def dismiss(team: Team) -> None:
+    machine.atomic_swap(team, _DISMISSED, 1)
+    for worker in range(1, size(team)):
+        _wake(team, worker)
+
+
+@kernel
+def close_team(team: Team) -> None:
+    """Free the locks of a team whose workers have all returned."""
+    for worker in range(size(team)):
+        machine.free_lock(team[_SEATS + worker * _LINE + _LOCK])
