@@ -1,0 +1,63 @@
+"""Saying why a column is not numbers, and what settles it."""
+
+import re
+from dataclasses import dataclass
+
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._tables.header import listed
+
+_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d.*")
+# 1,234.5   $12   12 %   (3.5)   3.5-
+_FORMATTED_NUMBER = re.compile(r"[-+\u2212($€£¥\s]*\d[\d.,'\u2019\s]*[-)%$€£¥]?")
+
+
+@dataclass(frozen=True)
+class Strays:
+    """The cells of one column that are neither numbers nor missing."""
+
+    column: str
+    count: int
+    numbers: int  # How many of the column's other cells are numbers.
+    row: int  # The first stray, counted from 1 below the header.
+    cell: str
+    decimal: str | None  # The decimal mark that would make numbers of them all.
+
+    @property
+    def is_formatted(self) -> bool:
+        return bool(_FORMATTED_NUMBER.fullmatch(self.cell)) and not re.match(_DATE, self.cell)
+
+    @property
+    def is_text(self) -> bool:
+        return self.count > self.numbers and not self.decimal and not self.is_formatted
+
+
+def explain(source: str, strays: list[Strays], remedy: str = "") -> HornbeamError:
+    """Name every text column at once, or else the first cell that spoils a column of numbers."""
+    if text := [each for each in strays if each.is_text]:
+        first = text[0]
+        kind = "dates or times" if _DATE.fullmatch(first.cell) else "text"
+        message = f"{_where(source, first)}: {kind}, where numbers are needed."
+        if len(text) > 1:
+            message += f" Not numbers either: {listed([each.column for each in text[1:]])}."
+        return HornbeamError(f"{message} {remedy}".rstrip())
+    first = strays[0]
+    return HornbeamError(f"{_where(source, first)}, which is not a plain number. {_cure(first)}")
+
+
+def _where(source: str, strays: Strays) -> str:
+    more = f" (and {strays.count - 1:,} more like it)" if strays.count > 1 else ""
+    return (
+        f"column {strays.column!r} of '{source}' holds {strays.cell[:60]!r} in row "
+        f"{strays.row:,}{more}"
+    )
+
+
+def _cure(strays: Strays) -> str:
+    if strays.decimal:
+        return (
+            f"If {strays.decimal!r} is the file's decimal mark, pass --decimal '{strays.decimal}'. "
+            "If it marks thousands, save the numbers without it."
+        )
+    if strays.is_formatted:
+        return "Save the numbers with no thousands marks, units or brackets, and any minus first."
+    return "Correct the cell or delete its row. If it means 'no value', name it with --missing."

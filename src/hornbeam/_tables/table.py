@@ -1,0 +1,140 @@
+"""A table of named columns, read on demand as numbers or as text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._tables import cells
+from hornbeam._tables.header import Header
+from hornbeam._tables.strays import Strays, explain
+
+_NUMERIC_TYPE = re.compile(r"boolean|float|double|decimal|u?(integer|(tiny|small|big|huge)int)")
+
+
+class Table:
+    """Columns are given by position, which `header.find` looks up.
+
+    `missing` is the user's own marker. A word marks a cell of any column, and a number a cell
+    that is read by `numbers`.
+    """
+
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, header: Header, rows: int, decimal: str | None
+    ) -> None:
+        self.header = header
+        self.source = header.source
+        self.rows = rows
+        self._view = connection.view(cells.VIEW)
+        self._types = [kind.id for kind in self._view.types]
+        self._decimal = decimal
+
+    def columns_except(self, names: Sequence[str]) -> list[int]:
+        """Every other named column. One with no name is a row index or a trailing separator."""
+        self.header.require(names)
+        left_out = {index for name in names for index in self.header.matches(name)}
+        others = [index for index in range(len(self._types)) if index not in left_out]
+        for index in others:
+            if not self.header.names[index] and any(self.text(index)):
+                warn(f"'{self.source}': left out column {index + 1}, which has no name.")
+        return [index for index in others if self.header.names[index]]
+
+    def numbers(
+        self, columns: Sequence[int], missing: str | None = None, remedy: str = ""
+    ) -> NDArray[np.float64]:
+        """A matrix with NaN where a value is missing. `remedy` ends the refusal of text columns."""
+        values, strays = self._parse(columns, missing)
+        if strays:
+            raise explain(self.source, strays, remedy)
+        for position, index in enumerate(columns):
+            cells.blank_missing(values[:, position], missing)
+            if (row := cells.first_too_large(values[:, position])) is not None:
+                raise HornbeamError(
+                    f"column {self.header.names[index]!r} of '{self.source}' holds "
+                    f"{values[row, position]:g} in row {row + 1:,}. {cells.TOO_LARGE}"
+                )
+        return values
+
+    def text(self, column: int, missing: str | None = None) -> NDArray[np.object_]:
+        """Trimmed strings, with the empty one where a value is missing."""
+        cell = cells.column(column)
+        text = f"CASE WHEN {cells.is_missing(cell, missing)} THEN '' ELSE {cells.trimmed(cell)} END"
+        return np.asarray(self._view.project(f"{text} AS text").fetchnumpy()["text"], dtype=object)
+
+    def labels(self, column: int, missing: str | None = None, mixed: bool = False) -> NDArray[Any]:
+        """Numbers if the column holds them, else text. Mostly numbers is refused unless `mixed`."""
+        values, strays = self._parse([column], missing)
+        if not strays:
+            return values[:, 0]
+        if not mixed and not strays[0].is_text:
+            raise explain(self.source, strays)
+        return self.text(column, missing)
+
+    def _parse(
+        self, columns: Sequence[int], missing: str | None
+    ) -> tuple[NDArray[np.float64], list[Strays]]:
+        values, stray_rows = self._cast(columns, self._decimal, missing)
+        if stray_rows and self._decimal is None and self._has_decimal_commas(list(stray_rows)):
+            other_values, other_rows = self._cast(columns, ",", missing)
+            if sum(map(len, other_rows.values())) < sum(map(len, stray_rows.values())):
+                warn(f"'{self.source}': read commas as decimal marks.")
+                self._decimal, values, stray_rows = ",", other_values, other_rows
+        if not stray_rows:
+            return values, []
+        present = dict(zip(columns, (~np.isnan(values)).sum(axis=0).tolist(), strict=True))
+        return values, self._describe(stray_rows, present, missing)
+
+    def _cast(
+        self, columns: Sequence[int], decimal: str | None, missing: str | None
+    ) -> tuple[NDArray[np.float64], dict[int, NDArray[np.intp]]]:
+        """The numbers, and for each column the rows that hold something else."""
+        select = [f"{self._number(index, decimal, missing)} AS n{index}" for index in columns]
+        fetched = self._view.project(", ".join(select)).fetchnumpy()
+        # Column-major, so that each fetched column is freed as its copy is made.
+        values = np.empty((self.rows, len(columns)), order="F")
+        stray_rows = {}
+        for position, index in enumerate(columns):
+            column = np.ma.asarray(fetched.pop(f"n{index}"))
+            values[:, position] = column.filled(np.nan)
+            if np.ma.is_masked(column):
+                stray_rows[index] = np.flatnonzero(column.mask)
+        return values, stray_rows
+
+    def _number(self, index: int, decimal: str | None, missing: str | None) -> str:
+        if _NUMERIC_TYPE.fullmatch(self._types[index]):
+            return f"coalesce({cells.column(index)}::DOUBLE, 'nan'::DOUBLE)"
+        return cells.number(cells.column(index), decimal, missing)
+
+    def _has_decimal_commas(self, columns: list[int]) -> bool:
+        proof = " OR ".join(cells.proves_decimal_comma(cells.column(index)) for index in columns)
+        return bool(self._view.filter(proof).limit(1).fetchall())
+
+    def _describe(
+        self, stray_rows: dict[int, NDArray[np.intp]], present: dict[int, int], missing: str | None
+    ) -> list[Strays]:
+        other = "." if self._decimal == "," else ","
+        select = []
+        for index in stray_rows:
+            is_stray = f"({self._number(index, self._decimal, missing)}) IS NULL"
+            is_explained = f"({self._number(index, other, missing)}) IS NOT NULL"
+            select.append(f"count(*) FILTER ({is_stray} AND {is_explained})")
+        [explained] = self._view.aggregate(", ".join(select)).fetchall()
+        return [
+            Strays(
+                column=self.header.names[index],
+                count=len(rows),
+                numbers=present[index],
+                row=int(rows[0]) + 1,
+                cell=self._cell(index, int(rows[0])),
+                decimal=other if count == len(rows) else None,
+            )
+            for (index, rows), count in zip(stray_rows.items(), explained, strict=True)
+        ]
+
+    def _cell(self, column: int, row: int) -> str:
+        [(cell,)] = self._view.project(cells.trimmed(cells.column(column))).limit(1, row).fetchall()
+        return str(cell)
