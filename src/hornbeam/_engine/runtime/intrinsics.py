@@ -24,7 +24,7 @@ def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The address of `array[index]`, from an intrinsic's first two arguments."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.int64)
-    return builder.gep(array.data, [index], inbounds=True)
+    return builder.gep(array.data, [index])
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
@@ -32,14 +32,36 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
 
 
-@define
-def unsigned(_: Any, value: Any) -> Any:
-    """An index that Numba knows is not negative, so that it adds no wrap-around check."""
+def _conversion(target: Any) -> Callable[..., Any]:
+    def convert(_: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return context.cast(builder, arguments[0], value, target)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.cast(builder, arguments[0], value, types.uint64)
+        return target(value), emit
 
-    return types.uint64(value), emit
+    return define(convert)
+
+
+# Numba adds a wrap-around check to every signed index, and turns arithmetic that mixes signed and
+# unsigned 64-bit integers into floats. So compute in `signed`, and index with `unsigned`.
+signed, unsigned = _conversion(types.int64), _conversion(types.uint64)
+
+
+def _reinterpret(source: Any, target: Any) -> Callable[..., Any]:
+    def reinterpret(_: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.bitcast(arguments[0], context.get_value_type(target))
+
+        return target(source), emit
+
+    return define(reinterpret)
+
+
+# Floats that are not negative sort like their bits, and an integer maximum vectorises.
+bits_of_float64 = _reinterpret(types.float64, types.int64)
+float64_from_bits = _reinterpret(types.int64, types.float64)
+bits_of_float32 = _reinterpret(types.float32, types.int32)
+float32_from_bits = _reinterpret(types.int32, types.float32)
 
 
 @define
@@ -92,8 +114,9 @@ def _read_modify_write(operation: str) -> Callable[..., Any]:
     return define(atomic)
 
 
-# Both return the value that was there before.
+# Each returns the value that was there before.
 atomic_add = _read_modify_write("add")
+atomic_max = _read_modify_write("max")
 atomic_swap = _read_modify_write("xchg")
 
 

@@ -1,0 +1,151 @@
+"""Replacing each value with the code of its bin."""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, U32, Array
+from hornbeam._engine.cpu.columns import survey
+from hornbeam._engine.cpu.cuts import borrow_cuts, find_cuts
+from hornbeam._engine.data.layouts import (
+    Cuts,
+    Dense,
+    DensePage,
+    Matrix,
+    Page,
+    Sparse,
+    SparseColumns,
+    SparsePage,
+    columns_of,
+)
+from hornbeam._engine.runtime.intrinsics import unsigned
+from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+
+_BLOCK = 256
+_CACHE_LINE = 64
+
+
+@subroutine
+def _search(cuts: Cuts, feature: int, values: F32, codes: U32) -> None:
+    """A binary search without branches, one step for all values at a time so that they overlap."""
+    edges = cuts.edges[cuts.starts[feature] : cuts.starts[feature + 1]]
+    bins = len(edges) - 1
+    for index in range(len(values)):
+        codes[index] = 0
+    length = bins
+    while length > 1:
+        half = length >> 1
+        later = edges[half:]
+        for index in range(len(values)):
+            codes[index] += half * (later[codes[index]] <= values[index])
+        length -= half
+    for index in range(len(values)):
+        codes[index] = codes[index] if values[index] == values[index] else bins
+
+
+@parallel
+def _bin_rows(
+    task: int, worker: int, tasks: int, values: F32, page: DensePage, staged: F32, codes: U32
+) -> None:
+    start, stop = span(task, tasks, len(values))
+    for first in range(start, stop, _BLOCK):
+        last = min(first + _BLOCK, stop)
+        block, by_row = values[first:last], page.by_row[first:last]
+        column, found = staged[worker, : len(block)], codes[worker]
+        for feature in range(values.shape[1]):
+            by_column = page.by_column[feature, first:last]
+            for row in range(len(block)):
+                column[row] = block[row, feature]
+            _search(page.cuts, feature, column, found)
+            for row in range(len(block)):
+                by_column[row] = by_row[row, feature] = found[row]
+
+
+@parallel
+def _bin_columns(
+    task: int, worker: int, tasks: int, columns: SparseColumns, page: SparsePage, codes: U32
+) -> None:
+    start, stop = span(task, tasks, len(columns.starts) - 1)
+    found = codes[worker]
+    for feature in range(start, stop):
+        end = columns.starts[feature + 1]
+        for first in range(columns.starts[feature], end, _BLOCK):
+            values = columns.values[first : min(first + _BLOCK, end)]
+            _search(page.cuts, feature, values, found)
+            for index in range(len(values)):
+                page.codes[first + index] = found[index]
+
+
+@inline
+def lower_bound(ascending: Array, start: int, stop: int, target: Any) -> int:
+    """The first position in the range whose element is not below `target`, or else `stop`."""
+    while start < stop:
+        middle = (start + stop) >> 1
+        if ascending[unsigned(middle)] < target:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
+
+
+@parallel
+def _find_slots(task: int, worker: int, tasks: int, matrix: Sparse, page: SparsePage) -> None:
+    start, stop = span(task, tasks, len(matrix.values))
+    for index in range(start, stop):
+        feature, value = matrix.features[index], matrix.values[index]
+        first, end = page.cuts.starts[feature], page.cuts.starts[feature + 1] - 1
+        above = lower_bound(page.cuts.edges, first + 1, end, value)
+        page.slots[index] = above if above < end and page.cuts.edges[above] == value else above - 1
+
+
+def _aligned_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
+    """Scattered rows cost a cache line each, and two when they straddle one: so pad, if cheap."""
+    padded = 1 << (width - 1).bit_length() if width else 0
+    if padded * dtype.itemsize > _CACHE_LINE or padded > 1.4 * width:
+        padded = width
+    memory = np.zeros(rows * padded + _CACHE_LINE, dtype)
+    skip = -memory.ctypes.data % _CACHE_LINE // dtype.itemsize
+    return memory[skip : skip + rows * padded].reshape(rows, padded)
+
+
+def _code_type(highest_codes: Array) -> np.dtype[Any]:
+    return np.min_scalar_type(int(highest_codes.max(initial=0)))
+
+
+def _dense_page(team: Team, matrix: Dense, cuts: Cuts) -> DensePage:
+    rows, width = matrix.values.shape
+    counts, _ = survey(team, matrix)
+    dtype = _code_type(np.diff(cuts.starts) - 1 - (counts == rows))
+    page = DensePage(cuts, _aligned_rows(rows, width, dtype), np.empty((width, rows), dtype))
+    staged = np.empty((size(team), _BLOCK), np.float32)
+    codes = np.empty(staged.shape, np.uint32)
+    tasks = tasks_for(team, rows, least=_BLOCK)
+    _bin_rows(team, tasks, tasks, matrix.values, page, staged, codes)
+    return page
+
+
+def _sparse_page(team: Team, matrix: Sparse, columns: SparseColumns, cuts: Cuts) -> SparsePage:
+    entries = len(matrix.values)
+    slots = np.empty(entries, np.uint32)
+    codes = np.empty(entries, _code_type(np.diff(cuts.starts) - 2))
+    page = SparsePage(cuts, matrix.starts, slots, columns.starts, columns.rows, codes)
+    tasks = tasks_for(team, entries)
+    _bin_columns(team, tasks, tasks, columns, page, np.empty((size(team), _BLOCK), np.uint32))
+    _find_slots(team, tasks, tasks, matrix, page)
+    return page
+
+
+def make_page(
+    team: Team, matrix: Matrix, weights: F32, max_bin: int, reference: Cuts | None = None
+) -> Page:
+    """Bin a matrix by its own quantiles, or by those of a reference."""
+    columns = columns_of(matrix)
+    if reference is None:
+        cuts = find_cuts(team, columns, weights, max_bin)
+    else:
+        cuts = borrow_cuts(team, columns, reference)
+    if isinstance(matrix, Dense):
+        return _dense_page(team, matrix, cuts)
+    assert isinstance(columns, SparseColumns)
+    return _sparse_page(team, matrix, columns, cuts)

@@ -1,0 +1,146 @@
+"""Reading one feature's values, dense or sparse, and sorting them."""
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, I64
+from hornbeam._engine.data.layouts import (
+    Columns,
+    Dense,
+    SortedColumns,
+    SparseColumns,
+    starts_from,
+)
+from hornbeam._engine.maths.ordering import make_entry
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.jit import case, generic, subroutine
+from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+
+_SHORT = 48  # Below this, insertion beats the radix sort's fixed costs.
+SORT_COUNTERS = 4 * 256
+
+
+@generic
+def column_length(columns: Columns, feature: int) -> int:
+    raise NotImplementedError
+
+
+@generic
+def row_at(columns: Columns, feature: int, index: int) -> int:
+    raise NotImplementedError
+
+
+@generic
+def value_at(columns: Columns, feature: int, index: int) -> float:
+    """NaN where a dense column lacks the value."""
+    raise NotImplementedError
+
+
+@case(column_length, Dense)
+def _dense_length(columns: Dense, feature: int) -> int:
+    return len(columns.values)
+
+
+@case(row_at, Dense)
+def _dense_row(columns: Dense, feature: int, index: int) -> int:
+    return index
+
+
+@case(value_at, Dense)
+def _dense_value(columns: Dense, feature: int, index: int) -> float:
+    return float(columns.values[unsigned(index), unsigned(feature)])
+
+
+@case(column_length, SparseColumns)
+def _sparse_length(columns: SparseColumns, feature: int) -> int:
+    return int(columns.starts[feature + 1] - columns.starts[feature])
+
+
+@case(row_at, SparseColumns)
+def _sparse_row(columns: SparseColumns, feature: int, index: int) -> int:
+    return int(signed(columns.rows[unsigned(columns.starts[feature] + index)]))
+
+
+@case(value_at, SparseColumns)
+def _sparse_value(columns: SparseColumns, feature: int, index: int) -> float:
+    return float(columns.values[unsigned(columns.starts[feature] + index)])
+
+
+@parallel
+def _survey_rows(task: int, worker: int, values: F32, counts: I64, highest: F32) -> None:
+    start, stop = span(task, len(counts), len(values))
+    count, peak = counts[task], highest[task]
+    for row in range(start, stop):
+        cells = values[row]
+        for feature in range(len(count)):
+            value = cells[feature]
+            count[feature] += value == value
+            peak[feature] = value if value > peak[feature] else peak[feature]
+
+
+def survey(team: Team, columns: Columns) -> tuple[I64, F32]:
+    """Each feature's count of present values, and the highest of them or else -inf."""
+    if isinstance(columns, Dense):
+        rows, width = columns.values.shape
+        counts = np.zeros((tasks_for(team, rows), width), np.int64)
+        highest: F32 = np.full(counts.shape, -np.inf, np.float32)
+        _survey_rows(team, len(counts), columns.values, counts, highest)
+        return counts.sum(axis=0), highest.max(axis=0)
+    counts = np.diff(columns.starts)
+    highest = np.full(len(counts), -np.inf, np.float32)
+    highest[counts > 0] = np.maximum.reduceat(columns.values, columns.starts[:-1][counts > 0])
+    return counts, highest
+
+
+@subroutine
+def sort_entries(entries: I64, spare: I64, counters: I64) -> None:
+    """Sort by value, keeping equal values in their order: a radix sort on the high four bytes."""
+    count = len(entries)
+    if count < _SHORT:
+        for end in range(1, count):
+            entry, place = entries[end], end
+            while place > 0 and entries[place - 1] >> 32 > entry >> 32:
+                entries[place] = entries[place - 1]
+                place -= 1
+            entries[place] = entry
+        return
+    for index in range(SORT_COUNTERS):
+        counters[index] = 0
+    for index in range(count):
+        rank = (entries[index] >> 32) + 2**31
+        for byte in range(4):
+            counters[unsigned(256 * byte + ((rank >> (8 * byte)) & 255))] += 1
+    source, target = entries, spare
+    for byte in range(4):
+        places, total = counters[256 * byte : 256 * (byte + 1)], 0
+        for digit in range(256):
+            places[digit], total = total, total + places[digit]
+        for index in range(count):
+            entry = source[index]
+            digit = unsigned((((entry >> 32) + 2**31) >> (8 * byte)) & 255)
+            target[unsigned(places[digit])] = entry
+            places[digit] += 1
+        source, target = target, source
+
+
+@parallel
+def _sort_column(
+    feature: int, worker: int, columns: Columns, out: SortedColumns, spare: I64, counters: I64
+) -> None:
+    entries = out.entries[out.starts[feature] : out.starts[feature + 1]]
+    count = 0
+    for index in range(column_length(columns, feature)):
+        value = value_at(columns, feature, index)
+        if value == value:
+            entries[count] = make_entry(value, row_at(columns, feature, index))
+            count += 1
+    sort_entries(entries, spare[worker], counters[worker])
+
+
+def sort_columns(team: Team, columns: Columns) -> SortedColumns:
+    counts, _ = survey(team, columns)
+    starts = starts_from(counts)
+    out = SortedColumns(starts, np.empty(starts[-1], np.int64))
+    spare = np.empty((size(team), counts.max()), np.int64)
+    counters = np.empty((size(team), SORT_COUNTERS), np.int64)
+    _sort_column(team, len(counts), columns, out, spare, counters)
+    return out

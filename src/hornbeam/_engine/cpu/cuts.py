@@ -1,0 +1,221 @@
+"""Choosing each feature's bins.
+
+A feature with few distinct values gets a bin for each, however rare it is. Any other gets weighted
+quantiles of a sample that a hash of the row number picks. Neither depends on how rows are shared
+among threads, nor on whether they came dense or sparse. Rows of weight 0 do not count.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, FLOAT32_MAX, I64, Mask
+from hornbeam._engine.cpu import reduce
+from hornbeam._engine.cpu.columns import (
+    SORT_COUNTERS,
+    column_length,
+    row_at,
+    sort_entries,
+    survey,
+    value_at,
+)
+from hornbeam._engine.data.layouts import Columns, Cuts, starts_from
+from hornbeam._engine.maths.ordering import (
+    HIST_MARGIN,
+    entry_row,
+    entry_value,
+    make_entry,
+    threshold_above,
+)
+from hornbeam._engine.maths.random import uniform
+from hornbeam._engine.runtime.cluster import ALONE
+from hornbeam._engine.runtime.intrinsics import unsigned
+from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.runtime.team import Team, parallel, size
+
+_LEAST_SAMPLE = 2**17
+_SAMPLE_PER_BIN = 64
+_SAMPLE_KEY = 0x6375747321
+_VACANT = 1  # No value's entry for row 0 equals this.
+_WEIGHT_BITS = 29  # Leaves an int64 room to sum 2**31 rows, each standing for several.
+
+
+class _Request(NamedTuple):
+    counts: I64
+    highest: F32
+    weights: F32
+    mean_weight: float
+    weight_scale: float
+    max_bin: int
+    sample_size: int
+
+
+class _Scratch(NamedTuple):
+    entries: I64
+    spare: I64
+    counters: I64
+
+
+class _Draft(NamedTuple):
+    """Cuts with room to spare after each feature."""
+
+    starts: I64
+    edges: F32
+    bins: I64
+    lossless: Mask
+
+
+@inline
+def _list_distinct(
+    columns: Columns, feature: int, weights: F32, most: int, found: I64, table: I64
+) -> int:
+    """Collect the distinct values through a hash table, giving up at `most` + 1 of them."""
+    capacity = 2
+    while capacity <= 2 * most:
+        capacity *= 2
+    for place in range(capacity):
+        table[place] = _VACANT
+    count = 0
+    for index in range(column_length(columns, feature)):
+        value = value_at(columns, feature, index)
+        if value == value and weights[unsigned(row_at(columns, feature, index))] > 0:
+            entry = make_entry(value, 0)
+            place = (((entry >> 32) * 0x1E3779B97F4A7C15) >> 40) & (capacity - 1)
+            while table[unsigned(place)] != entry and table[unsigned(place)] != _VACANT:
+                place = (place + 1) & (capacity - 1)
+            if table[unsigned(place)] == _VACANT:
+                table[place] = found[count] = entry
+                count += 1
+                if count > most:
+                    break
+    return count
+
+
+@inline
+def _chance(weight: float, rate: float, request: _Request) -> float:
+    """A heavy row is likelier to be drawn, or the sample could miss most of the weight."""
+    return min(1.0, rate * max(1.0, weight / request.mean_weight))
+
+
+@inline
+def _draw_sample(columns: Columns, feature: int, rate: float, request: _Request, out: I64) -> int:
+    count = 0
+    for index in range(column_length(columns, feature)):
+        row = row_at(columns, feature, index)
+        weight = request.weights[unsigned(row)]
+        if uniform(_SAMPLE_KEY, row) < _chance(weight, rate, request) and weight > 0:
+            value = value_at(columns, feature, index)
+            if value == value:
+                out[unsigned(count)] = make_entry(value, row)
+                count += 1
+    return count
+
+
+@inline
+def _weigh_distinct(entries: I64, rate: float, request: _Request, masses: I64) -> int:
+    """Merge equal neighbours in place, summing the weight that each drawn row stands for."""
+    count = 0
+    for entry in entries:
+        weight = request.weights[unsigned(entry_row(entry))]
+        mass = int(weight * request.weight_scale / _chance(weight, rate, request)) + 1
+        if count and entries[count - 1] >> 32 == entry >> 32:
+            masses[count - 1] += mass
+        else:
+            entries[count], masses[count] = entry, mass
+            count += 1
+    return count
+
+
+@inline
+def _mass_of_a_bin(masses: I64, bins: int) -> tuple[int, int]:
+    """The mass a bin gets once each heavier value has one to itself, and all bins' mass."""
+    cap, heavy_before = 2**62, -1
+    while True:
+        heavy = light_mass = 0
+        for index in range(len(masses)):
+            heavy += masses[index] >= cap
+            light_mass += masses[index] if masses[index] < cap else 0
+        if heavy == heavy_before or heavy >= bins:
+            return cap, light_mass + heavy * cap
+        cap, heavy_before = light_mass // (bins - heavy) + 1, heavy
+
+
+@subroutine
+def _keep_quantiles(entries: I64, masses: I64, bins: int) -> int:
+    """Move the first value of each bin to the front. There are more values than bins."""
+    cap, remaining = _mass_of_a_bin(masses, bins)
+    kept, filled = 1, 0
+    for index in range(1, len(masses)):
+        filled += min(masses[index - 1], cap)
+        share = remaining // (bins - kept + 1)
+        is_full = filled + min(masses[index], cap) // 2 > share
+        stands_alone = max(masses[index - 1], masses[index]) >= cap and 2 * cap > share
+        has_bins_to_spare = len(masses) - index <= bins - kept
+        if kept < bins and (is_full or stands_alone or has_bins_to_spare):
+            entries[kept] = entries[index]
+            kept, remaining, filled = kept + 1, remaining - filled, 0
+    return kept
+
+
+@parallel
+def _cut_feature(
+    feature: int, worker: int, columns: Columns, request: _Request, scratch: _Scratch, out: _Draft
+) -> None:
+    entries, spare = scratch.entries[worker], scratch.spare[worker]
+    present, bins = request.counts[feature], request.max_bin
+    count = _list_distinct(columns, feature, request.weights, min(bins, present), entries, spare)
+    is_few, rate = count <= bins, request.sample_size / present
+    if not is_few:
+        count = _draw_sample(columns, feature, rate, request, entries)
+    sort_entries(entries[:count], spare, scratch.counters[worker])
+    if not is_few:
+        # Give up one bin where that lets the code for "missing" fit the same integer type.
+        bins -= present < len(request.weights) and bins in (256, 65_536)
+        count = _weigh_distinct(entries[:count], rate, request, spare)
+        if count > bins:
+            count = _keep_quantiles(entries, spare[:count], bins)
+    if present and not count:
+        entries[0], count = make_entry(request.highest[feature], 0), 1
+
+    edges = out.edges[out.starts[feature] :]
+    for index in range(count):
+        edges[index] = entry_value(entries[index])
+    edges[count] = threshold_above(request.highest[feature], HIST_MARGIN) if count else -FLOAT32_MAX
+    out.bins[feature], out.lossless[feature] = count, is_few
+
+
+def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int) -> Cuts:
+    counts, highest = survey(team, columns)
+    total_weight = float(reduce.totals(team, ALONE, weights[None])[0])
+    request = _Request(
+        counts,
+        highest,
+        weights,
+        mean_weight=total_weight / len(weights) if total_weight else math.inf,
+        weight_scale=reduce.scale_for(float(weights.max(initial=0)), _WEIGHT_BITS),
+        max_bin=max_bin,
+        sample_size=max(_LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
+    )
+    # Memory that a sample does not reach is never touched, and so costs nothing.
+    room = (size(team), int(counts.max(initial=0)) + 4 * max_bin + 4)
+    counters = np.empty((size(team), SORT_COUNTERS), np.int64)
+    scratch = _Scratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
+    starts = starts_from(np.minimum(counts, max_bin) + 1)
+    edges = np.full(starts[-1], np.nan, np.float32)
+    draft = _Draft(starts, edges, np.empty_like(counts), np.empty(len(counts), np.bool_))
+    _cut_feature(team, len(counts), columns, request, scratch, draft)
+    lossless = draft.lossless & bool(weights.all())
+    return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless)
+
+
+def borrow_cuts(team: Team, columns: Columns, reference: Cuts) -> Cuts:
+    """Another matrix's cuts, with one more bin wherever values reach past its last threshold."""
+    _, highest = survey(team, columns)
+    ends = reference.starts[1:]
+    overflows = highest >= reference.edges[ends - 1]
+    return Cuts(
+        reference.starts + starts_from(overflows),
+        np.insert(reference.edges, ends[overflows], np.float32("inf")),
+        np.zeros_like(reference.lossless),
+    )

@@ -1,0 +1,207 @@
+"""Chen and He's Algorithm 1: every threshold of every feature, for a whole level at once.
+
+Each row has a state of three int64: its gradient, its Hessian and its node. A scan meets rows in
+no useful order, so one cache line must serve for all three. The node of a row that was not
+sampled is stored inverted, which puts it outside every level.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
+from hornbeam._engine.cpu.reduce import to_fixed
+from hornbeam._engine.data.layouts import SortedColumns
+from hornbeam._engine.data.nodes import NONE, Sample
+from hornbeam._engine.maths.gain import Rules, split_score
+from hornbeam._engine.maths.ordering import (
+    EXACT_MARGIN,
+    entry_row,
+    entry_value,
+    threshold_above,
+    threshold_below,
+    threshold_between,
+)
+from hornbeam._engine.maths.random import uniform
+from hornbeam._engine.runtime.intrinsics import atomic_add, prefetch, signed, unsigned
+from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.runtime.team import parallel, span
+
+GRAD, HESS, NODE, STATE_WIDTH = range(4)
+_LOOKAHEAD = 32
+
+# One node's progress along one feature.
+SCAN = np.dtype(
+    [(name, np.int64) for name in ("grad", "hess", "total_grad", "total_hess", "previous")]
+    + [("best", np.float64), ("is_started", np.int64), ("started_node", np.int64)]
+)
+
+
+class Level(NamedTuple):
+    first: int
+    sums: I64  # (nodes in the level, 1, 2)
+    allowed: Mask  # A row of features for each node, or one row for all.
+    scans: Array  # (workers, nodes in the level), all zero.
+    candidates: Array  # (workers, nodes in the level), all zero.
+
+
+@parallel
+def fill_states(
+    task: int,
+    worker: int,
+    tasks: int,
+    gradients: F32,
+    scales: F64,
+    sample: Sample,
+    states: I64,
+    root: I64,
+) -> None:
+    start, stop = span(task, tasks, len(states))
+    grad = hess = 0
+    for row in range(start, stop):
+        state = states[row]
+        state[GRAD] = to_fixed(gradients[0, 0, row], scales[0, 0])
+        state[HESS] = to_fixed(gradients[0, 1, row], scales[0, 1])
+        is_drawn = sample.share >= 1 or uniform(sample.key, row) < sample.share
+        state[NODE] = 0 if is_drawn else ~0
+        grad, hess = grad + is_drawn * state[GRAD], hess + is_drawn * state[HESS]
+    atomic_add(root, GRAD, grad)
+    atomic_add(root, HESS, hess)
+
+
+@inline
+def _offer(
+    scan: Any, best: Any, score: float, feature: int, threshold: float, descending: bool
+) -> None:
+    if score > best["score"] or feature < best["feature"]:
+        scan["best"] = best["score"] = score
+        best["feature"], best["threshold"], best["default_left"] = feature, threshold, descending
+        best["left_grad"] = scan["total_grad"] - scan["grad"] if descending else scan["grad"]
+        best["left_hess"] = scan["total_hess"] - scan["hess"] if descending else scan["hess"]
+
+
+@inline
+def _score(scan: Any, rules: Rules) -> float:
+    return split_score(scan["grad"], scan["hess"], scan["total_grad"], scan["total_hess"], rules)
+
+
+@subroutine
+def _scan_column(
+    entries: I64,
+    feature: int,
+    descending: bool,
+    states: I64,
+    level: Level,
+    worker: int,
+    rules: Rules,
+) -> None:
+    """Rows passed so far form one child. Missing rows are never met, so they join the other."""
+    scans, candidates = level.scans[worker], level.candidates[worker]
+    last, started = len(entries) - 1, 0
+    for step in range(len(entries)):
+        coming = min(step + _LOOKAHEAD, last)
+        coming_row = entry_row(entries[unsigned(last - coming if descending else coming)])
+        prefetch(states, STATE_WIDTH * coming_row + 1)
+        entry = entries[unsigned(last - step if descending else step)]
+        state = states[unsigned(entry_row(entry))]
+        node = unsigned(state[NODE] - level.first)
+        if node >= unsigned(len(scans)):
+            continue
+        scan = scans[node]
+        if not scan["is_started"]:
+            scans[started]["started_node"] = node
+            started += 1
+            scan["is_started"], scan["grad"], scan["hess"] = 1, 0, 0
+            scan["total_grad"], scan["total_hess"] = level.sums[node, 0, 0], level.sums[node, 0, 1]
+            is_allowed = level.allowed[min(signed(node), len(level.allowed) - 1), feature]
+            scan["best"] = max(candidates[node]["score"], 5e-324) if is_allowed else np.inf
+        elif entry >> 32 != scan["previous"] >> 32:
+            score = _score(scan, rules)
+            if score >= scan["best"]:
+                one, two = entry_value(entry), entry_value(scan["previous"])
+                threshold = threshold_between(min(one, two), max(one, two))
+                _offer(scan, candidates[node], score, feature, threshold, descending)
+        scan["grad"] += state[GRAD]
+        scan["hess"] += state[HESS]
+        scan["previous"] = entry
+
+    for index in range(started):  # What is left is to part the present from the missing.
+        node = scans[index]["started_node"]
+        scan = scans[node]
+        scan["is_started"] = 0
+        score, value = _score(scan, rules), entry_value(scan["previous"])
+        above, below = threshold_above(value, EXACT_MARGIN), threshold_below(value, EXACT_MARGIN)
+        threshold = below if descending else above
+        if score >= scan["best"] and threshold < np.inf:
+            _offer(scan, candidates[node], score, feature, threshold, descending)
+
+
+@parallel
+def scan_features(
+    task: int,
+    worker: int,
+    columns: SortedColumns,
+    features: U32,
+    states: I64,
+    level: Level,
+    rules: Rules,
+) -> None:
+    feature = signed(features[task])
+    entries = columns.entries[columns.starts[feature] : columns.starts[feature + 1]]
+    # Ascending finds nothing more where no value is missing, or where all are equal.
+    both_ways = 0 < len(entries) < len(states) and entries[0] >> 32 != entries[-1] >> 32
+    for direction in range(0 if both_ways else 1, 2):
+        _scan_column(entries, feature, direction == 1, states, level, worker, rules)
+
+
+@inline
+def _node_of(state: I64) -> int:
+    return int(max(state[NODE], ~state[NODE]))
+
+
+@inline
+def _move(state: I64, node: int) -> None:
+    state[NODE] = node if state[NODE] >= 0 else ~node
+
+
+@parallel
+def follow_defaults(task: int, worker: int, tasks: int, states: I64, info: Array) -> None:
+    """Send every row of a node that has just split the way of its missing values."""
+    start, stop = span(task, tasks, len(states))
+    for row in range(start, stop):
+        split = info[unsigned(_node_of(states[row]))]
+        if split["left"] != NONE:
+            _move(states[row], split["left"] + 1 - split["default_left"])
+
+
+@parallel
+def follow_values(
+    task: int,
+    worker: int,
+    columns: SortedColumns,
+    features: I32,
+    states: I64,
+    info: Array,
+    first: int,
+) -> None:
+    """Then correct the rows that have a value. Tasks differ in feature, so none share a row."""
+    feature = features[task]
+    entries = columns.entries[columns.starts[feature] : columns.starts[feature + 1]]
+    for index in range(len(entries)):
+        coming_row = entry_row(entries[unsigned(min(index + _LOOKAHEAD, len(entries) - 1))])
+        prefetch(states, STATE_WIDTH * coming_row + NODE)
+        state = states[unsigned(entry_row(entries[index]))]
+        node = _node_of(state)
+        if node >= first:
+            split = info[unsigned(info[unsigned(node)]["parent"])]
+            if split["feature"] == feature:
+                _move(state, split["left"] + (entry_value(entries[index]) >= split["threshold"]))
+
+
+@parallel
+def add_to_margins(
+    task: int, worker: int, tasks: int, states: I64, values: F32, margins: F32, output: int
+) -> None:
+    start, stop = span(task, tasks, len(states))
+    for row in range(start, stop):
+        margins[row, output] += values[unsigned(_node_of(states[row]))]

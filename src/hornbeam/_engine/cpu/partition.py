@@ -1,0 +1,183 @@
+"""Which rows are in which node.
+
+Rows are cut into segments, and each segment sorts its own rows by node. So threads partition
+without exchanging counts, and what one task touches stays in its cache. A segment has two parts:
+the rows sampled for this tree, then the others, which only need to find their leaves.
+"""
+
+from typing import Any, NamedTuple
+
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array
+from hornbeam._engine.cpu.binning import lower_bound
+from hornbeam._engine.cpu.reduce import to_fixed
+from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
+from hornbeam._engine.data.nodes import Sample
+from hornbeam._engine.maths.random import uniform
+from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
+from hornbeam._engine.runtime.jit import case, generic, inline, kernel
+from hornbeam._engine.runtime.team import Team, parallel, size, span
+
+SAMPLED, UNSAMPLED = range(2)
+LOOKAHEAD = 24  # `order` has this many spare entries, so that loops can prefetch past their end.
+_ROWS_PER_TASK = 2048
+
+
+class RowLists(NamedTuple):
+    order: U32
+    bounds: U32  # (nodes, segments, parts, 2): where in `order` a node's rows start and stop.
+    spare: U32  # For each worker, room for a segment.
+
+
+@inline
+def run_of(lists: RowLists, node: int, segment: int, part: int) -> slice:
+    """Where in `order` a node's rows are."""
+    bounds = lists.bounds[node, segment, part]
+    return slice(signed(bounds[0]), signed(bounds[1]))
+
+
+@inline
+def count_rows(lists: RowLists, node: int, part: int) -> int:
+    count = 0
+    for segment in range(lists.bounds.shape[1]):
+        count += len(lists.order[run_of(lists, node, segment, part)])
+    return count
+
+
+@inline
+def _place(rows: U32, spare: U32, index: int, kept: int, row: int, keep: bool) -> int:
+    """Write a row to both sides and advance one, since a branch here would be a coin toss."""
+    rows[unsigned(kept)] = spare[unsigned(index - kept)] = row
+    return kept + keep
+
+
+@inline
+def _append_rest(rows: U32, spare: U32, kept: int) -> None:
+    rest = rows[kept:]
+    for index in range(len(rest)):
+        rest[index] = spare[index]
+
+
+@parallel
+def fill_root(segment: int, worker: int, lists: RowLists, sample: Sample, first_row: int) -> None:
+    start, stop = span(segment, lists.bounds.shape[1], len(lists.order) - LOOKAHEAD)
+    rows, spare = lists.order[start:stop], lists.spare[worker]
+    if sample.share < 1:
+        kept = 0
+        for index in range(len(rows)):
+            is_drawn = uniform(sample.key, first_row + start + index) < sample.share
+            kept = _place(rows, spare, index, kept, start + index, is_drawn)
+        _append_rest(rows, spare, kept)
+    else:
+        kept = len(rows)
+        for index in range(kept):
+            rows[index] = start + index
+    bounds = lists.bounds[0, segment]
+    bounds[SAMPLED, 0], bounds[SAMPLED, 1] = start, start + kept
+    bounds[UNSAMPLED, 0], bounds[UNSAMPLED, 1] = start + kept, stop
+
+
+@generic
+def _send_left(page: Page, split: Any, rows: U32, spare: U32) -> int:
+    """Move the rows that go left to the front and the others to `spare`; count the former."""
+    raise NotImplementedError
+
+
+@case(_send_left, DensePage)
+def _send_dense_left(page: DensePage, split: Any, rows: U32, spare: U32) -> int:
+    feature, last_left = split["feature"], split["last_left_bin"]
+    codes = page.by_column[feature]
+    missing = page.cuts.starts[feature + 1] - page.cuts.starts[feature] - 1
+    also_left = missing if split["default_left"] else -1
+    kept = 0
+    for index in range(len(rows)):
+        row = rows[index]
+        code = signed(codes[row])
+        kept = _place(rows, spare, index, kept, row, (code <= last_left) | (code == also_left))
+    return kept
+
+
+@case(_send_left, SparsePage)
+def _send_sparse_left(page: SparsePage, split: Any, rows: U32, spare: U32) -> int:
+    """Merge two ascending lists, galloping along the column where it is the longer."""
+    feature, last_left, default_left = (
+        split["feature"],
+        split["last_left_bin"],
+        split["default_left"],
+    )
+    place, end = page.column_starts[feature], page.column_starts[feature + 1]
+    kept = 0
+    for index in range(len(rows)):
+        row, step = rows[index], 1
+        while place + step <= end and page.rows[unsigned(place + step - 1)] < row:
+            place, step = place + step, 2 * step
+        place = lower_bound(page.rows, place, min(place + step - 1, end), row)
+        goes_left = default_left
+        if place < end and page.rows[unsigned(place)] == row:
+            goes_left = page.codes[unsigned(place)] <= last_left
+            place += 1
+        kept = _place(rows, spare, index, kept, row, goes_left)
+    return kept
+
+
+@parallel
+def _split_segments(
+    task: int, worker: int, tasks: int, page: Page, lists: RowLists, info: Array, first: int
+) -> None:
+    spare = lists.spare[worker]
+    start, stop = span(task, tasks, lists.bounds.shape[1])
+    for segment in range(start, stop):
+        for left in range(first, len(info), 2):
+            parent = info[left]["parent"]
+            for part in range(2):
+                rows = lists.order[run_of(lists, parent, segment, part)]
+                kept = _send_left(page, info[parent], rows, spare)
+                _append_rest(rows, spare, kept)
+                bounds = lists.bounds[:, segment, part]
+                bounds[left, 0], bounds[left + 1, 1] = bounds[parent, 0], bounds[parent, 1]
+                bounds[left, 1] = bounds[left + 1, 0] = bounds[parent, 0] + kept
+
+
+@kernel
+def _count_tasks(lists: RowLists, info: Array, first: int) -> int:
+    rows = 0
+    for left in range(first, len(info), 2):
+        rows += count_rows(lists, info[left]["parent"], SAMPLED)
+    return min(lists.bounds.shape[1], 1 + rows // _ROWS_PER_TASK)
+
+
+def apply_splits(team: Team, page: Page, lists: RowLists, info: Array, first: int) -> None:
+    """Share out the rows of each pair of siblings from `first` to the end of `info`."""
+    tasks = _count_tasks(lists, info, first) if min(size(team), lists.bounds.shape[1]) > 1 else 1
+    _split_segments(team, tasks, tasks, page, lists, info, first)
+
+
+@parallel
+def sum_nodes(
+    segment: int, worker: int, lists: RowLists, nodes: I32, gradients: F32, scales: F64, sums: I64
+) -> None:
+    """Add the sampled rows of each of `nodes` to `sums`, which is (len(nodes), outputs, 2)."""
+    outputs = len(gradients)
+    for output in range(outputs):
+        grads, hessians = gradients[output, 0], gradients[output, 1]
+        grad_scale, hess_scale = scales[output, 0], scales[output, 1]
+        for index in range(len(nodes)):
+            rows = lists.order[run_of(lists, nodes[index], segment, SAMPLED)]
+            grad = hess = 0
+            for place in range(len(rows)):
+                grad += to_fixed(grads[rows[place]], grad_scale)
+                hess += to_fixed(hessians[rows[place]], hess_scale)
+            atomic_add(sums, 2 * (index * outputs + output), grad)
+            atomic_add(sums, 2 * (index * outputs + output) + 1, hess)
+
+
+@parallel
+def add_to_margins(
+    segment: int, worker: int, lists: RowLists, leaves: I32, values: F32, margins: F32, output: int
+) -> None:
+    column = margins[:, output]
+    for index in range(len(leaves)):
+        value = values[index]
+        for part in range(2):
+            rows = lists.order[run_of(lists, leaves[index], segment, part)]
+            for place in range(len(rows)):
+                column[rows[place]] += value

@@ -1,0 +1,133 @@
+"""The training rows as a grower sees them: everything that it asks of this device."""
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask
+from hornbeam._engine.cpu import exact, histogram, partition, split
+from hornbeam._engine.cpu.fixed import Fixed, Packed, Wide, round_gradients
+from hornbeam._engine.cpu.partition import LOOKAHEAD, RowLists
+from hornbeam._engine.data.layouts import Page, SortedColumns, shape_of
+from hornbeam._engine.data.nodes import Batch, Nodes, Precision, Sample
+from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.runtime.team import Team, size, tasks_for
+
+_SEGMENT_ROWS = 32_768  # A feature's codes for so many rows fit the first-level cache.
+_LEAST_SEGMENT_ROWS = 2048
+_MOST_BOUNDS = 2**22  # Nodes times segments, so that very large trees get fewer segments.
+
+
+class BinnedRows:
+    """One page in memory. Sums that it returns cover this worker's rows alone."""
+
+    def __init__(
+        self, team: Team, page: Page, first_row: int, outputs: int, leaves: int, batch_nodes: int
+    ) -> None:
+        """Size the buffers for trees of `leaves` leaves, grown `batch_nodes` nodes at a time."""
+        self._team, self._page, self._first_row = team, page, first_row
+        rows = shape_of(page)[0]
+        segments = max(
+            tasks_for(team, rows, _LEAST_SEGMENT_ROWS) if size(team) > 1 else 1,
+            min(rows // _SEGMENT_ROWS, _MOST_BOUNDS // leaves),
+        )
+        if segments > size(team):
+            segments += -segments % size(team)
+        self._lists = RowLists(
+            order=np.zeros(rows + LOOKAHEAD, np.uint32),
+            bounds=np.empty((1, segments, 2, 2), np.uint32),
+            spare=np.empty((size(team), rows // segments + LOOKAHEAD), np.uint32),
+        )
+        self._segments = segments
+        # Only the one in use is ever touched, so the other takes no memory.
+        self._wide = Wide(np.empty((outputs, rows, 2), np.int64))
+        self._packed = Packed(np.empty((outputs, rows, 2), np.int16))
+        self._fixed: Fixed = self._wide
+        self._work = histogram.make_workspace(team, page, outputs, batch_nodes)
+        self._search = split.make_search(team, page.cuts, batch_nodes)
+
+    def start_tree(self, gradients: F32, precision: Precision, sample: Sample) -> None:
+        team, segments = self._team, self._segments
+        self._gradients = gradients
+        self._fixed = self._packed if precision.is_packed else self._wide
+        flat_pairs = self._fixed.pairs.reshape(len(gradients), -1)
+        round_gradients(team, segments, segments, gradients, precision.search, flat_pairs)
+        partition.fill_root(team, segments, self._lists, sample, self._first_row)
+
+    def sums_of(self, nodes: I32, scales: F64) -> I64:
+        sums = np.zeros((len(nodes), len(scales), 2), np.int64)
+        partition.sum_nodes(
+            self._team, self._segments, self._lists, nodes, self._gradients, scales, sums
+        )
+        return sums
+
+    def partition_and_accumulate(
+        self, nodes: Nodes, batch: Batch, features: U32, histograms: I64
+    ) -> None:
+        """Give the batch's nodes their rows, and build the histograms marked `from_rows`."""
+        if len(self._lists.bounds) < len(nodes.info):
+            bounds = np.empty((len(nodes.info), self._segments, 2, 2), np.uint32)
+            bounds[: len(self._lists.bounds)] = self._lists.bounds
+            self._lists = self._lists._replace(bounds=bounds)
+        team, page, lists, info = self._team, self._page, self._lists, nodes.info[: batch.stop]
+        if batch.first:
+            partition.apply_splits(team, page, lists, info, batch.first)
+        histogram.accumulate(
+            team, page, self._fixed, lists, info, batch.first, features, self._work, histograms
+        )
+
+    def find_splits(
+        self,
+        nodes: Nodes,
+        batch: Batch,
+        features: U32,
+        allowed: Mask,
+        rules: Rules,
+        histograms: I64,
+    ) -> None:
+        """Subtract the histograms that were not built, and record each open node's best split."""
+        split.find_splits(
+            self._team, nodes, *batch, features, allowed, rules, self._search, histograms
+        )
+
+    def add_to_margins(self, leaves: I32, values: F32, margins: F32, output: int) -> None:
+        partition.add_to_margins(
+            self._team, self._segments, self._lists, leaves, values, margins, output
+        )
+
+
+class SortedRows:
+    """Sorted columns, for the exact method."""
+
+    def __init__(self, team: Team, columns: SortedColumns, rows: int) -> None:
+        self._team, self._columns = team, columns
+        self._states = np.empty((rows, exact.STATE_WIDTH), np.int64)
+        self._tasks = tasks_for(team, rows)
+
+    def start_tree(self, gradients: F32, scales: F64, sample: Sample) -> I64:
+        """Put every row in the root, and return its sums."""
+        root = np.zeros((1, 2), np.int64)
+        tasks = self._tasks
+        exact.fill_states(self._team, tasks, tasks, gradients, scales, sample, self._states, root)
+        return root
+
+    def find_splits(
+        self, nodes: Nodes, level: Batch, features: U32, allowed: Mask, rules: Rules
+    ) -> None:
+        shape = (size(self._team), level.stop - level.first)
+        scans, candidates = np.zeros(shape, exact.SCAN), np.zeros(shape, split.CANDIDATE)
+        work = exact.Level(level.first, nodes.sums[slice(*level)], allowed, scans, candidates)
+        exact.scan_features(
+            self._team, len(features), self._columns, features, self._states, work, rules
+        )
+        split.keep_best(nodes, *level, np.ascontiguousarray(candidates.T), rules)
+
+    def partition(self, nodes: Nodes, level: Batch) -> None:
+        """Move rows down into a new level."""
+        team, info, states = self._team, nodes.info, self._states
+        used = np.unique(info["feature"][info["parent"][slice(*level)]])
+        exact.follow_defaults(team, self._tasks, self._tasks, states, info)
+        exact.follow_values(team, len(used), self._columns, used, states, info, level.first)
+
+    def add_to_margins(self, values: F32, margins: F32, output: int) -> None:
+        """`values` has an entry for every node."""
+        tasks = self._tasks
+        exact.add_to_margins(self._team, tasks, tasks, self._states, values, margins, output)

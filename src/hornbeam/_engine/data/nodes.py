@@ -1,0 +1,56 @@
+"""A tree while it grows: the arrays that the grower and a device's kernels share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F64, I64, Array
+
+NONE = -1
+
+NODE = np.dtype(
+    [
+        ("gain", np.float64),  # Of the best split found; 0 where there is none.
+        ("parent", np.int32),
+        ("left", np.int32),  # NONE in a leaf. The right child is the next node.
+        ("depth", np.int32),
+        ("feature", np.int32),
+        ("threshold", np.float32),
+        ("last_left_bin", np.int32),
+        ("histogram", np.int32),  # Its place in the pool, or NONE.
+        ("default_left", np.bool_),
+        ("is_open", np.bool_),  # Whether a split is to be sought.
+        ("from_rows", np.bool_),  # Whether its histogram is built, not subtracted.
+    ],
+    align=True,
+)
+
+
+class Nodes(NamedTuple):
+    """Sums have the shape (nodes, outputs, 2): gradient and Hessian, in fixed point."""
+
+    info: Array
+    sums: I64
+    left_sums: I64  # What the best split would send left.
+
+
+class Batch(NamedTuple):
+    """The newest nodes: the root alone, or pairs of siblings."""
+
+    first: int
+    stop: int
+
+
+class Sample(NamedTuple):
+    """Which rows grow a tree: those whose draw under `key` is below `share`."""
+
+    key: int
+    share: float
+
+
+class Precision(NamedTuple):
+    """How one tree's gradients become integers. Scales are (outputs, 2) powers of two."""
+
+    is_packed: bool
+    search: F64  # For histograms.
+    wide: F64  # For leaves; the same as `search` unless that is packed.

@@ -1,0 +1,82 @@
+"""Which node's histogram is where, within a bound on memory.
+
+A split node's histogram passes to its larger child, which subtracts the smaller one's. Leaves that
+wait to split may hold half of the pool, and a batch needs at most the other half. A leaf that finds
+no room gives its histogram up, and both of its children are then built from rows. The sums are
+exact either way, so the size of the pool cannot change the tree.
+"""
+
+import numpy as np
+
+from hornbeam._engine.arrays import I64
+from hornbeam._engine.data.nodes import NONE, Batch, Nodes
+from hornbeam._engine.runtime.jit import inline, kernel
+
+_BUDGET_BYTES = 2**29
+_LEAST = 4
+
+
+@inline
+def _take(free: I64) -> int:
+    """`free` is a stack from index 1, with its size at 0: places in use stay few, and warm."""
+    free[0] -= 1
+    return int(free[free[0] + 1])
+
+
+@inline
+def _release(free: I64, nodes: Nodes, node: int) -> None:
+    info = nodes.info[node]
+    if info["histogram"] != NONE:
+        free[0] += 1
+        free[free[0]], info["histogram"] = info["histogram"], NONE
+
+
+@kernel
+def _assign(nodes: Nodes, searched: int, first: int, stop: int, free: I64, built: I64) -> int:
+    """Nodes from `searched` to `first` were the last batch. Returns how many are to be built."""
+    capacity, info = len(free) - 1, nodes.info
+    if first == 0:
+        free[0] = capacity
+        for place in range(capacity):
+            free[capacity - place] = place
+    inherited = 0
+    for left in range(max(first, 1), stop, 2):
+        larger = left + (nodes.sums[left + 1, 0, 1] > nodes.sums[left, 0, 1])
+        parent = info[left]["parent"]
+        if info[larger]["is_open"]:
+            info[larger]["histogram"], info[parent]["histogram"] = info[parent]["histogram"], NONE
+            inherited += info[larger]["histogram"] != NONE
+        _release(free, nodes, parent)
+    for node in range(searched, first):
+        if info[node]["gain"] == 0:
+            _release(free, nodes, node)
+    for node in range(searched, first):
+        if capacity - free[0] - inherited > capacity // 2:
+            _release(free, nodes, node)
+
+    for node in range(first, stop):
+        sibling = node + 1 - 2 * ((node - first) % 2) if node else node
+        is_wanted = info[node]["is_open"] or info[sibling]["histogram"] != NONE
+        info[node]["from_rows"] = is_wanted and info[node]["histogram"] == NONE
+    count = 0
+    for node in range(first, stop):
+        if info[node]["from_rows"]:
+            info[node]["histogram"] = built[count] = _take(free)
+            count += 1
+    return count
+
+
+class HistogramPool:
+    def __init__(self, outputs: int, slots: int, leaves: int, most: int | None) -> None:
+        """Room for a whole level of a tree with `leaves` leaves, if memory and `most` allow."""
+        most = most or _BUDGET_BYTES // (16 * outputs * slots)
+        capacity = max(_LEAST, min(most, 2 * leaves))
+        self.histograms = np.empty((capacity, outputs, 2 * slots), np.int64)
+        self.splits_per_batch = capacity // 4
+        self._free, self._built = np.empty((2, capacity + 1), np.int64)
+        self._searched = 0
+
+    def assign(self, nodes: Nodes, batch: Batch) -> I64:
+        """Give the batch's nodes their places, and return those that are to be built from rows."""
+        searched, self._searched = min(self._searched, batch.first), batch.first
+        return self._built[: _assign(nodes, searched, *batch, self._free, self._built)]

@@ -1,0 +1,35 @@
+"""Random numbers as a function of a key and a counter, so that no thread holds any state."""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.runtime.jit import inline
+
+# The constants of SplitMix64 (Steele, Lea and Flood, 2014).
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+@inline
+def random_bits(key: Any, counter: Any) -> Any:
+    """64 bits from two uint64, or from arrays of them. The result can key a further stream."""
+    bits = key + (counter + np.uint64(1)) * _STEP
+    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def uniform(key: int, counter: int) -> float:
+    """A number from 0 up to, but not including, 1."""
+    bits = random_bits(np.uint64(key), np.uint64(counter))
+    return float(np.int64(bits >> np.uint64(11)) * 2.0**-53)
+
+
+def stream_key(*path: int) -> int:
+    """A key for one use of randomness, such as (seed, tree, purpose). It fits an int64."""
+    key = np.zeros(1, np.uint64)
+    for part in path:
+        key = random_bits(key, np.array([part % 2**64], np.uint64))
+    return int(key[0]) >> 1
