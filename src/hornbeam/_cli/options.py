@@ -1,0 +1,46 @@
+"""The flags that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from hornbeam._tables import Dialect
+
+Data = Annotated[
+    str,
+    typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or libsvm file, compressed or not."),
+]
+Rounds = Annotated[int, typer.Option(metavar="N", min=1, help="The number of boosting rounds.")]
+Parameters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-p", metavar="KEY=VALUE", help="A training parameter, such as max_depth=8. Repeatable."
+    ),
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column to leave out. Repeatable.")
+]
+Missing = Annotated[
+    str | None,
+    typer.Option(metavar="VALUE", help="A number or word that means 'no value', such as -999."),
+]
+Sep = Annotated[
+    str | None,
+    typer.Option(metavar="CHAR", help="The separator, where it is not detected. \\t is a tab."),
+]
+Decimal = Annotated[str | None, typer.Option(metavar="CHAR", help="The decimal mark: . or ,")]
+Skip = Annotated[
+    int | None, typer.Option(metavar="N", help="The number of lines above the header.")
+]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The text encoding, where it is not UTF-8.")
+]
+
+
+def dialect(
+    sep: str | None, decimal: str | None, skip: int | None, encoding: str | None
+) -> "Dialect":
+    from hornbeam._tables import Dialect
+
+    return Dialect("\t" if sep == "\\t" else sep, decimal, skip, encoding)

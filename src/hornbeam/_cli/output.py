@@ -1,0 +1,60 @@
+"""Writing results."""
+
+import csv
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from hornbeam._engine.arrays import Array
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.runtime.files import replacing
+
+_ROWS_PER_WRITE = 10_000
+_FORMULA = re.compile(r"(?![-+]?[\d.]+([eE][-+]?\d+)?\Z)[-+=@\t\r].", re.DOTALL)
+
+
+def check_writable(path: str, flag: str, inputs: Iterable[str | None]) -> None:
+    """Refuse, before the work is done, a path that cannot or must not take its result."""
+    target = Path(path).expanduser()
+    if target.is_dir() or path.endswith(("/", os.sep)):
+        raise HornbeamError(f"{flag} '{path}' is a folder. Name a file.")
+    if target.exists() and not target.is_file():
+        return  # A pipe or a device.
+    for source in (Path(each).expanduser() for each in inputs if each):
+        if target.exists() and source.exists() and target.samefile(source):
+            raise HornbeamError(f"{flag} '{path}' would overwrite an input. Name another file.")
+    folder = target.resolve().parent
+    if not folder.is_dir():
+        raise HornbeamError(f"cannot write '{path}': there is no folder '{folder}'.")
+    if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise HornbeamError(f"cannot write '{path}': it or its folder is read-only.")
+
+
+def as_text(cell: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def write_csv(path: str | None, columns: Mapping[str, Array]) -> None:
+    """Write to the file, or to standard output. Pass users' text through `as_text` first."""
+    rows = len(next(iter(columns.values())))
+    with _destination(path) as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(columns)
+        for start in range(0, rows, _ROWS_PER_WRITE):
+            # NumPy prints the fewest digits that give the same float32 back.
+            block = [each[start : start + _ROWS_PER_WRITE].astype(str) for each in columns.values()]
+            writer.writerows(zip(*(cells.tolist() for cells in block), strict=True))
+
+
+@contextmanager
+def _destination(path: str | None) -> Iterator[TextIO]:
+    if path is None:
+        yield sys.stdout
+    else:
+        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            yield stream

@@ -1,0 +1,70 @@
+"""From a model file and its features to named columns of predictions."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from hornbeam._cli.features import Features
+from hornbeam._cli.messages import note
+from hornbeam._cli.output import as_text
+from hornbeam._cli.record import Record, damaged
+from hornbeam._engine.arrays import Array
+from hornbeam._engine.errors import HornbeamError
+from hornbeam.core import Booster, DMatrix
+
+
+class Scorer:
+    def __init__(self, path: str, missing: str | None) -> None:
+        """`missing`, if given, takes the place of the value that the model remembers."""
+        if not Path(path).expanduser().exists():
+            raise HornbeamError(f"there is no model file '{path}'.")
+        self._path = path
+        self._booster = booster = Booster(model_file=path)
+        self._record = Record.of(booster, path)
+        self.features = Features(
+            list(booster.feature_names) if booster.feature_names else None,
+            booster.num_features(),
+            self._record.missing if missing is None else missing,
+            self._record.libsvm,
+        )
+
+    def columns(self, values: Any) -> dict[str, Array]:
+        objective = self._booster._objective_name
+        # multi:softmax itself predicts only the class, so its probabilities come from the margins.
+        from_margins = objective == "multi:softmax"
+        scores = self._booster.predict(
+            DMatrix(values, feature_names=self.features.names),
+            output_margin=from_margins,
+            iteration_range=(0, self._rounds()),
+        )
+        if objective.startswith("multi:"):
+            return self._class_columns(softmax(scores, axis=1) if from_margins else scores)
+        if scores.ndim > 1:
+            return {f"prediction_{index}": column for index, column in enumerate(scores.T)}
+        if self._record.classes is None and not objective.startswith("binary:"):
+            return {"prediction": scores}
+        kind = "margin" if objective == "binary:logitraw" else "probability"
+        return {f"{kind}_{self._classes(2)[1]}": scores}
+
+    def _rounds(self) -> int:
+        rounds, best = self._booster.num_boosted_rounds(), self._booster.attr("best_iteration")
+        if best is None or not best.isdecimal() or int(best) + 1 >= rounds:
+            return rounds
+        note(f"Using the first {int(best) + 1:,} of {rounds:,} rounds: the best in validation.")
+        return int(best) + 1
+
+    def _class_columns(self, probabilities: Array) -> dict[str, Array]:
+        classes = self._classes(probabilities.shape[1])
+        cells = np.array([as_text(name) for name in classes], dtype=object)
+        return {
+            **{f"probability_{name}": probabilities[:, at] for at, name in enumerate(classes)},
+            "prediction": cells[probabilities.argmax(axis=1)],
+        }
+
+    def _classes(self, count: int) -> list[str]:
+        classes = self._record.classes or [str(number) for number in range(count)]
+        if len(classes) != count:
+            raise damaged(self._path)
+        return classes

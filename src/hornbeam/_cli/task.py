@@ -1,0 +1,123 @@
+"""Choosing the objective and the classes from the target."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.arrays import F64, Array
+from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._tables import listed
+
+# Beyond these, whole numbers are more likely a quantity, and words a name or an id.
+_MOST_NUMBERED_CLASSES = 30
+_MOST_NAMED_CLASSES = 1000
+_ROWS_PER_CLASS = 2
+
+
+@dataclass(frozen=True)
+class Task:
+    objective: str
+    classes: list[str] | None  # None where the target's numbers are used as they are.
+
+    def parameters(self) -> dict[str, Any]:
+        if self.classes is not None and self.objective.startswith("multi:"):
+            return {"objective": self.objective, "num_class": len(self.classes)}
+        return {"objective": self.objective}
+
+    def describe(self) -> str:
+        if self.classes is None:
+            return f"{self.objective}, for a numeric target"
+        return f"{self.objective}, for {len(self.classes):,} classes: {listed(self.classes)}"
+
+    def encode(self, labels: Array, source: str) -> F64:
+        """The labels as the engine takes them: classes count from 0."""
+        if self.classes is None:
+            if labels.dtype == object:
+                raise HornbeamError(f"the target of '{source}' is text, where numbers are needed.")
+            return labels
+        distinct, inverse = np.unique(labels, return_inverse=True)
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        names = _names(distinct)
+        if unseen := [name for name in names if name not in numbers]:
+            raise HornbeamError(
+                f"the target of '{source}' holds {listed(unseen)}, but the classes are "
+                f"{listed(self.classes)}."
+            )
+        return np.array([numbers[name] for name in names], dtype=np.float64)[inverse]
+
+
+def wants_classes(objective: str | None) -> bool:
+    return objective is not None and objective.startswith(("binary:", "multi:"))
+
+
+def choose_task(labels: Array, objective: str | None, num_class: int | None) -> Task:
+    distinct = np.unique(labels)
+    is_text = labels.dtype == object
+    if is_text and len({name.casefold() for name in distinct}) < len(distinct):
+        warn("some class names differ only in letter case. They are kept as separate classes.")
+    if objective is None:
+        objective = "multi:softprob" if num_class else _guess(distinct, len(labels))
+    if objective.startswith("multi:"):
+        return Task(objective, _many_classes(distinct, num_class))
+    if objective.startswith("binary:") or (objective == "reg:logistic" and is_text):
+        if len(distinct) == 2 and (is_text or not _are_shares(distinct)):
+            return Task(objective, _names(distinct))
+        if is_text or distinct[0] < 0 or distinct[-1] > 1:
+            raise HornbeamError(f"{objective} needs two classes, but {_holds(distinct)}.")
+    elif is_text:
+        raise HornbeamError(f"{objective} needs a target of numbers, but {_holds(distinct)}.")
+    return Task(objective, None)
+
+
+def _guess(distinct: Array, rows: int) -> str:
+    count = len(distinct)
+    if count == 1:
+        raise HornbeamError(f"there is nothing to learn: {_holds(distinct)}.")
+    repeats = rows >= _ROWS_PER_CLASS * count
+    if distinct.dtype == object:
+        if count > _MOST_NAMED_CLASSES or (count > _MOST_NUMBERED_CLASSES and not repeats):
+            raise HornbeamError(
+                f"{_holds(distinct)}. If these are classes, pass -p objective=multi:softprob."
+            )
+        return "binary:logistic" if count == 2 else "multi:softprob"
+    if count == 2 and _are_whole(distinct):
+        return "binary:logistic"
+    numbered = distinct[0] in (0, 1) and (np.diff(distinct) == 1).all()
+    if numbered and repeats and count <= _MOST_NUMBERED_CLASSES:
+        return "multi:softprob"
+    return "reg:squarederror"
+
+
+def _many_classes(distinct: Array, num_class: int | None) -> list[str]:
+    if distinct.dtype != object and not _are_whole(distinct):
+        raise HornbeamError(f"classes are words or whole numbers, but {_holds(distinct)}.")
+    if num_class is None or num_class == len(distinct):
+        if len(distinct) < 2:
+            raise HornbeamError(f"there is nothing to learn: {_holds(distinct)}.")
+        return _names(distinct)
+    # Numbered classes may be absent from the file, within reason.
+    absent = num_class - len(distinct)
+    numbered = distinct.dtype != object and distinct[0] >= 0 and distinct[-1] < num_class
+    if not numbered or absent > _MOST_NAMED_CLASSES:
+        raise HornbeamError(f"num_class is {num_class:,}, but {_holds(distinct)}.")
+    return [str(number) for number in range(num_class)]
+
+
+def _are_whole(numbers: Array) -> bool:
+    return bool((numbers == np.round(numbers)).all())
+
+
+def _are_shares(numbers: Array) -> bool:
+    """Labels such as 0.1 and 0.9 are probabilities to be fitted, and not two classes."""
+    return bool(numbers[0] >= 0 and numbers[-1] <= 1) and not _are_whole(numbers)
+
+
+def _names(distinct: Array) -> list[str]:
+    if distinct.dtype == object:
+        return list(distinct)
+    return [str(number + 0.0).removesuffix(".0") for number in distinct.tolist()]  # -0.0 is "0".
+
+
+def _holds(distinct: Array) -> str:
+    return f"the target holds {len(distinct):,} distinct value(s): {listed(_names(distinct))}"

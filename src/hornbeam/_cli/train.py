@@ -1,0 +1,57 @@
+"""`hornbeam train`."""
+
+from typing import Annotated
+
+import typer
+
+from hornbeam._cli import options
+from hornbeam._cli.parameters import parse_parameters, positive_integer
+from hornbeam._engine.errors import HornbeamError
+
+
+def train(
+    data: options.Data,
+    model: Annotated[
+        str, typer.Option(metavar="OUT", help="Where to save the model: a .json or .ubj file.")
+    ],
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column to predict. Not for libsvm.")
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column of row weights.")
+    ] = None,
+    ignore: options.Ignore = None,
+    missing: options.Missing = None,
+    valid: Annotated[
+        str | None, typer.Option(metavar="DATA", help="A file to score after each round.")
+    ] = None,
+    rounds: options.Rounds = 100,
+    pairs: options.Parameters = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    skip: options.Skip = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Train a model on a table, and save it.
+
+    The objective is picked from the target, unless -p objective=NAME sets it. With --valid,
+    -p early_stopping_rounds=N stops once N rounds have brought no gain, and keeps the best round.
+    """
+    from hornbeam._cli import fitting
+    from hornbeam._cli.output import check_writable
+
+    parameters = parse_parameters(pairs)
+    patience = positive_integer(parameters, "early_stopping_rounds")
+    parameters.pop("early_stopping_rounds", None)
+    if patience and valid is None:
+        raise HornbeamError("early_stopping_rounds needs a file to watch. Add --valid DATA.")
+    check_writable(model, "--model", inputs=[data, valid])
+    roles = fitting.Roles(target, weight, ignore or [], missing)
+    dialect = options.dialect(sep, decimal, skip, encoding)
+
+    job = fitting.prepare(data, valid, dialect, roles, parameters)
+    booster = fitting.fit(job, rounds, patience)
+    booster.save_model(model)
+    for name, score in fitting.scores(booster, job.matrices).items():
+        print(f"{name}: {score:.6g}")
+    print(f"Saved {booster.num_boosted_rounds():,} round(s) to {model}")
