@@ -1,0 +1,36 @@
+# Every target sets up what it needs in .venv. The reference, XGBoost 3.4.1, needs Python 3.12.
+BIN := .venv/bin
+PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[2-9]*/bin/python)
+PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
+	&& echo $$python && break; done)
+
+.PHONY: demo test lint bench
+
+demo: .venv/package
+	$(BIN)/hornbeam demo
+
+test: .venv/tools
+	$(BIN)/pytest --numprocesses=2
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/tools
+	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "Python 3.12 or later is needed: make PYTHON=/path/to/it"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/package: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/tools: .venv/package
+	$(BIN)/python -m pip install --quiet --editable '.[plot]' --group dev
+	touch $@
