@@ -169,3 +169,13 @@ def test_a_target_that_cannot_be_learned_is_refused(refusal, frame, labels, caus
 def test_a_class_that_training_never_saw_is_named(refusal, frame):
     save(frame.replace("s", "S"), "v.csv")
     assert "'v.csv' holds 'S'" in refusal(f"{TRAIN} --valid v.csv")
+
+
+@pytest.mark.parametrize(
+    ("slip", "warning"),
+    [("S", "'S', 's' look alike"), ("s.", "'s', 's.' look alike"), ("<i>s</i>", "only one row")],
+)
+def test_a_mistyped_class_is_pointed_out(run, frame, slip, warning):
+    assert "warning" not in run(TRAIN).err
+    save(frame.assign(y=frame.y.mask(frame.index == 0, slip)))
+    assert warning in run(TRAIN).err

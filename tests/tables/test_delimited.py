@@ -3,6 +3,7 @@ import gzip
 import lzma
 import os
 import threading
+import zipfile
 
 import duckdb
 import numpy as np
@@ -231,3 +232,33 @@ def test_a_file_with_no_table_is_refused(save, content, name, cause):
 def test_a_bad_dialect_names_its_flag(save, dialect):
     with pytest.raises(HornbeamError, match=f"--{next(iter(dialect))}"):
         read(save(CLEAN), **dialect)
+
+
+def test_a_zip_of_one_table_is_read_and_any_other_is_refused(save):
+    path = save(b"not a zip", "training.zip")
+    with pytest.raises(HornbeamError, match=r"not a \.zip file"):
+        read(path)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/training.csv", CLEAN)
+        archive.writestr("__MACOSX/._training.csv", b"\0")
+    assert_reads_clean(path)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("test.csv", CLEAN)
+    with pytest.raises(HornbeamError, match="holds 2 files"):
+        read(path)
+
+
+def test_a_totals_row_is_pointed_out_but_a_chance_sum_is_not(save):
+    with pytest.warns(UserWarning, match="sum of the others"):
+        read(save("id,a,b\n" + "x,1.5,-2\n" * 5 + "Total,7.5,\n"))
+    assert len(read(save("a,b\n1,0\n" + "0,0\n" * 5 + "1,0\n"))) == 7
+
+
+def test_an_accent_is_the_same_text_however_it_is_encoded(save):
+    with open_table(save("a,y\n1,tr\u00e8s\n2,tre\u0300s\n")) as table:
+        assert table.text(1).tolist() == ["tr\u00e8s"] * 2
+
+
+def test_missing_is_suggested_only_while_it_is_free(save):
+    with pytest.raises(HornbeamError, match="empty it"):
+        read(save("a,b\n1,2\n3,4\n5,none\n"), missing="-999")

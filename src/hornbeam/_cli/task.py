@@ -1,5 +1,7 @@
 """Choosing the objective and the classes from the target."""
 
+import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,12 +54,12 @@ def wants_classes(objective: str | None) -> bool:
 
 
 def choose_task(labels: Array, objective: str | None, num_class: int | None) -> Task:
-    distinct = np.unique(labels)
+    distinct, counts = np.unique(labels, return_counts=True)
     is_text = labels.dtype == object
-    if is_text and len({name.casefold() for name in distinct}) < len(distinct):
-        warn("some class names differ only in letter case. They are kept as separate classes.")
     if objective is None:
         objective = "multi:softprob" if num_class else _guess(distinct, len(labels))
+    if is_text:
+        _warn_of_typing_slips(distinct, counts)
     if objective.startswith("multi:"):
         return Task(objective, _many_classes(distinct, num_class))
     if objective.startswith("binary:") or (objective == "reg:logistic" and is_text):
@@ -68,6 +70,18 @@ def choose_task(labels: Array, objective: str | None, num_class: int | None) -> 
     elif is_text:
         raise HornbeamError(f"{objective} needs a target of numbers, but {_holds(distinct)}.")
     return Task(objective, None)
+
+
+def _warn_of_typing_slips(names: Array, counts: Array) -> None:
+    """One mistyped cell makes a class of its own, and so turns two classes into three."""
+    spellings = defaultdict(list)
+    for name in names:
+        words = unicodedata.normalize("NFKC", name).casefold().rstrip(".").split()
+        spellings[tuple(words)].append(name)
+    if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
+        warn(f"the classes {listed(alike)} look alike, but are kept apart. Check their spelling.")
+    elif len(names) > 2 and (lone := names[counts == 1].tolist()):
+        warn(f"only one row has the class {listed(lone)}. Check its spelling.")
 
 
 def _guess(distinct: Array, rows: int) -> str:

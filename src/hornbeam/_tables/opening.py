@@ -19,7 +19,7 @@ from hornbeam._tables.unpack import format_suffix, plain_bytes, plain_text
 _PARQUET = {".parquet", ".parq", ".pq"}
 _LIBSVM = {".libsvm", ".svm", ".svmlight"}
 _DELIMITED = {".csv", ".tsv"}
-_UNREADABLE = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".json", ".jsonl", ".ubj"}
+_UNREADABLE = {".xlsx", ".xls", ".ods", ".tar", ".tgz", ".json", ".jsonl", ".ubj"}
 
 
 @contextmanager

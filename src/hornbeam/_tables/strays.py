@@ -31,7 +31,9 @@ class Strays:
         return self.count > self.numbers and not self.decimal and not self.is_formatted
 
 
-def explain(source: str, strays: list[Strays], remedy: str = "") -> HornbeamError:
+def explain(
+    source: str, strays: list[Strays], missing: str | None, remedy: str = ""
+) -> HornbeamError:
     """Name every text column at once, or else the first cell that spoils a column of numbers."""
     if text := [each for each in strays if each.is_text]:
         first = text[0]
@@ -41,7 +43,8 @@ def explain(source: str, strays: list[Strays], remedy: str = "") -> HornbeamErro
             message += f" Not numbers either: {listed([each.column for each in text[1:]])}."
         return HornbeamError(f"{message} {remedy}".rstrip())
     first = strays[0]
-    return HornbeamError(f"{_where(source, first)}, which is not a plain number. {_cure(first)}")
+    cure = _cure(first, missing)
+    return HornbeamError(f"{_where(source, first)}, which is not a plain number. {cure}")
 
 
 def _where(source: str, strays: Strays) -> str:
@@ -52,7 +55,7 @@ def _where(source: str, strays: Strays) -> str:
     )
 
 
-def _cure(strays: Strays) -> str:
+def _cure(strays: Strays, missing: str | None) -> str:
     if strays.decimal:
         return (
             f"If {strays.decimal!r} is the file's decimal mark, pass --decimal '{strays.decimal}'. "
@@ -60,4 +63,5 @@ def _cure(strays: Strays) -> str:
         )
     if strays.is_formatted:
         return "Save the numbers with no thousands marks, units or brackets, and any minus first."
-    return "Correct the cell or delete its row. If it means 'no value', name it with --missing."
+    marking = "name it with --missing" if missing is None else "empty it"
+    return f"Correct the cell or delete its row. If it means 'no value', {marking}."

@@ -14,6 +14,7 @@ from hornbeam._tables.header import Header
 from hornbeam._tables.strays import Strays, explain
 
 _NUMERIC_TYPE = re.compile(r"boolean|float|double|decimal|u?(integer|(tiny|small|big|huge)int)")
+_FEWEST_SUMMED_ROWS = 5
 
 
 class Table:
@@ -49,7 +50,7 @@ class Table:
         """A matrix with NaN where a value is missing. `remedy` ends the refusal of text columns."""
         values, strays = self._parse(columns, missing)
         if strays:
-            raise explain(self.source, strays, remedy)
+            raise explain(self.source, strays, missing, remedy)
         for position, index in enumerate(columns):
             cells.blank_missing(values[:, position], missing)
             if (row := cells.first_too_large(values[:, position])) is not None:
@@ -57,12 +58,15 @@ class Table:
                     f"column {self.header.names[index]!r} of '{self.source}' holds "
                     f"{values[row, position]:g} in row {row + 1:,}. {cells.TOO_LARGE}"
                 )
+        if _ends_in_totals(values):
+            warn(f"the last row of '{self.source}' is the sum of the others. Delete a totals row.")
         return values
 
     def text(self, column: int, missing: str | None = None) -> NDArray[np.object_]:
-        """Trimmed strings, with the empty one where a value is missing."""
+        """Trimmed strings in one Unicode form, with the empty one where a value is missing."""
         cell = cells.column(column)
-        text = f"CASE WHEN {cells.is_missing(cell, missing)} THEN '' ELSE {cells.trimmed(cell)} END"
+        tidy = f"nfc_normalize({cells.trimmed(cell)})"
+        text = f"CASE WHEN {cells.is_missing(cell, missing)} THEN '' ELSE {tidy} END"
         return np.asarray(self._view.project(f"{text} AS text").fetchnumpy()["text"], dtype=object)
 
     def labels(self, column: int, missing: str | None = None, mixed: bool = False) -> NDArray[Any]:
@@ -71,7 +75,7 @@ class Table:
         if not strays:
             return values[:, 0]
         if not mixed and not strays[0].is_text:
-            raise explain(self.source, strays)
+            raise explain(self.source, strays, missing)
         return self.text(column, missing)
 
     def _parse(
@@ -138,3 +142,14 @@ class Table:
     def _cell(self, column: int, row: int) -> str:
         [(cell,)] = self._view.project(cells.trimmed(cells.column(column))).limit(1, row).fetchall()
         return str(cell)
+
+
+def _ends_in_totals(values: NDArray[np.float64]) -> bool:
+    above, last = values[:-1], values[-1]
+    filled = np.flatnonzero(~np.isnan(last))
+    if len(above) < _FEWEST_SUMMED_ROWS:
+        return False
+    if not all(np.isclose(np.nansum(above[:, at]), last[at], rtol=1e-4) for at in filled):
+        return False
+    # Columns that are mostly zeros add up by chance; a real total also outgrows its parts.
+    return any((np.nan_to_num(abs(above[:, at])) < abs(last[at])).all() for at in filled)

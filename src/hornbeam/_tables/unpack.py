@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import shutil
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +17,32 @@ import duckdb
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._tables import sql
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+@contextmanager
+def _open_zip(path: Path, _mode: str) -> Iterator[Any]:
+    with zipfile.ZipFile(path) as archive:
+        # Finder adds a folder of its own to an archive.
+        files = [
+            each
+            for each in archive.infolist()
+            if not each.is_dir() and not each.filename.startswith("__MACOSX/")
+        ]
+        if len(files) != 1:
+            raise HornbeamError(f"'{path}' holds {len(files):,} files. Unpack it, and name one.")
+        try:
+            stream = archive.open(files[0])
+        except RuntimeError as error:  # A password, or a method that Python lacks.
+            raise HornbeamError(f"'{path}' is encrypted or oddly packed. Unpack it.") from error
+        with stream:
+            yield stream
+
+
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
 _ZSTD = ".zst"
 
 
@@ -54,7 +80,7 @@ def plain_text(
             raise HornbeamError(
                 f"'{path}' is not {encoding or 'UTF-8'} text. Name its encoding, such as "
                 "--encoding cp1252 or --encoding utf-16. If it is compressed or Parquet, "
-                "its name must end in .gz, .zst, .bz2, .xz or .parquet."
+                "its name must end in .gz, .zst, .bz2, .xz, .zip or .parquet."
             ) from error
     return copy
 
@@ -69,16 +95,16 @@ def _unpacked(
 ) -> Iterator[BinaryIO]:
     suffix = path.suffix.lower()
     source = _unpack_zstd(connection, path, scratch) if suffix == _ZSTD else path
-    with _OPENERS.get(suffix, open)(source, "rb") as stream:
-        try:
+    try:
+        with _OPENERS.get(suffix, open)(source, "rb") as stream:
             yield stream
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-            # gzip and bz2 report damage as an OSError with no number; a full disk has one.
-            if isinstance(error, OSError) and error.errno:
-                raise
-            raise HornbeamError(
-                f"'{path}' is damaged, cut short or not a {suffix} file: {error}."
-            ) from error
+    except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        # gzip and bz2 report damage as an OSError with no number; a full disk has one.
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise HornbeamError(
+            f"'{path}' is damaged, cut short or not a {suffix} file: {error}."
+        ) from error
 
 
 def _unpack_zstd(connection: duckdb.DuckDBPyConnection, path: Path, scratch: Path) -> Path:
