@@ -1,0 +1,1 @@
+"""hornbeam beside XGBoost and LightGBM, on generated data: `python -m benchmarks.speed`."""
