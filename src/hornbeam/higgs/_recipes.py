@@ -1,0 +1,64 @@
+"""The paper's two sets of training parameters."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hornbeam._tables import listed
+from hornbeam.core import HornbeamError
+
+_COMMON = {"objective": "binary:logistic", "base_score": 0.5}
+_ROUNDS = {"baseline": 120, "tuned": 3000}
+_PARAMS: dict[str, dict[str, Any]] = {
+    "baseline": {"tree_method": "exact", "max_depth": 6, "eta": 0.1},
+    # The paper states gamma and lambda; the rest is from its authors' published script.
+    "tuned": {
+        "tree_method": "hist",
+        "max_depth": 9,
+        "eta": 0.01,
+        "min_child_weight": 100,
+        "gamma": 0.1,
+        "lambda": 0,
+        "colsample_bytree": 0.5,
+    },
+}
+
+
+@dataclass(frozen=True, init=False)
+class Recipe:
+    """How to train: one of the paper's recipes, with any changes.
+
+    Args:
+        name: `baseline` or `tuned`.
+        physics: Whether to add the paper's 138 physics features to the challenge's 30.
+        rounds: The number of trees, if not the recipe's own.
+        params: Training parameters that replace or add to the recipe's own.
+    """
+
+    name: str
+    physics: bool
+    rounds: int
+    params: dict[str, Any]
+
+    def __init__(
+        self,
+        name: str = "baseline",
+        *,
+        physics: bool = False,
+        rounds: int | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        if name not in _PARAMS:
+            raise HornbeamError(f"the recipe must be one of {listed(list(_PARAMS))}, not {name!r}.")
+        if rounds is not None and operator.index(rounds) < 1:
+            raise HornbeamError(f"rounds must be 1 or more, not {rounds}.")
+        if physics not in (True, False):
+            raise HornbeamError(f"physics must be True or False, not {physics!r}.")
+        # Changes come last, so that one made under an alias also wins.
+        merged = _COMMON | _PARAMS[name] | dict(params or {})
+        if not str(merged["objective"]).startswith("binary:"):
+            raise HornbeamError(
+                f"signal against background needs a binary: objective, not {merged['objective']!r}."
+            )
+        vars(self).update(name=name, physics=physics, rounds=rounds or _ROUNDS[name], params=merged)

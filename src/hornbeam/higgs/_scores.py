@@ -1,0 +1,156 @@
+"""The approximate median significance (AMS), the weighted AUC, and the submission.
+
+Errors are one standard deviation over samples of events, to first order, with the model and its
+threshold held fixed.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from hornbeam.core import HornbeamError
+from hornbeam.higgs import _layout as layout
+from hornbeam.higgs._layout import Floats, Mask
+
+SELECTED_SHARE = 0.15
+_REGULARISER = 10.0  # Added to the background, so that a tiny selection cannot win by luck.
+
+
+@dataclass(frozen=True)
+class Score:
+    """`signal` and `background` are the expected counts in the selection that `ams` is for."""
+
+    auc: float
+    auc_error: float
+    ams: float
+    ams_error: float
+    signal: float
+    background: float
+
+
+def ams(signal: ArrayLike, background: ArrayLike) -> Any:
+    """The AMS of a selection, from its summed signal and background weights, or arrays of them."""
+    s, b = np.asarray(signal, np.float64), np.asarray(background, np.float64)
+    if not ((s >= 0) & (b >= 0) & np.isfinite(s + b)).all():
+        raise HornbeamError("signal and background are sums of weights: finite, and 0 or more.")
+    b = b + _REGULARISER
+    return np.sqrt(2 * np.maximum((s + b) * np.log1p(s / b) - s, 0))
+
+
+def ams_curve(events: pd.DataFrame, predictions: ArrayLike) -> pd.DataFrame:
+    """The AMS at every threshold, with each class's weights rescaled to its full sum.
+
+    A row selects the events at or above its `threshold`, which are `share` of them all. The other
+    columns are `signal`, `background`, `ams` and `ams_error`.
+    """
+    signal, weights, scores = _checked(events, predictions)
+    order = _best_first(scores)
+    ordered = scores[order]
+    counts = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True)) + 1
+    return pd.DataFrame(
+        {"threshold": ordered[counts - 1], "share": counts / len(scores)}
+        | _selections(signal[order], weights[order], counts)
+    )
+
+
+def score(events: pd.DataFrame, predictions: ArrayLike, share: float = SELECTED_SHARE) -> Score:
+    """The weighted AUC, and the AMS of the top `share` of the events.
+
+    Each class's weights are rescaled to its full sum, so that any subset can be scored.
+    """
+    signal, weights, scores = _checked(events, predictions)
+    order, count = _best_first(scores), _selected(len(scores), share)
+    selection = _selections(signal[order], weights[order], np.array([count]))
+    auc, influence = _auc(signal, weights, scores)
+    return Score(
+        auc,
+        float(np.linalg.norm(influence)),
+        **{name: float(value) for name, [value] in selection.items()},
+    )
+
+
+def auc_gain(events: pd.DataFrame, before: ArrayLike, after: ArrayLike) -> tuple[float, float]:
+    """The change in AUC and its error, which is small because both share the same events."""
+    (old, old_influence), (new, new_influence) = (
+        _auc(*_checked(events, predictions)) for predictions in (before, after)
+    )
+    return new - old, float(np.linalg.norm(new_influence - old_influence))
+
+
+def submission(
+    events: pd.DataFrame, predictions: ArrayLike, share: float = SELECTED_SHARE
+) -> pd.DataFrame:
+    """`EventId`, `RankOrder` (N is the most signal-like) and `Class` (`s` for the top `share`)."""
+    events = layout.as_frame(events)
+    layout.require(events, ["EventId"])
+    count = len(events)
+    ranks = np.empty(count, np.int64)
+    ranks[_best_first(_checked_scores(predictions, count))] = np.arange(count, 0, -1)
+    classes = np.where(ranks > count - _selected(count, share), "s", "b")
+    return pd.DataFrame({"EventId": events["EventId"], "RankOrder": ranks, "Class": classes})
+
+
+def _checked(events: pd.DataFrame, predictions: ArrayLike) -> tuple[Mask, Floats, Floats]:
+    signal, weights = layout.labels_and_weights(layout.as_frame(events))
+    return signal, layout.rescaled(signal, weights), _checked_scores(predictions, len(signal))
+
+
+def _checked_scores(predictions: ArrayLike, count: int) -> Floats:
+    scores = np.asarray(predictions, np.float64)
+    if scores.shape != (count,):
+        raise HornbeamError(
+            f"{count:,} events need one prediction each, but the shape is {scores.shape}."
+        )
+    if (undefined := np.isnan(scores)).any():
+        raise HornbeamError(f"the prediction in row {undefined.argmax() + 1:,} is NaN.")
+    return scores
+
+
+def _selected(count: int, share: float) -> int:
+    if not 0 < share <= 1:
+        raise HornbeamError(f"share must be above 0 and at most 1, such as 0.15, not {share!r}.")
+    return int(round(count * share, 6))  # 100 * 0.29 is 28.999...
+
+
+def _best_first(scores: Floats) -> NDArray[np.intp]:
+    # Ties fall in a fixed shuffle: in row order, a file sorted by label would win them all.
+    shuffle = np.random.RandomState(0).permutation(len(scores))
+    return shuffle[np.argsort(-scores[shuffle], kind="stable")]
+
+
+def _selections(signal: Mask, weights: Floats, counts: NDArray[np.intp]) -> dict[str, Floats]:
+    """What selecting the first `counts` events gives."""
+    s, s_variance = _running_sum(weights * signal, counts)
+    b, b_variance = _running_sum(weights * ~signal, counts)
+    significance = ams(s, b)
+    ratio = s / (b + _REGULARISER)
+    # The derivatives of AMS^2 / 2 by s and by b.
+    by_s, by_b = np.log1p(ratio), np.log1p(ratio) - ratio
+    spread = np.sqrt(by_s**2 * s_variance + by_b**2 * b_variance)
+    error = np.divide(spread, significance, out=np.zeros_like(s), where=significance > 0)
+    return {"signal": s, "background": b, "ams": significance, "ams_error": error}
+
+
+def _running_sum(weights: Floats, counts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """The sum of the first `counts` weights, and its variance given that the total is fixed."""
+    sums, squares = (np.append(0, np.cumsum(each)) for each in (weights, weights**2))
+    kept, inside = sums[counts] / sums[-1], squares[counts]
+    return sums[counts], (1 - kept) ** 2 * inside + kept**2 * (squares[-1] - inside)
+
+
+def _auc(signal: Mask, weights: Floats, scores: Floats) -> tuple[float, Floats]:
+    """The weighted AUC, and each event's influence on it, whose norm is DeLong's error."""
+    _, level = np.unique(scores, return_inverse=True)
+    shares = weights / np.where(signal, layout.SIGNAL_SUM, layout.BACKGROUND_SUM)
+
+    def share_below(members: Mask) -> Floats:
+        tied = np.bincount(level, shares * members)
+        return np.asarray(np.cumsum(tied) - tied / 2)[level]
+
+    # For each event, the share of the other class that it is rightly ordered against.
+    ordered = np.where(signal, share_below(~signal), 1 - share_below(signal))
+    auc = float((shares * ordered)[signal].sum())
+    return auc, shares * (ordered - auc)
