@@ -8,7 +8,7 @@ def test_the_version_is_printed(run):
 
 
 def test_help_lists_the_commands(run):
-    assert {"train", "predict", "demo"} <= set(run("--help").out.split())
+    assert {"train", "predict", "demo", "higgs"} <= set(run("--help").out.split())
 
 
 def test_a_misspelt_flag_is_named(run):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import hornbeam
+from hornbeam._cli import higgs
 from hornbeam._cli.demo import demo
 from hornbeam._cli.messages import reporting
 from hornbeam._cli.predict import predict
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(train)
 app.command()(predict)
 app.command()(demo)
+app.add_typer(higgs.app, name="higgs")
 
 
 def _print_version(asked: bool) -> None:

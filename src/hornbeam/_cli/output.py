@@ -14,6 +14,7 @@ from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.runtime.files import replacing
 
 _ROWS_PER_WRITE = 10_000
+_NOT_CSV = {".parquet", ".tsv", ".xlsx", ".json", ".ubj", ".gz", ".zst", ".bz2", ".xz", ".zip"}
 _FORMULA = re.compile(r"(?![-+]?[\d.]+([eE][-+]?\d+)?\Z)[-+=@\t\r].", re.DOTALL)
 
 
@@ -32,6 +33,12 @@ def check_writable(path: str, flag: str, inputs: Iterable[str | None]) -> None:
         raise HornbeamError(f"cannot write '{path}': there is no folder '{folder}'.")
     if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
         raise HornbeamError(f"cannot write '{path}': it or its folder is read-only.")
+
+
+def check_csv(path: str, flag: str, inputs: Iterable[str | None]) -> None:
+    check_writable(path, flag, inputs)
+    if Path(path).suffix.lower() in _NOT_CSV:
+        raise HornbeamError(f"{flag} writes plain CSV, not {Path(path).suffix}. Name a .csv file.")
 
 
 def as_text(cell: str) -> str:

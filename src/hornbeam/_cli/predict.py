@@ -1,14 +1,10 @@
 """`hornbeam predict`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hornbeam._cli import options
-from hornbeam._engine.errors import HornbeamError
-
-_NOT_CSV = {".parquet", ".tsv", ".xlsx", ".json", ".ubj", ".gz", ".zst", ".bz2", ".xz", ".zip"}
 
 
 def predict(
@@ -31,16 +27,12 @@ def predict(
     A model from 'hornbeam train' remembers its columns, classes and missing value, and needs no
     flags. One saved from Python may need --missing and, if it has no column names, --ignore.
     """
-    from hornbeam._cli.output import check_writable, write_csv
+    from hornbeam._cli.output import check_csv, write_csv
     from hornbeam._cli.scoring import Scorer
     from hornbeam._tables import open_table
 
     if out is not None:
-        check_writable(out, "--out", inputs=[model, data])
-        if Path(out).suffix.lower() in _NOT_CSV:
-            raise HornbeamError(
-                f"--out writes plain CSV, not {Path(out).suffix}. Name a .csv file."
-            )
+        check_csv(out, "--out", inputs=[model, data])
     scorer = Scorer(model, missing)
     with open_table(data, options.dialect(sep, decimal, skip, encoding)) as table:
         values = scorer.features.read(table, ignore or [])

@@ -1,11 +1,19 @@
-"""The progress bar, on standard error."""
+"""Progress bars, on standard error."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    DownloadColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 
 from hornbeam.callback import TrainingCallback
 
@@ -26,16 +34,44 @@ class _Advance(TrainingCallback):
         return False
 
 
+class _Download:
+    """What Pooch asks of a bar."""
+
+    def __init__(self, bar: Progress) -> None:
+        self.total = 0
+        self._bar = bar
+        self._task = bar.add_task("Downloading", visible=False)
+
+    def update(self, size: int) -> None:
+        self._bar.update(self._task, advance=size, total=self.total or None, visible=True)
+
+    def reset(self) -> None:
+        self._bar.update(self._task, completed=0)
+
+    def close(self) -> None:
+        self._bar.stop_task(self._task)
+
+
+def _bar(count: ProgressColumn, *more: ProgressColumn) -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        count,
+        TimeElapsedColumn(),
+        *more,
+        console=Console(stderr=True, soft_wrap=True),
+        redirect_stdout=False,
+    )
+
+
+@contextmanager
+def download_bar() -> Iterator[_Download]:
+    with _bar(DownloadColumn()) as bar:
+        yield _Download(bar)
+
+
 @contextmanager
 def rounds_bar(rounds: int, label: str = "Training") -> Iterator[TrainingCallback]:
     """Show a bar while the block runs, and yield the callback that moves it each round."""
-    with Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(bar_width=24),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.fields[scores]}", markup=False),
-        console=Console(stderr=True, soft_wrap=True),
-        redirect_stdout=False,
-    ) as bar:
+    with _bar(MofNCompleteColumn(), TextColumn("{task.fields[scores]}", markup=False)) as bar:
         yield _Advance(bar, label, rounds)

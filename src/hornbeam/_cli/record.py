@@ -21,6 +21,7 @@ class Record:
     classes: list[str] | None = None  # Class names, in the order of their numbers in the model.
     missing: str | None = None  # As typed after --missing. JSON has no number for "inf".
     libsvm: bool = False
+    physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
 
     def store(self, booster: "Booster") -> None:
         booster._notes[_KEY] = {"version": _VERSION, **asdict(self)}
@@ -38,8 +39,10 @@ class Record:
                 "classes": None | [_, _, *_] as classes,
                 "missing": None | str() as missing,
                 "libsvm": bool(libsvm),
+                **later,
             } if classes is None or _are_distinct_names(list(classes)):
-                return cls(None if classes is None else list(classes), missing, libsvm)
+                physics = later.get("physics") is True
+                return cls(None if classes is None else list(classes), missing, libsvm, physics)
         raise damaged(path)
 
 

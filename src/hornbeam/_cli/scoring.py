@@ -23,19 +23,28 @@ class Scorer:
         self._path = path
         self._booster = booster = Booster(model_file=path)
         self._record = Record.of(booster, path)
+        names = list(booster.feature_names) if booster.feature_names else None
+        if self._record.physics:
+            from hornbeam.higgs import FEATURES
+
+            names = list(FEATURES)
         self.features = Features(
-            list(booster.feature_names) if booster.feature_names else None,
-            booster.num_features(),
+            names,
+            len(names) if names else booster.num_features(),
             self._record.missing if missing is None else missing,
             self._record.libsvm,
         )
 
     def columns(self, values: Any) -> dict[str, Array]:
-        objective = self._booster._objective_name
+        objective, names = self._booster._objective_name, self.features.names
+        if self._record.physics:
+            from hornbeam.higgs._training import feature_names, feature_values
+
+            values, names = feature_values(values, physics=True), feature_names(physics=True)
         # multi:softmax itself predicts only the class, so its probabilities come from the margins.
         from_margins = objective == "multi:softmax"
         scores = self._booster.predict(
-            DMatrix(values, feature_names=self.features.names),
+            DMatrix(values, feature_names=names),
             output_margin=from_margins,
             iteration_range=(0, self._rounds()),
         )

@@ -6,5 +6,14 @@ from hornbeam._tables.header import listed
 from hornbeam._tables.libsvm import SparseTable
 from hornbeam._tables.opening import open_table
 from hornbeam._tables.table import Table
+from hornbeam._tables.writing import table_writer
 
-__all__ = ["Dialect", "SparseTable", "Table", "listed", "missing_number", "open_table"]
+__all__ = [
+    "Dialect",
+    "SparseTable",
+    "Table",
+    "listed",
+    "missing_number",
+    "open_table",
+    "table_writer",
+]

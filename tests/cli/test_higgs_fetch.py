@@ -1,0 +1,89 @@
+import gzip
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from hornbeam import higgs
+from hornbeam.higgs import _fetch
+
+EVENTS = higgs.simulate(40, layout="cern")
+
+
+def packed(events):
+    return gzip.compress(events.to_csv(index=False, na_rep="-999.0").encode())
+
+
+WHOLE = packed(EVENTS)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests += 1
+        self.send_response(self.server.status)
+        self.send_header("Content-Length", str(self.server.length or len(self.server.body)))
+        self.end_headers()
+        self.wfile.write(self.server.body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def server(monkeypatch, tmp_path):
+    """A local stand-in for CERN, which is also the default address in these tests."""
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        vars(server).update(requests=0, status=200, length=None, body=WHOLE)
+        server.url = f"http://127.0.0.1:{server.server_port}/events.csv.gz"
+        monkeypatch.setattr(_fetch, "_URL", server.url)
+        monkeypatch.setattr(_fetch, "_EVENTS", len(EVENTS))
+        monkeypatch.setenv("HORNBEAM_CACHE_DIR", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread.start()
+        yield server
+        server.shutdown()
+        thread.join()
+
+
+def test_the_file_is_downloaded_once_and_its_path_printed(run, server, tmp_path):
+    first, second = run("higgs fetch"), run("higgs fetch")
+    [path] = (tmp_path / "cache").iterdir()
+    assert first.out == second.out == f"{path}\n"
+    assert path.read_bytes() == WHOLE
+    assert server.requests == 1
+    assert "Downloading" in first.err
+
+
+def test_the_address_and_the_folder_can_be_set(run, server, monkeypatch):
+    monkeypatch.setattr(_fetch, "_URL", "not an address")
+    path = Path(run(f"higgs fetch --url {server.url} --cache here").out.strip())
+    assert (path.parent, path.read_bytes()) == (Path("here"), WHOLE)
+
+
+FAULTS = {
+    "the connection drops": ({"body": WHOLE[:900], "length": len(WHOLE)}, "cannot download"),
+    "the file is cut short": ({"body": WHOLE[:-4]}, "cut short"),
+    "a byte is wrong": ({"body": WHOLE[:900] + bytes([WHOLE[900] ^ 1]) + WHOLE[901:]}, "not kept"),
+    "a login page": ({"body": b"<html>Please sign in</html>"}, "not a .gz file"),
+    "not found": ({"status": 404}, "404"),
+    "too few rows": ({"body": packed(EVENTS[:39])}, "39 events, not 40"),
+    "a column is missing": ({"body": packed(EVENTS.drop(columns="PRI_met"))}, "'PRI_met'"),
+    "Kaggle's layout": ({"body": packed(higgs.simulate(40))}, "'KaggleSet'"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_bad_download_never_stays_in_the_cache(refusal, server, fault):
+    behaviour, cause = FAULTS[fault]
+    vars(server).update(behaviour)
+    assert cause in refusal("higgs fetch")
+    assert list(Path("cache").iterdir()) == []
+
+
+def test_a_cached_file_that_was_damaged_is_replaced(run):
+    path = higgs.fetch()
+    path.write_bytes(WHOLE[:-9])
+    assert "downloading again" in run("higgs fetch").err
+    assert path.read_bytes() == WHOLE
