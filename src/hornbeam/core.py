@@ -1,13 +1,45 @@
 """The core classes, where XGBoost's users expect to find them."""
 
-from hornbeam._booster import Booster
-from hornbeam._dmatrix import DMatrix, QuantileDMatrix
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from hornbeam._booster import Booster, Metric, Objective
+from hornbeam._dmatrix import Categories, DataIter, DMatrix, QuantileDMatrix
 from hornbeam._engine.errors import HornbeamError
 
 XGBoostError = HornbeamError
+PlainObj = Objective
 
-__all__ = ["Booster", "DMatrix", "HornbeamError", "QuantileDMatrix", "XGBoostError"]
+__all__ = [
+    "Booster",
+    "Categories",
+    "DMatrix",
+    "DataIter",
+    "HornbeamError",
+    "Metric",
+    "Objective",
+    "PlainObj",
+    "QuantileDMatrix",
+    "XGBoostError",
+    "build_info",
+]
 
 # Pickles name a class by its module, and only public modules are promised to stay.
-for _class in (Booster, DMatrix, HornbeamError, QuantileDMatrix):
+for _class in (Booster, Categories, DataIter, DMatrix, HornbeamError, QuantileDMatrix):
     _class.__module__ = __name__
+
+
+def build_info() -> dict[str, Any]:
+    """XGBoost's flags for what a build can do, and the versions that compile hornbeam's kernels."""
+    flags = (
+        "DEBUG",
+        "USE_CUDA",
+        "USE_DLOPEN_NCCL",
+        "USE_FEDERATED",
+        "USE_NCCL",
+        "USE_OPENMP",
+        "USE_RMM",
+    )
+    versions = {name: version(name) for name in ("hornbeam", "llvmlite", "numba", "numpy")}
+    return dict.fromkeys(flags, False) | versions | {"python": platform.python_version()}

@@ -46,7 +46,7 @@ def train(
         custom_metric: `custom_metric(predictions, matrix)` gives a (name, value) pair or a list
             of them. It gets margins instead of predictions where `obj` is set.
     """
-    dataset = dataset_of(dtrain, "dtrain")
+    dataset_of(dtrain, "dtrain")
     if operator.index(num_boost_round) < 0:
         raise HornbeamError(f"num_boost_round must not be negative, but it is {num_boost_round}.")
     evals = _checked_evals(evals)
@@ -56,7 +56,7 @@ def train(
     if verbose_eval:
         callbacks.insert(0, EvaluationMonitor(period=int(verbose_eval)))
 
-    booster = Booster(params, model_file=xgb_model)
+    booster = Booster(params, [dtrain], model_file=xgb_model)
     if num_boost_round:
         booster.set_attr(**dict.fromkeys(BEST_ATTRIBUTES))  # They spoke of an earlier run.
     for callback in callbacks:
@@ -72,7 +72,6 @@ def train(
         stops = [callback.after_iteration(booster, epoch, log) for callback in callbacks]
         if any(stops):
             break
-    booster._learner.start(dataset, estimate=False)  # Even with no rounds, it can predict.
     for callback in callbacks:
         booster = _returned(callback.after_training(booster), "after_training")
     if evals_result is not None:

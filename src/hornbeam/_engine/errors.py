@@ -2,6 +2,9 @@
 
 import inspect
 import warnings
+from collections.abc import Sequence
+
+from hornbeam._engine.config import CONFIG
 
 
 class HornbeamError(ValueError):
@@ -12,19 +15,42 @@ class NotBuiltError(HornbeamError, NotImplementedError):
     """A feature of XGBoost that hornbeam does not have."""
 
 
+class NotFiniteError(HornbeamError):
+    """A sum over rows met inf or NaN."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            "A gradient or a weight is too large for float32. Scale down the labels or the "
+            "weights, or lower eta if training has diverged."
+        )
+
+
+class NewerFormatError(HornbeamError):
+    """Stored data from a later release."""
+
+    def __init__(self, what: str, found: object, newest: int) -> None:
+        super().__init__(
+            f"{what} has format {found}, from a newer hornbeam; this one reads formats up to "
+            f"{newest}. Upgrade hornbeam."
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return HornbeamError, self.args
+
+
 def not_built(what: str, remedy: str = "") -> NotBuiltError:
     return NotBuiltError(f"hornbeam does not support {what} yet. {remedy}".rstrip())
 
 
-def refuse_unbuilt(**arguments: object) -> None:
-    """Refuse, by name, any of these arguments that the caller has set."""
-    for name, value in arguments.items():
-        if value is not None and value is not False:
-            raise not_built(f"the argument {name!r}")
+def listed(names: Sequence[object], most: int = 10) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def warn(message: str) -> None:
-    """Issue a warning that points at the user's own line."""
+    """Issue a warning that points at the user's own line, unless the global verbosity is 0."""
+    if not CONFIG.get().verbosity:
+        return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "hornbeam":
         frame, level = frame.f_back, level + 1

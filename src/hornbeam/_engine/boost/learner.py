@@ -1,194 +1,247 @@
-"""A model with its parameters: training it, scoring it and predicting with it."""
+"""A model with its parameters, from round to round."""
 
-import operator
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from itertools import compress
 
-from hornbeam._engine.arrays import F32
-from hornbeam._engine.boost.margins import (
-    MarginCache,
-    PlanCache,
-    starting_margins,
-    warn_if_bins_blur,
-)
-from hornbeam._engine.boost.rounds import TreeTrainer
-from hornbeam._engine.boost.settings import (
-    MODEL_PARAMS,
-    apply_settings,
-    as_float32_tuple,
-    read_params,
-)
+from hornbeam._engine.arrays import F32, Mask
+from hornbeam._engine.boost import dropout, settings
+from hornbeam._engine.boost.intake import Intake, notes_on, with_features_of
+from hornbeam._engine.boost.linear import linear_round
+from hornbeam._engine.boost.predictor import Predictor, Range
+from hornbeam._engine.boost.rounds import Supplied, Trainer
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Matrix, Page, Sparse, SparsePage, shape_of
-from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_same_names
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._engine.metrics import metric_named
-from hornbeam._engine.metrics.base import Scored
-from hornbeam._engine.model.forest import Model
+from hornbeam._engine.model.forest import Model, Round, trees_of
 from hornbeam._engine.objectives import objective_of
-from hornbeam._engine.params import Params, ParamsLike
+from hornbeam._engine.objectives.base import Objective, Task
+from hornbeam._engine.params import ParamsLike, parse, resolve
+from hornbeam._engine.params.reading import Given, check_for_training
 from hornbeam._engine.runtime.threads import get_team
 
-CustomGradients = Callable[[F32], tuple[Any, Any]]
-_NEUTRAL_BASE_SCORE = 0.5  # XGBoost's, where no built-in loss can estimate one.
+CustomGradients = Callable[[F32], Supplied]
 
 
 class Learner:
-    """A model starts when it first meets data, which fixes its features and its intercept.
+    """A model starts when it first needs data, which fixes its features and its outputs.
 
-    Until then, the parameters that belong to it wait in `pending`, since they may come one by one.
+    Until then its parameters may come one by one, and need not fit together.
     """
 
-    def __init__(self, model: Model | None = None, params: Params | None = None) -> None:
-        self.params = params or Params()
-        self.pending: dict[str, Any] = {}
+    objective: Objective
+    predictor: Predictor
+
+    def __init__(self, model: Model | None = None, given: Given | None = None) -> None:
+        self.model, self.given = model or Model(), given or {}
+        self.params = resolve(self.given)
+        self.intake = Intake()
         self._lock = threading.RLock()
-        self._adopt(model or Model())
+        self._offered: Callable[[], Dataset | None] = lambda: None
+        self._label_columns = self.model.num_target
+        self._trainer: Trainer | None = None
+        self._to_rework: list[Round] | None = None
+        self._warned: set[str] = set()
+        if self.model.num_features is not None:
+            self._adopt(self.model, objective_of(self.params))
 
-    def _adopt(self, model: Model) -> None:
-        objective = objective_of(model)
-        if model.base_score is not None:
-            self._intercept = objective.margin_of(model.base_score)
+    def _adopt(self, model: Model, objective: Objective) -> None:
+        self.predictor = Predictor(model, objective.margin_of(self.device, model.base_score))
         self.model, self.objective = model, objective
-        self.release_buffers()
-
-    def copy(self) -> "Learner":
-        with self._lock:
-            twin = Learner(self.model.copy(), self.params)
-            twin.pending = dict(self.pending)
-            return twin
-
-    def release_buffers(self) -> None:
-        with self._lock:
-            self._margins, self._plans = MarginCache(), PlanCache()
-            self._trainer: TreeTrainer | None = None
 
     @property
     def device(self) -> Device:
         return Device(get_team(self.params.nthread))
 
-    def set_params(self, given: ParamsLike) -> None:
+    def copy(self) -> "Learner":
         with self._lock:
-            values = read_params(given, self.params)
-            settings = {name: values.pop(name) for name in MODEL_PARAMS if name in values}
-            if self.model.num_features is None:
-                self.pending |= settings
-            elif settings:
-                self._adopt(apply_settings(self.device, self.model, settings))
-            self.params = replace(self.params, **values)
+            twin = Learner(self.model.copy(), self.lasting_params())
+            twin._offered = self._offered
+            return twin
 
-    def start(self, dataset: Dataset, *, estimate: bool) -> None:
-        """Fit the model to its first data, or check later data against it."""
+    def lasting_params(self) -> Given:
+        """A rework that has begun belongs to this run, and must not start over in the next."""
+        spent = () if self._to_rework is None else ("process_type", "updater", "refresh_leaf")
+        return {name: value for name, value in self.given.items() if name not in spent}
+
+    def set_params(self, changes: ParamsLike) -> None:
+        """All of them, or none."""
+        with self._lock:
+            given, warnings = parse(changes, self.given)
+            params = resolve(given)
+            for name in params.eval_metric:
+                metric_named(name)
+            self._warn(warnings, params.verbosity)
+            is_reached = params.base_score or settings.reaches_model(self.params, params)
+            if self.model.num_features is not None and is_reached:
+                if self._has_learned():
+                    model = settings.reconfigured(self.device, self.model, self.objective, params)
+                else:
+                    model = settings.shaped(self.device, self.model, params, self._label_columns)
+                self._adopt(model, objective_of(params))
+                self._trainer = None
+                given.pop("base_score", None)  # It is the model's now.
+            self.given, self.params = given, resolve(given)
+
+    def _warn(self, messages: list[str], verbosity: int) -> None:
+        for message in messages if verbosity else ():
+            if message not in self._warned:
+                self._warned.add(message)
+                warn(message)
+
+    def _has_learned(self) -> bool:
+        return bool(self.model.round_count or self._to_rework)
+
+    def offer(self, dataset: Dataset) -> None:
+        """Name the data to start from, should the model be needed before it is trained."""
+        self._offered = weakref.ref(dataset)
+
+    def start(self, dataset: Dataset | None = None) -> Model:
         with self._lock:
             if self.model.num_features is not None:
-                self.check_features(dataset.features, dataset.names)
-                return
+                return self.model
+            dataset = dataset or self._offered()
+            if dataset is None:
+                raise HornbeamError("This Booster is not fitted: train it, or load a model.")
             if not dataset.width:
                 raise HornbeamError("The data has no feature columns.")
-            model = apply_settings(self.device, self.model, self.pending)
-            require_same_names(model.feature_names, dataset.names or model.feature_names)
-            if model.base_score is None:
-                model.base_score = (_NEUTRAL_BASE_SCORE,) * model.outputs
-                if estimate:
-                    model.base_score = self._estimate_base_score(model, dataset)
-            width = model.num_features = dataset.width
-            model.feature_names = read_feature_names(model.feature_names or dataset.names, width)
-            model.feature_types = read_feature_types(model.feature_types or dataset.types, width)
-            self._adopt(model)
-            self.pending = {}
+            columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
+            model = with_features_of(self.model, dataset)
+            model = settings.shaped(self.device, model, self.params, columns)
+            self._adopt(model, objective_of(self.params))
+            self._label_columns = columns
+            self.given.pop("base_score", None)
+            self.params = resolve(self.given)
+            return model
 
-    def _estimate_base_score(self, model: Model, dataset: Dataset) -> tuple[float, ...]:
-        dataset.require_weight("The training data")
-        objective, labels = objective_of(model), dataset.require_labels("Training")
-        objective.check_labels(labels)
-        weights = dataset.weights_or_ones()
-        return as_float32_tuple(objective.estimate_base_score(self.device, labels, weights))
+    def admit(self, dataset: Dataset, by_name: bool = True) -> Dataset:
+        return self.intake.admit(self.device, self.start(), dataset, by_name)
 
-    def require_started(self) -> int:
-        """The number of features."""
-        if self.model.num_features is None:
-            raise HornbeamError("This Booster is not fitted: train it, or load a model.")
-        return self.model.num_features
+    # Training
 
-    def check_features(self, source: Matrix | Page, names: list[str] | None) -> None:
-        require_same_names(self.model.feature_names, names)
-        expected, width = self.require_started(), shape_of(source)[1]
-        # Sparse data, such as a libsvm file, may never mention its last features.
-        if width > expected or (width < expected and not isinstance(source, Sparse | SparsePage)):
-            raise HornbeamError(
-                f"The data has {width:,} feature columns, but the model has {expected:,}."
-            )
-
-    def boost(self, dataset: Dataset, custom: CustomGradients | None = None) -> None:
+    def boost(self, given: Dataset, custom: CustomGradients | None = None) -> None:
         """Add one round, whole or not at all."""
         with self._lock:
-            self.start(dataset, estimate=custom is None)
-            given = custom(self._cached_margins(dataset)) if custom else None
-            device, params, rounds = self.device, self.params, self.model.rounds
-            if self._trainer is None or not self._trainer.suits(device, dataset, params):
-                self._trainer = None  # Free the old buffers before taking new ones.
-                self._trainer = TreeTrainer(device, dataset, params, self.model.outputs)
-            margins = self._margins.take(device, dataset, self._intercept, rounds)
-            if given is None:
-                self._trainer.compute_gradients(self.objective, margins)
-            else:
-                self._trainer.use_gradients(*given)
-            rounds.append(self._trainer.grow(params, len(rounds), margins))
-            self._margins.put(dataset, len(rounds), margins)
+            self.start(given)
+            dataset, device = self.admit(given), self.device
+            if self._trainer is None or not self._trainer.suits(device, dataset, self.params):
+                self._prepare(dataset)
+            if custom is None:
+                dataset.derived("checked", lambda: self._check_labels(dataset), self.objective)
+            if not self._has_learned():
+                self._begin(dataset, estimate=custom is None)
+            if self.params.process_type == "update" and self._to_rework is None:
+                self._to_rework = self.model.rounds
+                self._adopt(replace(self.model, rounds=[]), self.objective)
+            self._add_round(dataset, custom)
 
-    def _cached_margins(self, dataset: Dataset) -> F32:
-        """A copy of the margins after all rounds."""
-        with self._lock:
-            rounds = self.model.rounds
-            margins = self._margins.take(self.device, dataset, self._intercept, rounds)
-            self._margins.put(dataset, len(rounds), margins)
-            return margins.copy()
+    def _prepare(self, dataset: Dataset) -> None:
+        self._trainer = None  # Free the old buffers before taking new ones.
+        params, unused = self.params, check_for_training(self.given)
+        shares = (params.colsample_bytree, params.colsample_bylevel, params.colsample_bynode)
+        if "feature_weights" in dataset.fields and min(shares) == 1:
+            unused.append("feature_weights is not used unless a colsample_ parameter is below 1.")
+        self._warn(unused, params.verbosity)
+        named = with_features_of(self.model, dataset)
+        self.model.feature_names, self.model.feature_types = (
+            named.feature_names,
+            named.feature_types,
+        )
+        self.model.levels = named.levels
+        self._trainer = Trainer(self.device, dataset, params, self.model.outputs)
 
-    def evaluation_margins(self, dataset: Dataset) -> F32:
-        self.check_features(dataset.features, dataset.names)
-        return self._cached_margins(dataset)
+    def _check_labels(self, dataset: Dataset) -> None:
+        model, objective = self.model, self.objective
+        objective.check_labels(dataset)
+        columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
+        if model.num_class > 1 and not objective.name.startswith("multi:"):
+            raise HornbeamError(
+                f"num_class={model.num_class} needs a multi: objective, not {objective.name}."
+            )
+        if objective.count_outputs(columns) != model.num_target:
+            raise HornbeamError(
+                f"The model has {model.num_target} target(s), but label has {columns} column(s)."
+            )
 
-    def scores(self, dataset: Dataset, margins: F32) -> list[tuple[str, float]]:
-        """Each built-in metric that the parameters ask for."""
-        device, objective, scores = self.device, self.objective, []
-        default = () if self.params.disable_default_eval_metric else (objective.default_metric,)
-        for name in self.params.eval_metric or default:
-            metric, labels = metric_named(name), dataset.require_labels(f"The metric {name}")
-            dataset.require_weight("The evaluation data")
-            link = objective.probabilities if metric.needs_probabilities else objective.transform
-            scored = Scored(link(device, margins.copy()), labels, dataset.weights_or_ones())
-            try:
-                scores.append((name, metric.score(device, scored)))
-            except OverflowError:
-                raise HornbeamError(f"{name} is not finite: training has diverged.") from None
-        return scores
+    def _begin(self, dataset: Dataset, estimate: bool) -> None:
+        model = replace(self.model, notes=self.model.notes | notes_on(dataset))
+        if estimate and not model.base_score_is_given:
+            scores = self.objective.estimate_base_score(self.device, dataset)
+            model = settings.with_base_score(self.device, model, self.objective, scores)
+        self._adopt(model, self.objective)
+
+    def _add_round(self, dataset: Dataset, custom: CustomGradients | None) -> None:
+        trainer, params, model, device = self._trainer, self.params, self.model, self.device
+        assert trainer is not None
+        dropped = dropout.choose_dropped(params, model.rounds)
+        task = Task(dataset, model.round_count, model.position_bias)
+        if custom:  # It may predict, so the margins are taken only afterwards.
+            trainer.use_gradients(custom(self.margins(dataset, (0, 0), training=True, keep=True)))
+        margins = (
+            self.predictor.take(device, dataset)
+            if dropped is None
+            else self._without(dataset, dropped)
+        )
+        if not custom:
+            trainer.compute_gradients(self.objective, task, margins)
+
+        if model.linear:
+            linear = linear_round(device, dataset, params, model.linear, trainer.gradients)
+            self._adopt(
+                replace(model, linear=linear, position_bias=task.position_bias), self.objective
+            )
+            return
+        if params.process_type == "update":
+            if len(model.rounds) >= len(self._to_rework or ()):
+                raise HornbeamError(
+                    f"process_type='update' has only {len(model.rounds)} rounds to rework. "
+                    "Pass a trained model as xgb_model, and ask for no more rounds than it has."
+                )
+            if dropped is None:
+                self.predictor.keep(dataset, margins)
+            new = trainer.rework(params, (self._to_rework or [])[len(model.rounds)])
+        else:
+            new = trainer.grow(params, len(model.rounds), margins)
+        if dropped is not None:
+            rounds = dropout.rescaled(params, model.rounds, dropped, new)
+            self._adopt(
+                replace(model, rounds=rounds, position_bias=task.position_bias), self.objective
+            )
+            return
+        model.rounds.append(new)
+        model.position_bias = task.position_bias
+        if params.process_type != "update":
+            self.predictor.keep(dataset, margins)
+
+    def _without(self, dataset: Dataset, dropped: Mask) -> F32:
+        trees = list(compress(trees_of(self.model.rounds), (~dropped).tolist()))
+        return self.predictor.margins_of(self.device, dataset, trees)
+
+    # Prediction
 
     def margins(
-        self, source: Matrix | Page, base_margin: F32 | None, iteration_range: tuple[int, int]
+        self,
+        dataset: Dataset,
+        iteration_range: Range,
+        *,
+        training: bool = False,
+        keep: bool = False,
     ) -> F32:
-        """Margins from a range of rounds, for features that have been checked."""
+        """A new array, for data that has been admitted. `training` applies the next dropout."""
         with self._lock:
-            rounds, plans, intercept = self.model.rounds, self._plans, self._intercept
-        start, stop = _resolve_range(iteration_range, len(rounds))
-        margins = starting_margins(intercept, base_margin, shape_of(source)[0])
-        warn_if_bins_blur(source, rounds, start, stop)
-        self.device.add_trees(source, plans.plan(rounds, start, stop), margins)
-        return margins
-
-    def dataset_margins(self, dataset: Dataset, iteration_range: tuple[int, int]) -> F32:
-        count = len(self.model.rounds)
-        if dataset in self._margins and _resolve_range(iteration_range, count) == (0, count):
-            return self._cached_margins(dataset)
-        return self.margins(dataset.features, dataset.base_margin, iteration_range)
-
-
-def _resolve_range(iteration_range: tuple[int, int], rounds: int) -> tuple[int, int]:
-    start, stop = map(operator.index, iteration_range)
-    if not 0 <= start <= (stop or rounds) <= rounds:
-        raise HornbeamError(
-            f"iteration_range {(start, stop)} is not a range within the model's {rounds} rounds."
-        )
-    return start, stop or rounds
+            predictor, device = self.predictor, self.device
+            rounds = predictor.resolve(iteration_range)
+            if rounds == (0, len(self.model.rounds)):
+                dropped = (
+                    dropout.choose_dropped(self.params, self.model.rounds) if training else None
+                )
+                if dropped is not None:
+                    return self._without(dataset, dropped)
+                if keep or predictor.is_kept(dataset):
+                    margins = predictor.take(device, dataset)
+                    predictor.keep(dataset, margins)
+                    return margins.copy()
+        return predictor.margins(device, dataset, rounds)

@@ -1,34 +1,59 @@
-"""One round of boosting on one dataset."""
+"""One round of trees on one dataset."""
 
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam._engine.arrays import F32
+from hornbeam._engine.boost.predictor import leaves_of
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.data.dataset import Dataset, read_margins
+from hornbeam._engine.cpu.plan import make_plan
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.fields import read_margins
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.grow.base import Grower, Request, penalty_of
 from hornbeam._engine.grow.exact import ExactGrower
-from hornbeam._engine.grow.grower import HistGrower
+from hornbeam._engine.grow.grower import ApproxGrower, HistGrower
+from hornbeam._engine.grow.prune import prune
+from hornbeam._engine.grow.refresh import refresh
 from hornbeam._engine.model.forest import Round
-from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.objectives.base import Objective, Task
 from hornbeam._engine.params import Params
 
+_GROWERS: dict[str, type[Grower]] = {"exact": ExactGrower, "approx": ApproxGrower}
 
-class TreeTrainer:
+
+class Supplied(NamedTuple):
+    """A user's gradients and Hessians, which already include any weights."""
+
+    leaves: tuple[Any, Any]
+    splits: tuple[Any, Any] | None = None  # Others, perhaps fewer, that are to choose the splits.
+
+
+def _read_pair(pair: tuple[Any, Any], rows: int, outputs: int | None) -> F32:
+    grad, hess = pair
+    planes = [read_margins(grad, "The gradient", rows).T, read_margins(hess, "The Hessian", rows).T]
+    wanted = outputs or len(planes[0])
+    if len(planes[0]) != wanted or len(planes[1]) != wanted:
+        raise HornbeamError(
+            f"The gradient and the Hessian have the shapes {np.shape(grad)} and {np.shape(hess)}, "
+            f"but each must have {(rows, wanted)}."
+        )
+    return np.ascontiguousarray(np.stack(planes, axis=1))
+
+
+class Trainer:
     """The buffers that rounds on one dataset share."""
 
     def __init__(self, device: Device, dataset: Dataset, params: Params, outputs: int) -> None:
         dataset.require_weight("The training data")
-        grower_class = ExactGrower if params.tree_method == "exact" else HistGrower
-        self._grower = grower_class(device, dataset, params)
         self._device, self._dataset, self._params = device, dataset, params
         self._version = dataset.version
-        self._weights = dataset.weights_or_ones()
-        self._gradients = np.empty((outputs, 2, dataset.rows), np.float32)
-        self._checked_for: Objective | None = None
+        self.gradients = np.empty((outputs, 2, dataset.rows), np.float32)
+        self._split_gradients: F32 | None = None
+        self._grower: Grower | None = None
 
     def suits(self, device: Device, dataset: Dataset, params: Params) -> bool:
         """Whether these buffers still serve. A schedule may change `eta` in every round."""
@@ -38,36 +63,59 @@ class TreeTrainer:
             and (params is self._params or replace(params, eta=self._params.eta) == self._params)
         )
 
-    def compute_gradients(self, objective: Objective, margins: F32) -> None:
-        labels = self._dataset.require_labels("Training")
-        if objective is not self._checked_for:
-            objective.check_labels(labels)
-            self._checked_for = objective
-        objective.gradients(self._device, margins, labels, self._weights, self._gradients)
+    def compute_gradients(self, objective: Objective, task: Task, margins: F32) -> None:
+        objective.gradients(self._device, task, margins, self.gradients)
+        self._split_gradients = None
 
-    def use_gradients(self, grad: Any, hess: Any) -> None:
-        """Take a user's gradients, which already include any weights."""
-        outputs, _, rows = self._gradients.shape
-        for plane, (what, given) in enumerate({"The gradient": grad, "The Hessian": hess}.items()):
-            values = read_margins(given, what, rows)
-            if values.shape[1] != outputs:
-                raise HornbeamError(
-                    f"{what} has the shape {np.shape(given)}, but must have {(rows, outputs)}."
-                )
-            self._gradients[:, plane] = values.T
+    def use_gradients(self, supplied: Supplied) -> None:
+        rows, splits = self._dataset.rows, supplied.splits
+        if splits and self._params.multi_strategy != "multi_output_tree":
+            raise HornbeamError("split_grad needs multi_strategy='multi_output_tree'.")
+        self.gradients = _read_pair(supplied.leaves, rows, len(self.gradients))
+        self._split_gradients = _read_pair(splits, rows, None) if splits else None
 
     def grow(self, params: Params, round_number: int, margins: F32) -> Round:
-        """Grow a tree for each output from the latest gradients, and add them to `margins`."""
-        outputs, trees = len(self._gradients), []
-        for output in range(outputs):
-            gradients, number = (
-                self._gradients[output : output + 1],
-                round_number * outputs + output,
-            )
-            tree = self._grower.grow(gradients, number, params.eta, margins, output)
-            trees.append(tree)
+        """Grow a round from the latest gradients, and add it to `margins`."""
+        if self._grower is None:
+            grower_class = _GROWERS.get(params.tree_method, HistGrower)
+            self._grower = grower_class(self._device, self._dataset, params)
+        outputs, copies = len(self.gradients), params.num_parallel_tree
+        width = outputs if params.multi_strategy == "multi_output_tree" else 1
+        trees = []
+        for index in range(count := outputs // width * copies):
+            number, output = round_number * count + index, index // copies
+            gradients = self.gradients[output : output + width]
+            request = Request(number, output, params.eta / copies, gradients, self._split_gradients)
+            trees.append(tree := self._grower.grow(request, margins))
             if params.verbosity >= 2:
                 sums = "packed" if self._grower.is_packed else "wide"
                 shape = f"{(len(tree.nodes) + 1) // 2} leaves, depth {tree.depth}"
                 print(f"tree {number}: {shape}, {sums} sums", file=sys.stderr)
         return tuple(trees)
+
+    def rework(self, params: Params, trees: Round) -> Round:
+        """Put an existing round through the steps in `updater`."""
+        if trees[0].vectors is not None:
+            raise HornbeamError(
+                "process_type='update' cannot rework trees whose leaves are vectors."
+            )
+        if params.monotone_constraints and "refresh" in params.updater:
+            raise HornbeamError("The refresh updater cannot keep monotone_constraints.")
+        device, eta, reworked = (
+            self._device,
+            params.eta / max(1, len(trees) // len(self.gradients)),
+            [],
+        )
+        for tree in trees:
+            for step in params.updater:
+                if step == "prune":
+                    tree, _ = prune(tree, params.gamma, params.max_depth, eta)
+                    continue
+                leaves = leaves_of(device, self._dataset, make_plan([tree])).ravel()
+                gradients, rate = (
+                    self.gradients[tree.output][None],
+                    eta if params.refresh_leaf else None,
+                )
+                tree = refresh(device, tree, leaves, gradients, penalty_of(params), rate)
+            reworked.append(tree)
+        return tuple(reworked)

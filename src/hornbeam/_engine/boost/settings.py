@@ -1,75 +1,113 @@
 """The parameters that belong to the model: how it follows them, and they follow it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hornbeam._engine import params as parameters
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._engine.metrics import metric_named
-from hornbeam._engine.model.forest import Model
-from hornbeam._engine.objectives import FORMER_NAMES, objective_class, objective_of
-from hornbeam._engine.params import Params, ParamsLike
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.model.forest import Linear, Model
+from hornbeam._engine.objectives import objective_of
+from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.params import Params, resolve
+from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.reading import Given
 
-MODEL_PARAMS = ("objective", "num_class", "scale_pos_weight", "base_score")
+_NEUTRAL_BASE_SCORE = 0.5  # XGBoost's, where no built-in loss has estimated one.
+_SHAPE = ("objective", "num_class", "num_target", "boost_from_average")
+_MOST_LINEAR_WEIGHTS = 2**31
 
 
-def read_params(given: ParamsLike, current: Params) -> dict[str, Any]:
-    """Checked values by field. Warns of whatever will not be used."""
-    values, unknown = parameters.parse(given)
-    if "eval_metric" in values:  # As in XGBoost, metrics add up.
-        values["eval_metric"] = tuple(dict.fromkeys(current.eval_metric + values["eval_metric"]))
-        for name in values["eval_metric"]:
-            metric_named(name)
-    after = replace(current, **values)
-    warnings = (
-        [parameters.describe_unknown(unknown)] if unknown and after.validate_parameters else []
+def _objective_settings(params: Params) -> dict[str, Any]:
+    return {name: getattr(params, name) for name in SECTIONS[params.objective].names}
+
+
+def reaches_model(before: Params, after: Params) -> bool:
+    return (
+        any(getattr(before, name) != getattr(after, name) for name in _SHAPE)
+        or _objective_settings(before) != _objective_settings(after)
+        or (before.booster == "gblinear") != (after.booster == "gblinear")
     )
-    if (name := values.get("objective")) is not None:
-        if name in FORMER_NAMES:
-            values["objective"] = FORMER_NAMES[name]
-            warnings.append(f"The objective {name!r} is now called {values['objective']!r}.")
-        objective_class(values["objective"])
-    if values.get("scale_pos_weight", 1) != 1 and after.num_class > 1:
-        warnings.append("scale_pos_weight is not used with several classes. Weight the rows.")
-    for message in warnings if after.verbosity else []:
-        warn(message)
-    return values
 
 
-def as_float32_tuple(values: Any) -> tuple[float, ...]:
-    """As a model file will hold them, so that a saved model goes on as the live one would."""
-    return tuple(np.array(values, np.float32).tolist())
+def given_with(model: Model, given: Given) -> Given:
+    """The parameters of a booster once it has loaded this model."""
+    stated = model.settings | {
+        "booster": "gblinear" if model.linear else "gbtree",
+        "num_class": model.num_class,
+        "num_target": model.num_target,
+        "num_parallel_tree": model.parallel_trees,
+        "multi_strategy": "multi_output_tree" if model.has_vector_leaves else "one_output_per_tree",
+    }
+    usual = resolve({"objective": model.objective})
+    kept = {name: value for name, value in given.items() if name not in (*stated, "base_score")}
+    unusual = {name: value for name, value in stated.items() if value != getattr(usual, name)}
+    return kept | unusual | {"objective": model.objective}
 
 
-def apply_settings(device: Device, model: Model, values: dict[str, Any]) -> Model:
-    """The model under new values of `MODEL_PARAMS`. Raises if they do not fit together."""
-    is_started = model.num_features is not None
-    num_class = values.get("num_class", model.num_class)
-    if is_started and max(1, num_class) != model.outputs:
+def with_base_score(
+    device: Device, model: Model, objective: Objective, given: Sequence[float]
+) -> Model:
+    if len(given) not in (1, model.outputs):
+        raise HornbeamError(f"base_score has {len(given)} values for {model.outputs} outputs.")
+    # As a model file will hold them, so that a saved model goes on as the live one would.
+    scores = tuple(np.array(given, np.float32).tolist()) * (model.outputs // len(given))
+    margins = objective.margin_of(device, scores)
+    model = replace(model, base_score=scores)
+    if model.linear and not model.linear.rounds:
+        # XGBoost starts all of a linear model's outputs from the first base score.
+        weights = model.linear.weights.copy()
+        weights[-1] = margins - margins[0]
+        model.linear = Linear(weights, 0)
+    return model
+
+
+def shaped(device: Device, model: Model, params: Params, label_columns: int) -> Model:
+    """A model that has no rounds, fitted to the parameters."""
+    objective = objective_of(params)
+    needed = objective.count_outputs(label_columns)
+    if min(needed, params.num_target) > 1 and needed != params.num_target:
         raise HornbeamError(
-            f"num_class is {num_class}, but the model was trained with {model.num_class}."
+            f"num_target is {params.num_target}, but {params.objective} has {needed} outputs here."
         )
-    implied = "multi:softmax" if num_class > 1 and not is_started else model.objective
-    (scale_pos_weight,) = as_float32_tuple([values.get("scale_pos_weight", model.scale_pos_weight)])
-    changed = replace(
-        model,
-        objective=values.get("objective", implied),
-        num_class=num_class,
-        scale_pos_weight=scale_pos_weight,
-    )
-    objective = objective_of(changed)
-    if "base_score" in values:
-        given, outputs = as_float32_tuple(values["base_score"]), changed.outputs
-        if len(given) not in (1, outputs):
-            raise HornbeamError(f"base_score has {len(given)} values for {outputs} outputs.")
-        changed.base_score, changed.base_score_is_given = given * (outputs // len(given)), True
-        objective.margin_of(given)
-    elif model.base_score is not None:
+    targets = max(needed, params.num_target)
+    if min(targets, params.num_class) > 1:
+        raise HornbeamError(f"num_class={params.num_class} cannot go with {targets} targets.")
+    model = replace(model, objective=params.objective, settings=_objective_settings(params))
+    model.num_class, model.num_target, model.linear = params.num_class, targets, None
+    if params.booster == "gblinear":
+        shape = ((model.num_features or 0) + 1, model.outputs)
+        if shape[0] * shape[1] > _MOST_LINEAR_WEIGHTS:
+            raise HornbeamError(
+                f"A linear model may have at most {_MOST_LINEAR_WEIGHTS:,} weights."
+            )
+        model.linear = Linear(np.zeros(shape, np.float32), 0)
+    kept = model.base_score if model.base_score_is_given else (_NEUTRAL_BASE_SCORE,)
+    model.base_score_is_given |= params.base_score is not None or not params.boost_from_average
+    return with_base_score(device, model, objective, params.base_score or kept)
+
+
+def reconfigured(device: Device, model: Model, before: Objective, params: Params) -> Model:
+    """A trained model under new parameters. Raises if they do not fit it."""
+    objective = objective_of(params)
+    outputs = max(params.num_class, params.num_target, objective.count_outputs(model.num_target))
+    if outputs != model.outputs or max(1, params.num_class) != max(1, model.num_class):
+        raise HornbeamError(
+            f"The model has {model.outputs} output(s) and num_class={model.num_class}. "
+            "Its objective, num_class, num_target and levels must keep to those."
+        )
+    if (params.booster == "gblinear") != bool(model.linear):
+        raise HornbeamError(
+            f"booster={params.booster!r} is not the kind that the model was trained with."
+        )
+    model = replace(model, objective=params.objective, settings=_objective_settings(params))
+    if params.base_score is not None:
+        model.base_score_is_given = True
+        return with_base_score(device, model, objective, params.base_score)
+    if type(objective).margin_of is not type(before).margin_of:
         # A new link must not move the margin that the trees were fitted to.
-        margin = objective_of(model).margin_of(model.base_score)
-        if type(objective).margin_of is not type(objective_of(model)).margin_of:
-            changed.base_score = as_float32_tuple(objective.base_score_of(device, margin))
-    return changed
+        margin = before.margin_of(device, model.base_score)
+        return with_base_score(device, model, objective, objective.base_score_of(device, margin))
+    return model

@@ -6,8 +6,8 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, U32, Array
 from hornbeam._engine.cpu.columns import survey
-from hornbeam._engine.cpu.cuts import borrow_cuts, find_cuts
 from hornbeam._engine.data.layouts import (
+    Columns,
     Cuts,
     Dense,
     DensePage,
@@ -16,7 +16,6 @@ from hornbeam._engine.data.layouts import (
     Sparse,
     SparseColumns,
     SparsePage,
-    columns_of,
 )
 from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
@@ -136,15 +135,7 @@ def _sparse_page(team: Team, matrix: Sparse, columns: SparseColumns, cuts: Cuts)
     return page
 
 
-def make_page(
-    team: Team, matrix: Matrix, weights: F32, max_bin: int, reference: Cuts | None = None
-) -> Page:
-    """Bin a matrix by its own quantiles, or by those of a reference."""
-    columns = columns_of(matrix)
-    if reference is None:
-        cuts = find_cuts(team, columns, weights, max_bin)
-    else:
-        cuts = borrow_cuts(team, columns, reference)
+def make_page(team: Team, matrix: Matrix, columns: Columns, cuts: Cuts) -> Page:
     if isinstance(matrix, Dense):
         return _dense_page(team, matrix, cuts)
     assert isinstance(columns, SparseColumns)

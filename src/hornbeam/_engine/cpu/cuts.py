@@ -2,7 +2,8 @@
 
 A feature with few distinct values gets a bin for each, however rare it is. Any other gets weighted
 quantiles of a sample that a hash of the row number picks. Neither depends on how rows are shared
-among threads, nor on whether they came dense or sparse. Rows of weight 0 do not count.
+among threads, nor on whether they came dense or sparse. Rows of weight 0 do not count,
+except that every category gets its bin.
 """
 
 import math
@@ -45,9 +46,10 @@ class _Request(NamedTuple):
     counts: I64
     highest: F32
     weights: F32
+    categorical: Mask
+    most_bins: I64  # By feature.
     mean_weight: float
     weight_scale: float
-    max_bin: int
     sample_size: int
 
 
@@ -68,10 +70,11 @@ class _Draft(NamedTuple):
 
 @inline
 def _list_distinct(
-    columns: Columns, feature: int, weights: F32, most: int, found: I64, table: I64
+    columns: Columns, feature: int, request: _Request, found: I64, table: I64
 ) -> int:
-    """Collect the distinct values through a hash table, giving up at `most` + 1 of them."""
-    capacity = 2
+    """Collect the distinct values through a hash table, giving up once they outnumber the bins."""
+    most, least_weight = request.most_bins[feature], -1 if request.categorical[feature] else 0
+    weights, capacity = request.weights, 2
     while capacity <= 2 * most:
         capacity *= 2
     for place in range(capacity):
@@ -79,7 +82,7 @@ def _list_distinct(
     count = 0
     for index in range(column_length(columns, feature)):
         value = value_at(columns, feature, index)
-        if value == value and weights[unsigned(row_at(columns, feature, index))] > 0:
+        if value == value and weights[unsigned(row_at(columns, feature, index))] > least_weight:
             entry = make_entry(value, 0)
             place = (((entry >> 32) * 0x1E3779B97F4A7C15) >> 40) & (capacity - 1)
             while table[unsigned(place)] != entry and table[unsigned(place)] != _VACANT:
@@ -163,8 +166,8 @@ def _cut_feature(
     feature: int, worker: int, columns: Columns, request: _Request, scratch: _Scratch, out: _Draft
 ) -> None:
     entries, spare = scratch.entries[worker], scratch.spare[worker]
-    present, bins = request.counts[feature], request.max_bin
-    count = _list_distinct(columns, feature, request.weights, min(bins, present), entries, spare)
+    present, bins = request.counts[feature], request.most_bins[feature]
+    count = _list_distinct(columns, feature, request, entries, spare)
     is_few, rate = count <= bins, request.sample_size / present
     if not is_few:
         count = _draw_sample(columns, feature, rate, request, entries)
@@ -185,37 +188,48 @@ def _cut_feature(
     out.bins[feature], out.lossless[feature] = count, is_few
 
 
-def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int) -> Cuts:
+def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int, categorical: Mask) -> Cuts:
     counts, highest = survey(team, columns)
+    most_bins = np.minimum(counts, np.where(categorical, np.maximum(highest, 0) + 1, max_bin))
+    most_bins = most_bins.astype(np.int64)
     total_weight = float(reduce.totals(team, ALONE, weights[None])[0])
     request = _Request(
         counts,
         highest,
         weights,
+        categorical,
+        most_bins,
         mean_weight=total_weight / len(weights) if total_weight else math.inf,
         weight_scale=reduce.scale_for(float(weights.max(initial=0)), _WEIGHT_BITS),
-        max_bin=max_bin,
         sample_size=max(_LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
     )
     # Memory that a sample does not reach is never touched, and so costs nothing.
-    room = (size(team), int(counts.max(initial=0)) + 4 * max_bin + 4)
+    room = (size(team), int(counts.max(initial=0)) + 4 * int(most_bins.max(initial=0)) + 4)
     counters = np.empty((size(team), SORT_COUNTERS), np.int64)
     scratch = _Scratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
-    starts = starts_from(np.minimum(counts, max_bin) + 1)
+    starts = starts_from(most_bins + 1)
     edges = np.full(starts[-1], np.nan, np.float32)
     draft = _Draft(starts, edges, np.empty_like(counts), np.empty(len(counts), np.bool_))
     _cut_feature(team, len(counts), columns, request, scratch, draft)
-    lossless = draft.lossless & bool(weights.all())
-    return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless)
+    lossless = draft.lossless & (categorical | weights.all())
+    return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
 
 
-def borrow_cuts(team: Team, columns: Columns, reference: Cuts) -> Cuts:
-    """Another matrix's cuts, with one more bin wherever values reach past its last threshold."""
+def borrow_cuts(team: Team, columns: Columns, weights: F32, reference: Cuts) -> Cuts:
+    """Another matrix's cuts, with one more bin wherever values reach past its last threshold.
+
+    Categories keep bins of their own, since the reference may lack some.
+    """
     _, highest = survey(team, columns)
-    ends = reference.starts[1:]
+    ends, categorical = reference.starts[1:], reference.categorical
     overflows = highest >= reference.edges[ends - 1]
-    return Cuts(
-        reference.starts + starts_from(overflows),
-        np.insert(reference.edges, ends[overflows], np.float32("inf")),
-        np.zeros_like(reference.lossless),
-    )
+    starts = reference.starts + starts_from(overflows)
+    edges = np.insert(reference.edges, ends[overflows], np.float32("inf"))
+    if categorical.any():
+        own = find_cuts(team, columns, weights, 2, categorical)
+        pairs = zip(
+            np.split(edges, starts[1:-1]), np.split(own.edges, own.starts[1:-1]), strict=True
+        )
+        parts = [pair[is_own] for pair, is_own in zip(pairs, categorical.tolist(), strict=True)]
+        starts, edges = starts_from(np.array(list(map(len, parts)))), np.concatenate(parts)
+    return Cuts(starts, edges, categorical, categorical)

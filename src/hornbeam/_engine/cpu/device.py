@@ -1,21 +1,30 @@
 """The processor as a device: the one object through which upper layers pass over rows."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, Array
-from hornbeam._engine.cpu import gradients, predict, reduce
+from hornbeam._engine.arrays import F32, F64, I32, I64, Array
+from hornbeam._engine.cpu import gradients, reduce
 from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.columns import sort_columns
+from hornbeam._engine.cpu.cuts import borrow_cuts, find_cuts
 from hornbeam._engine.cpu.rows import BinnedRows, SortedRows
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Cuts, Dense, Matrix, Page, Sparse, columns_of
+from hornbeam._engine.data.layouts import Cuts, Dense, Page, Sparse
+from hornbeam._engine.data.nodes import Capacity
+from hornbeam._engine.data.reshaping import columns_of
+from hornbeam._engine.data.soundness import require_codes
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.maths.losses import Loss, RowMetric
+from hornbeam._engine.maths.links import Link
+from hornbeam._engine.maths.losses import Loss
+from hornbeam._engine.maths.row_errors import RowMetric
+from hornbeam._engine.maths.survival import Noise
 from hornbeam._engine.params import DEFAULT_MAX_BIN
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._engine.runtime.team import Team, tasks_for
+
+A = TypeVar("A", bound=Array)
 
 _ROWS_PER_TASK = 4096  # For passes with an exponential or a logarithm in each row.
 
@@ -26,11 +35,25 @@ class Device(NamedTuple):
     team: Team
     cluster: Cluster = ALONE
 
+    def _launch(self, items: int) -> tuple[Team, int, int]:
+        tasks = tasks_for(self.team, items, _ROWS_PER_TASK)
+        return self.team, tasks, tasks
+
     def measure(self, planes: Array) -> list[reduce.Spread]:
         return reduce.measure(self.team, self.cluster, planes)
 
     def totals(self, planes: Array) -> F64:
+        """Raises `NotFiniteError` if a value is not finite."""
         return reduce.totals(self.team, self.cluster, planes)
+
+    def total(self, values: Array) -> float:
+        return float(self.totals(values[None])[0])
+
+    def sums_by_group(self, planes: F32, scales: F64, groups: I32, count: int) -> I64:
+        return reduce.sums_by_group(self.team, self.cluster, planes, scales, groups, count)
+
+    def total_weight(self, dataset: Dataset) -> float:
+        return dataset.derived("total weight", lambda: self.total(dataset.weights))
 
     def count_rows(self, dataset: Dataset) -> int:
         count = np.array([dataset.rows], np.int64)
@@ -38,64 +61,69 @@ class Device(NamedTuple):
         return int(count[0])
 
     def gradients(self, loss: Loss, margins: F32, labels: F32, weights: F32, out: F32) -> None:
-        tasks = tasks_for(self.team, len(labels), _ROWS_PER_TASK)
-        flat = margins.reshape(-1)
-        gradients.loss_gradients(self.team, tasks, tasks, loss, flat, labels, weights, out)
+        """For one output."""
+        margins = np.ascontiguousarray(margins)
+        gradients.loss_gradients(*self._launch(len(labels)), loss, margins, labels, weights, out)
 
     def softmax_gradients(self, chances: F32, labels: F32, weights: F32, out: F32) -> None:
-        tasks = tasks_for(self.team, chances.size, _ROWS_PER_TASK)
-        gradients.softmax_gradients(self.team, tasks, tasks, chances, labels, weights, out)
+        gradients.softmax_gradients(*self._launch(chances.size), chances, labels, weights, out)
 
-    def sigmoid(self, margins: F32) -> F32:
-        """In place."""
-        tasks = tasks_for(self.team, margins.size, _ROWS_PER_TASK)
-        gradients.sigmoid_in_place(self.team, tasks, tasks, margins.reshape(-1))
-        return margins
+    def aft_terms(self, noise: Noise, margins: F32, ranges: F32, weights: F32) -> F64:
+        """Three planes: the weighted loss, gradient and Hessian."""
+        out = np.empty((3, len(margins)))
+        gradients.weighted_aft_terms(*self._launch(out.size), noise, margins, ranges, weights, out)
+        return out
+
+    def link(self, link: Link, values: A) -> A:
+        """In place, for a contiguous array."""
+        gradients.link_in_place(*self._launch(values.size), link, values.reshape(-1, copy=False))
+        return values
 
     def softmax(self, margins: F32) -> F32:
         """In place."""
-        tasks = tasks_for(self.team, margins.size, _ROWS_PER_TASK)
-        gradients.softmax_in_place(self.team, tasks, tasks, margins.reshape(-1), margins.shape[1])
+        gradients.softmax_in_place(*self._launch(margins.size), margins.ravel(), margins.shape[1])
         return margins
 
-    def mean_loss(self, metric: RowMetric, predictions: F32, labels: F32, weights: F32) -> float:
-        planes = np.empty((2, len(labels)))
-        tasks = tasks_for(self.team, len(labels), _ROWS_PER_TASK)
-        gradients.weighted_losses(
-            self.team, tasks, tasks, metric, predictions, labels, weights, planes
+    def errors(self, metric: RowMetric, predictions: F32, labels: F32, weights: F32) -> F64:
+        """Each row's weighted error, from its one prediction or its one for each class."""
+        out, predictions = np.empty(len(labels)), np.ascontiguousarray(predictions)
+        gradients.weighted_errors(
+            *self._launch(len(out)), metric, predictions, labels, weights, out
         )
-        loss, weight = self.totals(planes)
-        return float(loss / weight)
-
-    def add_trees(self, source: Matrix | Page, plan: predict.Plan, margins: F32) -> None:
-        predict.add_trees(self.team, source, plan, margins)
+        return out
 
     def page_of(self, dataset: Dataset, max_bin: int | None, reference: Cuts | None = None) -> Page:
         """The dataset in bins, which it keeps for the next call."""
-        features = dataset.features
-        if isinstance(features, Dense | Sparse):
-            max_bin = max_bin or DEFAULT_MAX_BIN
-            if dataset.page is None or dataset.max_bin != max_bin:
-                weights = dataset.weights_or_ones()
-                page = make_page(self.team, features, weights, max_bin, reference)
-                dataset.page, dataset.max_bin = page, max_bin
-            return dataset.page
+        if isinstance(dataset.features, Dense | Sparse):
+            bins = dataset.max_bin = max_bin or DEFAULT_MAX_BIN
+            weights = dataset.weights
+            return dataset.derived(
+                "page", lambda: self.bin(dataset, weights, bins, reference), bins
+            )
         if max_bin not in (None, dataset.max_bin):
             raise HornbeamError(
                 f"max_bin is {max_bin}, but the QuantileDMatrix was binned with "
                 f"max_bin={dataset.max_bin}. Give both the same value."
             )
-        return features
+        return dataset.features
 
-    def binned_rows(self, page: Page, outputs: int, leaves: int, batch_nodes: int) -> BinnedRows:
-        return BinnedRows(self.team, page, self.cluster.first_row, outputs, leaves, batch_nodes)
+    def bin(
+        self, dataset: Dataset, weights: F32, max_bin: int, reference: Cuts | None = None
+    ) -> Page:
+        """Bin a dataset by its own quantiles under these weights, or by those of a reference."""
+        matrix = dataset.require_values("tree_method='approx'")
+        columns = dataset.derived("columns", lambda: columns_of(matrix))
+        dataset.derived("codes", lambda: require_codes(dataset, columns))
+        if reference is None:
+            cuts = find_cuts(self.team, columns, weights, max_bin, dataset.categorical)
+        else:
+            cuts = borrow_cuts(self.team, columns, weights, reference)
+        return make_page(self.team, matrix, columns, cuts)
+
+    def binned_rows(self, page: Page, capacity: Capacity, has_trends: bool) -> BinnedRows:
+        return BinnedRows(self.team, page, self.cluster.first_row, capacity, has_trends)
 
     def sorted_rows(self, dataset: Dataset) -> SortedRows:
-        if not isinstance(dataset.features, Dense | Sparse):
-            raise HornbeamError(
-                "tree_method='exact' needs the feature values, which a QuantileDMatrix does not "
-                "keep. Use a DMatrix."
-            )
-        if dataset.sorted_columns is None:
-            dataset.sorted_columns = sort_columns(self.team, columns_of(dataset.features))
-        return SortedRows(self.team, dataset.sorted_columns, dataset.rows)
+        matrix = dataset.require_values("tree_method='exact'")
+        columns = dataset.derived("sorted", lambda: sort_columns(self.team, columns_of(matrix)))
+        return SortedRows(self.team, columns, dataset.rows)

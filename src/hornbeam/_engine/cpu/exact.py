@@ -13,7 +13,7 @@ from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
 from hornbeam._engine.cpu.reduce import to_fixed
 from hornbeam._engine.data.layouts import SortedColumns
 from hornbeam._engine.data.nodes import NONE, Sample
-from hornbeam._engine.maths.gain import Rules, split_score
+from hornbeam._engine.maths.gain import Rules, bounded_split_score, node_score, split_score
 from hornbeam._engine.maths.ordering import (
     EXACT_MARGIN,
     entry_row,
@@ -22,7 +22,7 @@ from hornbeam._engine.maths.ordering import (
     threshold_below,
     threshold_between,
 )
-from hornbeam._engine.maths.random import uniform
+from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 from hornbeam._engine.runtime.team import parallel, span
@@ -33,16 +33,19 @@ _LOOKAHEAD = 32
 # One node's progress along one feature.
 SCAN = np.dtype(
     [(name, np.int64) for name in ("grad", "hess", "total_grad", "total_hess", "previous")]
-    + [("best", np.float64), ("is_started", np.int64), ("started_node", np.int64)]
+    + [(name, np.float64) for name in ("score", "best")]
+    + [(name, np.int32) for name in ("is_started", "started_node")]
 )
 
 
 class Level(NamedTuple):
     first: int
     sums: I64  # (nodes in the level, 1, 2)
+    bounds: F64
     allowed: Mask  # A row of features for each node, or one row for all.
     scans: Array  # (workers, nodes in the level), all zero.
     candidates: Array  # (workers, nodes in the level), all zero.
+    parts: I64  # Scratch for each worker.
 
 
 @parallel
@@ -62,27 +65,39 @@ def fill_states(
         state = states[row]
         state[GRAD] = to_fixed(gradients[0, 0, row], scales[0, 0])
         state[HESS] = to_fixed(gradients[0, 1, row], scales[0, 1])
-        is_drawn = sample.share >= 1 or uniform(sample.key, row) < sample.share
-        state[NODE] = 0 if is_drawn else ~0
-        grad, hess = grad + is_drawn * state[GRAD], hess + is_drawn * state[HESS]
+        counts = not sample.is_partial or is_drawn(sample, row, 0)
+        state[NODE] = 0 if counts else ~0
+        grad, hess = grad + counts * state[GRAD], hess + counts * state[HESS]
     atomic_add(root, GRAD, grad)
     atomic_add(root, HESS, hess)
 
 
 @inline
 def _offer(
-    scan: Any, best: Any, score: float, feature: int, threshold: float, descending: bool
+    scan: Any, best: Any, gain: float, feature: int, threshold: float, descending: bool
 ) -> None:
-    if score > best["score"] or feature < best["feature"]:
-        scan["best"] = best["score"] = score
+    if gain > best["gain"] or feature < best["feature"]:
+        scan["best"] = best["gain"] = gain
         best["feature"], best["threshold"], best["default_left"] = feature, threshold, descending
         best["left_grad"] = scan["total_grad"] - scan["grad"] if descending else scan["grad"]
         best["left_hess"] = scan["total_hess"] - scan["hess"] if descending else scan["hess"]
 
 
 @inline
-def _score(scan: Any, rules: Rules) -> float:
-    return split_score(scan["grad"], scan["hess"], scan["total_grad"], scan["total_hess"], rules)
+def _gain(scan: Any, node: int, trend: int, level: Level, part: I64, rules: Rules) -> float:
+    if rules.has_trends:
+        part[0, 0], part[0, 1] = scan["grad"], scan["hess"]
+        score = bounded_split_score(part, level.sums[node], level.bounds[node], trend, rules)
+        return float(score - scan["score"])
+    grad_unit, hess_unit = rules.units[0, 0], rules.units[0, 1]
+    score = split_score(
+        scan["grad"] * grad_unit,
+        scan["hess"] * hess_unit,
+        (scan["total_grad"] - scan["grad"]) * grad_unit,
+        (scan["total_hess"] - scan["hess"]) * hess_unit,
+        rules.penalty,
+    )
+    return float(score - scan["score"]) if score > 0 else 0.0
 
 
 @subroutine
@@ -97,7 +112,8 @@ def _scan_column(
 ) -> None:
     """Rows passed so far form one child. Missing rows are never met, so they join the other."""
     scans, candidates = level.scans[worker], level.candidates[worker]
-    last, started = len(entries) - 1, 0
+    last, started, part = len(entries) - 1, 0, level.parts[worker]
+    trend = rules.trends[feature] * (-1 if descending else 1)
     for step in range(len(entries)):
         coming = min(step + _LOOKAHEAD, last)
         coming_row = entry_row(entries[unsigned(last - coming if descending else coming)])
@@ -114,26 +130,27 @@ def _scan_column(
             scan["is_started"], scan["grad"], scan["hess"] = 1, 0, 0
             scan["total_grad"], scan["total_hess"] = level.sums[node, 0, 0], level.sums[node, 0, 1]
             is_allowed = level.allowed[min(signed(node), len(level.allowed) - 1), feature]
-            scan["best"] = max(candidates[node]["score"], 5e-324) if is_allowed else np.inf
+            scan["score"] = node_score(level.sums[node], level.bounds[node], rules)
+            scan["best"] = max(candidates[node]["gain"], 5e-324) if is_allowed else np.inf
         elif entry >> 32 != scan["previous"] >> 32:
-            score = _score(scan, rules)
-            if score >= scan["best"]:
+            gain = _gain(scan, signed(node), trend, level, part, rules)
+            if gain >= scan["best"]:
                 one, two = entry_value(entry), entry_value(scan["previous"])
                 threshold = threshold_between(min(one, two), max(one, two))
-                _offer(scan, candidates[node], score, feature, threshold, descending)
+                _offer(scan, candidates[node], gain, feature, threshold, descending)
         scan["grad"] += state[GRAD]
         scan["hess"] += state[HESS]
         scan["previous"] = entry
 
     for index in range(started):  # What is left is to part the present from the missing.
-        node = scans[index]["started_node"]
-        scan = scans[node]
+        ended = signed(scans[index]["started_node"])
+        scan = scans[ended]
         scan["is_started"] = 0
-        score, value = _score(scan, rules), entry_value(scan["previous"])
+        gain, value = _gain(scan, ended, trend, level, part, rules), entry_value(scan["previous"])
         above, below = threshold_above(value, EXACT_MARGIN), threshold_below(value, EXACT_MARGIN)
         threshold = below if descending else above
-        if score >= scan["best"] and threshold < np.inf:
-            _offer(scan, candidates[node], score, feature, threshold, descending)
+        if gain >= scan["best"] and threshold < np.inf:
+            _offer(scan, candidates[ended], gain, feature, threshold, descending)
 
 
 @parallel

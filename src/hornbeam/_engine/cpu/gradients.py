@@ -1,4 +1,4 @@
-"""Row by row: gradients, predictions from margins, and the losses that metrics average.
+"""Row by row: gradients, predictions from margins, and the errors that metrics average.
 
 Margins and predictions are rows by outputs. Gradients are (outputs, 2, rows), so that each
 output's gradients, and then its Hessians, are one contiguous plane.
@@ -6,16 +6,12 @@ output's gradients, and then its Hessians, are one contiguous plane.
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine.arrays import F32, F64, Array
 from hornbeam._engine.maths import elementary
-from hornbeam._engine.maths.losses import (
-    Loss,
-    RowMetric,
-    derivatives,
-    row_loss,
-    softmax_derivatives,
-)
-from hornbeam._engine.runtime.jit import kernel
+from hornbeam._engine.maths.links import Link, apply_link
+from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives
+from hornbeam._engine.maths.row_errors import RowMetric, row_error
+from hornbeam._engine.maths.survival import Noise, aft_terms
 from hornbeam._engine.runtime.team import parallel, span
 
 
@@ -30,10 +26,10 @@ def loss_gradients(
     weights: F32,
     out: F32,
 ) -> None:
-    """For a model with one output, whose margins come flat."""
+    """For one output, whose two planes are `out`."""
     start, stop = span(task, tasks, len(labels))
     margins, labels, weights = margins[start:stop], labels[start:stop], weights[start:stop]
-    grads, hessians = out[0, 0, start:stop], out[0, 1, start:stop]
+    grads, hessians = out[0, start:stop], out[1, start:stop]
     for row in range(len(labels)):
         grad, hess = derivatives(loss, np.float64(margins[row]), np.float64(labels[row]))
         grads[row] = grad * weights[row]
@@ -56,11 +52,31 @@ def softmax_gradients(
 
 
 @parallel
-def sigmoid_in_place(task: int, worker: int, tasks: int, flat: F32) -> None:
+def weighted_aft_terms(
+    task: int,
+    worker: int,
+    tasks: int,
+    noise: Noise,
+    margins: F32,
+    ranges: F32,
+    weights: F32,
+    out: F64,
+) -> None:
+    """Fill three planes: each row's loss, gradient and Hessian, times its weight."""
+    start, stop = span(task, tasks, len(margins))
+    for row in range(start, stop):
+        lower, upper = np.float64(ranges[0, row]), np.float64(ranges[1, row])
+        terms = aft_terms(noise, np.float64(margins[row]), lower, upper)
+        for plane in range(3):
+            out[plane, row] = terms[plane] * weights[row]
+
+
+@parallel
+def link_in_place(task: int, worker: int, tasks: int, link: Link, flat: Array) -> None:
     start, stop = span(task, tasks, len(flat))
     values = flat[start:stop]
     for index in range(len(values)):
-        values[index] = elementary.sigmoid(np.float64(values[index]))
+        values[index] = apply_link(link, np.float64(values[index]))
 
 
 @parallel
@@ -87,7 +103,7 @@ def softmax_in_place(task: int, worker: int, tasks: int, flat: F32, classes: int
 
 
 @parallel
-def weighted_losses(
+def weighted_errors(
     task: int,
     worker: int,
     tasks: int,
@@ -97,16 +113,10 @@ def weighted_losses(
     weights: F32,
     out: F64,
 ) -> None:
-    """Fill two planes: each row's loss times its weight, and its weight."""
+    """A row of weight 0 adds nothing, even where its error is not finite."""
     start, stop = span(task, tasks, len(labels))
     predictions, labels, weights = predictions[start:stop], labels[start:stop], weights[start:stop]
-    losses, counted = out[0, start:stop], out[1, start:stop]
+    errors = out[start:stop]
     for row in range(len(labels)):
-        losses[row] = row_loss(metric, predictions[row], np.float64(labels[row])) * weights[row]
-        counted[row] = weights[row]
-
-
-@kernel
-def log(value: float) -> float:
-    """For intercepts, which must not depend on the system's maths library either."""
-    return elementary.log(value)
+        error = row_error(metric, predictions[row], np.float64(labels[row]))
+        errors[row] = error * weights[row] if weights[row] else 0.0

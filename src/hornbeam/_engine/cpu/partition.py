@@ -7,12 +7,13 @@ the rows sampled for this tree, then the others, which only need to find their l
 
 from typing import Any, NamedTuple
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array
+from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
 from hornbeam._engine.cpu.binning import lower_bound
 from hornbeam._engine.cpu.reduce import to_fixed
+from hornbeam._engine.cpu.subsets import has_bit
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
-from hornbeam._engine.data.nodes import Sample
-from hornbeam._engine.maths.random import uniform
+from hornbeam._engine.data.nodes import Nodes, Sample
+from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline, kernel
 from hornbeam._engine.runtime.team import Team, parallel, size, span
@@ -61,11 +62,11 @@ def _append_rest(rows: U32, spare: U32, kept: int) -> None:
 def fill_root(segment: int, worker: int, lists: RowLists, sample: Sample, first_row: int) -> None:
     start, stop = span(segment, lists.bounds.shape[1], len(lists.order) - LOOKAHEAD)
     rows, spare = lists.order[start:stop], lists.spare[worker]
-    if sample.share < 1:
+    if sample.is_partial:
         kept = 0
         for index in range(len(rows)):
-            is_drawn = uniform(sample.key, first_row + start + index) < sample.share
-            kept = _place(rows, spare, index, kept, start + index, is_drawn)
+            row = start + index
+            kept = _place(rows, spare, index, kept, row, is_drawn(sample, row, first_row))
         _append_rest(rows, spare, kept)
     else:
         kept = len(rows)
@@ -77,27 +78,31 @@ def fill_root(segment: int, worker: int, lists: RowLists, sample: Sample, first_
 
 
 @generic
-def _send_left(page: Page, split: Any, rows: U32, spare: U32) -> int:
+def _send_left(page: Page, split: Any, right_bins: U8, rows: U32, spare: U32) -> int:
     """Move the rows that go left to the front and the others to `spare`; count the former."""
     raise NotImplementedError
 
 
 @case(_send_left, DensePage)
-def _send_dense_left(page: DensePage, split: Any, rows: U32, spare: U32) -> int:
+def _send_dense_left(page: DensePage, split: Any, right_bins: U8, rows: U32, spare: U32) -> int:
     feature, last_left = split["feature"], split["last_left_bin"]
     codes = page.by_column[feature]
     missing = page.cuts.starts[feature + 1] - page.cuts.starts[feature] - 1
     also_left = missing if split["default_left"] else -1
-    kept = 0
+    is_categorical, kept = split["is_categorical"], 0
     for index in range(len(rows)):
         row = rows[index]
         code = signed(codes[row])
-        kept = _place(rows, spare, index, kept, row, (code <= last_left) | (code == also_left))
+        if is_categorical:
+            goes_left = (code != missing) & (not has_bit(right_bins, code))
+        else:
+            goes_left = code <= last_left
+        kept = _place(rows, spare, index, kept, row, goes_left | (code == also_left))
     return kept
 
 
 @case(_send_left, SparsePage)
-def _send_sparse_left(page: SparsePage, split: Any, rows: U32, spare: U32) -> int:
+def _send_sparse_left(page: SparsePage, split: Any, right_bins: U8, rows: U32, spare: U32) -> int:
     """Merge two ascending lists, galloping along the column where it is the longer."""
     feature, last_left, default_left = (
         split["feature"],
@@ -113,7 +118,10 @@ def _send_sparse_left(page: SparsePage, split: Any, rows: U32, spare: U32) -> in
         place = lower_bound(page.rows, place, min(place + step - 1, end), row)
         goes_left = default_left
         if place < end and page.rows[unsigned(place)] == row:
-            goes_left = page.codes[unsigned(place)] <= last_left
+            code = signed(page.codes[unsigned(place)])
+            goes_left = (
+                not has_bit(right_bins, code) if split["is_categorical"] else code <= last_left
+            )
             place += 1
         kept = _place(rows, spare, index, kept, row, goes_left)
     return kept
@@ -121,16 +129,23 @@ def _send_sparse_left(page: SparsePage, split: Any, rows: U32, spare: U32) -> in
 
 @parallel
 def _split_segments(
-    task: int, worker: int, tasks: int, page: Page, lists: RowLists, info: Array, first: int
+    task: int,
+    worker: int,
+    tasks: int,
+    page: Page,
+    lists: RowLists,
+    nodes: Nodes,
+    first: int,
+    end: int,
 ) -> None:
-    spare = lists.spare[worker]
+    spare, info = lists.spare[worker], nodes.info[:end]
     start, stop = span(task, tasks, lists.bounds.shape[1])
     for segment in range(start, stop):
         for left in range(first, len(info), 2):
             parent = info[left]["parent"]
             for part in range(2):
                 rows = lists.order[run_of(lists, parent, segment, part)]
-                kept = _send_left(page, info[parent], rows, spare)
+                kept = _send_left(page, info[parent], nodes.right_bins[parent], rows, spare)
                 _append_rest(rows, spare, kept)
                 bounds = lists.bounds[:, segment, part]
                 bounds[left, 0], bounds[left + 1, 1] = bounds[parent, 0], bounds[parent, 1]
@@ -145,10 +160,13 @@ def _count_tasks(lists: RowLists, info: Array, first: int) -> int:
     return min(lists.bounds.shape[1], 1 + rows // _ROWS_PER_TASK)
 
 
-def apply_splits(team: Team, page: Page, lists: RowLists, info: Array, first: int) -> None:
-    """Share out the rows of each pair of siblings from `first` to the end of `info`."""
-    tasks = _count_tasks(lists, info, first) if min(size(team), lists.bounds.shape[1]) > 1 else 1
-    _split_segments(team, tasks, tasks, page, lists, info, first)
+def apply_splits(
+    team: Team, page: Page, lists: RowLists, nodes: Nodes, first: int, stop: int
+) -> None:
+    """Share out the rows of each pair of siblings in that range of nodes."""
+    is_shared = min(size(team), lists.bounds.shape[1]) > 1
+    tasks = _count_tasks(lists, nodes.info[:stop], first) if is_shared else 1
+    _split_segments(team, tasks, tasks, page, lists, nodes, first, stop)
 
 
 @parallel

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64, I64, Array
+from hornbeam._engine.arrays import F32, F64, I32, I64, Array
+from hornbeam._engine.errors import NotFiniteError
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.intrinsics import atomic_add, atomic_max, bits_of_float64
 from hornbeam._engine.runtime.jit import inline
@@ -76,7 +77,7 @@ def _add_up(task: int, worker: int, tasks: int, planes: Array, scales: F64, sums
 
 
 def measure(team: Team, cluster: Cluster, planes: Array) -> list[Spread]:
-    """Raises OverflowError if any value is not finite.
+    """Raises `NotFiniteError` if any value is not finite.
 
     The largest value times the row count would bound the sum, but one huge weight would then
     take every other row's bits. So that bound only sets the scale of a first, rough sum.
@@ -88,7 +89,7 @@ def measure(team: Team, cluster: Cluster, planes: Array) -> list[Spread]:
     largest = found.view(np.float64)
     peaks = largest.tolist()
     if not all(map(math.isfinite, peaks)):
-        raise OverflowError
+        raise NotFiniteError
     rough = [scale_for(peak, _SUM_BITS - _ROW_BITS) for peak in peaks]
     totals = np.zeros((len(planes), 3), np.int64)
     _survey(team, tasks, tasks, planes, largest, np.array(rough), totals)
@@ -107,3 +108,22 @@ def totals(team: Team, cluster: Cluster, planes: Array) -> F64:
     _add_up(team, tasks, tasks, planes, scales, sums)
     cluster.sum(sums)
     return np.asarray(sums / scales)
+
+
+@parallel
+def _add_by_group(task: int, worker: int, planes: F32, scales: F64, groups: I32, sums: I64) -> None:
+    start, stop = span(task, len(sums), len(groups))
+    for plane in range(len(planes)):
+        for row in range(start, stop):
+            sums[task, groups[row], plane] += to_fixed(planes[plane, row], scales[plane])
+
+
+def sums_by_group(
+    team: Team, cluster: Cluster, planes: F32, scales: F64, groups: I32, count: int
+) -> I64:
+    """Each plane's fixed-point sum over the rows of each of `count` groups: (count, planes)."""
+    partial = np.zeros((tasks_for(team, len(groups)), count, len(planes)), np.int64)
+    _add_by_group(team, len(partial), planes, scales, groups, partial)
+    sums: I64 = partial.sum(axis=0)
+    cluster.sum(sums)
+    return sums

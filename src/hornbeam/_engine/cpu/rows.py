@@ -6,8 +6,9 @@ from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask
 from hornbeam._engine.cpu import exact, histogram, partition, split
 from hornbeam._engine.cpu.fixed import Fixed, Packed, Wide, round_gradients
 from hornbeam._engine.cpu.partition import LOOKAHEAD, RowLists
+from hornbeam._engine.cpu.thresholds import CANDIDATE
 from hornbeam._engine.data.layouts import Page, SortedColumns, shape_of
-from hornbeam._engine.data.nodes import Batch, Nodes, Precision, Sample
+from hornbeam._engine.data.nodes import Batch, Capacity, Nodes, Precision, Sample
 from hornbeam._engine.maths.gain import Rules
 from hornbeam._engine.runtime.team import Team, size, tasks_for
 
@@ -20,9 +21,9 @@ class BinnedRows:
     """One page in memory. Sums that it returns cover this worker's rows alone."""
 
     def __init__(
-        self, team: Team, page: Page, first_row: int, outputs: int, leaves: int, batch_nodes: int
+        self, team: Team, page: Page, first_row: int, capacity: Capacity, has_trends: bool
     ) -> None:
-        """Size the buffers for trees of `leaves` leaves, grown `batch_nodes` nodes at a time."""
+        outputs, leaves, batch_nodes = capacity
         self._team, self._page, self._first_row = team, page, first_row
         rows = shape_of(page)[0]
         segments = max(
@@ -42,21 +43,18 @@ class BinnedRows:
         self._packed = Packed(np.empty((outputs, rows, 2), np.int16))
         self._fixed: Fixed = self._wide
         self._work = histogram.make_workspace(team, page, outputs, batch_nodes)
-        self._search = split.make_search(team, page.cuts, batch_nodes)
+        self._search = split.make_search(team, page.cuts, outputs, has_trends, batch_nodes)
 
     def start_tree(self, gradients: F32, precision: Precision, sample: Sample) -> None:
         team, segments = self._team, self._segments
-        self._gradients = gradients
         self._fixed = self._packed if precision.is_packed else self._wide
         flat_pairs = self._fixed.pairs.reshape(len(gradients), -1)
         round_gradients(team, segments, segments, gradients, precision.search, flat_pairs)
         partition.fill_root(team, segments, self._lists, sample, self._first_row)
 
-    def sums_of(self, nodes: I32, scales: F64) -> I64:
+    def sums_of(self, nodes: I32, gradients: F32, scales: F64) -> I64:
         sums = np.zeros((len(nodes), len(scales), 2), np.int64)
-        partition.sum_nodes(
-            self._team, self._segments, self._lists, nodes, self._gradients, scales, sums
-        )
+        partition.sum_nodes(self._team, self._segments, self._lists, nodes, gradients, scales, sums)
         return sums
 
     def partition_and_accumulate(
@@ -69,7 +67,7 @@ class BinnedRows:
             self._lists = self._lists._replace(bounds=bounds)
         team, page, lists, info = self._team, self._page, self._lists, nodes.info[: batch.stop]
         if batch.first:
-            partition.apply_splits(team, page, lists, info, batch.first)
+            partition.apply_splits(team, page, lists, nodes, *batch)
         histogram.accumulate(
             team, page, self._fixed, lists, info, batch.first, features, self._work, histograms
         )
@@ -89,9 +87,11 @@ class BinnedRows:
         )
 
     def add_to_margins(self, leaves: I32, values: F32, margins: F32, output: int) -> None:
-        partition.add_to_margins(
-            self._team, self._segments, self._lists, leaves, values, margins, output
-        )
+        """`values` has a row for each leaf, and a column for each output from `output` on."""
+        for lane, column in enumerate(np.ascontiguousarray(values.T), start=output):
+            partition.add_to_margins(
+                self._team, self._segments, self._lists, leaves, column, margins, lane
+            )
 
 
 class SortedRows:
@@ -113,8 +113,12 @@ class SortedRows:
         self, nodes: Nodes, level: Batch, features: U32, allowed: Mask, rules: Rules
     ) -> None:
         shape = (size(self._team), level.stop - level.first)
-        scans, candidates = np.zeros(shape, exact.SCAN), np.zeros(shape, split.CANDIDATE)
-        work = exact.Level(level.first, nodes.sums[slice(*level)], allowed, scans, candidates)
+        parts = np.empty(
+            (size(self._team), 8, 2), np.int64
+        )  # Far enough apart to share no cache line.
+        scans, candidates = np.zeros(shape, exact.SCAN), np.zeros(shape, CANDIDATE)
+        sums, bounds = nodes.sums[slice(*level)], nodes.bounds[slice(*level)]
+        work = exact.Level(level.first, sums, bounds, allowed, scans, candidates, parts)
         exact.scan_features(
             self._team, len(features), self._columns, features, self._states, work, rules
         )

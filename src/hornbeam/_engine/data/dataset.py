@@ -1,83 +1,193 @@
 """Features with their labels, weights and names, checked against each other."""
 
-from typing import Any
+from collections.abc import Callable, Hashable
+from copy import copy
+from typing import Any, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
-from hornbeam._engine.data.layouts import Matrix, Page, SortedColumns, shape_of
-from hornbeam._engine.data.numbers import as_float32, require
-from hornbeam._engine.errors import HornbeamError, not_built
+from hornbeam._engine.arrays import F32, I64, Mask
+from hornbeam._engine.data import fields
+from hornbeam._engine.data.adapters import Table
+from hornbeam._engine.data.census import Census, take_census
+from hornbeam._engine.data.layouts import Dense, Matrix, Page, Sparse, shape_of
+from hornbeam._engine.data.names import read_feature_names, read_feature_types
+from hornbeam._engine.data.reshaping import values_of
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.runtime.threads import get_team
 
+T = TypeVar("T")
 
-def read_per_row(data: Any, what: str, rows: int) -> F32:
-    """A finite copy of `data`, as rows by columns."""
-    values = as_float32(data, what, copy=True)
-    if values.ndim not in (1, 2) or len(values) != rows:
-        raise HornbeamError(f"{what} has the shape {values.shape}, but the data has {rows:,} rows.")
-    require(np.isfinite(values), values, f"{what} must be finite in float32")
-    return values[:, None] if values.ndim == 1 else values
-
-
-def read_margins(data: Any, what: str, rows: int) -> F32:
-    """Like `read_per_row`, but several outputs may also come flat, row after row."""
-    values = as_float32(data, what, copy=False)
-    if values.ndim == 1 and 0 < rows < len(values) and len(values) % rows == 0:
-        values = values.reshape(rows, -1)
-    return read_per_row(values, what, rows)
+# The fields with a value or more for each row, by XGBoost's names.
+ROW_FIELDS = ("label", "weight", "base_margin", "label_lower_bound", "label_upper_bound")
+FIELDS = (*ROW_FIELDS, "feature_weights", "group_ptr")
 
 
 class Dataset:
     """What a `DMatrix` holds. `features` is a page where only the bins were kept."""
 
-    def __init__(self, features: Matrix | Page) -> None:
-        self.features = features
-        self.rows, self.width = shape_of(features)
-        self.names: list[str] | None = None
-        self.types: list[str] | None = None
-        self.labels: F32 | None = None
-        self.weights: F32 | None = None
-        self.base_margin: F32 | None = None
+    def __init__(self, table: Table, nthread: int = 0) -> None:
+        self.features: Matrix | Page = table.matrix
+        self.rows, self.width = shape_of(table.matrix)
+        self.names, self.types, self.levels = table.names, table.types, table.levels
+        self.nthread = nthread
+        self.fields: dict[str, Any] = {}
+        self.max_bin: int | None = None  # Of the latest page.
         self.version = 0
         """Rises with each change, so that whatever was derived before can tell it is stale."""
 
-        self.max_bin: int | None = None
-        self.page: Page | None = None
-        self.sorted_columns: SortedColumns | None = None
+        self._derived: dict[str, tuple[Hashable, Any]] = {}
+        self._census: Census | None = None
 
-    def set_labels(self, data: Any) -> None:
-        labels = read_per_row(data, "label", self.rows)
-        if labels.shape[1] != 1:
-            raise not_built(f"several targets (label has {labels.shape[1]} columns)")
-        self.labels = labels.ravel()
+    def with_features(self, features: Matrix | Page) -> "Dataset":
+        twin = copy(self)
+        twin.features, twin.fields, twin._derived = features, dict(self.fields), {}
+        twin._census = None if isinstance(features, Dense | Sparse) else self.census
+        return twin
+
+    def derived(self, name: str, compute: Callable[[], T], key: Hashable = None) -> T:
+        """What `compute` gives, kept until the dataset changes or `name` comes with another key."""
+        kept = self._derived.get(name)
+        if kept is None or kept[0] != key:
+            self._derived.pop(name, None)
+            kept = self._derived[name] = key, compute()
+        return cast(T, kept[1])
+
+    def _changed(self, *kept: str) -> None:
+        self._derived = {name: item for name, item in self._derived.items() if name in kept}
         self.version += 1
 
-    def set_weights(self, data: Any) -> None:
-        weights = None
-        if np.size(data) or not self.rows:  # As in XGBoost, an empty list removes the weights.
-            weights = read_per_row(data, "weight", self.rows).ravel()
-            if len(weights) != self.rows:
-                raise HornbeamError(f"weight must be one column, not the shape {np.shape(data)}.")
-            require(weights >= 0, weights, "weight must not be negative")
-        self.weights = weights
-        if self.page is not self.features:
-            self.page = None  # Its quantiles were weighted.
-        self.version += 1
+    def set_field(self, name: str, data: Any) -> None:
+        """As in XGBoost, an empty list removes a field."""
+        stored = "group_ptr" if name in ("group", "qid") else name
+        if stored not in FIELDS:
+            raise HornbeamError(f"Unknown field {name!r}. Choose from {', '.join(FIELDS)}.")
+        if self.rows and hasattr(data, "__len__") and np.shape(data)[:1] == (0,):
+            self.fields.pop(stored, None)
+        else:
+            self.fields[stored] = self._read_field(name, data)
+        # Quantiles are weighted, so only other fields leave the bins as they are.
+        self._changed("sorted", *(() if stored in ("weight", "group_ptr") else ("page",)))
 
-    def set_base_margin(self, data: Any) -> None:
-        self.base_margin = read_margins(data, "base_margin", self.rows) if np.size(data) else None
-        self.version += 1
+    def _read_field(self, name: str, data: Any) -> F32 | I64:
+        match name:
+            case "label":
+                return fields.read_per_row(data, name, self.rows)
+            case "base_margin":
+                return fields.read_margins(data, name, self.rows)
+            case "weight":
+                return fields.read_weights(data, name, self.rows)
+            case "feature_weights":
+                return fields.read_weights(data, name, self.width, "features")
+            case "qid":
+                return fields.read_query_ids(data, self.rows)
+            case "group" | "group_ptr":
+                return fields.read_group_sizes(
+                    data if name == "group" else np.diff(data), self.rows
+                )
+        return fields.read_times(data, name, self.rows)
 
-    def require_labels(self, purpose: str) -> F32:
-        if self.labels is None:
-            raise HornbeamError(f"{purpose} needs labels: pass label= to the DMatrix.")
-        return self.labels
+    def set_names(self, names: Any) -> None:
+        self.names = read_feature_names(names, self.width)
+        self._changed("sorted", "page")
 
-    def weights_or_ones(self) -> F32:
-        return np.ones(self.rows, np.float32) if self.weights is None else self.weights
+    def set_types(self, given: Any) -> None:
+        types = read_feature_types(given, self.width)
+        now = np.array([kind == "c" for kind in types or "q" * self.width], np.bool_)
+        if not self.has_values and (now != self.categorical).any():
+            raise HornbeamError(
+                "A QuantileDMatrix has binned its features, so feature_types cannot change which "
+                "are categorical. Give the types when you build it."
+            )
+        self.types = types
+        self.levels = {feature: levels for feature, levels in self.levels.items() if now[feature]}
+        self._changed()
+
+    def label_of(self, feature: SupportsIndex) -> str:
+        """How a message names a column."""
+        return repr(self.names[feature]) if self.names else str(feature)
+
+    @property
+    def categorical(self) -> Mask:
+        if self.types is None:
+            return np.zeros(self.width, np.bool_)
+        return np.array([kind == "c" for kind in self.types], np.bool_)
+
+    @property
+    def has_values(self) -> bool:
+        return isinstance(self.features, Dense | Sparse)
+
+    @property
+    def census(self) -> Census:
+        if self._census is None:
+            self._census = take_census(get_team(self.nthread), values_of(self.features))
+        return self._census
+
+    def require_values(self, purpose: str) -> Matrix:
+        if not isinstance(self.features, Dense | Sparse):
+            raise HornbeamError(
+                f"{purpose} needs the feature values, which a QuantileDMatrix does not keep. "
+                "Use a DMatrix."
+            )
+        return self.features
+
+    def require(self, name: str, purpose: str) -> F32:
+        if name not in self.fields:
+            raise HornbeamError(f"{purpose} needs labels: pass {name}= to the DMatrix.")
+        return cast(F32, self.fields[name])
+
+    def labels(self, purpose: str) -> F32:
+        """A contiguous plane for each target."""
+        return self.derived(
+            "labels", lambda: np.ascontiguousarray(self.require("label", purpose).T)
+        )
+
+    def label(self, purpose: str) -> F32:
+        """The labels, where there must be one for each row."""
+        planes = self.labels(purpose)
+        if len(planes) > 1:
+            raise HornbeamError(f"{purpose} takes one label a row, but there are {len(planes)}.")
+        return cast(F32, planes[0])
+
+    @property
+    def base_margin(self) -> F32 | None:
+        return self.fields.get("base_margin")
+
+    @property
+    def group_starts(self) -> I64:
+        """Without groups, all rows are one."""
+        return cast(I64, self.fields.get("group_ptr", np.array([0, self.rows], np.int64)))
+
+    @property
+    def weights(self) -> F32:
+        """One for each row. A group's weight counts for each of its rows."""
+        return self.derived("weights", self._row_weights)
+
+    def _row_weights(self) -> F32:
+        if "weight" not in self.fields:
+            return np.ones(self.rows, np.float32)
+        weights, sizes = self.fields["weight"], np.diff(self.group_starts)
+        if len(weights) == self.rows:
+            return cast(F32, weights)
+        if "group_ptr" not in self.fields or len(weights) != len(sizes):
+            groups = f" in {len(sizes):,} groups" * ("group_ptr" in self.fields)
+            raise HornbeamError(
+                f"weight has {len(weights):,} values, but the data has {self.rows:,} rows{groups}."
+            )
+        return np.repeat(weights, sizes)
+
+    def group_weights(self, purpose: str) -> F32:
+        starts = self.group_starts
+        given = self.fields.get("weight", np.ones(len(starts) - 1, np.float32))
+        if len(given) == len(starts) - 1:
+            return cast(F32, given)
+        weights = self.weights[np.minimum(starts[:-1], self.rows - 1)]
+        if not np.array_equal(np.repeat(weights, np.diff(starts)), self.weights):
+            raise HornbeamError(f"{purpose} takes one weight for each group, not for each row.")
+        return weights
 
     def require_weight(self, role: str) -> None:
         if not self.rows:
             raise HornbeamError(f"{role} is empty: it has no rows.")
-        if self.weights is not None and not self.weights.any():
-            raise HornbeamError(f"{role} has no weight: every row's weight is 0.")
+        if "weight" in self.fields and not self.derived("has weight", self.weights.any):
+            raise HornbeamError(f"{role} has no weight: every row's weight is zero.")

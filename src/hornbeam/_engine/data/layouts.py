@@ -48,6 +48,7 @@ class Cuts(NamedTuple):
     starts: I64
     edges: F32
     lossless: Mask  # Whether each of a feature's values equals its bin's edge.
+    categorical: Mask  # Such a feature has a bin for each code that occurs.
 
 
 class DensePage(NamedTuple):
@@ -84,31 +85,6 @@ def shape_of(rows: Matrix | Page) -> tuple[int, int]:
             return len(rows.by_row), len(rows.by_column)
         case SparsePage():
             return len(rows.row_starts) - 1, len(rows.column_starts) - 1
-
-
-def count_present(rows: Matrix | Page) -> int:
-    match rows:
-        case Dense():
-            return rows.values.size - int(np.count_nonzero(np.isnan(rows.values)))
-        case Sparse():
-            return len(rows.values)
-        case DensePage():
-            missing_codes = np.diff(rows.cuts.starts) - 1
-            return int(np.count_nonzero(rows.by_column != missing_codes[:, None]))
-        case SparsePage():
-            return len(rows.slots)
-
-
-def columns_of(matrix: Matrix) -> Columns:
-    if isinstance(matrix, Dense):
-        return matrix
-    import scipy.sparse
-
-    parts = (matrix.values, matrix.features, matrix.starts)
-    columns = scipy.sparse.csr_array(parts, shape=shape_of(matrix)).tocsc()
-    return SparseColumns(
-        columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data
-    )
 
 
 def starts_from(counts: Array) -> I64:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hornbeam._engine.errors import HornbeamError, not_built
+from hornbeam._engine.errors import HornbeamError, listed
 
-_FEATURE_TYPES = ("int", "float", "i", "q")
+_FEATURE_TYPES = ("int", "float", "i", "q", "c")
 
 
 def require_unique(names: Sequence[str]) -> None:
@@ -36,11 +36,9 @@ def read_feature_names(given: Iterable[str] | None, width: int | None) -> list[s
 def read_feature_types(given: Iterable[str] | None, width: int | None) -> list[str] | None:
     if given is None:
         return None
-    types = _strings(
-        [given] * (width or 0) if isinstance(given, str) else given, "feature_types", width
-    )
-    if "c" in types:
-        raise not_built("categorical features (feature_types 'c')", "Encode them as numbers.")
+    if isinstance(given, str) and width is not None:
+        given = [given] * width
+    types = _strings(given, "feature_types", width)
     if unknown := sorted(set(types) - set(_FEATURE_TYPES)):
         raise HornbeamError(f"feature_types must be among {_FEATURE_TYPES}, not {unknown}.")
     return types
@@ -53,18 +51,13 @@ def require_same_names(expected: list[str] | None, given: list[str] | None) -> N
     if given is None:
         cause = "the model has names and the data has none. Pass feature_names= to the DMatrix"
     elif set(given) == set(expected):
-        cause = f"the columns are in another order than the model's, {_some(expected)}"
+        cause = f"the columns are in another order than the model's, {listed(expected)}"
     else:
         known, present = set(expected), set(given)
         lacking = [name for name in expected if name not in present]
         extra = [name for name in given if name not in known]
-        parts = [f"the data lacks {_some(lacking)}"] if lacking else []
+        parts = [f"the data lacks {listed(lacking)}"] if lacking else []
         cause = ", and ".join(
-            parts + ([f"the model does not know {_some(extra)}"] if extra else [])
+            parts + ([f"the model does not know {listed(extra)}"] if extra else [])
         )
     raise HornbeamError(f"feature_names mismatch: {cause}.")
-
-
-def _some(names: list[str]) -> str:
-    shown = ", ".join(map(repr, names[:10]))
-    return shown + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

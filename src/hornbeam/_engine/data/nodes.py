@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64, I64, Array
+from hornbeam._engine.arrays import F32, F64, I64, U8, Array
 
 NONE = -1
 
@@ -19,6 +19,7 @@ NODE = np.dtype(
         ("last_left_bin", np.int32),
         ("histogram", np.int32),  # Its place in the pool, or NONE.
         ("default_left", np.bool_),
+        ("is_categorical", np.bool_),
         ("is_open", np.bool_),  # Whether a split is to be sought.
         ("from_rows", np.bool_),  # Whether its histogram is built, not subtracted.
     ],
@@ -32,6 +33,8 @@ class Nodes(NamedTuple):
     info: Array
     sums: I64
     left_sums: I64  # What the best split would send left.
+    bounds: F64  # (nodes, outputs, 2): the least and greatest weight that constraints allow.
+    right_bins: U8  # For each node, a bit for each category that its split would send right.
 
 
 class Batch(NamedTuple):
@@ -42,10 +45,11 @@ class Batch(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Which rows grow a tree: those whose draw under `key` is below `share`."""
+    """Which rows grow a tree: those whose draw under `key` is below their chance."""
 
     key: int
-    share: float
+    chances: F32  # One for each of this worker's rows, or one for all.
+    is_partial: bool
 
 
 class Precision(NamedTuple):
@@ -54,3 +58,11 @@ class Precision(NamedTuple):
     is_packed: bool
     search: F64  # For histograms.
     wide: F64  # For leaves; the same as `search` unless that is packed.
+
+
+class Capacity(NamedTuple):
+    """What a grower's buffers must hold."""
+
+    outputs: int  # Of the gradients that choose splits.
+    leaves: int
+    batch_nodes: int

@@ -4,50 +4,46 @@ from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.grow.base import Grower, Request, most_leaves
 from hornbeam._engine.grow.finish import finish
 from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, Policy
-from hornbeam._engine.grow.precision import choose_precision, rules_for
+from hornbeam._engine.grow.precision import choose_precision
 from hornbeam._engine.grow.prune import prune
-from hornbeam._engine.grow.sampling import Sampler
 from hornbeam._engine.model.forest import Tree
-from hornbeam._engine.params import Params, most_leaves
+from hornbeam._engine.params import Params
 
 
-class ExactGrower:
-    is_packed = False
-
+class ExactGrower(Grower):
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
-        if params.max_leaves or params.grow_policy != "depthwise":
-            name = "max_leaves" if params.max_leaves else "grow_policy='lossguide'"
-            raise HornbeamError(
-                f"{name} needs tree_method='hist': 'exact' grows whole levels, then prunes."
-            )
-        self._device, self._params = device, params
+        super().__init__(device, dataset, params)
+        if dataset.categorical.any():
+            raise HornbeamError("Categorical features need tree_method='hist' or 'approx'.")
         self._rows = device.sorted_rows(dataset)
         leaves = most_leaves(params, dataset.rows)
         policy = Policy(False, params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
-        self._frontier = Frontier(policy, outputs=1)
-        self._sampler = Sampler(params, dataset.width)
+        self._frontier = Frontier(policy, outputs=1, most_categories=0)
 
-    def grow(self, gradients: F32, number: int, eta: float, margins: F32, output: int) -> Tree:
-        """Grow the model's tree of that `number`, and add it to one output's margins."""
-        rows, frontier = self._rows, self._frontier
+    def grow(self, request: Request, margins: F32) -> Tree:
+        rows, frontier, params, number = self._rows, self._frontier, self._params, request.number
+        sample = self._sampler.rows(number, request.gradients)
+        gradients = self._sampler.reweighted(request.gradients, sample)
         scales = choose_precision(self._device, gradients, may_pack=False).wide
-        rules, features = rules_for(self._params, scales), self._sampler.features(number)
+        rules, features = self._rules(scales), self._sampler.features(number)
 
-        level = frontier.start(
-            rows.start_tree(gradients, scales, self._sampler.rows(number)), rules
-        )
+        level = frontier.start(rows.start_tree(gradients, scales, sample), rules)
         while level.first < level.stop:
             nodes = frontier.nodes
             if level.first:
                 rows.partition(nodes, level)
             if nodes.info["is_open"][slice(*level)].any():
-                allowed = self._sampler.allowed(number, features, nodes, level)
+                allowed = self._allowed(number, features, nodes, level)
                 rows.find_splits(nodes, level, features, allowed, rules)
             level = frontier.next_batch(level, rules)
 
-        prune(frontier.nodes.info[: level.stop], self._params.gamma)
-        tree, values = finish(frontier.nodes, level.stop, rules, eta, output)
-        rows.add_to_margins(values, margins, output)
+        tree, _ = finish(frontier.nodes, level.stop, rules, request.eta, request.output)
+        values = tree.nodes["value"].copy()
+        if params.gamma and params.updater != ("grow_colmaker",):
+            tree, places = prune(tree, params.gamma, params.max_depth, request.eta)
+            values = tree.nodes["value"][places]
+        rows.add_to_margins(values, margins, request.output)
         return tree

@@ -2,25 +2,30 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, I64, Array
+from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, Array
+from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.data.nodes import NONE, Nodes
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.maths.gain import Rules, leaf_score, leaf_weight
+from hornbeam._engine.maths.gain import Rules, node_cover, node_score, node_weight
 from hornbeam._engine.model.forest import LEAF, TREE_NODE, Tree
 from hornbeam._engine.runtime.jit import inline, kernel
 
 
 @kernel
-def refit(info: Array, sums: I64, rules: Rules) -> None:
+def refit(nodes: Nodes, count: int, rules: Rules) -> None:
     """Recompute every split's sums and gain from its leaves', which have been replaced."""
-    for node in range(len(info) - 1, -1, -1):
-        left = info[node]["left"]
+    sums, bounds = nodes.sums, nodes.bounds
+    for node in range(count - 1, -1, -1):
+        left = nodes.info[node]["left"]
         if left == NONE:
             continue
-        own, one, two = sums[node, 0], sums[left, 0], sums[left + 1, 0]
-        own[0], own[1] = one[0] + two[0], one[1] + two[1]
-        score = leaf_score(one[0], one[1], rules) + leaf_score(two[0], two[1], rules)
-        info[node]["gain"] = score - leaf_score(own[0], own[1], rules)
+        for output in range(sums.shape[1]):
+            for lane in range(2):
+                sums[node, output, lane] = sums[left, output, lane] + sums[left + 1, output, lane]
+        gain = 0.0
+        for each, sign in ((np.int64(left), 1.0), (left + 1, 1.0), (node, -1.0)):
+            gain += sign * node_score(sums[each], bounds[each], rules)
+        nodes.info[node]["gain"] = gain
 
 
 @inline
@@ -30,45 +35,48 @@ def _clipped(value: float) -> float:
 
 
 @kernel
-def _export(
-    info: Array, sums: I64, rules: Rules, eta: float, numbers: I32, values: F32, out: Array
-) -> tuple[int, int, float]:
-    """Returns the node count, the depth and the largest leaf. Pruned nodes are left out."""
-    count, depth, largest = 0, 0, 0.0
-    for node in range(len(info)):
-        grown = info[node]
-        parent = grown["parent"]
-        if node and (numbers[parent] == NONE or info[parent]["left"] == NONE):
-            numbers[node], values[node] = NONE, values[parent]
-            continue
-        numbers[node], kept = count, out[count]
-        count, depth = count + 1, max(depth, grown["depth"])
-        if node:
-            above = out[numbers[parent]]
-            if node == info[parent]["left"]:
-                above["left"], above["right"] = numbers[node], numbers[node] + 1
-        weight = leaf_weight(sums[node, 0, 0], sums[node, 0, 1], rules)
-        values[node] = eta * weight
-        kept["cover"] = _clipped(sums[node, 0, 1] * rules.hess_unit)
-        if grown["left"] == NONE:
+def _export(nodes: Nodes, rules: Rules, eta: float, values: F32, out: Array) -> tuple[int, float]:
+    """Returns the depth and the largest leaf."""
+    depth, largest = 0, 0.0
+    for node in range(len(out)):
+        grown, kept = nodes.info[node], out[node]
+        depth, is_leaf = max(depth, grown["depth"]), grown["left"] == NONE
+        for output in range(values.shape[1]):
+            weight = node_weight(nodes.sums[node], nodes.bounds[node], output, rules)
+            values[node, output] = _clipped(eta * weight if is_leaf else weight)
+            largest = max(largest, abs(eta * weight) if is_leaf else 0.0)
+        kept["cover"] = _clipped(node_cover(nodes.sums[node], rules))
+        kept["weight"] = values[node, 0] if values.shape[1] == 1 else 0
+        if is_leaf:
             kept["left"] = kept["right"] = LEAF
-            kept["value"] = kept["weight"] = values[node]
-            largest = max(largest, abs(values[node]))
+            kept["value"] = kept["weight"]
         else:
+            kept["left"], kept["right"] = grown["left"], grown["left"] + 1
             kept["feature"], kept["default_left"] = grown["feature"], grown["default_left"]
-            kept["value"], kept["weight"] = grown["threshold"], _clipped(weight)
-            kept["gain"] = _clipped(grown["gain"])
-    return count, depth, largest
+            kept["value"], kept["gain"] = grown["threshold"], _clipped(grown["gain"])
+    return depth, largest
 
 
-def finish(nodes: Nodes, count: int, rules: Rules, eta: float, output: int) -> tuple[Tree, F32]:
-    """The tree, and for each grown leaf what it adds to the margins of its rows."""
-    numbers, values = np.empty(count, np.int32), np.empty(count, np.float32)
-    out = np.zeros(count, TREE_NODE)
-    kept, depth, largest = _export(nodes.info[:count], nodes.sums, rules, eta, numbers, values, out)
+def _list_categories(nodes: Nodes, cuts: Cuts, out: Array) -> I32:
+    holders = np.flatnonzero(nodes.info["is_categorical"][: len(out)] & (out["left"] != LEAF))
+    places, bins = np.nonzero(np.unpackbits(nodes.right_bins[holders], axis=1, bitorder="little"))
+    counts = out["category_count"][holders] = np.bincount(places, minlength=len(holders))
+    out["first_category"][holders] = np.cumsum(counts) - counts
+    return np.asarray(cuts.edges[cuts.starts[out["feature"][holders[places]]] + bins], np.int32)
+
+
+def finish(
+    nodes: Nodes, count: int, rules: Rules, eta: float, output: int, cuts: Cuts | None = None
+) -> tuple[Tree, F32]:
+    """The tree, and for each leaf what it adds to the margins of its rows: (nodes, outputs)."""
+    out, values = np.zeros(count, TREE_NODE), np.empty((count, nodes.sums.shape[1]), np.float32)
+    depth, largest = _export(nodes, rules, eta, values, out)
     if largest > FLOAT32_MAX:
         raise HornbeamError(
             "A leaf's value is too large for float32. Raise lambda or min_child_weight, set "
             "max_delta_step, or lower eta."
         )
-    return Tree(out if kept == count else out[:kept].copy(), depth, output), values
+    tree = Tree(out, depth, output, vectors=values if values.shape[1] > 1 else None)
+    if cuts is not None and nodes.right_bins.size:
+        tree = tree._replace(categories=_list_categories(nodes, cuts, out))
+    return tree, values

@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import I64, Array
 from hornbeam._engine.data.nodes import NODE, NONE, Batch, Nodes
-from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.maths.gain import Rules, child_weights, node_cover, real_sums
 from hornbeam._engine.runtime.jit import inline, kernel
 
 NO_LIMIT = 2**31 - 1
@@ -59,9 +59,31 @@ def _add_leaf(nodes: Nodes, node: int, parent: int, policy: Policy, rules: Rules
     info = nodes.info[node]
     info["parent"], info["left"], info["histogram"], info["gain"] = parent, NONE, NONE, 0.0
     info["depth"] = nodes.info[parent]["depth"] + 1 if node else 0
-    hess = nodes.sums[node, 0, 1] * rules.hess_unit
+    info["is_categorical"] = False
+    hess = node_cover(nodes.sums[node], rules) / nodes.sums.shape[1]
     has_room = info["depth"] < policy.max_depth and (node + 1) // 2 + 1 < policy.max_leaves
-    info["is_open"] = has_room and hess > 0 and hess >= 2 * rules.min_child_weight
+    info["is_open"] = has_room and hess > 0 and hess >= 2 * rules.penalty.min_child_weight
+
+
+@inline
+def _divide(nodes: Nodes, parent: int, left: int, rules: Rules) -> None:
+    """Give two children their sums, and bounds that keep their subtrees in order."""
+    sums, bounds, trend = nodes.sums, nodes.bounds, rules.trends[nodes.info[parent]["feature"]]
+    for output in range(sums.shape[1]):
+        for lane in range(2):
+            share = sums[left, output, lane] = nodes.left_sums[parent, output, lane]
+            sums[left + 1, output, lane] = sums[parent, output, lane] - share
+            bounds[left, output, lane] = bounds[left + 1, output, lane] = bounds[
+                parent, output, lane
+            ]
+        if trend:
+            one, two = (
+                real_sums(sums[left], output, rules),
+                real_sums(sums[left + 1], output, rules),
+            )
+            first, second, _ = child_weights(one, two, bounds[parent], output, trend, rules.penalty)
+            lower, upper = (left, left + 1) if trend > 0 else (left + 1, left)
+            bounds[lower, output, 1] = bounds[upper, output, 0] = 0.5 * (first + second)
 
 
 @kernel
@@ -84,10 +106,7 @@ def _advance(nodes: Nodes, heap: I64, first: int, stop: int, policy: Policy, rul
     for left in range(stop, stop + 2 * splits, 2):
         parent = _pop(heap, nodes.info, policy.by_gain)
         nodes.info[parent]["left"] = left
-        for output in range(nodes.sums.shape[1]):
-            for lane in range(2):
-                share = nodes.sums[left, output, lane] = nodes.left_sums[parent, output, lane]
-                nodes.sums[left + 1, output, lane] = nodes.sums[parent, output, lane] - share
+        _divide(nodes, parent, left, rules)
         for child in range(left, left + 2):
             _add_leaf(nodes, child, parent, policy, rules)
     return int(stop + 2 * splits)
@@ -96,19 +115,23 @@ def _advance(nodes: Nodes, heap: I64, first: int, stop: int, policy: Policy, rul
 class Frontier:
     """The growing tree, with its leaves that wait to split. It is reused from tree to tree."""
 
-    def __init__(self, policy: Policy, outputs: int) -> None:
+    def __init__(self, policy: Policy, outputs: int, most_categories: int) -> None:
         self._policy = policy
         self._most_nodes = 2 * policy.max_leaves - 1
         sums = np.empty((0, outputs, 2), np.int64)
-        self.nodes = Nodes(np.empty(0, NODE), sums, sums)
+        bits = np.empty((0, -(-most_categories // 8)), np.uint8)
+        self.nodes = Nodes(np.empty(0, NODE), sums, sums, np.empty(sums.shape), bits)
         self._heap = np.empty(0, np.int64)
         self._reserve(_FIRST_CAPACITY)
+        self.nodes.bounds[0] = -np.inf, np.inf
 
     def _reserve(self, count: int) -> None:
         count = min(count, self._most_nodes)
         if count > len(self.nodes.info):
             count = max(count, min(2 * len(self.nodes.info), self._most_nodes))
-            self.nodes = Nodes(*(np.resize(part, (count, *part.shape[1:])) for part in self.nodes))
+            self.nodes = Nodes._make(
+                np.resize(each, (count, *each.shape[1:])) for each in self.nodes
+            )
             self._heap = np.resize(self._heap, count + 1)
 
     def start(self, root_sums: I64, rules: Rules) -> Batch:

@@ -5,68 +5,112 @@ import numpy as np
 from hornbeam._engine.arrays import F32, F64, I32, I64
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.nodes import NONE
+from hornbeam._engine.data.layouts import Page
+from hornbeam._engine.data.nodes import NONE, Capacity, Nodes
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.grow.base import Grower, Request, most_leaves
 from hornbeam._engine.grow.finish import finish, refit
 from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, Policy
 from hornbeam._engine.grow.pool import HistogramPool
-from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS, choose_precision, rules_for
-from hornbeam._engine.grow.sampling import Sampler
+from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS, choose_precision
+from hornbeam._engine.maths.gain import Rules
 from hornbeam._engine.model.forest import Tree
-from hornbeam._engine.params import Params, most_leaves
+from hornbeam._engine.params import DEFAULT_MAX_BIN, Params
 
 _ROOT = np.zeros(1, np.int32)
-_OUTPUTS = 1  # Of one tree. Sums and histograms have the axis, for leaves that are vectors.
 
 
-class HistGrower:
-    """Grows trees on one dataset, and keeps its buffers from each tree to the next."""
-
+class HistGrower(Grower):
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
-        self._device, self._params = device, params
-        page, rows = device.page_of(dataset, params.max_bin), device.count_rows(dataset)
-        leaves, by_gain = most_leaves(params, rows), params.grow_policy == "lossguide"
+        super().__init__(device, dataset, params)
+        self._dataset, rows = dataset, device.count_rows(dataset)
+        self._leaves = most_leaves(params, rows)
         self._may_pack = params.packed_sums and rows >= LEAST_PACKED_ROWS
-        self._pool = HistogramPool(
-            _OUTPUTS, len(page.cuts.edges), leaves, params.max_cached_hist_node
-        )
+        self._page: Page | None = None
+        self._outputs = 0
+
+    def _page_for(self, gradients: F32) -> Page:
+        return self._page or self._device.page_of(self._dataset, self._params.max_bin)
+
+    def _prepare(self, page: Page, outputs: int) -> None:
+        params, leaves, cuts = self._params, self._leaves, page.cuts
+        self._pool = HistogramPool(outputs, len(cuts.edges), leaves, params.max_cached_hist_node)
+        by_gain = params.grow_policy == "lossguide"
         splits = 1 if by_gain else self._pool.splits_per_batch
         policy = Policy(by_gain, params.max_depth or NO_LIMIT, leaves, params.gamma, splits)
-        self._frontier = Frontier(policy, _OUTPUTS)
-        self._rows = device.binned_rows(page, _OUTPUTS, leaves, 2 * splits)
-        self._sampler = Sampler(params, dataset.width)
-        self.is_packed = False
-        """Whether the last tree was searched with packed sums."""
+        most_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
+        self._frontier = Frontier(policy, outputs, most_categories)
+        capacity = Capacity(outputs, leaves, 2 * splits)
+        self._rows = self._device.binned_rows(page, capacity, self._has_trends)
+        self._page, self._outputs = page, outputs
 
-    def grow(self, gradients: F32, number: int, eta: float, margins: F32, output: int) -> Tree:
-        """Grow the model's tree of that `number`, and add it to one output's margins."""
-        rows, frontier, histograms = self._rows, self._frontier, self._pool.histograms
+    def grow(self, request: Request, margins: F32) -> Tree:
+        given = request.gradients if request.split_gradients is None else request.split_gradients
+        page = self._page_for(given)
+        if page is not self._page or len(given) != self._outputs:
+            self._prepare(page, len(given))
+        sample = self._sampler.rows(request.number, given)
+        gradients = self._sampler.reweighted(given, sample)
         precision = choose_precision(self._device, gradients, self._may_pack)
-        rules, features = rules_for(self._params, precision.search), self._sampler.features(number)
-        rows.start_tree(gradients, precision, self._sampler.rows(number))
+        rules, self.is_packed = self._rules(precision.search), precision.is_packed
+        self._rows.start_tree(gradients, precision, sample)
+        count = self._split_nodes(
+            request.number, self._sums_of(_ROOT, gradients, precision.search), rules
+        )
 
-        batch = frontier.start(self._sums_of(_ROOT, precision.search)[0], rules)
+        nodes = self._frontier.nodes
+        leaves = np.flatnonzero(nodes.info["left"][:count] == NONE).astype(np.int32)
+        if given is not request.gradients:
+            gradients = self._sampler.reweighted(request.gradients, sample)
+            precision = choose_precision(self._device, gradients, may_pack=False)
+            nodes = self._widened(nodes, count, len(gradients))
+        if self.is_packed or given is not request.gradients:
+            rules = self._rules(precision.wide)
+            nodes.sums[leaves] = self._sums_of(leaves, gradients, precision.wide)
+            refit(nodes, count, rules)
+        tree, values = finish(nodes, count, rules, request.eta, request.output, page.cuts)
+        self._rows.add_to_margins(leaves, values[leaves], margins, request.output)
+        return tree
+
+    def _split_nodes(self, tree: int, root_sums: I64, rules: Rules) -> int:
+        """Returns the number of nodes."""
+        rows, frontier, histograms = self._rows, self._frontier, self._pool.histograms
+        features = self._sampler.features(tree)
+        batch = frontier.start(root_sums[0], rules)
         while batch.first < batch.stop:
             nodes = frontier.nodes
             built = self._pool.assign(nodes, batch)
             rows.partition_and_accumulate(nodes, batch, features, histograms)
             if len(built):
                 self._device.cluster.sum_selected(histograms, built)
-                allowed = self._sampler.allowed(number, features, nodes, batch)
+                allowed = self._allowed(tree, features, nodes, batch)
                 rows.find_splits(nodes, batch, features, allowed, rules, histograms)
             batch = frontier.next_batch(batch, rules)
+        return batch.stop
 
-        nodes, count = frontier.nodes, batch.stop
-        leaves = np.flatnonzero(nodes.info["left"][:count] == NONE).astype(np.int32)
-        self.is_packed = precision.is_packed
-        if precision.is_packed:
-            rules = rules_for(self._params, precision.wide)
-            nodes.sums[leaves] = self._sums_of(leaves, precision.wide)
-            refit(nodes.info[:count], nodes.sums, rules)
-        tree, values = finish(nodes, count, rules, eta, output)
-        rows.add_to_margins(leaves, values[leaves], margins, output)
-        return tree
-
-    def _sums_of(self, nodes: I32, scales: F64) -> I64:
-        sums = self._rows.sums_of(nodes, scales)
+    def _sums_of(self, nodes: I32, gradients: F32, scales: F64) -> I64:
+        sums = self._rows.sums_of(nodes, gradients, scales)
         self._device.cluster.sum(sums)
         return sums
+
+    def _widened(self, nodes: Nodes, count: int, outputs: int) -> Nodes:
+        """The same splits, with room for other gradients' sums."""
+        if self._has_trends:
+            raise HornbeamError("monotone_constraints cannot hold where split_grad chooses splits.")
+        unbounded = np.tile([-np.inf, np.inf], (count, outputs, 1))
+        return nodes._replace(sums=np.zeros((count, outputs, 2), np.int64), bounds=unbounded)
+
+
+class ApproxGrower(HistGrower):
+    """Cuts new bins whenever the Hessians change, with those as the rows' weights."""
+
+    _hessians: F32 | None = None
+
+    def _page_for(self, gradients: F32) -> Page:
+        hessians = abs(gradients[:, 1]).max(axis=0)
+        if self._page and self._hessians is not None and np.array_equal(hessians, self._hessians):
+            return self._page
+        choose_precision(self._device, gradients, may_pack=False)  # It refuses inf and NaN.
+        page = self._device.bin(self._dataset, hessians, self._params.max_bin or DEFAULT_MAX_BIN)
+        self._page, self._hessians = None, hessians
+        return page

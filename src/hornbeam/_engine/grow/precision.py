@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.fixed import PACKED_BITS
 from hornbeam._engine.cpu.reduce import scale_for
 from hornbeam._engine.data.nodes import Precision
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.maths.gain import Rules
-from hornbeam._engine.params import Params
 
 LEAST_PACKED_ROWS = 100_000
 
@@ -19,13 +16,7 @@ _MOST_FAINT_GRADIENTS, _MOST_FAINT_HESSIANS = 1 / 32, 1 / 1024
 
 
 def choose_precision(device: Device, gradients: F32, may_pack: bool) -> Precision:
-    try:
-        spreads = device.measure(gradients.reshape(2 * len(gradients), -1))
-    except OverflowError:
-        raise HornbeamError(
-            "A gradient is too large for float32. Scale down the labels or the weights, or lower "
-            "eta if training has diverged."
-        ) from None
+    spreads = device.measure(gradients.reshape(2 * len(gradients), -1))
     wide = np.array([spread.scale for spread in spreads]).reshape(-1, 2)
     limits = (_MOST_FAINT_GRADIENTS, _MOST_FAINT_HESSIANS) * len(gradients)
     if not may_pack or any(s.faint_share > most for s, most in zip(spreads, limits, strict=True)):
@@ -33,9 +24,3 @@ def choose_precision(device: Device, gradients: F32, may_pack: bool) -> Precisio
     # With a little headroom, since rounding could carry the largest value up to 2**15.
     packed = [scale_for(each.largest * (1 + 2.0**-PACKED_BITS), PACKED_BITS) for each in spreads]
     return Precision(True, np.array(packed).reshape(-1, 2), wide)
-
-
-def rules_for(params: Params, scales: F64) -> Rules:
-    grad_scale, hess_scale = scales[0].tolist()
-    penalties = (params.lambda_, params.alpha, params.max_delta_step, params.min_child_weight)
-    return Rules(*penalties, 1 / grad_scale, 1 / hess_scale)

@@ -2,44 +2,78 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import U32, Array, Mask
+from hornbeam._engine.arrays import F32, U32, Array, Mask
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.nodes import Batch, Nodes, Sample
-from hornbeam._engine.maths.random import random_bits, stream_key
+from hornbeam._engine.maths import random
+from hornbeam._engine.maths.links import Log
 from hornbeam._engine.params import Params
 
-_ROWS, _TREE, _LEVEL, _NODE = range(4)
+_HESSIAN_SHARE = 0.1  # XGBoost's weight for a row's Hessian beside its gradient.
+_LEAST_FEATURE_WEIGHT = 1e-300  # A feature of weight 0 is drawn only where no other is left.
 
 
-def _choose(key: int, owners: Array, among: Array, share: float) -> Array:
-    """For each owner (a depth, say), that share of its row of features, and at least one."""
-    # XGBoost rounds this product down in float32, where 0.7 of 10 is 7.
-    count = max(1, int(np.float32(share) * np.float32(among.shape[1])))
-    keys = random_bits(np.uint64(key), owners.astype(np.uint64))
-    draws = random_bits(keys[:, None], among.astype(np.uint64))
-    places = np.argpartition(draws, count - 1, axis=1)[:, :count]
-    return np.take_along_axis(np.broadcast_to(among, draws.shape), places, axis=1)
+def _chances_by_gradient(device: Device, gradients: F32, wanted: float) -> F32:
+    """Minimal variance sampling (Ibragimov and Gusev, 2019): in proportion to size, up to 1."""
+    squares = np.square(gradients, dtype=np.float64)
+    sizes = np.sqrt(sum(grads + _HESSIAN_SHARE * hessians for grads, hessians in squares))
+    limit, certain_before = np.inf, -1.0
+    while True:  # Each pass shares out again what the rows that are certain cannot use.
+        is_certain = sizes >= limit
+        rest, certain = device.totals(np.stack([sizes * ~is_certain, is_certain]))
+        if round(certain) == certain_before or not rest or certain >= wanted:
+            chances = np.minimum(sizes / limit, 1) if rest else is_certain
+            return np.asarray(chances, np.float32)
+        limit, certain_before = min(limit, rest / (wanted - certain)), round(certain)
 
 
 class Sampler:
-    def __init__(self, params: Params, width: int) -> None:
-        self._params = params
-        self._every_feature = np.arange(width, dtype=np.uint32)
-        self._all_allowed = np.ones((1, width), np.bool_)
+    def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
+        self._device, self._params = device, params
+        self._wanted_rows = params.subsample * device.count_rows(dataset)
+        self._share = np.array([params.subsample], np.float32)
+        self._feature_weights: F32 | None = dataset.fields.get("feature_weights")
+        self._every_feature = np.arange(dataset.width, dtype=np.uint32)
+        self._all_allowed = np.ones((1, dataset.width), np.bool_)
 
     def _key(self, tree: int, purpose: int) -> int:
-        return stream_key(self._params.seed, tree, purpose)
+        return random.stream_key(self._params.seed, tree, purpose)
 
-    def rows(self, tree: int) -> Sample:
-        share = self._params.subsample
-        return Sample(self._key(tree, _ROWS) if share < 1 else 0, share)
+    def rows(self, tree: int, gradients: F32) -> Sample:
+        if self._params.subsample == 1:
+            return Sample(0, self._share, is_partial=False)
+        chances = self._share
+        if self._params.sampling_method == "gradient_based":
+            chances = _chances_by_gradient(self._device, gradients, self._wanted_rows)
+        return Sample(self._key(tree, random.ROWS), chances, is_partial=True)
+
+    def reweighted(self, gradients: F32, sample: Sample) -> F32:
+        """With unequal chances, a row that is drawn must stand for those like it that are not."""
+        if sample.chances is self._share:
+            return gradients
+        out = np.zeros_like(gradients)
+        return np.divide(gradients, sample.chances, out=out, where=sample.chances > 0)
+
+    def _choose(self, key: int, owners: Array, among: Array, share: float) -> Array:
+        """For each owner (a depth, say), that share of its row of features, and at least one."""
+        # XGBoost rounds this product down in float32, where 0.7 of 10 is 7.
+        count = max(1, int(np.float32(share) * np.float32(among.shape[1])))
+        keys = random.random_bits(np.uint64(key), owners.astype(np.uint64))
+        draws = random.uniforms(keys[:, None], among)
+        if self._feature_weights is not None:  # Efraimidis and Spirakis, 2006.
+            weights = self._feature_weights[among].astype(np.float64) + _LEAST_FEATURE_WEIGHT
+            draws = -self._device.link(Log(), draws) / weights
+        places = np.argpartition(draws, count - 1, axis=1)[:, :count]
+        return np.take_along_axis(np.broadcast_to(among, draws.shape), places, axis=1)
 
     def features(self, tree: int) -> U32:
         """The tree's features, in ascending order."""
         share = self._params.colsample_bytree
         if share == 1:
             return self._every_feature
-        chosen = _choose(self._key(tree, _TREE), np.zeros(1), self._every_feature[None], share)
-        return np.sort(chosen, axis=None)
+        key = self._key(tree, random.TREE_FEATURES)
+        return np.sort(self._choose(key, np.zeros(1), self._every_feature[None], share), axis=None)
 
     def allowed(self, tree: int, features: U32, nodes: Nodes, batch: Batch) -> Mask:
         """Which of the tree's features each node may use: a row for each, or one for all."""
@@ -47,11 +81,13 @@ class Sampler:
         if by_level == by_node == 1:
             return self._all_allowed
         depths = nodes.info["depth"][slice(*batch)]
-        if by_node == 1 and depths[0] == depths[-1]:
+        if by_node == 1 and (depths == depths[0]).all():
             depths = depths[:1]
-        chosen = _choose(self._key(tree, _LEVEL), depths, features[None], by_level)
+        key = self._key(tree, random.LEVEL_FEATURES)
+        chosen = self._choose(key, depths, features[None], by_level)
         if by_node < 1:
-            chosen = _choose(self._key(tree, _NODE), np.arange(*batch), chosen, by_node)
+            key = self._key(tree, random.NODE_FEATURES)
+            chosen = self._choose(key, np.arange(*batch), chosen, by_node)
         allowed = np.zeros((len(chosen), len(self._every_feature)), np.bool_)
         np.put_along_axis(allowed, chosen, True, axis=1)
         return allowed

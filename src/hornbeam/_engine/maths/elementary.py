@@ -1,4 +1,4 @@
-"""`exp` and `log` from additions, multiplications and divisions alone.
+"""`exp`, `log` and their kin, from additions, multiplications and divisions alone.
 
 A maths library's last bit differs between systems and devices. These give the same bits wherever
 arithmetic follows IEEE 754 and is not fused, and they have no branches, so loops vectorise.
@@ -18,6 +18,10 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(1 / power for power in range(21, 0, -2))
+_STIRLING_SERIES = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+
+LN2 = _LN2_HIGH + _LN2_LOW
+LOG_ROOT_TWO_PI = 0.9189385332046727
 
 
 @inline
@@ -53,3 +57,26 @@ def log(x: float) -> float:
 @inline
 def sigmoid(x: float) -> float:
     return 1.0 / (1.0 + exp(-x))
+
+
+@inline
+def log1p(x: float) -> float:
+    """log(1 + x), with the rounding of that sum divided out again."""
+    rounded = 1.0 + x
+    return log(rounded) * x / (rounded - 1.0) if rounded != 1 else x
+
+
+@inline
+def softplus(x: float) -> float:
+    return max(x, 0.0) + log1p(exp(-abs(x)))
+
+
+@inline
+def log_factorial(x: float) -> float:
+    """log Γ(x + 1) for x from 0 up: Stirling's series, eight steps further along."""
+    steps = 1.0
+    for step in range(1, 9):
+        steps *= x + step
+    x += 8.0
+    series = _polynomial(1.0 / (x * x), _STIRLING_SERIES) / x
+    return (x + 0.5) * log(x) - x + LOG_ROOT_TWO_PI + series - log(steps)

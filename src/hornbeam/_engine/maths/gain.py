@@ -1,22 +1,31 @@
 """Leaf weights and split gains (Chen and He, section 3), in XGBoost's units: no factor 1/2."""
 
+import math
 from typing import NamedTuple
 
+from hornbeam._engine.arrays import F64, I8, I64
 from hornbeam._engine.runtime.jit import inline
 
 # Gradients are float32, which leaves relative noise near 4e-15 in a score, a square of theirs.
-_NOISE = 1e-13
+NOISE = 1e-13
 
 
-class Rules(NamedTuple):
-    """The regularisation, and what one unit of the integer sums is worth."""
-
+class Penalty(NamedTuple):
     lambda_: float
     alpha: float
     max_delta_step: float
     min_child_weight: float
-    grad_unit: float
-    hess_unit: float
+
+
+class Rules(NamedTuple):
+    """Everything but the sums that decides a split."""
+
+    penalty: Penalty
+    units: F64  # (outputs, 2): what 1 is worth in the integer sums of gradients and Hessians.
+    trends: I8  # For each feature, whether predictions must rise (1) or fall (-1) with it.
+    has_trends: bool
+    max_cat_to_onehot: int
+    max_cat_threshold: int
 
 
 @inline
@@ -25,50 +34,124 @@ def _soft_threshold(grad: float, alpha: float) -> float:
 
 
 @inline
-def leaf_weight(grad_sum: int, hess_sum: int, rules: Rules) -> float:
+def leaf_weight(grad: float, hess: float, penalty: Penalty) -> float:
     """The weight that minimises the second-order objective, before shrinking."""
-    grad, hess = grad_sum * rules.grad_unit, hess_sum * rules.hess_unit
-    weight = -_soft_threshold(grad, rules.alpha) / (hess + rules.lambda_)
-    if rules.max_delta_step > 0:
-        weight = min(max(weight, -rules.max_delta_step), rules.max_delta_step)
-    return weight if hess_sum > 0 else 0.0
+    if not hess > 0:
+        return 0.0
+    weight = -_soft_threshold(grad, penalty.alpha) / (hess + penalty.lambda_)
+    if penalty.max_delta_step > 0:
+        weight = min(max(weight, -penalty.max_delta_step), penalty.max_delta_step)
+    return weight
 
 
 @inline
-def leaf_score(grad_sum: int, hess_sum: int, rules: Rules) -> float:
-    """Twice the fall in the objective when rows get their best weight: G² / (H + λ) at heart."""
-    weight = leaf_weight(grad_sum, hess_sum, rules)
-    grad = _soft_threshold(grad_sum * rules.grad_unit, rules.alpha)
-    return -(2.0 * grad + (hess_sum * rules.hess_unit + rules.lambda_) * weight) * weight
+def score_at(weight: float, grad: float, hess: float, penalty: Penalty) -> float:
+    """Twice the fall in the objective when rows get this weight."""
+    fall = -(2.0 * grad + (hess + penalty.lambda_) * weight) * weight
+    return fall - 2.0 * penalty.alpha * abs(weight)
 
 
 @inline
-def is_heavy_enough(hess_sum: int, rules: Rules) -> bool:
-    return (hess_sum > 0) & (hess_sum * rules.hess_unit >= rules.min_child_weight)
+def leaf_score(grad: float, hess: float, penalty: Penalty) -> float:
+    """The score at the best weight: G² / (H + λ) at heart."""
+    return score_at(leaf_weight(grad, hess, penalty), grad, hess, penalty)
 
 
 @inline
-def split_score(grad: int, hess: int, total_grad: int, total_hess: int, rules: Rules) -> float:
-    """The summed scores of a child and its sibling, or 0 where either is too light.
+def are_heavy_enough(hess: float, other_hess: float, penalty: Penalty) -> bool:
+    lighter = min(hess, other_hess)
+    return (lighter > 0) & (lighter >= penalty.min_child_weight)
 
-    The result is the same, to the bit, for whichever of the two is given.
-    """
-    other_grad, other_hess = total_grad - grad, total_hess - hess
-    if rules.max_delta_step > 0:
-        score = leaf_score(grad, hess, rules) + leaf_score(other_grad, other_hess, rules)
+
+@inline
+def split_score(
+    grad: float, hess: float, other_grad: float, other_hess: float, penalty: Penalty
+) -> float:
+    """The summed scores of two children, in either order, or 0 where one is too light."""
+    if penalty.max_delta_step > 0:
+        score = leaf_score(grad, hess, penalty) + leaf_score(other_grad, other_hess, penalty)
     else:
         # Both fractions over one denominator: division is what a search spends its time on.
-        one = _soft_threshold(grad * rules.grad_unit, rules.alpha)
-        two = _soft_threshold(other_grad * rules.grad_unit, rules.alpha)
-        below_one = hess * rules.hess_unit + rules.lambda_
-        below_two = other_hess * rules.hess_unit + rules.lambda_
+        one, two = _soft_threshold(grad, penalty.alpha), _soft_threshold(other_grad, penalty.alpha)
+        below_one, below_two = hess + penalty.lambda_, other_hess + penalty.lambda_
         score = (one * one * below_two + two * two * below_one) / (below_one * below_two)
-    allowed = is_heavy_enough(hess, rules) & is_heavy_enough(other_hess, rules)
-    return score if allowed & (score > 0) else 0.0
+    return score if are_heavy_enough(hess, other_hess, penalty) & (score > 0) else 0.0
+
+
+# The rest take a node's integer sums and the bounds on its weights, both (outputs, 2).
 
 
 @inline
-def split_gain(score: float, total_grad: int, total_hess: int, rules: Rules) -> float:
-    """What a split with this score gains over a leaf, or 0 where that is only rounding noise."""
-    gain = score - leaf_score(total_grad, total_hess, rules)
-    return gain if gain > _NOISE * score else 0.0
+def real_sums(sums: I64, output: int, rules: Rules) -> tuple[float, float]:
+    return sums[output, 0] * rules.units[output, 0], sums[output, 1] * rules.units[output, 1]
+
+
+@inline
+def node_weight(sums: I64, bounds: F64, output: int, rules: Rules) -> float:
+    grad, hess = real_sums(sums, output, rules)
+    return _bounded(leaf_weight(grad, hess, rules.penalty), bounds, output)
+
+
+@inline
+def node_score(sums: I64, bounds: F64, rules: Rules) -> float:
+    score = 0.0
+    for output in range(len(sums)):
+        grad, hess = real_sums(sums, output, rules)
+        score += score_at(node_weight(sums, bounds, output, rules), grad, hess, rules.penalty)
+    return score
+
+
+@inline
+def node_cover(sums: I64, rules: Rules) -> float:
+    cover = 0.0
+    for output in range(len(sums)):
+        cover += real_sums(sums, output, rules)[1]
+    return cover
+
+
+@inline
+def _bounded(weight: float, bounds: F64, output: int) -> float:
+    return float(min(max(weight, bounds[output, 0]), bounds[output, 1]))
+
+
+@inline
+def child_weights(
+    one: tuple[float, float],
+    two: tuple[float, float],
+    bounds: F64,
+    output: int,
+    trend: int,
+    penalty: Penalty,
+) -> tuple[float, float, bool]:
+    """Two children's weights, and whether they go against the trend. If so, they share a weight."""
+    first = _bounded(leaf_weight(one[0], one[1], penalty), bounds, output)
+    second = _bounded(leaf_weight(two[0], two[1], penalty), bounds, output)
+    is_against = trend * (second - first) < 0
+    if is_against:
+        shared = leaf_weight(0.5 * (one[0] + two[0]), 0.5 * (one[1] + two[1]), penalty)
+        first = second = _bounded(shared, bounds, output)
+    return first, second, is_against
+
+
+@inline
+def bounded_split_score(part: I64, sums: I64, bounds: F64, trend: int, rules: Rules) -> float:
+    """Like `split_score`, for any outputs and bounds, but -inf where the split is not allowed.
+
+    `trend` is the one from `part` to the rest. A lone output may not go against it.
+    """
+    score = hess = other_hess = 0.0
+    for output in range(len(sums)):
+        one = real_sums(part, output, rules)
+        two = (
+            (sums[output, 0] - part[output, 0]) * rules.units[output, 0],
+            (sums[output, 1] - part[output, 1]) * rules.units[output, 1],
+        )
+        first, second, is_against = child_weights(one, two, bounds, output, trend, rules.penalty)
+        if is_against and len(sums) == 1:
+            return -math.inf
+        score += score_at(first, one[0], one[1], rules.penalty) + score_at(
+            second, two[0], two[1], rules.penalty
+        )
+        hess, other_hess = hess + one[1], other_hess + two[1]
+    is_allowed = are_heavy_enough(hess / len(sums), other_hess / len(sums), rules.penalty)
+    return score if is_allowed else -math.inf

@@ -4,7 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._engine.arrays import F64, Array
 from hornbeam._engine.runtime.jit import inline
+
+# The purposes that a key may serve. Changing a number would change every model that samples.
+ROWS, TREE_FEATURES, LEVEL_FEATURES, NODE_FEATURES, PAIRS, DROPOUT, COORDINATES = range(7)
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -25,6 +29,19 @@ def uniform(key: int, counter: int) -> float:
     """A number from 0 up to, but not including, 1."""
     bits = random_bits(np.uint64(key), np.uint64(counter))
     return float(np.int64(bits >> np.uint64(11)) * 2.0**-53)
+
+
+@inline
+def is_drawn(sample: Any, row: int, first_row: int) -> bool:
+    """Whether a `Sample` holds a row of the worker whose rows begin at `first_row`."""
+    chance = sample.chances[min(row, len(sample.chances) - 1)]
+    return bool(uniform(sample.key, first_row + row) < chance)
+
+
+def uniforms(key: Any, counters: Array) -> F64:
+    """Like `uniform`, for NumPy arrays, but never 0."""
+    bits = random_bits(np.asarray(key, np.uint64), counters.astype(np.uint64))
+    return np.asarray(((bits >> np.uint64(12)) + 0.5) * 2.0**-52)
 
 
 def stream_key(*path: int) -> int:

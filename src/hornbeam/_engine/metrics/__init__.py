@@ -1,61 +1,74 @@
 """The built-in metrics, by name."""
 
-import contextlib
 import math
-from functools import partial
+from typing import NamedTuple
 
-from hornbeam._engine.errors import HornbeamError, not_built
-from hornbeam._engine.metrics import curves, elementwise
-from hornbeam._engine.metrics.base import Metric
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.metrics import curves, elementwise, ranking, survival
+from hornbeam._engine.metrics.base import Argument, Metric
+
+_TOP = Argument("a count of rows", lambda value: value >= 1 and value.is_integer())
+_THRESHOLD = Argument("a threshold", math.isfinite)
+_POWER = Argument("a power from 1, below 2", lambda value: 1 <= value < 2)
+_SHARE = Argument("the share of rows to select", lambda value: 0 <= value <= 1, is_required=True)
 
 METRICS = {
     "rmse": Metric(elementwise.rmse),
+    "rmsle": Metric(elementwise.rmsle),
     "mae": Metric(elementwise.mae),
+    "mape": Metric(elementwise.mape),
+    "mphe": Metric(elementwise.mphe),
+    "quantile": Metric(elementwise.quantile),
+    "expectile": Metric(elementwise.expectile),
+    "poisson-nloglik": Metric(elementwise.poisson_nloglik),
+    "gamma-nloglik": Metric(elementwise.gamma_nloglik),
+    "gamma-deviance": Metric(elementwise.gamma_deviance),
+    "tweedie-nloglik": Metric(elementwise.tweedie_nloglik, argument=_POWER),
     "logloss": Metric(elementwise.logloss, needs_probabilities=True),
-    "error": Metric(elementwise.error),
+    "error": Metric(elementwise.error, argument=_THRESHOLD),
     "merror": Metric(elementwise.merror),
     "mlogloss": Metric(elementwise.mlogloss),
     "auc": Metric(curves.auc, maximize=True),
+    "aucpr": Metric(curves.aucpr, maximize=True),
+    "ams": Metric(curves.ams, maximize=True, argument=_SHARE),
+    "pre": Metric(ranking.precision, maximize=True, argument=_TOP, has_strict_form=True),
+    "ndcg": Metric(ranking.ndcg, maximize=True, argument=_TOP, has_strict_form=True),
+    "map": Metric(
+        ranking.mean_average_precision, maximize=True, argument=_TOP, has_strict_form=True
+    ),
+    "cox-nloglik": Metric(survival.cox_nloglik),
+    "aft-nloglik": Metric(survival.aft_nloglik),
+    "interval-regression-accuracy": Metric(survival.interval_accuracy, maximize=True),
 }
 
-# Each with whether higher is better, which early stopping needs for a user's metric of that name.
-_NOT_BUILT = dict.fromkeys(
-    ("ams", "aucpr", "interval-regression-accuracy", "map", "ndcg", "pre"), True
-) | dict.fromkeys(
-    (
-        "aft-nloglik",
-        "cox-nloglik",
-        "expectile",
-        "gamma-deviance",
-        "gamma-nloglik",
-        "mape",
-        "mphe",
-        "poisson-nloglik",
-        "quantile",
-        "rmsle",
-        "tweedie-nloglik",
-    ),
-    False,
-)
+
+class Named(NamedTuple):
+    metric: Metric
+    argument: float | None
+    is_strict: bool
 
 
-def _family(name: str) -> str:
-    return name.partition("@")[0].removesuffix("-")
-
-
-def metric_named(name: str) -> Metric:
-    if name in METRICS:
-        return METRICS[name]
-    if _family(name) in _NOT_BUILT:
-        raise not_built(f"the metric {name!r}")
-    with contextlib.suppress(ValueError):
-        if name.startswith("error@") and math.isfinite(threshold := float(name[6:])):
-            return Metric(partial(elementwise.error, threshold=threshold))
-    raise HornbeamError(
-        f"Unknown eval_metric {name!r}. Choose from {', '.join(METRICS)}, or error@threshold."
-    )
+def metric_named(name: str) -> Named:
+    family, at, text = name.removesuffix("-").partition("@")
+    metric = METRICS.get(family)
+    if (
+        metric is None
+        or (at and not metric.argument)
+        or (name[-1] == "-" and not metric.has_strict_form)
+    ):
+        raise HornbeamError(f"Unknown eval_metric {name!r}. Choose from {', '.join(METRICS)}.")
+    if not (metric.argument and (at or metric.argument.is_required)):
+        return Named(metric, None, name[-1] == "-")
+    try:
+        argument = float(text)
+    except ValueError:
+        argument = math.nan
+    if not metric.argument.holds(argument):
+        raise HornbeamError(f"In eval_metric {name!r}, {family}@ needs {metric.argument.words}.")
+    return Named(metric, argument, name[-1] == "-")
 
 
 def is_maximized(name: str) -> bool:
-    family = _family(name)
-    return METRICS[family].maximize if family in METRICS else _NOT_BUILT.get(family, False)
+    """This goes for a user's own metric of the same name too."""
+    metric = METRICS.get(name.removesuffix("-").partition("@")[0])
+    return metric is not None and metric.maximize

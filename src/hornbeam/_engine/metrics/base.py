@@ -5,40 +5,66 @@ from typing import NamedTuple
 
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require, require_classes
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.params import Params
 
 
 class Scored(NamedTuple):
     """What a metric judges. Predictions are rows by outputs, and some row has weight."""
 
+    device: Device
     predictions: F32
-    labels: F32
-    weights: F32
+    dataset: Dataset
+    params: Params
+    name: str
+    argument: float | None  # What follows the @ in the name.
+    is_strict: bool  # Whether the name ends in -, so that a group with nothing relevant scores 0.
+
+    @property
+    def purpose(self) -> str:
+        return f"The metric {self.name}"
+
+    def matching_labels(self) -> F32:
+        """A plane of labels for each output."""
+        planes, outputs = self.dataset.labels(self.purpose), self.predictions.shape[1]
+        if len(planes) != outputs:
+            raise HornbeamError(
+                f"{self.purpose} needs a label for each prediction, but a row has {len(planes)} "
+                f"and {outputs}. For several classes, use mlogloss, merror or auc."
+            )
+        return planes
+
+    def binary_labels(self) -> F32:
+        labels = self.matching_labels().T
+        require((labels >= 0) & (labels <= 1), labels, f"{self.purpose} needs labels from 0 to 1")
+        return labels.T
+
+    def class_labels(self) -> F32:
+        classes, labels = self.predictions.shape[1], self.dataset.label(self.purpose)
+        if classes == 1:
+            raise HornbeamError(f"{self.purpose} needs a multi: objective. Use {self.name[1:]}.")
+        require_classes(labels, classes, self.purpose)
+        return labels
+
+    def only_prediction(self) -> F32:
+        if self.predictions.shape[1] != 1:
+            raise HornbeamError(f"{self.purpose} needs a model with one output.")
+        return self.predictions.reshape(-1)
+
+
+class Argument(NamedTuple):
+    """What may follow the @."""
+
+    words: str
+    holds: Callable[[float], bool]
+    is_required: bool = False
 
 
 class Metric(NamedTuple):
-    score: Callable[[Device, Scored], float]
+    score: Callable[[Scored], float]
     maximize: bool = False
+    argument: Argument | None = None
+    has_strict_form: bool = False
     needs_probabilities: bool = False
-
-
-def require_one_output(name: str, scored: Scored) -> None:
-    if scored.predictions.shape[1] != 1:
-        raise HornbeamError(
-            f"The metric {name} needs one prediction a row, but this model has several classes. "
-            "Use mlogloss, merror or auc."
-        )
-
-
-def require_binary(name: str, scored: Scored) -> None:
-    require_one_output(name, scored)
-    labels = scored.labels
-    require((labels >= 0) & (labels <= 1), labels, f"The metric {name} needs labels from 0 to 1")
-
-
-def require_multiclass(name: str, scored: Scored) -> None:
-    classes = scored.predictions.shape[1]
-    if classes == 1:
-        raise HornbeamError(f"The metric {name} needs a multi: objective. Use {name[1:]}.")
-    require_classes(scored.labels, classes, f"The metric {name}")

@@ -1,55 +1,125 @@
-"""Metrics that depend on the order of the predictions."""
+"""Metrics of the curve that a falling threshold traces through the predictions."""
 
 import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine.arrays import F32, F64, Array
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.errors import warn
-from hornbeam._engine.metrics.base import Scored, require_binary, require_multiclass
+from hornbeam._engine.cpu.ranking import ordered_pairs
+from hornbeam._engine.cpu.relevance import Lists
+from hornbeam._engine.maths.links import Log
+from hornbeam._engine.metrics.base import Scored
+
+_AMS_REGULARISER = 10.0  # The challenge's b_reg.
 
 
-def masses_by_score(device: Device, scores: F32, planes: F64) -> tuple[F64, F64]:
-    """Each plane's sum at each distinct score, highest first, and its running sum up to there.
+class Curve(NamedTuple):
+    """The weight of the positive and the negative rows above each distinct score, then of all."""
 
-    The sums are of integers, so the order of tied rows does not matter.
-    """
+    hits: F64
+    misses: F64
+
+
+def _curve(device: Device, scores: F32, labels: Array, weights: F32) -> Curve:
+    """The sums are of integers, so the order of tied rows does not matter."""
     order = np.argsort(-scores)
     ranked = scores[order]
-    firsts = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
-    scales = np.array([[spread.scale] for spread in device.measure(planes)])
-    masses = np.add.reduceat(np.rint(planes * scales).astype(np.int64)[:, order], firsts, axis=1)
-    return masses / scales, np.cumsum(masses, axis=1) / scales
-
-
-def _area(device: Device, scores: F32, hits: F32, weights: F32) -> tuple[float, float]:
-    """The area under the ROC curve, and the positives' weight."""
-    hit_weights = hits.astype(np.float64) * weights
+    lasts = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
+    hit_weights = labels.astype(np.float64) * weights
     planes = np.stack([hit_weights, weights - hit_weights])
-    (positives, negatives), (positives_so_far, negatives_so_far) = masses_by_score(
-        device, scores, planes
+    scales = np.array([[spread.scale] for spread in device.measure(planes)])
+    sums = np.cumsum(np.rint(planes * scales).astype(np.int64)[:, order], axis=1)[:, lasts]
+    return Curve(*np.pad(sums / scales, ((0, 0), (1, 0))))
+
+
+def _roc_area(device: Device, curve: Curve) -> float:
+    hits, misses = curve
+    ordered = device.total(np.diff(misses) * (hits[1:] + hits[:-1]) / 2)  # A tie counts half.
+    return ordered / float(hits[-1] * misses[-1])
+
+
+def _precision_area(device: Device, curve: Curve) -> float:
+    """Between two points the counts are interpolated, not the precision (Keilwagen, 2014)."""
+    gained, selected = np.diff(curve.hits), curve.hits + curve.misses
+    steps = np.flatnonzero(gained > 0)
+    before, after = selected[steps], selected[steps + 1]
+    purity = gained[steps] / np.maximum(after - before, gained[steps])
+    growth = device.link(Log(), after / np.where(before > 0, before, after))
+    areas = purity * (gained[steps] + (curve.hits[steps] - purity * before) * growth)
+    return device.total(areas) / float(curve.hits[-1])
+
+
+Area = Callable[[Device, Curve], float]
+
+
+def _area(area: Area, device: Device, scores: F32, labels: Array, weights: F32) -> float:
+    """NaN where the rows are all of one class."""
+    curve = _curve(device, scores, labels, weights)
+    return float(area(device, curve)) if curve.hits[-1] and curve.misses[-1] else math.nan
+
+
+def _over_outputs(area: Area, scored: Scored) -> float:
+    """Several labels count equally. Classes count by their weight, each against the rest."""
+    device, weights, columns = scored.device, scored.dataset.weights, scored.predictions.T
+    if len(columns) == 1 or len(scored.dataset.labels(scored.purpose)) > 1:
+        pairs = zip(columns, scored.binary_labels(), strict=True)
+        return math.fsum(_area(area, device, *pair, weights) for pair in pairs) / len(columns)
+    labels, total, count = scored.class_labels(), 0.0, 0.0
+    for label, column in enumerate(columns):
+        if mass := device.total(weights * (labels == label)):
+            share = mass if area is _roc_area else 1.0  # As in XGBoost.
+            total += share * _area(area, device, column, labels == label, weights)
+            count += share
+    return total / count
+
+
+def _mean_of_valid(areas: F64) -> float:
+    valid = areas[~np.isnan(areas)]
+    return math.fsum(valid) / len(valid) if len(valid) else math.nan
+
+
+def auc(scored: Scored) -> float:
+    """With groups, as in XGBoost: the share of pairs in the labels' order, over groups of 3 up."""
+    device, dataset = scored.device, scored.dataset
+    if "group_ptr" not in dataset.fields:
+        return _over_outputs(_roc_area, scored)
+    lists, sizes = Lists.of(device, dataset), np.diff(dataset.group_starts)
+    scores = scored.only_prediction()[lists.ranked(device, dataset.label(scored.purpose))]
+    pairs = np.where(sizes >= 3, sizes * (sizes - 1) / 2, np.nan)
+    return _mean_of_valid(ordered_pairs(device.team, lists.starts, scores) / pairs)
+
+
+def aucpr(scored: Scored) -> float:
+    if "group_ptr" not in scored.dataset.fields:
+        return _over_outputs(_precision_area, scored)
+    rows = (scored.only_prediction(), scored.binary_labels()[0], scored.dataset.weights)
+    areas = [
+        _area(_precision_area, scored.device, *(each[start:stop] for each in rows))
+        for start, stop in pairwise(scored.dataset.group_starts.tolist())
+        if start < stop
+    ]
+    return _mean_of_valid(np.array(areas))
+
+
+def ams(scored: Scored) -> float:
+    """The approximate median significance of the top share of the rows, with weights as given.
+
+    Rows that tie at the cut count in proportion. A share of 0 or 1 asks for the best cut.
+    """
+    device, scores = scored.device, scored.only_prediction()
+    signal, background = _curve(
+        device, scores, scored.binary_labels()[0] > 0.5, scored.dataset.weights
     )
-    pairs = positives_so_far[-1] * negatives_so_far[-1]
-    ordered = negatives * (positives_so_far - positives / 2)  # A tie counts half.
-    area = float(device.totals(ordered[None])[0] / pairs) if pairs else math.nan
-    return area, float(positives_so_far[-1])
-
-
-def auc(device: Device, scored: Scored) -> float:
-    """With several classes, each against the rest, weighted by its share of the rows' weight."""
-    predictions, labels, weights = scored
-    if predictions.shape[1] == 1:
-        require_binary("auc", scored)
-        area, _ = _area(device, predictions[:, 0], labels, weights)
+    top = int(np.float32(scored.argument or 0) * np.float32(len(scores)))
+    if 0 < top < len(scores):
+        counts = np.append(0, np.cumsum(np.unique(-scores, return_counts=True)[1]))
+        signal, background = (np.interp([top], counts, each) for each in (signal, background))
     else:
-        require_multiclass("auc", scored)
-        areas = [
-            _area(device, column, (labels == label).astype(np.float32), weights)
-            for label, column in enumerate(predictions.T)
-        ]
-        weighted = math.fsum(area * mass for area, mass in areas if mass)
-        area = weighted / math.fsum(mass for _, mass in areas)
-    if math.isnan(area):
-        warn("auc is NaN, because the data holds only one class.")
-    return area
+        signal, background = signal[:-1], background[:-1]
+    background = background + _AMS_REGULARISER
+    squares = 2 * ((signal + background) * device.link(Log(), 1 + signal / background) - signal)
+    return math.sqrt(max(0.0, squares.max()))

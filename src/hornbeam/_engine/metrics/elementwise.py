@@ -1,42 +1,118 @@
-"""Metrics that are a weighted mean over rows."""
+"""Metrics that are a weighted mean over rows, and over outputs."""
 
 import math
+from collections.abc import Iterable
 
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.maths import losses
-from hornbeam._engine.metrics.base import (
-    Scored,
-    require_binary,
-    require_multiclass,
-    require_one_output,
-)
+import numpy as np
 
-
-def rmse(device: Device, scored: Scored) -> float:
-    require_one_output("rmse", scored)
-    return math.sqrt(device.mean_loss(losses.PowerError(squared=True), *scored))
+from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine.data.numbers import require
+from hornbeam._engine.errors import HornbeamError, NotFiniteError
+from hornbeam._engine.maths import row_errors as errors
+from hornbeam._engine.maths.row_errors import Distance, RowMetric
+from hornbeam._engine.metrics.base import Scored
 
 
-def mae(device: Device, scored: Scored) -> float:
-    require_one_output("mae", scored)
-    return device.mean_loss(losses.PowerError(squared=False), *scored)
+def mean_of(scored: Scored, planes: Iterable[F64]) -> float:
+    """`planes` hold weighted errors. One that is not finite gives inf or NaN."""
+    device, totals = scored.device, []
+    for plane in planes:
+        try:
+            totals.append(device.total(plane))
+        except NotFiniteError:
+            return math.inf if np.all(plane > -np.inf) else math.nan
+    return math.fsum(totals) / len(totals) / device.total_weight(scored.dataset)
 
 
-def logloss(device: Device, scored: Scored) -> float:
-    require_binary("logloss", scored)
-    return device.mean_loss(losses.BinaryLogLoss(), *scored)
+def _by_output(scored: Scored, metrics: Iterable[RowMetric], labels: Iterable[F32]) -> float:
+    device, weights = scored.device, scored.dataset.weights
+    columns = zip(metrics, scored.predictions.T, labels, strict=False)
+    return mean_of(scored, (device.errors(m, own[:, None], y, weights) for m, own, y in columns))
 
 
-def error(device: Device, scored: Scored, threshold: float = 0.5) -> float:
-    require_binary("error", scored)
-    return device.mean_loss(losses.BinaryError(threshold), *scored)
+def _mean(scored: Scored, metric: RowMetric, labels: F32 | None = None) -> float:
+    planes = scored.matching_labels() if labels is None else labels
+    return _by_output(scored, [metric] * len(planes), planes)
 
 
-def mlogloss(device: Device, scored: Scored) -> float:
-    require_multiclass("mlogloss", scored)
-    return device.mean_loss(losses.ClassLogLoss(), *scored)
+def _counts(scored: Scored) -> F32:
+    labels = scored.matching_labels().T
+    require(labels >= 0, labels, f"{scored.purpose} needs labels from 0 up")
+    return labels.T
 
 
-def merror(device: Device, scored: Scored) -> float:
-    require_multiclass("merror", scored)
-    return device.mean_loss(losses.ClassError(scored.predictions.shape[1]), *scored)
+def rmse(scored: Scored) -> float:
+    return math.sqrt(_mean(scored, Distance(errors.SQUARED)))
+
+
+def rmsle(scored: Scored) -> float:
+    return math.sqrt(_mean(scored, errors.SquaredLogError()))
+
+
+def mae(scored: Scored) -> float:
+    return _mean(scored, Distance(errors.ABSOLUTE))
+
+
+def mape(scored: Scored) -> float:
+    return _mean(scored, Distance(errors.RELATIVE))
+
+
+def mphe(scored: Scored) -> float:
+    return _mean(scored, errors.HuberError(scored.params.huber_slope))
+
+
+def poisson_nloglik(scored: Scored) -> float:
+    return _mean(scored, errors.PoissonLogLoss(), _counts(scored))
+
+
+def gamma_nloglik(scored: Scored) -> float:
+    return _mean(scored, errors.GammaLogLoss(), _counts(scored))
+
+
+def gamma_deviance(scored: Scored) -> float:
+    return _mean(scored, errors.GammaDeviance(), _counts(scored))
+
+
+def tweedie_nloglik(scored: Scored) -> float:
+    power = scored.argument or scored.params.tweedie_variance_power
+    return _mean(scored, errors.TweedieLogLoss(power), _counts(scored))
+
+
+def logloss(scored: Scored) -> float:
+    return _mean(scored, errors.BinaryLogLoss(), scored.binary_labels())
+
+
+def error(scored: Scored) -> float:
+    threshold = 0.5 if scored.argument is None else scored.argument
+    return _mean(scored, errors.BinaryError(threshold), scored.binary_labels())
+
+
+def _by_level(scored: Scored, form: int, parameter: str) -> float:
+    levels, outputs = getattr(scored.params, parameter), scored.predictions.shape[1]
+    if len(levels) == 1:
+        return _mean(scored, Distance(form, 1 - levels[0], levels[0]))
+    if len(levels) != outputs:
+        raise HornbeamError(f"{scored.purpose} needs {parameter}, with a level for each output.")
+    labels = [scored.dataset.label(scored.purpose)] * outputs
+    return _by_output(scored, (Distance(form, 1 - level, level) for level in levels), labels)
+
+
+def quantile(scored: Scored) -> float:
+    return _by_level(scored, errors.ABSOLUTE, "quantile_alpha")
+
+
+def expectile(scored: Scored) -> float:
+    return _by_level(scored, errors.SQUARED, "expectile_alpha")
+
+
+def _by_class(scored: Scored, metric: RowMetric) -> float:
+    labels, weights = scored.class_labels(), scored.dataset.weights
+    return mean_of(scored, [scored.device.errors(metric, scored.predictions, labels, weights)])
+
+
+def mlogloss(scored: Scored) -> float:
+    return _by_class(scored, errors.ClassLogLoss())
+
+
+def merror(scored: Scored) -> float:
+    return _by_class(scored, errors.ClassError(scored.predictions.shape[1]))

@@ -33,6 +33,8 @@ def _write(value: Any) -> Iterator[bytes]:
             yield from _write(item)
         yield b"}"
     elif isinstance(value, np.ndarray):
+        if value.dtype not in _MARKERS:  # There are no wide unsigned types.
+            value = value.astype(f"i{value.dtype.itemsize}")
         marker = _MARKERS[value.dtype]
         yield b"[$" + marker + b"#" + _length(len(value)) + value.astype(_NUMBERS[marker]).tobytes()
     elif isinstance(value, list):
@@ -41,6 +43,8 @@ def _write(value: Any) -> Iterator[bytes]:
             yield from _write(item)
     elif isinstance(value, str):
         yield b"S" + _text(value)
+    elif isinstance(value, np.float32):
+        yield b"d" + struct.pack(_NUMBERS[b"d"], value)
     else:
         marker = b"i" if -128 <= value < 128 else b"L"
         yield marker + struct.pack(_NUMBERS[marker], value)

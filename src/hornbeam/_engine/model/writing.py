@@ -5,111 +5,150 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._engine.arrays import Array
+from hornbeam._engine.data.layouts import starts_from
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.model import ubjson
+from hornbeam._engine.model import spelling, ubjson
 from hornbeam._engine.model.forest import LEAF, Model, Tree, trees_of
+from hornbeam._engine.model.spelling import ABSENT, NODE_KEYS, parameter_text
+from hornbeam._engine.params.objectives import SECTIONS
 
-XGBOOST_VERSION = (3, 4, 1)
-NOTES_KEY = "hornbeam"
-FORMAT_VERSION = 1
-ABSENT = 2**31 - 1  # The root's parent, and the feature of a node that XGBoost has pruned.
-
-# The document's name for each field of a node.
-NODE_KEYS = {
-    "weight": "base_weights",
-    "default_left": "default_left",
-    "left": "left_children",
-    "gain": "loss_changes",
-    "right": "right_children",
-    "value": "split_conditions",
-    "feature": "split_indices",
-    "cover": "sum_hessian",
-}
+_NO_INTEGERS = np.empty(0, np.int32)
+_TYPE_NUMBERS = {dtype: number for number, dtype in spelling.INTEGER_TYPES.items()}
 
 
 def write_model(model: Model, file_format: str) -> bytes:
     if file_format not in ("json", "ubj"):
         raise HornbeamError(f"raw_format must be 'json' or 'ubj', not {file_format!r}.")
     document = _document(model)
-    return _json(document).encode() if file_format == "json" else ubjson.dumps(document)
+    return to_json(document).encode() if file_format == "json" else ubjson.dumps(document)
 
 
-def _json(value: Any) -> str:
+def to_json(value: Any) -> str:
     """Like `json.dumps`, but a float32 gets the few digits that it needs."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_json(key)}:{_json(item)}" for key, item in value.items()) + "}"
+        return (
+            "{" + ",".join(f"{to_json(key)}:{to_json(item)}" for key, item in value.items()) + "}"
+        )
     if isinstance(value, list):
-        return "[" + ",".join(map(_json, value)) + "]"
+        return "[" + ",".join(map(to_json, value)) + "]"
     if isinstance(value, np.ndarray):
         with np.printoptions(legacy=False):
             return "[" + ",".join(value.astype(str).tolist()) + "]"
+    if isinstance(value, np.float32):
+        return np.format_float_scientific(value, trim="0")
     return json.dumps(value, ensure_ascii=False)  # XGBoost does not decode \u escapes.
 
 
-def _number(value: float) -> str:
-    return np.format_float_scientific(np.float32(value), trim="-", exp_digits=1).upper()
-
-
 def _document(model: Model) -> dict[str, Any]:
-    assert model.base_score is not None
+    notes = json.dumps({"format": spelling.FORMAT_VERSION} | model.notes, sort_keys=True)
+    booster = {"model": _forest(model), "name": "gbtree"}
+    if model.linear:
+        weights = {"boosted_rounds": model.linear.rounds, "weights": model.linear.weights.ravel()}
+        booster = {"model": weights, "name": "gblinear"}
+    learner = {
+        "attributes": dict(sorted((model.attributes | {spelling.NOTES_KEY: notes}).items())),
+        "feature_names": model.feature_names or [],
+        "feature_types": model.feature_types or [],
+        "gradient_booster": booster,
+        "learner_model_param": shape_section(model),
+        "objective": objective_section(model),
+    }
+    return {"learner": learner, "version": list(spelling.XGBOOST_VERSION)}
+
+
+def shape_section(model: Model) -> dict[str, str]:
+    return {
+        "base_score": parameter_text("base_score", model.base_score),
+        "boost_from_average": str(int(not model.base_score_is_given)),
+        "num_class": str(model.num_class),
+        "num_feature": str(model.num_features or 0),
+        "num_target": str(model.num_target),
+    }
+
+
+def size_section(model: Model) -> dict[str, str]:
+    trees = sum(map(len, model.rounds))
+    return {"num_parallel_tree": str(model.parallel_trees), "num_trees": str(trees)}
+
+
+def objective_section(model: Model) -> dict[str, Any]:
+    section: dict[str, Any] = {"name": model.objective}
+    if key := SECTIONS[model.objective].key:
+        section[key] = {name: parameter_text(name, value) for name, value in model.settings.items()}
+    if model.settings.get("lambdarank_unbiased"):
+        bias = np.empty((2, 0), np.float32) if model.position_bias is None else model.position_bias
+        section |= dict(zip(spelling.BIAS_KEYS, bias, strict=True))
+    return dict(sorted(section.items()))
+
+
+def _forest(model: Model) -> dict[str, Any]:
     trees = trees_of(model.rounds)
-    notes = json.dumps({"format": FORMAT_VERSION} | model.notes, sort_keys=True)
-    none = np.empty(0, np.int32)
     forest = {
-        "cats": {"enc": [], "feature_segments": none, "sorted_idx": none},
-        "gbtree_model_param": {
-            "num_parallel_tree": str(len(model.rounds[0]) // model.outputs if trees else 1),
-            "num_trees": str(len(trees)),
-        },
+        "cats": _levels(model),
+        "gbtree_model_param": size_section(model),
         "iteration_indptr": np.cumsum([0, *map(len, model.rounds)]).tolist(),
         "tree_info": [tree.output for tree in trees],
         "trees": [_tree(tree, index, model) for index, tree in enumerate(trees)],
     }
-    learner = {
-        "attributes": dict(sorted((model.attributes | {NOTES_KEY: notes}).items())),
-        "feature_names": model.feature_names or [],
-        "feature_types": model.feature_types or [],
-        "gradient_booster": {"model": forest, "name": "gbtree"},
-        "learner_model_param": {
-            "base_score": f"[{','.join(map(_number, model.base_score))}]",
-            "boost_from_average": str(int(not model.base_score_is_given)),
-            "num_class": str(model.num_class),
-            "num_feature": str(model.num_features),
-            "num_target": "1",
-        },
-        "objective": _objective(model),
+    if any(tree.scale != 1 for tree in trees):
+        forest["weight_drop"] = [np.float32(tree.scale) for tree in trees]
+    return forest
+
+
+def _levels(model: Model) -> dict[str, Any]:
+    if not any(map(len, model.levels.values())):
+        return {"enc": [], "feature_segments": _NO_INTEGERS, "sorted_idx": _NO_INTEGERS}
+    none = np.empty(0, object)
+    lists = [model.levels.get(feature, none) for feature in range(model.num_features or 0)]
+    columns, orders = zip(*map(_level_list, lists), strict=True)
+    return {
+        "enc": list(columns),
+        "feature_segments": starts_from(np.array(list(map(len, lists)))).astype(np.int32),
+        "sorted_idx": np.concatenate(orders).astype(np.int32),
     }
-    return {"learner": learner, "version": list(XGBOOST_VERSION)}
 
 
-def _objective(model: Model) -> dict[str, Any]:
-    if model.objective.startswith("multi:"):
-        settings = {"softmax_multiclass_param": {"num_class": str(model.num_class)}}
-    else:
-        settings = {"reg_loss_param": {"scale_pos_weight": _number(model.scale_pos_weight)}}
-    return {"name": model.objective, **settings}
+def _level_list(levels: Array) -> tuple[dict[str, Any], Array]:
+    """One feature's categories, and the order in which XGBoost searches them."""
+    if levels.dtype != object:
+        return {"type": _TYPE_NUMBERS[levels.dtype], "values": levels}, np.argsort(levels)
+    texts = [text.encode() for text in levels]
+    offsets = starts_from(np.array(list(map(len, texts)))) if texts else _NO_INTEGERS
+    column = {
+        "offsets": offsets.astype(np.int32),
+        "values": np.frombuffer(b"".join(texts), np.int8),
+    }
+    as_signed = [memoryview(text).cast("b").tolist() for text in texts]
+    return column, np.array(sorted(range(len(texts)), key=as_signed.__getitem__), np.int32)
 
 
 def _tree(tree: Tree, index: int, model: Model) -> dict[str, Any]:
     nodes = tree.nodes
-    splits = np.flatnonzero(nodes["left"] != LEAF)
+    is_leaf, is_categorical = nodes["left"] == LEAF, nodes["category_count"] > 0
+    splits = np.flatnonzero(~is_leaf)
     parents = np.zeros(len(nodes), np.int32)
     parents[nodes["left"][splits]] = parents[nodes["right"][splits]] = splits
-    parents[0] = ABSENT
+    parents[0] = ABSENT if tree.vectors is None else LEAF
     document = {key: nodes[name] for name, key in NODE_KEYS.items()} | {
-        "categories": np.empty(0, np.int32),
-        "categories_nodes": np.empty(0, np.int32),
-        "categories_segments": np.empty(0, np.int64),
-        "categories_sizes": np.empty(0, np.int64),
+        "base_weights": nodes["weight"],
+        "categories": tree.categories,
+        "categories_nodes": np.flatnonzero(is_categorical).astype(np.int32),
+        "categories_segments": nodes["first_category"][is_categorical].astype(np.int64),
+        "categories_sizes": nodes["category_count"][is_categorical].astype(np.int64),
         "default_left": nodes["default_left"].astype(np.uint8),
         "id": index,
         "parents": parents,
-        "split_type": np.zeros(len(nodes), np.uint8),
+        "split_type": is_categorical.astype(np.uint8),
         "tree_param": {
             "num_deleted": str(np.count_nonzero(nodes["feature"] == ABSENT)),
             "num_feature": str(model.num_features),
             "num_nodes": str(len(nodes)),
-            "size_leaf_vector": "1",
+            "size_leaf_vector": "1" if tree.vectors is None else str(model.outputs),
         },
     }
+    if tree.vectors is not None:  # A leaf's right child is its place among the leaves.
+        places = np.where(is_leaf, np.cumsum(is_leaf) - 1, nodes["right"]).astype(np.int32)
+        document["right_children"], document["base_weights"] = places, tree.vectors.ravel()
+        document["leaf_weights"] = tree.vectors[is_leaf].ravel()
     return dict(sorted(document.items()))

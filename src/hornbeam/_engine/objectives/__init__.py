@@ -1,45 +1,32 @@
 """The built-in objectives, by name."""
 
-from hornbeam._engine.errors import HornbeamError, not_built
-from hornbeam._engine.model.forest import Model
-from hornbeam._engine.objectives import elementwise, multiclass
+from hornbeam._engine.objectives import elementwise, levels, multiclass, ranking, survival
 from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.params import Params
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "reg:squarederror": elementwise.SquaredError,
+    "reg:squaredlogerror": elementwise.SquaredLogError,
     "reg:logistic": elementwise.LogisticRegression,
+    "reg:pseudohubererror": elementwise.PseudoHuberError,
+    "reg:absoluteerror": levels.AbsoluteError,
+    "reg:quantileerror": levels.QuantileError,
+    "reg:expectileerror": levels.ExpectileError,
+    "reg:gamma": elementwise.Gamma,
+    "reg:tweedie": elementwise.Tweedie,
+    "count:poisson": elementwise.Poisson,
     "binary:logistic": elementwise.Logistic,
     "binary:logitraw": elementwise.RawLogistic,
+    "binary:hinge": elementwise.Hinge,
     "multi:softmax": multiclass.SoftMax,
     "multi:softprob": multiclass.SoftProb,
+    "survival:cox": survival.Cox,
+    "survival:aft": survival.AcceleratedFailureTime,
+    "rank:ndcg": ranking.Ndcg,
+    "rank:map": ranking.MeanAveragePrecision,
+    "rank:pairwise": ranking.Pairwise,
 }
-FORMER_NAMES = {"reg:linear": "reg:squarederror"}
-
-_NOT_BUILT = (
-    "binary:hinge",
-    "count:poisson",
-    "rank:map",
-    "rank:ndcg",
-    "rank:pairwise",
-    "reg:absoluteerror",
-    "reg:expectileerror",
-    "reg:gamma",
-    "reg:pseudohubererror",
-    "reg:quantileerror",
-    "reg:squaredlogerror",
-    "reg:tweedie",
-    "survival:aft",
-    "survival:cox",
-)
 
 
-def objective_class(name: str) -> type[Objective]:
-    if name in _NOT_BUILT:
-        raise not_built(f"the objective {name!r}")
-    if name not in OBJECTIVES:
-        raise HornbeamError(f"Unknown objective {name!r}. Choose from {', '.join(OBJECTIVES)}.")
-    return OBJECTIVES[name]
-
-
-def objective_of(model: Model) -> Objective:
-    return objective_class(model.objective)(model)
+def objective_of(params: Params) -> Objective:
+    return OBJECTIVES[params.objective](params)

@@ -1,96 +1,201 @@
-"""Losses with one output, in which each row stands alone."""
+"""Losses in which each row stands alone, with an output for each column of the labels."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, Array
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.gradients import log
+from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.maths.losses import LogisticLoss, Loss, SquaredLoss
-from hornbeam._engine.model.forest import Model
-from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.maths import losses
+from hornbeam._engine.maths.links import Exp, Log, Sigmoid
+from hornbeam._engine.maths.losses import Loss
+from hornbeam._engine.objectives.base import LogLink, Objective, Task, lowest_point
 
 _LEAST_CHANCE = np.float32(1e-6)
 
 
-class _Elementwise(Objective):
-    loss_class: Callable[[float], Loss]
+def weighted_mean(device: Device, values: Array, weights: Array) -> float:
+    total, weight = device.totals(np.stack([np.multiply(values, weights, dtype=float), weights]))
+    if not weight:
+        raise HornbeamError("scale_pos_weight is 0 and every label is 1, so no row has weight.")
+    return float(total / weight)
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        if model.outputs > 1:
-            raise HornbeamError(
-                f"num_class={model.num_class} needs a multi: objective, not {self.name}."
+
+def best_constant(device: Device, loss: Loss, labels: F32, weights: F32) -> float:
+    """For a convex loss whose best constant lies among the labels."""
+    margins, out = np.empty_like(labels), np.empty((2, len(labels)), np.float32)
+    shares = weights / weights.max()  # So that no product overflows.
+
+    def slope(margin: float) -> float:
+        margins.fill(margin)
+        device.gradients(loss, margins, labels, shares, out)
+        return device.total(out[0])
+
+    return lowest_point(slope, labels.min(), labels.max())
+
+
+class Elementwise(Objective):
+    label_rule = ""
+
+    def count_outputs(self, label_columns: int) -> int:
+        return label_columns
+
+    def are_valid(self, labels: F32) -> Array:
+        return np.ones(1, np.bool_)
+
+    def check_labels(self, dataset: Dataset) -> None:
+        labels = dataset.require("label", "Training")
+        require(self.are_valid(labels), labels, f"{self.name} needs labels {self.label_rule}")
+
+    @abstractmethod
+    def loss(self) -> Loss: ...
+
+    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
+        for output, labels in enumerate(task.dataset.labels("Training")):
+            device.gradients(
+                self.loss(), margins[:, output], labels, task.dataset.weights, out[output]
             )
-        self.loss = self.loss_class(model.scale_pos_weight)
 
-    def gradients(self, device: Device, margins: F32, labels: F32, weights: F32, out: F32) -> None:
-        device.gradients(self.loss, margins, labels, weights, out)
+    def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
+        return [self.estimate(device, each, dataset.weights) for each in dataset.labels("Training")]
 
-    def estimate_base_score(self, device: Device, labels: F32, weights: F32) -> list[float]:
-        """As in XGBoost: the mean label or, under `scale_pos_weight`, one Newton step from 0."""
-        scale_pos_weight = self.loss.scale_pos_weight
-        planes = np.empty((2, len(labels)))
-        planes[1] = weights if scale_pos_weight == 1 else self._scaled(labels, weights)
-        np.multiply(planes[1], labels, out=planes[0])
-        total, weight = device.totals(planes)
-        if not weight:
-            raise HornbeamError("scale_pos_weight is 0 and every label is 1, so no row has weight.")
-        mean = float(total / weight)
-        if scale_pos_weight == 1:
-            return [mean]
-        return self.base_score_of(device, np.array([self.newton_step(mean)], np.float32))
+    def estimate(self, device: Device, labels: F32, weights: F32) -> float:
+        """One output's base score. For a loss that is a likelihood, the mean is the best."""
+        return weighted_mean(device, labels, weights)
 
-    def _scaled(self, labels: F32, weights: F32) -> F32:
-        return np.where(labels == 1, self.loss.scale_pos_weight, 1.0) * weights
-
-    def newton_step(self, mean_label: float) -> float:
-        return mean_label
+    def _with_positives_scaled(self, labels: F32, weights: F32) -> Array:
+        return np.where(labels == 1, self.params.scale_pos_weight, 1.0) * weights
 
 
-class SquaredError(_Elementwise):
+class SquaredError(Elementwise):
     default_metric = "rmse"
-    loss_class = SquaredLoss
 
-    def check_labels(self, labels: F32) -> None:
-        """Every finite label will do."""
+    def loss(self) -> Loss:
+        return losses.SquaredLoss(self.params.scale_pos_weight)
+
+    def estimate(self, device: Device, labels: F32, weights: F32) -> float:
+        is_scaled = self.params.scale_pos_weight != 1
+        scaled = self._with_positives_scaled(labels, weights) if is_scaled else weights
+        return weighted_mean(device, labels, scaled)
 
 
-class RawLogistic(_Elementwise):
+class SquaredLogError(Elementwise):
+    default_metric, label_rule = "rmsle", "above -1"
+
+    def are_valid(self, labels: F32) -> Array:
+        return labels > -1
+
+    def loss(self) -> Loss:
+        return losses.SquaredLogLoss()
+
+    def estimate(self, device: Device, labels: F32, weights: F32) -> float:
+        mean = weighted_mean(device, device.link(Log(), labels.astype(np.float64) + 1), weights)
+        return float(device.link(Exp(), np.array([mean]))[0] - 1)
+
+
+class PseudoHuberError(Elementwise):
+    default_metric = "mphe"
+
+    def loss(self) -> Loss:
+        return losses.HuberLoss(self.params.huber_slope)
+
+    def estimate(self, device: Device, labels: F32, weights: F32) -> float:
+        return best_constant(device, self.loss(), labels, weights)
+
+
+class _Binary(Elementwise):
+    label_rule = "from 0 to 1"
+
+    def are_valid(self, labels: F32) -> Array:
+        return (labels >= 0) & (labels <= 1)
+
+
+class Hinge(_Binary):
+    default_metric = "error"
+
+    def loss(self) -> Loss:
+        return losses.HingeLoss()
+
+    def estimate(self, device: Device, labels: F32, weights: F32) -> float:
+        """The commoner class, as in XGBoost."""
+        return float(weighted_mean(device, labels, weights) > 0.5)
+
+    def transform(self, device: Device, margins: F32) -> F32:
+        return (margins > 0).astype(np.float32)
+
+
+class RawLogistic(_Binary):
     """The logistic loss, with margins as its predictions."""
 
     default_metric = "logloss"
-    loss_class = LogisticLoss
 
-    def check_labels(self, labels: F32) -> None:
-        require((labels >= 0) & (labels <= 1), labels, f"{self.name} needs labels from 0 to 1")
+    def loss(self) -> Loss:
+        return losses.LogisticLoss(self.params.scale_pos_weight)
 
-    def newton_step(self, mean_label: float) -> float:
-        return 4 * (mean_label - 0.5)
+    def estimate(self, device: Device, labels: F32, weights: F32) -> float:
+        """As in XGBoost: the mean label or, under `scale_pos_weight`, one Newton step from 0."""
+        if self.params.scale_pos_weight == 1:
+            return weighted_mean(device, labels, weights)
+        mean = weighted_mean(device, labels, self._with_positives_scaled(labels, weights))
+        return self.base_score_of(device, np.array([4 * (mean - 0.5)], np.float32))[0]
 
     def probabilities(self, device: Device, margins: F32) -> F32:
-        return device.sigmoid(margins)
+        return device.link(Sigmoid(), margins)
 
 
 class Logistic(RawLogistic):
-    def margin_of(self, base_score: Sequence[float]) -> F32:
-        if not 0 <= base_score[0] <= 1:
+    def margin_of(self, device: Device, base_score: Sequence[float]) -> F32:
+        if not 0 <= min(base_score) <= max(base_score) <= 1:
             raise HornbeamError(
-                f"base_score must be from 0 to 1 for {self.name}, not {base_score[0]:g}."
+                f"base_score must be from 0 to 1 for {self.name}, not {base_score}."
             )
         # In float32, so that a model file means here what it means to XGBoost, even near 1.
-        chance = np.clip(np.float32(base_score[0]), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        return np.array([-log(float(1 / chance - 1))], np.float32)
+        chances = np.clip(np.array(base_score, np.float32), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        return -device.link(Log(), np.asarray(1 / chances - 1, np.float32))
 
     def base_score_of(self, device: Device, margin: F32) -> list[float]:
-        return [float(device.sigmoid(margin.copy())[0])]
+        return [float(value) for value in self.transform(device, margin.copy())]
 
     def transform(self, device: Device, margins: F32) -> F32:
-        return device.sigmoid(margins)
+        return device.link(Sigmoid(), margins)
 
 
 class LogisticRegression(Logistic):
     default_metric = "rmse"
+
+
+class Gamma(LogLink, SquaredError):
+    default_metric, label_rule = "gamma-deviance", "above 0"
+
+    def are_valid(self, labels: F32) -> Array:
+        return labels > 0
+
+    def loss(self) -> Loss:
+        return losses.GammaLoss(self.params.scale_pos_weight)
+
+
+class Poisson(LogLink, Elementwise):
+    default_metric, label_rule = "poisson-nloglik", "from 0 up"
+
+    def are_valid(self, labels: F32) -> Array:
+        return labels >= 0
+
+    def loss(self) -> Loss:
+        return losses.PoissonLoss(self.params.max_delta_step)
+
+    def estimate(self, device: Device, labels: F32, weights: F32) -> float:
+        """Where every count is 0, a small one, since 0 has no logarithm."""
+        return weighted_mean(device, labels, weights) or float(_LEAST_CHANCE)
+
+
+class Tweedie(Poisson):
+    @property
+    def default_metric(self) -> str:  # type: ignore[override]
+        return f"tweedie-nloglik@{self.params.tweedie_variance_power:g}"
+
+    def loss(self) -> Loss:
+        return losses.TweedieLoss(self.params.tweedie_variance_power)

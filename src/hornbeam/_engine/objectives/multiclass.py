@@ -6,11 +6,12 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.gradients import log
+from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require_classes
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.model.forest import Model
-from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.maths.links import Log
+from hornbeam._engine.objectives.base import Objective, Task
+from hornbeam._engine.params import Params
 
 _ABSENT_CLASS_SHARE = 1e-6
 
@@ -18,25 +19,25 @@ _ABSENT_CLASS_SHARE = 1e-6
 class SoftProb(Objective):
     default_metric = "mlogloss"
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self.classes = model.num_class
+    def __init__(self, params: Params) -> None:
+        super().__init__(params)
+        self.classes = params.num_class
         if self.classes < 2:
             raise HornbeamError(f"{self.name} needs num_class, the number of classes: 2 or more.")
 
-    def check_labels(self, labels: F32) -> None:
-        require_classes(labels, self.classes, self.name)
+    def check_labels(self, dataset: Dataset) -> None:
+        require_classes(dataset.label(self.name), self.classes, self.name)
 
-    def gradients(self, device: Device, margins: F32, labels: F32, weights: F32, out: F32) -> None:
+    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
+        labels, weights = task.dataset.label(self.name), task.dataset.weights
         device.softmax_gradients(device.softmax(margins.copy()), labels, weights, out)
 
-    def estimate_base_score(self, device: Device, labels: F32, weights: F32) -> list[float]:
+    def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
         """The logarithm of each class's share, centred on 0."""
-        masses = [
-            device.totals((weights * (labels == label))[None])[0] for label in range(self.classes)
-        ]
-        total = math.fsum(masses)
-        logs = [log(mass / total + _ABSENT_CLASS_SHARE) for mass in masses]
+        planes, classes = dataset.weights[None], dataset.label(self.name).astype(np.int32)
+        scales = np.array([spread.scale for spread in device.measure(planes)])
+        masses = device.sums_by_group(planes, scales, classes, self.classes)[:, 0]
+        logs = device.link(Log(), masses / masses.sum() + _ABSENT_CLASS_SHARE).tolist()
         centre = math.fsum(logs) / self.classes
         return [value - centre for value in logs]
 

@@ -20,7 +20,7 @@ _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 define: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
-def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The address of `array[index]`, from an intrinsic's first two arguments."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.int64)
@@ -69,7 +69,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. Any index is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_element(context, builder, signature, arguments), _POINTER)
+        address = builder.bitcast(address_of(context, builder, signature, arguments), _POINTER)
         read, keep, data = _INT32(0), _INT32(3), _INT32(1)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
 
@@ -98,7 +98,7 @@ def add_to_cell(_: Any, table: Any, cell: Any, lanes: Any) -> Any:
 @define
 def atomic_load(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(_element(context, builder, signature, arguments), "seq_cst", 8)
+        return builder.load_atomic(address_of(context, builder, signature, arguments), "seq_cst", 8)
 
     return types.int64(array, index), emit
 
@@ -106,7 +106,7 @@ def atomic_load(_: Any, array: Any, index: Any) -> Any:
 def _read_modify_write(operation: str) -> Callable[..., Any]:
     def atomic(_: Any, array: Any, index: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            address = _element(context, builder, signature, arguments)
+            address = address_of(context, builder, signature, arguments)
             return builder.atomic_rmw(operation, address, arguments[2], "seq_cst")
 
         return types.int64(array, index, types.int64), emit
@@ -125,7 +125,7 @@ def compare_and_swap(_: Any, array: Any, index: Any, expected: Any, value: Any) 
     """Store `value` if the element equals `expected`, and say whether it did."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _element(context, builder, signature, arguments)
+        address = address_of(context, builder, signature, arguments)
         outcome = builder.cmpxchg(address, arguments[2], arguments[3], "seq_cst", "seq_cst")
         return builder.extract_value(outcome, 1)
 

@@ -9,6 +9,7 @@ import os
 import threading
 import weakref
 
+from hornbeam._engine.config import CONFIG
 from hornbeam._engine.runtime import team as teams
 from hornbeam._engine.runtime.team import Team
 
@@ -59,7 +60,8 @@ def _default_threads(process: int) -> int:
 def get_team(nthread: int) -> Team:
     """The calling thread's team. Use it for one operation, and never from another thread."""
     process = os.getpid()
-    threads = nthread if nthread > 0 else _default_threads(process)
+    asked = nthread if nthread > 0 else CONFIG.get().nthread
+    threads = asked if asked > 0 else _default_threads(process)
     if threads == 1:
         return SOLO
     by_size: dict[int, _Workers] = vars(_owned).setdefault("by_size", {})

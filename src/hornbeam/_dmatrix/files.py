@@ -1,0 +1,82 @@
+"""Data given as a file name: a saved matrix, or text with its format after a `?`."""
+
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+import numpy as np
+
+from hornbeam._dmatrix.building import read_dataset, with_info
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.saved import load_dataset
+from hornbeam._engine.errors import HornbeamError, not_built
+from hornbeam._tables.cells import MISSING_MARKERS
+from hornbeam._tables.libsvm import read_libsvm
+
+_OPTIONS = {"libsvm": ("indexing_mode",), "csv": ("label_column", "weight_column", "delimiter")}
+_QUERY_ID = re.compile(rb"^[^#\n]*?\sqid:(\S+)", re.MULTILINE)
+
+
+def read_file(uri: str | os.PathLike[str], missing: float | None, nthread: int) -> Dataset:
+    name, _, query = os.fspath(uri).rpartition("?")
+    if "format=" not in query:
+        return load_dataset(Path(uri).expanduser(), missing, nthread)
+    if "#" in query:
+        raise not_built("a cache file after # in a file name")
+    options = dict(parse_qsl(query, keep_blank_values=True))
+    kind = options.pop("format", "")
+    if kind not in _OPTIONS:
+        raise HornbeamError(f"In '{uri}', format must be libsvm or csv, not {kind!r}.")
+    if unknown := set(options) - set(_OPTIONS[kind]):
+        raise HornbeamError(f"In '{uri}', {kind} takes {', '.join(_OPTIONS[kind])}, not {unknown}.")
+    path = Path(name.removeprefix("file://")).expanduser()
+    data, info = (_libsvm if kind == "libsvm" else _csv)(path, options)
+    return with_info(read_dataset(data, missing, nthread, copy=False), info)
+
+
+def _whole_number(options: dict[str, str], name: str, default: int) -> int:
+    try:
+        return int(options.get(name, default))
+    except ValueError:
+        raise HornbeamError(f"{name} must be a whole number, not {options[name]!r}.") from None
+
+
+def _libsvm(path: Path, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
+    """`indexing_mode` is 1 where indices count from 1, and -1 to assume so if none is 0."""
+    table, mode = read_libsvm(path, str(path)), _whole_number(options, "indexing_mode", 0)
+    has_zero = (table.matrix.indices == 0).any()
+    if mode > 0 and has_zero:
+        raise HornbeamError(
+            f"'{path}' has the index 0, but indexing_mode says that they start at 1."
+        )
+    ids = _QUERY_ID.findall(path.read_bytes())
+    matrix = table.matrix[:, 1:] if mode and not has_zero else table.matrix
+    return matrix, {"label": table.labels, "qid": ids or None}
+
+
+def _cell(text: str) -> float:
+    return math.nan if text.strip().upper() in MISSING_MARKERS else float(text)
+
+
+def _csv(path: Path, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
+    try:
+        with path.open(encoding="utf-8-sig") as lines:
+            delimiter = options.get("delimiter", ",")
+            cells = np.loadtxt(
+                lines, delimiter=delimiter, converters=_cell, quotechar='"', ndmin=2, comments=None
+            )
+    except ValueError as error:
+        raise HornbeamError(
+            f"Cannot parse '{path}', which must be numbers with no header: {error}"
+        ) from None
+    columns = {name: _whole_number(options, f"{name}_column", -1) for name in ("label", "weight")}
+    taken = {name: column for name, column in columns.items() if column >= 0}
+    if max(columns.values()) >= cells.shape[1]:
+        raise HornbeamError(
+            f"'{path}' has {cells.shape[1]} columns, counted from 0, so not {taken}."
+        )
+    info = {name: cells[:, column] for name, column in taken.items()}
+    return np.delete(cells, list(taken.values()), axis=1), info

@@ -1,0 +1,141 @@
+"""A model's margins and leaves on some rows: from scratch, or kept from round to round."""
+
+import operator
+import weakref
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32
+from hornbeam._engine.cpu import linear, predict
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.plan import Plan, make_plan
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.layouts import Dense, Sparse
+from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._engine.model.forest import LEAF, Model, Tree, joined_nodes, trees_of
+from hornbeam._engine.runtime.team import tasks_for
+
+Range = tuple[int, int]
+
+
+class _Kept(NamedTuple):
+    version: int
+    rounds: int
+    margins: F32
+
+
+class Predictor:
+    """It holds for one model that only gains rounds of trees: any other change needs a new one."""
+
+    def __init__(self, model: Model, intercept: F32) -> None:
+        self.model = model
+        self.intercept = np.full_like(intercept, intercept[0]) if model.linear else intercept
+        self._kept: weakref.WeakKeyDictionary[Dataset, _Kept] = weakref.WeakKeyDictionary()
+        self._last_plan: tuple[Range, Plan] | None = None
+
+    def resolve(self, iteration_range: Range) -> Range:
+        (start, stop), rounds = map(operator.index, iteration_range), self.model.round_count
+        if not 0 <= start <= (stop or rounds) <= rounds:
+            raise HornbeamError(
+                f"iteration_range {(start, stop)} is not within the model's {rounds} rounds."
+            )
+        if self.model.linear and (start, stop or rounds) != (0, rounds):
+            raise HornbeamError(
+                "A gblinear model keeps no rounds apart, so it has no iteration_range."
+            )
+        return start, stop or rounds
+
+    def trees(self, dataset: Dataset, rounds: Range) -> list[Tree]:
+        trees = trees_of(self.model.rounds[slice(*rounds)])
+        _warn_if_bins_blur(dataset, trees)
+        return trees
+
+    def plan(self, dataset: Dataset, rounds: Range) -> Plan:
+        last = self._last_plan  # Read once: another thread may replace it.
+        if last is None or last[0] != rounds:
+            last = self._last_plan = rounds, make_plan(self.trees(dataset, rounds))
+        elif not dataset.has_values:
+            self.trees(dataset, rounds)
+        return last[1]
+
+    def start(self, dataset: Dataset) -> F32:
+        """A new array, rows by outputs. A base margin takes the place of the intercept."""
+        given, outputs = dataset.base_margin, len(self.intercept)
+        if given is None:
+            return np.full((dataset.rows, outputs), self.intercept, np.float32)
+        if given.shape[1] != outputs:
+            raise HornbeamError(
+                f"base_margin has {given.shape[1]} values a row, but the model needs {outputs}, "
+                "one for each output."
+            )
+        return given.copy()
+
+    def margins(self, device: Device, dataset: Dataset, rounds: Range) -> F32:
+        margins = self.start(dataset)
+        if self.model.linear:
+            matrix, tasks = (
+                dataset.require_values("gblinear"),
+                tasks_for(device.team, dataset.rows, 512),
+            )
+            planes = np.ascontiguousarray(self.model.linear.weights.T)
+            linear.add_products(device.team, tasks, tasks, matrix, planes, margins)
+            return margins
+        return _add(device, dataset, self.plan(dataset, rounds), margins)
+
+    def margins_of(self, device: Device, dataset: Dataset, trees: list[Tree]) -> F32:
+        return _add(device, dataset, make_plan(trees), self.start(dataset))
+
+    def leaves(self, device: Device, dataset: Dataset, rounds: Range) -> I32:
+        if self.model.linear:
+            raise HornbeamError(
+                "A gblinear model has no leaves, so pred_leaf has no meaning for it."
+            )
+        return leaves_of(device, dataset, self.plan(dataset, rounds))
+
+    def is_kept(self, dataset: Dataset) -> bool:
+        return dataset in self._kept
+
+    def take(self, device: Device, dataset: Dataset) -> F32:
+        """The margins after all rounds. They are no longer kept, so a failure leaves none stale."""
+        rounds, kept = self.model.rounds, self._kept.pop(dataset, None)
+        if kept is None or kept.version != dataset.version:
+            return self.margins(device, dataset, (0, len(rounds)))
+        trees = trees_of(rounds[kept.rounds :])
+        return _add(device, dataset, make_plan(trees), kept.margins) if trees else kept.margins
+
+    def keep(self, dataset: Dataset, margins: F32) -> None:
+        """So that the next round adds only its own trees."""
+        self._kept[dataset] = _Kept(dataset.version, len(self.model.rounds), margins)
+
+
+def _add(device: Device, dataset: Dataset, plan: Plan, margins: F32) -> F32:
+    if len(plan.roots):
+        predict.walk_trees(device.team, dataset.features, plan, predict.Margins(margins))
+    return margins
+
+
+def leaves_of(device: Device, dataset: Dataset, plan: Plan) -> I32:
+    leaves = np.empty((dataset.rows, len(plan.roots)), np.int32)
+    predict.walk_trees(device.team, dataset.features, plan, predict.Leaves(leaves))
+    return leaves
+
+
+def _warn_if_bins_blur(dataset: Dataset, trees: list[Tree]) -> None:
+    """A threshold inside a bin cannot be followed exactly once the values are gone."""
+    if isinstance(dataset.features, Dense | Sparse):
+        return
+    cuts, nodes = dataset.features.cuts, joined_nodes(trees)
+    splits = nodes[(nodes["left"] != LEAF) & (nodes["value"] > -FLOAT32_MAX)]
+    splits = splits[splits["feature"] < dataset.width]
+    splits = splits[~cuts.lossless[splits["feature"]]]
+    for feature in np.unique(splits["feature"]):
+        # The first edge is no boundary: values below it share its bin.
+        boundaries = cuts.edges[cuts.starts[feature] + 1 : cuts.starts[feature + 1]]
+        thresholds = splits["value"][splits["feature"] == feature]
+        if len(boundaries) and not np.isin(thresholds, boundaries).all():
+            warn(
+                "The model splits inside the bins of this QuantileDMatrix, so its results on it "
+                "are approximate. Build it with ref= set to the training matrix, or use a DMatrix."
+            )
+            return

@@ -1,0 +1,84 @@
+"""Copying a block of rows, whatever its layout, into the columns that a model's trees read.
+
+A column is a feature with one default direction. Its missing values are staged as the infinity
+that goes that way, so that nothing later has to test for them.
+"""
+
+from typing import NamedTuple
+
+from hornbeam._engine.arrays import F32, I64
+from hornbeam._engine.cpu.binning import lower_bound
+from hornbeam._engine.data.layouts import Dense, DensePage, Matrix, Page, Sparse, SparsePage
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.jit import case, generic, inline
+
+BLOCK = 128
+
+
+class Inputs(NamedTuple):
+    """The columns to stage, in ascending order of feature."""
+
+    features: I64
+    when_missing: F32
+
+
+@generic
+def stage(source: Matrix | Page, first: int, count: int, inputs: Inputs, block: F32) -> None:
+    """A page gives each bin's least value, which goes the way of the whole bin at its cuts."""
+    raise NotImplementedError
+
+
+@case(stage, Dense)
+def _stage_dense(source: Dense, first: int, count: int, inputs: Inputs, block: F32) -> None:
+    rows = source.values[first : first + count]
+    for column in range(len(inputs.features)):
+        feature, when_missing = unsigned(inputs.features[column]), inputs.when_missing[column]
+        staged = block[column * BLOCK :]
+        for row in range(count):
+            value = rows[row, feature]
+            staged[row] = value if value == value else when_missing
+
+
+@case(stage, DensePage)
+def _stage_bins(source: DensePage, first: int, count: int, inputs: Inputs, block: F32) -> None:
+    for column in range(len(inputs.features)):
+        feature, when_missing = inputs.features[column], inputs.when_missing[column]
+        edges = source.cuts.edges[source.cuts.starts[feature] : source.cuts.starts[feature + 1]]
+        codes, staged = source.by_column[feature, first : first + count], block[column * BLOCK :]
+        for row in range(count):
+            staged[row] = edges[codes[row]] if codes[row] < len(edges) - 1 else when_missing
+
+
+@inline
+def _stage_missing(count: int, inputs: Inputs, block: F32) -> None:
+    for column in range(len(inputs.features)):
+        staged, when_missing = block[column * BLOCK :], inputs.when_missing[column]
+        for row in range(count):
+            staged[row] = when_missing
+
+
+@inline
+def _stage_value(row: int, feature: int, value: float, inputs: Inputs, block: F32) -> None:
+    column = lower_bound(inputs.features, 0, len(inputs.features), feature)
+    while column < len(inputs.features) and inputs.features[column] == feature:
+        block[column * BLOCK + row] = value
+        column += 1
+
+
+@case(stage, Sparse)
+def _stage_sparse(source: Sparse, first: int, count: int, inputs: Inputs, block: F32) -> None:
+    _stage_missing(count, inputs, block)
+    for row in range(count):
+        for place in range(source.starts[first + row], source.starts[first + row + 1]):
+            _stage_value(row, source.features[place], source.values[place], inputs, block)
+
+
+@case(stage, SparsePage)
+def _stage_slots(source: SparsePage, first: int, count: int, inputs: Inputs, block: F32) -> None:
+    _stage_missing(count, inputs, block)
+    starts = source.cuts.starts
+    for row in range(count):
+        for place in range(source.row_starts[first + row], source.row_starts[first + row + 1]):
+            slot = signed(source.slots[place])
+            feature = lower_bound(starts, 0, len(starts), slot + 1) - 1
+            _stage_value(row, feature, source.cuts.edges[slot], inputs, block)

@@ -1,0 +1,65 @@
+"""Categories: what each code of a feature stands for, and translating between two such lists."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, Array
+from hornbeam._engine.errors import HornbeamError, listed
+
+Levels: TypeAlias = dict[int, Array]
+"""For each categorical feature, its categories in the order of their codes: integers or text."""
+
+MOST_CATEGORIES = 2**24  # Codes are held in float32.
+
+
+def as_levels(values: Any, column: str) -> Array:
+    """A model file holds integers and text, so anything else goes by its text."""
+    array = np.asarray(values)
+    if len(array) > MOST_CATEGORIES:
+        raise HornbeamError(f"Column {column!r} has over {MOST_CATEGORIES:,} categories.")
+    if array.dtype.kind in "iu":
+        return array.copy()
+    items = list(values)
+    if items and all(map(_is_whole, items)):
+        return np.array(items, np.int64)
+    texts = [str(item) for item in items]
+    if len(set(texts)) < len(texts):
+        raise HornbeamError(f"Column {column!r} has categories that read alike, such as 1 and '1'.")
+    return np.array(texts, object)
+
+
+def _is_whole(item: object) -> bool:
+    """Integers turn into floats wherever pandas meets a missing one."""
+    is_number = isinstance(item, int | float | np.number) and not isinstance(item, bool)
+    return is_number and abs(item) < 2**63 and item == int(item)  # type: ignore[arg-type,call-overload]
+
+
+def union(lists: Sequence[Array], column: str) -> Array:
+    """The one list where all agree, or else the sorted union, as the joined column would have."""
+    if all(np.array_equal(each, lists[0]) for each in lists):
+        return lists[0]
+    filled = [each for each in lists if len(each)]
+    for each in filled:
+        _require_same_kind(each, filled[0], column)
+    return np.unique(np.concatenate(filled))
+
+
+def _require_same_kind(given: Array, wanted: Array, column: str) -> None:
+    if len(given) and len(wanted) and (given.dtype == object) != (wanted.dtype == object):
+        raise HornbeamError(
+            f"The categories of column {column} have changed type: from "
+            f"{listed(wanted.tolist(), 3)} to {listed(given.tolist(), 3)}. Convert them back."
+        )
+
+
+def recode(codes: F32, given: Array, wanted: Array, column: str) -> tuple[F32, list[Any]]:
+    """Codes for `given` as codes for `wanted`, and the categories that so became missing."""
+    _require_same_kind(given, wanted, column)
+    places = {level: code for code, level in enumerate(wanted.tolist())}
+    table = np.array([*(places.get(level, np.nan) for level in given.tolist()), np.nan], np.float32)
+    indices = np.nan_to_num(codes, nan=len(given)).astype(np.intp)
+    recoded = table[indices]
+    lost = np.unique(indices[np.isnan(recoded) & (indices < len(given))])
+    return recoded, given[lost].tolist()

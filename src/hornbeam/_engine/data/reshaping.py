@@ -1,0 +1,76 @@
+"""Matrices from other matrices: another layout, some of the rows, or several joined."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.arrays import I64
+from hornbeam._engine.data.layouts import (
+    Columns,
+    Dense,
+    DensePage,
+    Matrix,
+    Page,
+    Sparse,
+    SparseColumns,
+    SparsePage,
+    shape_of,
+    starts_from,
+)
+from hornbeam._engine.data.numbers import read_only
+
+
+def values_of(source: Matrix | Page) -> Matrix:
+    """A page gives each bin's least value, which goes the way of the whole bin at its cuts."""
+    if isinstance(source, DensePage):
+        starts, edges = source.cuts.starts, source.cuts.edges.copy()
+        edges[starts[1:] - 1] = np.nan
+        return Dense(read_only(edges[source.by_row[:, : len(starts) - 1] + starts[:-1]]))
+    if isinstance(source, SparsePage):
+        starts = source.cuts.starts
+        features = (np.searchsorted(starts, source.slots, "right") - 1).astype(np.int32)
+        return Sparse(source.row_starts, features, source.cuts.edges[source.slots], len(starts) - 1)
+    return source
+
+
+def as_sparse(matrix: Matrix) -> Sparse:
+    if isinstance(matrix, Sparse):
+        return matrix
+    present = ~np.isnan(matrix.values)
+    features = np.nonzero(present)[1].astype(np.int32)
+    return Sparse(starts_from(present.sum(1)), features, matrix.values[present], present.shape[1])
+
+
+def as_scipy(matrix: Matrix) -> Any:
+    import scipy.sparse
+
+    starts, features, values, _ = as_sparse(matrix)
+    return scipy.sparse.csr_matrix((values, features, starts), shape=shape_of(matrix))
+
+
+def _from_scipy(rows: Any) -> Sparse:
+    starts, features = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
+    return Sparse(starts, features, rows.data, int(rows.shape[1]))
+
+
+def sparse_columns(matrix: Matrix) -> SparseColumns:
+    return SparseColumns(*_from_scipy(as_scipy(matrix).tocsc())[:3])
+
+
+def columns_of(matrix: Matrix) -> Columns:
+    return matrix if isinstance(matrix, Dense) else sparse_columns(matrix)
+
+
+def take_rows(matrix: Matrix, rows: I64) -> Matrix:
+    if isinstance(matrix, Dense):
+        return Dense(read_only(matrix.values[rows]))
+    return _from_scipy(as_scipy(matrix)[rows])
+
+
+def join_rows(matrices: Sequence[Matrix]) -> Matrix:
+    if all(isinstance(matrix, Dense) for matrix in matrices):
+        return Dense(read_only(np.concatenate([matrix.values for matrix in matrices])))
+    import scipy.sparse
+
+    return _from_scipy(scipy.sparse.vstack(list(map(as_scipy, matrices)), format="csr"))

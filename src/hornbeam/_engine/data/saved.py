@@ -1,0 +1,106 @@
+"""A dataset as a file: a NumPy `.npz` archive of plain arrays, with a description in JSON."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.data.adapters import read_features
+from hornbeam._engine.data.categories import as_levels
+from hornbeam._engine.data.dataset import FIELDS, Dataset
+from hornbeam._engine.data.layouts import Dense
+from hornbeam._engine.errors import HornbeamError, NewerFormatError
+from hornbeam._engine.runtime.files import replacing
+
+FORMAT_VERSION = 1
+_XGBOOST_MAGIC = (0xFFFFAB01).to_bytes(4, "little")
+
+
+def save_dataset(dataset: Dataset, path: str | os.PathLike[str]) -> None:
+    matrix = dataset.require_values("save_binary")
+    description = {
+        "format": FORMAT_VERSION,
+        "shape": [dataset.rows, dataset.width],
+        "names": dataset.names,
+        "types": dataset.types,
+        "levels": [[at, each.dtype.name, each.tolist()] for at, each in dataset.levels.items()],
+    }
+    arrays: dict[str, Any] = {"values": matrix.values, **dataset.fields}
+    if not isinstance(matrix, Dense):
+        arrays |= {"starts": matrix.starts, "features": matrix.features}
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, hornbeam=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
+
+
+def load_dataset(path: Path, missing: float | None, nthread: int) -> Dataset:
+    with path.open("rb") as file:
+        if file.read(len(_XGBOOST_MAGIC)) == _XGBOOST_MAGIC:
+            raise HornbeamError(
+                f"'{path}' is XGBoost's own binary matrix, which hornbeam does not read. "
+                "Build the DMatrix from the original data."
+            )
+    if not zipfile.is_zipfile(path):
+        raise HornbeamError(
+            f"'{path}' is not a whole file from save_binary. For text, add ?format=libsvm or "
+            "?format=csv to the name."
+        )
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _dataset(_arrays(archive), missing, nthread)
+    except NewerFormatError:
+        raise
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        OverflowError,
+        EOFError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise HornbeamError(f"'{path}' is not a valid saved matrix: {error}") from None
+
+
+def _arrays(archive: zipfile.ZipFile) -> dict[str, Any]:
+    """Like `np.load`, which would allocate whatever size a header claims."""
+    arrays = {}
+    for member in archive.infolist():
+        if member.compress_type != zipfile.ZIP_STORED:
+            raise ValueError("it is compressed.")
+        with archive.open(member) as file:
+            np.lib.format.read_magic(file)
+            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+            flat = np.frombuffer(file.read(), dtype)
+        arrays[Path(member.filename).stem] = flat.reshape(shape, order="F" if is_fortran else "C")
+    return arrays
+
+
+def _dataset(arrays: dict[str, Any], missing: float | None, nthread: int) -> Dataset:
+    """Everything goes through the checks that the user's own arrays do."""
+    description = json.loads(arrays["hornbeam"].tobytes())
+    if description["format"] > FORMAT_VERSION:
+        raise NewerFormatError("The saved matrix", description["format"], FORMAT_VERSION)
+    data = arrays["values"]
+    if "starts" in arrays:
+        import scipy.sparse
+
+        parts = (data, arrays["features"], arrays["starts"])
+        data = scipy.sparse.csr_array(parts, shape=tuple(description["shape"]))
+    dataset = Dataset(read_features(data, missing, copy=False, survey=False), nthread)
+    dataset.set_names(description["names"])
+    dataset.set_types(description["types"])
+    dataset.levels = {}
+    for feature, dtype, values in description["levels"]:
+        levels, codes = as_levels(np.array(values, dtype), str(feature)), data[:, feature]
+        is_coded = (
+            isinstance(dataset.features, Dense) and feature >= 0 and dataset.categorical[feature]
+        )
+        if not is_coded or np.any((codes < 0) | (codes >= len(levels))):
+            raise ValueError(f"the categories of feature {feature} do not fit its codes.")
+        dataset.levels[feature] = levels
+    for name in FIELDS:
+        if name in arrays:
+            dataset.set_field(name, arrays[name])
+    return dataset

@@ -1,0 +1,61 @@
+"""What every grower shares: its request, its rules and its samples."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from hornbeam._engine.arrays import F32, F64, U32, Mask
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.nodes import Batch, Nodes
+from hornbeam._engine.grow.constraints import Interactions, read_trends
+from hornbeam._engine.grow.sampling import Sampler
+from hornbeam._engine.maths.gain import Penalty, Rules
+from hornbeam._engine.model.forest import Tree
+from hornbeam._engine.params import Params
+
+
+class Request(NamedTuple):
+    """One tree to grow. Gradients are (outputs, 2, rows), for the outputs from `output` on."""
+
+    number: int  # Among the model's trees.
+    output: int
+    eta: float
+    gradients: F32
+    split_gradients: F32 | None = None  # Others, perhaps fewer, that are to choose the splits.
+
+
+def penalty_of(params: Params) -> Penalty:
+    return Penalty(params.lambda_, params.alpha, params.max_delta_step, params.min_child_weight)
+
+
+def most_leaves(params: Params, rows: int) -> int:
+    """A bound on the leaves of one tree."""
+    by_depth = 2 ** min(params.max_depth, 32) if params.max_depth else rows
+    return int(max(1, min(rows, by_depth, params.max_leaves or rows)))
+
+
+class Grower(ABC):
+    """Grows trees on one dataset, and keeps its buffers from each tree to the next."""
+
+    is_packed = False
+    """Whether the last tree was searched with packed sums."""
+
+    def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
+        self._device, self._params = device, params
+        self._sampler = Sampler(device, dataset, params)
+        self._interactions = Interactions(params, dataset)
+        self._trends = read_trends(params, dataset)
+        self._has_trends = bool(self._trends.any())
+
+    @abstractmethod
+    def grow(self, request: Request, margins: F32) -> Tree:
+        """Grow the tree, and add it to `margins`."""
+
+    def _rules(self, scales: F64) -> Rules:
+        params = self._params
+        limits = (params.max_cat_to_onehot, params.max_cat_threshold)
+        return Rules(penalty_of(params), 1 / scales, self._trends, self._has_trends, *limits)
+
+    def _allowed(self, tree: int, features: U32, nodes: Nodes, batch: Batch) -> Mask:
+        drawn = self._sampler.allowed(tree, features, nodes, batch)
+        return self._interactions.narrow(drawn, nodes, batch)

@@ -1,0 +1,35 @@
+"""The functions that kernels apply to whole arrays. Classes select them."""
+
+from typing import NamedTuple
+
+from hornbeam._engine.maths import elementary
+from hornbeam._engine.runtime.jit import case, generic
+
+
+class Link(NamedTuple):
+    """Numba cannot pass an empty tuple along, hence the field."""
+
+    unused: int = 0
+
+
+class Sigmoid(Link): ...
+
+
+class Exp(Link): ...
+
+
+class Log(Link): ...
+
+
+class SoftPlus(Link): ...
+
+
+@generic
+def apply_link(link: Link, x: float) -> float:
+    raise NotImplementedError
+
+
+case(apply_link, Sigmoid)(lambda link, x: elementary.sigmoid(x))
+case(apply_link, Exp)(lambda link, x: elementary.exp(x))
+case(apply_link, Log)(lambda link, x: elementary.log(x))
+case(apply_link, SoftPlus)(lambda link, x: elementary.softplus(x))

@@ -1,0 +1,122 @@
+"""Parameters as the JSON of XGBoost's `save_config`, which other tools read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hornbeam._engine.model.forest import Model
+from hornbeam._engine.model.spelling import XGBOOST_VERSION, parameter_text
+from hornbeam._engine.model.writing import objective_section, shape_section, size_section
+from hornbeam._engine.params import DEFAULT_MAX_BIN, Params, parse_value, resolve, uses
+from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.table import GROWERS, ROWS, ROWS_BY_NAME
+
+_GENERAL = ("device", "nthread", "seed", "seed_per_iteration", "validate_parameters")
+_TASK = ("booster", "disable_default_eval_metric", "multi_strategy", "objective")
+_PENALTIES = ("alpha", "eta", "lambda_")
+_DROPOUT = ("normalize_type", "one_drop", "rate_drop", "sample_type", "skip_drop")
+_METHOD = ("process_type", "tree_method", "updater")
+_MEMORY = ("max_cached_hist_node", "packed_sums")
+_TREE = _PENALTIES + tuple(
+    name
+    for name, row in ROWS.items()
+    if row.use in (uses.TREES, uses.BINS, uses.STEPS, uses.REFRESH)
+    and name not in (*_TASK, *_DROPOUT, *_METHOD, *_MEMORY, "num_parallel_tree")
+)
+# The objectives whose settings a metric shares.
+_METRIC_OBJECTIVES = {
+    "aft-nloglik": "survival:aft",
+    "expectile": "reg:expectileerror",
+    "mphe": "reg:pseudohubererror",
+    "quantile": "reg:quantileerror",
+}
+# What stands in the document for a parameter that is not set.
+_UNSET = {"max_bin": DEFAULT_MAX_BIN, "max_cached_hist_node": 2**64 - 1}
+
+
+def _section(params: Params, fields: tuple[str, ...], **changes: Any) -> dict[str, str]:
+    section: dict[str, str] = {}
+    for field in fields:
+        value = changes.get(field, getattr(params, field))
+        text = parameter_text(field, _UNSET.get(field) if value is None else value)
+        section |= dict.fromkeys(ROWS[field].names, text)
+    return dict(sorted(section.items()))
+
+
+def _booster(params: Params, model: Model) -> dict[str, Any]:
+    if params.booster == "gblinear":
+        updater = params.updater or ("shotgun",)
+        return {
+            "gblinear_train_param": _section(params, ("tolerance", "updater"), updater=updater),
+            "name": "gblinear",
+            "updater": {
+                "coordinate_param": _section(params, ("top_k",)),
+                "linear_train_param": _section(params, (*_PENALTIES, "feature_selector")),
+            },
+        }
+    method = "hist" if params.tree_method == "auto" else params.tree_method
+    usual = [name for name in GROWERS if GROWERS[name] == method] + ["prune"] * (method == "exact")
+    steps = params.updater or tuple(usual)
+    memory = {"hist_train_param": _section(params, _MEMORY)}
+    return {
+        "dart_train_param": _section(params, _DROPOUT),
+        "gbtree_model_param": size_section(model) | _section(params, ("num_parallel_tree",)),
+        "gbtree_train_param": _section(params, _METHOD, updater=steps),
+        "name": "gbtree",
+        "specified_updater": bool(params.updater),
+        "tree_train_param": _section(params, _TREE),
+        "updater": [{**memory, "name": name} for name in steps],
+    }
+
+
+def _metric(name: str, params: Params) -> dict[str, Any]:
+    if name.startswith("ndcg") and not params.ndcg_exp_gain:
+        return {"name": name, "lambdarank_param": _section(params, ("ndcg_exp_gain",))}
+    if name not in _METRIC_OBJECTIVES:
+        return {"name": name}
+    key, fields = SECTIONS[_METRIC_OBJECTIVES[name]]
+    return {"name": name, key: _section(params, fields)}
+
+
+def write_configuration(params: Params, model: Model) -> dict[str, Any]:
+    booster = "gblinear" if params.booster == "gblinear" else "gbtree"
+    learner = {
+        "generic_param": _section(params, _GENERAL),
+        "gradient_booster": _booster(params, model),
+        "learner_model_param": shape_section(model),
+        "learner_train_param": _section(params, _TASK, booster=booster),
+        "metrics": [_metric(name, params) for name in params.eval_metric],
+        "objective": objective_section(model),
+    }
+    return {"learner": learner, "version": list(XGBOOST_VERSION)}
+
+
+def _stated(document: Any) -> Iterator[tuple[str, Any]]:
+    for key, item in document.items() if isinstance(document, dict) else enumerate(document):
+        if str(key).endswith("_param"):
+            yield from item.items()
+        elif isinstance(item, dict | list):
+            yield from _stated(item)
+
+
+def read_configuration(document: Any) -> dict[str, Any]:
+    """Checked values by field, for the parameters that are not at their defaults."""
+    learner = dict(document["learner"].items())
+    metrics, shape = learner.pop("metrics"), learner.pop("learner_model_param")
+    # A ranking metric's other settings follow from its name.
+    stated = {name: text for name, text in _stated(metrics) if not name.startswith("lambdarank")}
+    stated |= dict(_stated(learner)) | {"num_class": shape["num_class"], "device": "cpu"}
+    stated["eval_metric"] = [each if isinstance(each, str) else each["name"] for each in metrics]
+    if learner["gradient_booster"].get("specified_updater") is False:
+        stated.pop("updater", None)
+    if stated.get("tree_method") == "gpu_hist":
+        stated["tree_method"] = "hist"
+    given = {
+        ROWS_BY_NAME[name].field: parse_value(name, text)
+        for name, text in stated.items()
+        if name in ROWS_BY_NAME and text != str(_UNSET.get(name)) and text != "[]"
+    }
+    context = {name: given[name] for name in ("booster", "objective")}
+    defaults = resolve(context)
+    return {
+        name: value for name, value in given.items() if value != getattr(defaults, name)
+    } | context

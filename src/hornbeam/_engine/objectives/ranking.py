@@ -1,0 +1,106 @@
+"""Learning to rank the rows within each group."""
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine.cpu import ranking
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.relevance import Lists, binary_labels, gains_of
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.maths import random
+from hornbeam._engine.maths.links import Exp, Log
+from hornbeam._engine.maths.losses import TINY
+from hornbeam._engine.objectives.base import Objective, Task
+from hornbeam._engine.params import DEFAULT_TOP_ROWS, Params
+
+_NO_BIAS = np.empty((2, 0), np.float32)
+
+
+class Pairwise(Objective):
+    swap_cost, metric_family = ranking.PAIRWISE, "ndcg"
+
+    def __init__(self, params: Params) -> None:
+        super().__init__(params)
+        self._is_drawn = params.lambdarank_pair_method == "mean"
+        self._count = params.lambdarank_num_pair_per_sample or (
+            1 if self._is_drawn else DEFAULT_TOP_ROWS
+        )
+        self.default_metric = self.metric_family + f"@{self._count}" * (not self._is_drawn)
+
+    def check_labels(self, dataset: Dataset) -> None:
+        dataset.label(self.name)
+        dataset.group_weights(self.name)
+
+    def _gains(self, device: Device, dataset: Dataset, lists: Lists) -> F64:
+        return np.empty(0)
+
+    def _queries(self, device: Device, dataset: Dataset) -> ranking.Queries:
+        lists, labels = Lists.of(device, dataset), dataset.label(self.name)
+        weights = dataset.group_weights(self.name).astype(np.float64)
+        weights *= len(weights) / device.total(weights)
+        gains, by_label = self._gains(device, dataset, lists), lists.ranked(device, labels)
+        return ranking.Queries(lists.starts, labels, gains, lists.discounts, weights, by_label)
+
+    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
+        params, dataset = self.params, task.dataset
+        key = (self.name, self._is_drawn, self._count, params.ndcg_exp_gain)
+        queries = dataset.derived("queries", lambda: self._queries(device, dataset), key)
+        pairing = ranking.Pairing(
+            self.swap_cost,
+            self._count,
+            self._is_drawn,
+            params.lambdarank_normalization,
+            params.lambdarank_score_normalization,
+            random.stream_key(params.seed, task.round_number, random.PAIRS),
+        )
+        bias = self._bias_so_far(task, len(queries.discounts))
+        sums = ranking.pair_sums(device.team, pairing, queries, margins.ravel(), bias)
+        out[0] = sums[:, [ranking.GRAD, ranking.HESS]].T
+        if params.lambdarank_unbiased:
+            positions = Lists.of(device, dataset).positions
+            losses = [np.bincount(positions, sums[:, each]) for each in (ranking.WON, ranking.LOST)]
+            task.position_bias = self._next_bias(device, bias, np.stack(losses)[:, : bias.shape[1]])
+
+    def _bias_so_far(self, task: Task, longest_group: int) -> F32:
+        if not self.params.lambdarank_unbiased:
+            return _NO_BIAS
+        tracked = min(longest_group, DEFAULT_TOP_ROWS if self._is_drawn else self._count)
+        bias = np.ones((2, tracked), np.float32)
+        if task.position_bias is not None:
+            bias[:, : task.position_bias.shape[1]] = task.position_bias[:, :tracked]
+        return bias
+
+    def _next_bias(self, device: Device, bias: F32, losses: F64) -> F32:
+        """Each position's loss over the first one's, regularised (Hu and others, eq. 30 and 31)."""
+        ratios = losses / np.maximum(losses[:, :1], TINY)
+        logs = device.link(Log(), np.maximum(ratios, TINY))
+        learned = device.link(Exp(), logs / (1 + self.params.lambdarank_bias_norm)) * (ratios > 0)
+        return np.where(losses[:, :1] >= TINY, learned, bias).astype(np.float32)
+
+    def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
+        """Only differences of scores matter, so every constant is as good."""
+        return [0.0]
+
+
+class Ndcg(Pairwise):
+    swap_cost = ranking.NDCG
+
+    def check_labels(self, dataset: Dataset) -> None:
+        super().check_labels(dataset)
+        gains_of(dataset, self.params.ndcg_exp_gain, self.name)
+
+    def _gains(self, device: Device, dataset: Dataset, lists: Lists) -> F64:
+        gains = gains_of(dataset, self.params.ndcg_exp_gain, self.name)
+        ideal = gains[lists.ranked(device, dataset.label(self.name))]
+        best = lists.discounted(ideal, dataset.rows if self._is_drawn else self._count)[
+            lists.groups
+        ]
+        return np.divide(gains, best, out=np.zeros_like(gains), where=best > 0)
+
+
+class MeanAveragePrecision(Pairwise):
+    swap_cost, metric_family = ranking.MAP, "map"
+
+    def check_labels(self, dataset: Dataset) -> None:
+        super().check_labels(dataset)
+        binary_labels(dataset, self.name)

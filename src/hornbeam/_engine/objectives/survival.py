@@ -1,0 +1,67 @@
+"""Losses for times to an event that some rows have not reached."""
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.times import risk_sets, time_ranges
+from hornbeam._engine.maths.links import Exp
+from hornbeam._engine.maths.survival import noise_of
+from hornbeam._engine.objectives.base import LogLink, Task, lowest_point
+
+_LARGEST_LOG_TIME = 80.0  # Its exponential is within float32.
+
+
+class Cox(LogLink):
+    """Proportional hazards, with Breslow's rule for ties. A negative label is a censored time.
+
+    As in XGBoost, a weight multiplies its row's derivatives, and plays no part in the risk sets.
+    """
+
+    default_metric = "cox-nloglik"
+
+    def check_labels(self, dataset: Dataset) -> None:
+        risk_sets(dataset, self.name)
+
+    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
+        sets = risk_sets(task.dataset, self.name)
+        hazards = device.link(Exp(), margins[:, 0].astype(np.float64) - margins.max())
+        at_risk = sets.sums_at_risk(hazards)
+        share = hazards * np.cumsum(sets.events / at_risk)[sets.times]
+        with np.errstate(over="ignore"):
+            square = hazards * np.cumsum(sets.events / at_risk / at_risk)[sets.times] * hazards
+        out[0, 0] = (share - sets.is_event) * task.dataset.weights
+        out[0, 1] = np.fmax(share - square, 0) * task.dataset.weights
+
+    def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
+        """Only ratios of hazards matter, so every constant is as good."""
+        return [1.0]
+
+
+class AcceleratedFailureTime(LogLink):
+    default_metric = "aft-nloglik"
+
+    def check_labels(self, dataset: Dataset) -> None:
+        time_ranges(dataset, self.name)
+
+    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
+        ranges, weights = time_ranges(task.dataset, self.name), task.dataset.weights
+        out[0] = device.aft_terms(noise_of(self.params), margins.ravel(), ranges, weights)[1:]
+
+    def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
+        ranges, noise = time_ranges(dataset, self.name), noise_of(self.params)
+
+        def slope(margin: float) -> float:
+            margins = np.full(dataset.rows, margin, np.float32)
+            return device.total(device.aft_terms(noise, margins, ranges, dataset.weights)[1])
+
+        margin = lowest_point(slope, -_LARGEST_LOG_TIME, _LARGEST_LOG_TIME)
+        return self.base_score_of(device, np.array([margin], np.float32))
+
+    def transform(self, device: Device, margins: F32) -> F32:
+        """Its metrics take the logarithms of times."""
+        return margins
+
+    def predict(self, device: Device, margins: F32) -> F32:
+        return super().transform(device, margins)

@@ -1,0 +1,135 @@
+"""From what the user gave to a complete, consistent `Params`."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.errors import HornbeamError, not_built
+from hornbeam._engine.params.objectives import FORMER_NAMES, SECTIONS
+from hornbeam._engine.params.table import (
+    GROWERS,
+    LINEAR_UPDATERS,
+    MODIFIERS,
+    ROWS,
+    ROWS_BY_NAME,
+    Params,
+)
+
+ParamsLike = Mapping[str, Any] | Iterable[tuple[str, Any]]
+Given = dict[str, Any]
+"""Checked values by field, for just the parameters that were set."""
+
+UNSET_PAIRS = 2**32 - 1  # How XGBoost's files say that the count of pairs is the default.
+
+
+def _in_float32(**values: float) -> Given:
+    return {name: float(np.float32(value)) for name, value in values.items()}
+
+
+_TREE_DEFAULTS = _in_float32(eta=Params.eta)
+_LINEAR_DEFAULTS = _in_float32(eta=0.5, lambda_=0)
+_POISSON_DEFAULTS = _in_float32(max_delta_step=0.7)
+
+
+def parse_value(name: str, value: Any) -> Any:
+    """One known parameter's value, converted and checked."""
+    if name == "device" and str(value).partition(":")[0] in ("cuda", "gpu"):
+        raise not_built(f"device={value!r}", "Use 'cpu'.")
+    values = ROWS_BY_NAME[name].values
+    try:
+        parsed = values.parse(value)
+    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError):
+        raise HornbeamError(f"{name} must be {values.words}, not {value!r}.") from None
+    if name == "objective":
+        parsed = FORMER_NAMES.get(parsed, parsed)
+        if parsed not in SECTIONS:
+            raise HornbeamError(f"Unknown objective {value!r}. Choose from {', '.join(SECTIONS)}.")
+    return None if name == "lambdarank_num_pair_per_sample" and parsed == UNSET_PAIRS else parsed
+
+
+def parse(params: ParamsLike, given: Given) -> tuple[Given, list[str]]:
+    """`given` with these parameters added, and what to warn about."""
+    given, unknown, warnings = dict(given), [], []
+    for name, value in params.items() if isinstance(params, Mapping) else params:
+        if value is None:
+            continue
+        if name not in ROWS_BY_NAME:
+            unknown.append(name)
+            continue
+        parsed = parse_value(name, value)
+        if name == "eval_metric":  # As in XGBoost, metrics add up.
+            parsed = tuple(dict.fromkeys(given.get(name, ()) + parsed))
+        if name == "objective" and parsed != value:
+            warnings.append(f"The objective {value!r} is now called {parsed!r}.")
+        given[ROWS_BY_NAME[name].field] = parsed
+    if unknown and given.get("validate_parameters", True):
+        described = ", ".join(map(_describe_unknown, unknown))
+        warnings.append(f"These parameters are unknown or obsolete, and not used: {described}.")
+    return given, warnings
+
+
+def _describe_unknown(name: str) -> str:
+    close = difflib.get_close_matches(str(name), ROWS_BY_NAME, n=1, cutoff=0.8)
+    return repr(name) + (f" (did you mean {close[0]!r}?)" if close else "")
+
+
+def _defaults(given: Given) -> Given:
+    """The defaults that depend on other parameters."""
+    defaults = dict(_LINEAR_DEFAULTS if given.get("booster") == "gblinear" else _TREE_DEFAULTS)
+    if given.get("num_class", 0) > 1:
+        defaults["objective"] = "multi:softmax"
+    if given.get("objective") == "count:poisson":
+        defaults |= _POISSON_DEFAULTS
+    return defaults
+
+
+def resolve(given: Given) -> Params:
+    grower = next((GROWERS[name] for name in given.get("updater", ()) if name in GROWERS), None)
+    method: Given = {"tree_method": grower} if grower else {}
+    return Params(**_defaults(given) | given | method)
+
+
+def by_public_name(given: Given) -> dict[str, Any]:
+    """In a form that `parse` takes."""
+    return {ROWS[name].names[0]: value for name, value in given.items()}
+
+
+def check_for_training(given: Given) -> list[str]:
+    """Raise if the parameters contradict each other, and say which will have no effect."""
+    params = resolve(given)
+    _check_updater(params)
+    if given.get("tree_method", "auto") not in ("auto", params.tree_method):
+        raise HornbeamError(f"updater asks for tree_method={params.tree_method!r}. Set only one.")
+    needs_bins = {
+        "max_leaves": params.max_leaves,
+        "grow_policy='lossguide'": params.grow_policy == "lossguide",
+        "multi_strategy='multi_output_tree'": params.multi_strategy == "multi_output_tree",
+    }
+    for what in filter(needs_bins.get, needs_bins) if params.tree_method == "exact" else ():
+        raise HornbeamError(f"{what} needs tree_method='hist' or 'approx', not 'exact'.")
+    return [
+        f"{row.names[0]} is not used here. It is for {row.use.words.replace('`', '')}."
+        for row in map(ROWS.__getitem__, given)
+        if params.validate_parameters
+        and given[row.field] != row.default
+        and not row.use.holds(params)
+    ]
+
+
+def _check_updater(params: Params) -> None:
+    names = params.updater
+    if params.booster == "gblinear":
+        fits, rule = (
+            len(names) <= 1 and set(names) <= set(LINEAR_UPDATERS),
+            "shotgun or coord_descent",
+        )
+    elif params.process_type == "update":
+        fits = bool(names) and set(names) <= set(MODIFIERS)
+        rule = "refresh, prune or both with process_type='update'"
+    else:
+        fits = not names or (names[0] in GROWERS and names[1:] in ((), ("prune",)))
+        rule = "one grow_ step, which prune may follow, unless process_type is 'update'"
+    if not fits:
+        raise HornbeamError(f"updater must be {rule}, not {','.join(names)!r}.")
