@@ -4,6 +4,7 @@ import xgboost
 
 import hornbeam
 from hornbeam import higgs
+from hornbeam.callback import EarlyStopping, TrainingCallback
 from hornbeam.core import HornbeamError
 from hornbeam.higgs import Recipe, _training
 
@@ -59,6 +60,19 @@ def test_cross_validation_scores_each_event_by_a_model_that_never_saw_it(toys):
     noise = toys.assign(Label=np.random.default_rng(0).permutation(toys.Label), Weight=100.0)
     assert higgs.score(noise, higgs.predict(higgs.train(noise, QUICK), noise)).auc > 0.75
     assert higgs.cross_validate(noise, QUICK, folds=3)[0].auc == pytest.approx(0.5, abs=0.08)
+
+
+def test_early_stopping_maximises_the_ams_of_validation_events(toys):
+    class Keep(TrainingCallback):
+        def after_iteration(self, model, epoch, evals_log):
+            self.ams = evals_log["valid"]["ams@0.15"]
+
+    valid, log = higgs.simulate(1000, seed=1), Keep()
+    valid["Weight"] /= 10  # As in a tenth of a full set.
+    model = higgs.train(toys, valid=valid, callbacks=[EarlyStopping(rounds=8, save_best=True), log])
+    assert 1 < model.num_boosted_rounds() == np.argmax(log.ams) + 1 < len(log.ams) < 120
+    found = higgs.score(valid, higgs.predict(model, valid))
+    assert max(log.ams) == pytest.approx(found.ams, rel=0.05)
 
 
 def test_a_metric_with_nothing_to_score_is_pointed_out(toys):
