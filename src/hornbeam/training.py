@@ -1,18 +1,26 @@
-"""The training loop."""
+"""Training and cross-validation, on one loop."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from hornbeam._booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
 from hornbeam._dmatrix import dataset_of
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params import ParamsLike
-from hornbeam.callback import EarlyStopping, EvaluationMonitor, TrainingCallback
-from hornbeam.core import Booster, DMatrix
+from hornbeam._folds import CVPack, Folds, Preprocess, groups_to_rows, mkgroupfold, mknfold
+from hornbeam._positional import also_by_position
+from hornbeam.callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
+from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
-__all__ = ["train"]
+__all__ = ["CVPack", "cv", "groups_to_rows", "mkgroupfold", "mknfold", "train"]
+
+CVPack.__module__ = __name__
+
+_Model = TypeVar("_Model", Booster, Folds)
 
 
+@also_by_position
 def train(
     params: ParamsLike,
     dtrain: DMatrix,
@@ -47,61 +55,156 @@ def train(
             of them. It gets margins instead of predictions where `obj` is set.
     """
     dataset_of(dtrain, "dtrain")
-    if operator.index(num_boost_round) < 0:
-        raise HornbeamError(f"num_boost_round must not be negative, but it is {num_boost_round}.")
-    evals = _checked_evals(evals)
-    callbacks = _checked_callbacks(callbacks)
-    if early_stopping_rounds:
-        callbacks.append(EarlyStopping(rounds=early_stopping_rounds, maximize=maximize))
-    if verbose_eval:
-        callbacks.insert(0, EvaluationMonitor(period=int(verbose_eval)))
-
+    evals = _checked_evals(evals, dtrain)
+    callbacks = _with_usual(callbacks, verbose_eval, False, early_stopping_rounds, maximize)
+    container = CallbackContainer(callbacks, custom_metric, output_margin=obj is not None)
     booster = Booster(params, [dtrain], model_file=xgb_model)
     if num_boost_round:
         booster.set_attr(**dict.fromkeys(BEST_ATTRIBUTES))  # They spoke of an earlier run.
-    for callback in callbacks:
-        booster = _returned(callback.before_training(booster), "before_training")
-    log: TrainingCallback.EvalsLog = {}
-    for epoch in range(num_boost_round):
-        if any(callback.before_iteration(booster, epoch, log) for callback in callbacks):
-            break
-        booster.update(dtrain, epoch, obj)
-        for name, metric, value in booster._scores(evals, custom_metric, obj is not None):
-            log.setdefault(name, {}).setdefault(metric, []).append(value)
-        # Every callback sees the last round, even if an earlier one has asked to stop.
-        stops = [callback.after_iteration(booster, epoch, log) for callback in callbacks]
-        if any(stops):
-            break
-    for callback in callbacks:
-        booster = _returned(callback.after_training(booster), "after_training")
+
+    def update(model: Booster, epoch: int) -> None:
+        model.update(dtrain, epoch, obj)
+
+    booster, _ = _run(booster, update, num_boost_round, container, dtrain, evals)
     if evals_result is not None:
-        evals_result.update(log)
+        evals_result.update(container.history)
     return booster.reset()
 
 
-def _checked_evals(evals: Evals | None) -> Evals:
+@also_by_position
+def cv(
+    params: ParamsLike,
+    dtrain: DMatrix,
+    num_boost_round: int = 10,
+    *,
+    nfold: int = 3,
+    stratified: bool = False,
+    folds: Any = None,
+    metrics: str | Sequence[str] = (),
+    obj: Objective | None = None,
+    maximize: bool | None = None,
+    early_stopping_rounds: int | None = None,
+    fpreproc: Preprocess | None = None,
+    as_pandas: bool = True,
+    verbose_eval: bool | int | None = None,
+    show_stdv: bool = True,
+    seed: int = 0,
+    callbacks: Sequence[TrainingCallback] | None = None,
+    shuffle: bool = True,
+    custom_metric: Metric | None = None,
+) -> Any:
+    """Cross-validate: each metric's mean and standard deviation across folds, round by round.
+
+    The columns have names such as `test-rmse-mean` and `train-rmse-std`. Where early stopping
+    ends the run, the last row is the best round. Arguments not listed here are those of `train`.
+
+    Args:
+        nfold: The number of folds. Query groups stay whole.
+        stratified: Whether each fold gets the same share of each label.
+        folds: A scikit-learn splitter, or (train, test) pairs of row numbers. It replaces `nfold`,
+            `stratified`, `seed` and `shuffle`.
+        metrics: Built-in metrics, in place of the parameter `eval_metric`.
+        fpreproc: `fpreproc(dtrain, dtest, params)` returns those three, changed for one fold.
+        as_pandas: Whether to return a frame, or a dict of lists.
+        show_stdv: Whether printed scores show the standard deviation.
+        seed: Keys the shuffle. Sampling within a model follows the parameter `seed`.
+        shuffle: Whether to shuffle the rows before dividing them.
+    """
+    dataset_of(dtrain, "dtrain")
+    if isinstance(dtrain, QuantileDMatrix):
+        raise HornbeamError("cv needs a DMatrix, as a QuantileDMatrix cannot be cut into folds.")
+    callbacks = _with_usual(callbacks, verbose_eval, show_stdv, early_stopping_rounds, maximize)
+    container = CallbackContainer(callbacks, custom_metric, obj is not None, is_cv=True)
+    pairs = list(params.items() if isinstance(params, Mapping) else params)
+    named: Any = [value for name, value in pairs if name == "eval_metric"]
+    packs = mknfold(
+        dall=dtrain,
+        nfold=nfold,
+        param={name: value for name, value in pairs if name != "eval_metric"},
+        seed=seed,
+        evals=[metrics] if isinstance(metrics, str) else metrics or named,
+        fpreproc=fpreproc,
+        stratified=stratified,
+        folds=folds,
+        shuffle=shuffle,
+    )
+
+    def update(model: Folds, epoch: int) -> None:
+        model.update(epoch, obj)
+
+    model, stopped = _run(Folds(packs), update, num_boost_round, container, dtrain, None)
+    rows = model.best_iteration + 1 if stopped and model.attr("best_iteration") else None
+    histories = {
+        f"{data}-{metric}": scores[:rows]
+        for data, history in container.history.items()
+        for metric, scores in history.items()
+    }
+    columns = {
+        f"{name}-{statistic}": [score[index] for score in histories[name]]
+        for name, _, _ in container.aggregated_cv or ()
+        for index, statistic in enumerate(("mean", "std"))
+    }
+    if not as_pandas:
+        return columns
+    import pandas as pd
+
+    return pd.DataFrame(columns)
+
+
+def _run(
+    model: _Model,
+    update: Callable[[_Model, int], None],
+    rounds: int,
+    container: CallbackContainer,
+    dtrain: DMatrix,
+    evals: Evals | None,
+) -> tuple[_Model, bool]:
+    """The model after up to `rounds` updates, and whether a callback stopped them."""
+    if operator.index(rounds) < 0:
+        raise HornbeamError(f"The number of rounds must not be negative, but it is {rounds}.")
+    model = container.before_training(model)
+    for epoch in range(rounds):
+        if container.before_iteration(model, epoch, dtrain, evals):
+            break
+        update(model, epoch)
+        if container.after_iteration(model, epoch, dtrain, evals):
+            break
+    else:
+        return container.after_training(model), False
+    return container.after_training(model), True
+
+
+def _with_usual(
+    callbacks: Sequence[TrainingCallback] | None,
+    verbose_eval: bool | int | None,
+    show_stdv: bool,
+    early_stopping_rounds: int | None,
+    maximize: bool | None,
+) -> list[TrainingCallback]:
+    """The user's callbacks, then those that the arguments ask for."""
+    callbacks = list(callbacks or ())
+    if verbose_eval:
+        callbacks.append(EvaluationMonitor(period=int(verbose_eval), show_stdv=show_stdv))
+    if early_stopping_rounds:
+        callbacks.append(EarlyStopping(rounds=early_stopping_rounds, maximize=maximize))
+    return callbacks
+
+
+def _checked_evals(evals: Evals | None, dtrain: DMatrix) -> Evals:
     pairs = list(evals or ())
     for pair in pairs:
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
             raise TypeError("evals must be a list of (DMatrix, name) pairs.")
         dataset_of(pair[0], "The first item of each pair in evals")
+    for matrix, name in pairs:
+        if not isinstance(matrix, QuantileDMatrix) or matrix is dtrain:
+            continue
+        if matrix.ref is None or matrix.ref() is not dtrain:
+            raise HornbeamError(
+                f"The QuantileDMatrix {name!r} has bins of its own, so its scores would be wrong. "
+                "Make it with the training matrix as ref."
+            )
     names = [name for _, name in pairs]
     if len(set(names)) < len(names):
         raise HornbeamError(f"The names in evals must differ, but they are {names}.")
     return pairs
-
-
-def _checked_callbacks(callbacks: Sequence[TrainingCallback] | None) -> list[TrainingCallback]:
-    checked = list(callbacks or ())
-    for callback in checked:
-        if not isinstance(callback, TrainingCallback):
-            raise TypeError(
-                f"A callback must be an instance of TrainingCallback, not {callback!r}."
-            )
-    return checked
-
-
-def _returned(booster: object, method: str) -> Booster:
-    if not isinstance(booster, Booster):
-        raise TypeError(f"A callback's {method} must return the model, not {booster!r}.")
-    return booster

@@ -1,0 +1,55 @@
+"""Facts about a booster, for the layers above it."""
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32
+from hornbeam.core import Booster
+
+
+class Description(NamedTuple):
+    booster: str
+    objective: str
+    num_class: int
+    num_target: int
+    base_score: list[float]
+
+    @property
+    def is_linear(self) -> bool:
+        return self.booster == "gblinear"
+
+    @property
+    def classes(self) -> int:
+        """How many there are, if the model is a classifier."""
+        return max(self.num_class, 2)
+
+
+def describe(booster: Booster) -> Description:
+    learner = json.loads(booster.save_config())["learner"]
+    shape = learner["learner_model_param"]
+    return Description(
+        learner["gradient_booster"]["name"],
+        learner["objective"]["name"],
+        int(shape["num_class"]),
+        int(shape["num_target"]),
+        json.loads(shape["base_score"]),
+    )
+
+
+def linear_weights(booster: Booster) -> F32:
+    """A row for each feature and a last one for the bias, by a column for each output."""
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    return np.array(model["weights"], np.float32).reshape(booster.num_features() + 1, -1)
+
+
+def booster_of(model: object, argument: str) -> Booster:
+    """The booster itself, or a fitted estimator's."""
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    if not isinstance(booster, Booster):
+        raise TypeError(
+            f"{argument} must be a hornbeam Booster or estimator, "
+            f"not {type(model).__module__}.{type(model).__name__}."
+        )
+    return booster
