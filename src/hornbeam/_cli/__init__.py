@@ -10,6 +10,7 @@ from hornbeam._cli import higgs
 from hornbeam._cli.demo import demo
 from hornbeam._cli.messages import reporting
 from hornbeam._cli.predict import predict
+from hornbeam._cli.run import SETTINGS, run
 from hornbeam._cli.train import train
 
 app = typer.Typer(
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(predict)
+app.command(context_settings=SETTINGS)(run)
 app.command()(demo)
 app.add_typer(higgs.app, name="higgs")
 

@@ -1,0 +1,22 @@
+"""hornbeam, under the name and version of the XGBoost that it stands in for."""
+
+import importlib
+import sys
+from types import SimpleNamespace
+
+import hornbeam
+
+__version__ = "3.4.1"
+__all__ = list(hornbeam.__all__)
+
+globals().update({name: getattr(hornbeam, name) for name in __all__})
+
+# The very same modules, so that a tool which patches one changes what hornbeam calls.
+for _name in "callback config core interpret objective plotting sklearn training".split():  # noqa: SIM905
+    sys.modules[f"{__name__}.{_name}"] = globals()[_name] = getattr(hornbeam, _name)
+
+for _name in ("compat", "data", "libpath"):
+    importlib.import_module(f"{__name__}.{_name}")
+
+# onnxmltools takes this name in the C library as the sign that JSON dumps exist. It never calls it.
+vars(hornbeam.core)["_LIB"] = SimpleNamespace(XGBoosterDumpModelEx=None)

@@ -1,0 +1,34 @@
+"""Estimators with scikit-learn's interface."""
+
+from hornbeam._estimators.classifier import XGBClassifier, XGBClassifierMixIn
+from hornbeam._estimators.forests import XGBRFClassifier, XGBRFRegressor
+from hornbeam._estimators.functions import SklObjective, ltr_metric_decorator
+from hornbeam._estimators.model import XGBModel
+from hornbeam._estimators.parameters import DEFAULT_N_ESTIMATORS
+from hornbeam._estimators.ranker import XGBRanker, XGBRankerMixIn
+from hornbeam._estimators.regressor import XGBRegressor, XGBRegressorMixIn
+from hornbeam.core import Booster, DMatrix
+from hornbeam.training import train
+
+__all__ = [
+    "DEFAULT_N_ESTIMATORS",
+    "Booster",
+    "DMatrix",
+    "SklObjective",
+    "XGBClassifier",
+    "XGBClassifierMixIn",
+    "XGBModel",
+    "XGBRFClassifier",
+    "XGBRFRegressor",
+    "XGBRanker",
+    "XGBRankerMixIn",
+    "XGBRegressor",
+    "XGBRegressorMixIn",
+    "ltr_metric_decorator",
+    "train",
+]
+
+# Pickles name a class by its module, and only public modules are promised to stay.
+for _name in __all__:
+    if _name.startswith("XGB"):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hornbeam as hb
+from hornbeam.interpret import shap_values
+
+X = np.random.default_rng(0).normal(size=(120, 4)).astype(np.float32)
+y = 2 * X[:, 0] - X[:, 1] + np.random.default_rng(1).normal(size=120)
+
+
+@pytest.mark.parametrize("labels", [y > 0, np.digitize(y, [-1, 1])], ids=["two", "three"])
+@pytest.mark.parametrize("rounds", [None, (0, 2)])
+def test_values_and_shapes_are_xgboosts(labels, rounds):
+    booster = hb.XGBClassifier(n_estimators=3).fit(X, labels).get_booster()
+    theirs = xgboost.Booster(model_file=booster.save_raw())
+    expected = xgboost.interpret.shap_values(theirs, X, iteration_range=rounds)
+    for data in (X, hb.DMatrix(X)):
+        for got, want in zip(
+            shap_values(booster, data, iteration_range=rounds), expected, strict=True
+        ):
+            assert_allclose(got, want, atol=1e-5, strict=True)
+
+
+def test_an_estimator_is_explained_as_it_predicts():
+    marked = pd.DataFrame(np.where(X > 1, -999, X)).assign(
+        kind=pd.Categorical(y > 2).rename_categories(str)
+    )
+    model = hb.XGBRegressor(learning_rate=0.9, early_stopping_rounds=2, missing=-999)
+    model.fit(marked[:60], y[:60], eval_set=[(marked[60:], y[60:])], verbose=False)
+    values, bias = shap_values(model, marked)
+    assert_allclose(values.sum(1) + bias, model.predict(marked), atol=1e-5)
+    assert (shap_values(model, marked, missing=np.nan)[0] != values).any()
+
+
+def test_a_rankers_query_column_is_no_feature():
+    table = pd.DataFrame(X).add_prefix("x").assign(qid=np.arange(120) // 10)
+    model = hb.XGBRanker(n_estimators=2).fit(table, y > 0)
+    assert_array_equal(shap_values(model, table)[0], shap_values(model, X)[0])
+
+
+def test_mistakes_are_named():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = hb.XGBRegressor(n_estimators=1).fit(frame, y)
+    with pytest.raises(ValueError, match="feature_names"):
+        shap_values(model, frame[list("dcba")])
+    with pytest.raises(NotImplementedError, match="X_background"):
+        shap_values(model, frame, X_background=frame)
+    with pytest.raises(ValueError, match="missing cannot change a DMatrix"):
+        shap_values(model, hb.DMatrix(frame), missing=0)
+    with pytest.raises(TypeError, match="Booster or estimator"):
+        shap_values("model.json", frame)
