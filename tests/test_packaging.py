@@ -1,0 +1,46 @@
+import contextlib
+import zipfile
+from email.parser import BytesParser
+from pathlib import Path
+
+import pytest
+from hatchling.build import build_wheel
+from packaging.requirements import Requirement
+
+import hornbeam
+
+ROOT = Path(__file__).parents[1]
+INFO = f"hornbeam-{hornbeam.__version__}.dist-info"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    with contextlib.chdir(ROOT):
+        name = build_wheel(str(folder))
+    with zipfile.ZipFile(folder / name) as archive:
+        yield archive
+
+
+def test_the_wheel_is_pure_python(wheel):
+    assert wheel.filename.endswith("-py3-none-any.whl")
+    assert b"Root-Is-Purelib: true" in wheel.read(f"{INFO}/WHEEL")
+
+
+def test_the_wheel_holds_the_sources_and_the_typing_marker_and_nothing_else(wheel):
+    sources = {path.relative_to(ROOT / "src").as_posix() for path in (ROOT / "src").rglob("*.py")}
+    shipped = {name for name in wheel.namelist() if not name.startswith(INFO)}
+    assert shipped == sources | {"hornbeam/py.typed"}
+    assert {name.partition("/")[0] for name in shipped} == {"hornbeam"}
+
+
+def test_the_wheel_installs_the_command(wheel):
+    assert b"[console_scripts]\nhornbeam = " in wheel.read(f"{INFO}/entry_points.txt")
+
+
+def test_the_wheel_needs_python_3_11_and_neither_peer(wheel):
+    metadata = BytesParser().parsebytes(wheel.read(f"{INFO}/METADATA"))
+    assert metadata["Requires-Python"] == ">=3.11"
+    needed = {Requirement(line).name for line in metadata.get_all("Requires-Dist")}
+    assert "numba" in needed
+    assert not needed & {"xgboost", "xgboost-cpu", "lightgbm"}
