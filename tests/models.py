@@ -3,10 +3,14 @@
 import json
 
 import numpy as np
+import pytest
+import xgboost
 
 import hornbeam
 
 LEAF = -1
+
+allow_gblinear = pytest.mark.filterwarnings("ignore:.*gblinear.* deprecated")  # XGBoost says so.
 
 
 def load(library, model, raw_format="ubj"):
@@ -45,6 +49,26 @@ def assert_close(actual, expected, tolerance=1e-4):
     assert np.shape(actual) == np.shape(expected)
     assert np.isfinite(expected).all()
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.abs(expected).max())
+
+
+def score(model, matrix):
+    """The last metric's value."""
+    return float(model.eval(matrix).rpartition(":")[2])
+
+
+def assert_fits_as_xgboost(table, params, rounds=5, **options):
+    assert_close(*(table.fitted(each, params, rounds, **options) for each in (hornbeam, xgboost)))
+
+
+def assert_interchangeable(table, ours, theirs, *requests):
+    """Each library gives, from the other's model, the margins and whatever else is requested."""
+    matrices = {library: table.matrix(library) for library in (hornbeam, xgboost)}
+    for model, writer, reader in ((ours, hornbeam, xgboost), (theirs, xgboost, hornbeam)):
+        for raw_format, options in (("json", ()), ("ubj", requests)):
+            loaded = load(reader, model, raw_format)
+            for request in ({"output_margin": True}, *options):
+                expected = model.predict(matrices[writer], **request)
+                assert_close(loaded.predict(matrices[reader], **request), expected)
 
 
 def assert_same_bytes_on_any_threads(table, params, rounds=3):

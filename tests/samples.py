@@ -1,9 +1,41 @@
 """Generated tables, which hornbeam and XGBoost can both train on."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 CLASSES = 3
+OBJECTIVES = [
+    "reg:squarederror",
+    "reg:squaredlogerror",
+    "reg:logistic",
+    "reg:pseudohubererror",
+    "reg:absoluteerror",
+    "reg:quantileerror",
+    "reg:expectileerror",
+    "reg:gamma",
+    "reg:tweedie",
+    "count:poisson",
+    "binary:logistic",
+    "binary:logitraw",
+    "binary:hinge",
+    "multi:softmax",
+    "multi:softprob",
+    "survival:cox",
+    "survival:aft",
+    "rank:ndcg",
+    "rank:map",
+    "rank:pairwise",
+]
+# Their intercepts are the loss's optimum, where XGBoost's are estimates of it.
+OWN_INTERCEPT = [
+    "reg:squaredlogerror",
+    "reg:pseudohubererror",
+    "reg:absoluteerror",
+    "reg:expectileerror",
+    "survival:cox",
+    "survival:aft",
+]
 
 
 class Table:
@@ -94,6 +126,31 @@ def _labels(objective, score, random):
         lower, upper = positive * random.choice(factors, len(score)).T
         return {"label_lower_bound": lower, "label_upper_bound": upper}
     return {"label": score}
+
+
+def with_categories(objective="reg:squarederror", *, sizes=(3, 9, 30), rows=3000, missing=0.0):
+    """A frame of one numeric column, then a categorical one of each size. All of them matter."""
+    random = np.random.default_rng(0)
+    score = random.integers(-10, 10, rows) / 10
+    frame = pd.DataFrame({"number": score})
+    for size in sizes:
+        codes = random.integers(size, size=rows)
+        score = score + random.normal(0, 0.7, size)[codes]
+        codes[random.random(rows) < missing] = -1
+        levels = [f"level {level}" for level in random.permutation(size)]
+        frame[f"of {size}"] = pd.Categorical.from_codes(codes, levels)
+    score = score - score.mean() + random.normal(0, 0.4, rows)
+    weight = random.uniform(0.5, 2, rows)
+    return Table(frame, weight=weight, **_labels(objective, score, random))
+
+
+def with_targets(objective="reg:squarederror", **options):
+    """Like `generated`, with three columns of labels."""
+    table = generated(objective, **options)
+    random, values = np.random.default_rng(1), np.nan_to_num(table.values)
+    scores = [values[:, column] + random.normal(0, 0.4, len(values)) for column in (1, 4)]
+    others = [_labels(objective, score, random)["label"] for score in scores]
+    return table.changed(label=np.column_stack([table.label, *others]))
 
 
 def params_for(objective):
