@@ -13,12 +13,7 @@ class Description(NamedTuple):
     booster: str
     objective: str
     num_class: int
-    num_target: int
     base_score: list[float]
-
-    @property
-    def is_linear(self) -> bool:
-        return self.booster == "gblinear"
 
     @property
     def classes(self) -> int:
@@ -33,9 +28,13 @@ def describe(booster: Booster) -> Description:
         learner["gradient_booster"]["name"],
         learner["objective"]["name"],
         int(shape["num_class"]),
-        int(shape["num_target"]),
         json.loads(shape["base_score"]),
     )
+
+
+def is_linear(booster: Booster) -> bool:
+    """Apart from `describe`, which would take longer than the prediction of a row."""
+    return booster._learner.start().linear is not None
 
 
 def linear_weights(booster: Booster) -> F32:

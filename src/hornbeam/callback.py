@@ -15,7 +15,7 @@ from hornbeam._engine.arrays import F32
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.metrics import is_maximized
 from hornbeam._engine.runtime.files import write_atomically
-from hornbeam._models import describe
+from hornbeam._models import is_linear
 from hornbeam._positional import also_by_position
 from hornbeam.core import Booster, DMatrix
 
@@ -201,7 +201,7 @@ class EarlyStopping(TrainingCallback):
     def before_training(self, model: _Model) -> _Model:
         if self.save_best:
             _require_one_model(model, "save_best")
-            if describe(model).is_linear:
+            if is_linear(model):
                 raise HornbeamError("save_best needs trees: gblinear keeps only its last round.")
         self._start(model.num_boosted_rounds())
         return model

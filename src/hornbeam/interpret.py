@@ -46,7 +46,6 @@ def shap_values(
             model._features(X) if hasattr(model, "_features") else X,
             missing=getattr(model, "missing", None) if missing is None else missing,
             nthread=getattr(model, "n_jobs", None),
-            feature_types=getattr(model, "feature_types", None),
             enable_categorical=getattr(model, "enable_categorical", True),
         )
         validate_features = validate_features and X.feature_names is not None

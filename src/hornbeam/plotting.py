@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._models import booster_of, describe
+from hornbeam._models import booster_of, is_linear
 from hornbeam._positional import also_by_position
 
 __all__ = ["plot_importance", "plot_tree", "to_graphviz"]
@@ -123,7 +123,7 @@ def to_graphviz(
         kwargs: Graphviz attributes for the graph.
     """
     model = booster_of(booster, "booster")
-    if describe(model).is_linear:
+    if is_linear(model):
         raise HornbeamError("A gblinear model has no trees to draw.")
     if num_trees is not None:
         warnings.warn("num_trees is now called tree_idx.", FutureWarning, stacklevel=3)

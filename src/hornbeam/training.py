@@ -1,6 +1,5 @@
 """Training and cross-validation, on one loop."""
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -160,8 +159,10 @@ def _run(
     evals: Evals | None,
 ) -> tuple[_Model, bool]:
     """The model after up to `rounds` updates, and whether a callback stopped them."""
-    if operator.index(rounds) < 0:
-        raise HornbeamError(f"The number of rounds must not be negative, but it is {rounds}.")
+    if not hasattr(rounds, "__index__") or rounds < 0:
+        raise HornbeamError(
+            f"num_boost_round, or n_estimators, must be an integer from 0 up, not {rounds!r}."
+        )
     model = container.before_training(model)
     for epoch in range(rounds):
         if container.before_iteration(model, epoch, dtrain, evals):

@@ -3,6 +3,7 @@ import io
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
@@ -132,3 +133,23 @@ def test_a_pickle_from_before_a_parameter_gets_its_default():
     model = hb.XGBRegressor()
     del model.feature_weights
     assert pickle.loads(pickle.dumps(model)).get_params()["feature_weights"] is None
+
+
+def test_a_loaded_model_notices_categories_that_became_numbers(y):
+    table, loaded = pd.DataFrame({"size": pd.Categorical([10, 20, 30] * 80)}), hb.XGBRegressor()
+    loaded.load_model(hb.XGBRegressor(n_estimators=1).fit(table, y).get_booster().save_raw())
+    for use in (loaded.predict, loaded.apply, lambda X: hb.interpret.shap_values(loaded, X)):
+        with pytest.raises(ValueError, match="'size' is categorical in the model"):
+            use(table.astype(int))
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_loaded_estimator_continues_as_if_unbroken(X, three, count):
+    labels, model = np.array(["x", "y", "z"])[three % count], hb.XGBClassifier(n_estimators=2)
+    model.load_model(hb.XGBClassifier(n_estimators=2).fit(X, labels).get_booster().save_raw())
+    whole = hb.XGBClassifier(n_estimators=4).fit(X, labels)
+    model.fit(X, labels, xgb_model=model)
+    # Loading sets base_score, as in XGBoost, so the file says that it was given, not estimated.
+    flag = b'"boost_from_average":"%d"'
+    saved = model.get_booster().save_raw("json").replace(flag % 0, flag % 1)
+    assert saved == whole.get_booster().save_raw("json")

@@ -189,7 +189,8 @@ class Forgetful(TrainingCallback):
         ({"custom_metric": "auc"}, "eval_metric"),
         ({"early_stopping_rounds": 1, "evals": None}, "validation data"),
         ({"early_stopping_rounds": -1}, "1 or more"),
-        ({"num_boost_round": -1}, "negative"),
+        ({"num_boost_round": -1}, "num_boost_round.* from 0 up"),
+        ({"num_boost_round": 2.0}, "must be an integer"),
     ],
 )
 def test_mistakes_are_named(matrix, arguments, message):

@@ -17,7 +17,7 @@ def run(
     command: Annotated[
         list[str],
         typer.Argument(
-            metavar="SCRIPT [ARGS]...", help="What would follow `python`; -m MODULE works too."
+            metavar="SCRIPT", help="The script and its own arguments. -m MODULE works too."
         ),
     ],
 ) -> None:

@@ -20,7 +20,7 @@ from hornbeam._estimators.inputs import Rows, evaluation_rows, in_memory
 from hornbeam._estimators.labels import Labels
 from hornbeam._estimators.parameters import Parameters
 from hornbeam._estimators.record import Record, Recorder
-from hornbeam._models import describe, linear_weights
+from hornbeam._models import describe, is_linear, linear_weights
 from hornbeam._positional import also_by_position
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
@@ -189,11 +189,15 @@ class XGBModel(Parameters):
     def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> DMatrix:
         settings: dict[str, Any] = {
             "missing": self.missing,
-            "nthread": self.n_jobs,
+            "nthread": getattr(self, "kwargs", {}).get("nthread", self.n_jobs),
             "feature_types": self.feature_types,
             "enable_categorical": self.enable_categorical,
         }
         return kind(**vars(rows), **(settings | more))
+
+    def _matrix_to_score(self, rows: Rows) -> DMatrix:
+        """With the data's own types, so that the model notices a column whose type has changed."""
+        return self._matrix(rows, feature_types=None)
 
     def _training_matrix(
         self, rows: Rows, params: dict[str, Any], feature_weights: Any, start: Booster | None
@@ -216,7 +220,7 @@ class XGBModel(Parameters):
         """An end of 0 means the best round, if early stopping found one."""
         begin, end = (0, 0) if iteration_range is None else iteration_range
         booster = self.get_booster()
-        if not end and booster.attr("best_iteration") and not describe(booster).is_linear:
+        if not end and booster.attr("best_iteration") and not is_linear(booster):
             end = booster.best_iteration + 1
         return begin, end
 
@@ -251,7 +255,7 @@ class XGBModel(Parameters):
         """The number of the leaf that each row reaches in each tree."""
         booster = self.get_booster()
         with config_context(verbosity=self.verbosity):
-            matrix = self._matrix(Rows(self._features(X)))
+            matrix = self._matrix_to_score(Rows(self._features(X)))
             return booster.predict(
                 matrix,
                 pred_leaf=True,
@@ -326,7 +330,7 @@ class XGBModel(Parameters):
     def feature_importances_(self) -> F32:
         """Each feature's share of the `importance_type`: the mean gain, or a linear weight."""
         booster = self.get_booster()
-        kind = self.importance_type or ("weight" if describe(booster).is_linear else "gain")
+        kind = self.importance_type or ("weight" if is_linear(booster) else "gain")
         scores = booster.get_score(importance_type=kind)
         names = booster.feature_names or [f"f{index}" for index in range(self.n_features_in_)]
         values = np.array([scores.get(name, 0) for name in names], np.float64)
@@ -335,7 +339,7 @@ class XGBModel(Parameters):
     @property
     def coef_(self) -> Any:
         """A linear booster's weight for each feature. Several outputs have a row each."""
-        if not describe(self.get_booster()).is_linear:
+        if not is_linear(self.get_booster()):
             raise AttributeError("coef_ exists only for booster='gblinear'.")
         weights = linear_weights(self._Booster)[:-1].T.astype(np.float64)
         return weights[0] if len(weights) == 1 else weights
@@ -343,8 +347,8 @@ class XGBModel(Parameters):
     @property
     def intercept_(self) -> F32:
         """The trees' `base_score`, or the bias that a linear booster has learned on top of it."""
-        model = describe(self.get_booster())
-        values = linear_weights(self._Booster)[-1] if model.is_linear else model.base_score
+        booster = self.get_booster()
+        values = linear_weights(booster)[-1] if is_linear(booster) else describe(booster).base_score
         return np.array(values, np.float32)
 
 

@@ -104,7 +104,7 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         booster = booster[:end] if end else booster.copy()
         metrics = Metrics.of(self.eval_metric)
         booster.set_param({"eval_metric": metrics.names or None})
-        evals = [(self._matrix(Rows(features, y, qid=qid)), "eval")]
+        evals = [(self._matrix_to_score(Rows(features, y, qid=qid)), "eval")]
         scores = list(booster._scores(evals, metrics.custom(self._as_metric), False))
         wanted = metrics.names[-1:] if not metrics.functions else []
         return next((value for _, name, value in scores if name in wanted), scores[-1][2])
