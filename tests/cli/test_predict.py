@@ -105,8 +105,8 @@ def test_a_mistake_is_one_message_and_keeps_the_old_output(run, refusal, frame, 
 
 def save_with_record(frame, **changes):
     booster = hornbeam.train(BINARY, hornbeam.DMatrix(frame[["a", "b"]], frame.y == "s"), 1)
-    first_format = {"version": 1, "classes": ["b", "s"], "missing": "-999", "libsvm": False}
-    booster._notes["table"] = first_format | changes
+    first_format = {"version": 1, "classes": ["b", "s"], "class_type": "object", "missing": "-999"}
+    booster._notes["data"] = first_format | changes
     booster.save_model("m.json")
 
 
@@ -122,12 +122,31 @@ def test_the_first_format_of_the_record_opens_even_with_new_keys(run, frame):
         ({"classes": "bs"}, "damaged"),
         ({"classes": ["b", ["s"]]}, "damaged"),
         ({"classes": ["a", "b", "c"]}, "damaged"),
-        ({"missing": 3}, "damaged"),
+        ({"missing_word": 3}, "damaged"),
     ],
 )
 def test_a_record_that_cannot_be_trusted_is_refused(refusal, frame, change, cause):
     save_with_record(frame, **change)
     assert cause in refusal("predict m.json t.csv")
+
+
+@pytest.mark.parametrize("classes", [[2, 5, 9], ["high", "low", "mid"], [-1, 1]])
+def test_estimators_and_commands_share_labels_and_the_missing_value(run, frame, classes):
+    frame["y"] = np.array(classes)[np.digitize(frame.a, [-0.5, 0.5]) % len(classes)]
+    frame.loc[frame.a > 1, "a"] = -999
+    frame.to_csv("t.csv", index=False)
+    X, kind = frame[["a", "b"]], "multi:softprob" if len(classes) > 2 else "binary:logistic"
+    fitted = hornbeam.XGBClassifier(n_estimators=10, missing=-999).fit(X, frame.y)
+    fitted.save_model("fitted.json")
+    run(f"{TRAIN} --missing -999 -p objective={kind}")
+    result = run("predict fitted.json t.csv")
+    assert result.out == run("predict m.json t.csv").out
+    assert f"probability_{classes[-1]}" in result.header
+    loaded = hornbeam.XGBClassifier()
+    loaded.load_model("m.json")
+    assert loaded.missing == -999
+    assert repr(loaded.classes_.tolist()) == repr(classes)
+    assert loaded.predict(X).tolist() == fitted.predict(X).tolist()
 
 
 def test_a_closed_pipe_is_quiet(run, frame):

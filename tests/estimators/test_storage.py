@@ -90,7 +90,7 @@ def test_loading_replaces_the_labels_and_scores_of_an_earlier_fit(X, y, three):
 )
 def test_a_wrong_record_is_refused(X, three, change, message):
     booster = hb.XGBClassifier(n_estimators=1).fit(X, three + 5).get_booster()
-    booster._notes["estimator"] |= change
+    booster._notes["data"] |= change
     with pytest.raises(ValueError, match=message):
         hb.XGBClassifier().load_model(booster.save_raw())
 
@@ -98,7 +98,7 @@ def test_a_wrong_record_is_refused(X, three, change, message):
 def test_the_record_keeps_its_stored_form(X, y):
     model = hb.XGBClassifier(n_estimators=1, missing=-1).fit(X, np.where(y > 0, "up", "down"))
     stored = {"version": 1, "class_type": "str", "classes": ["down", "up"], "missing": "-1.0"}
-    assert model.get_booster()._notes["estimator"] == stored
+    assert model.get_booster()._notes["data"] == stored
 
 
 class Listing(pickle.Unpickler):

@@ -12,7 +12,7 @@ def demo() -> None:
 
     from hornbeam._cli.fitting import Job, fit, scores
     from hornbeam._cli.messages import note
-    from hornbeam._cli.record import Record
+    from hornbeam._record import Record
     from hornbeam.core import DMatrix
 
     table = load_breast_cancer()

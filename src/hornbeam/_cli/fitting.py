@@ -8,10 +8,10 @@ from hornbeam._cli.features import Features, refuse_column_flags
 from hornbeam._cli.messages import note
 from hornbeam._cli.parameters import positive_integer
 from hornbeam._cli.progress import rounds_bar
-from hornbeam._cli.record import Record
 from hornbeam._cli.task import choose_task, wants_classes
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._tables import Dialect, SparseTable, Table, listed, open_table
+from hornbeam._record import Record
+from hornbeam._tables import Dialect, SparseTable, Table, listed, missing_number, open_table
 from hornbeam.callback import EarlyStopping
 from hornbeam.core import Booster, DMatrix
 from hornbeam.training import train
@@ -52,7 +52,9 @@ def prepare(
             mixed = examples.labels.dtype == object
             examples = read_examples(table, features, roles.target, roles.weight, mixed)
         matrices["valid"] = examples.matrix(task, features)
-    record = Record(task.classes, roles.missing, features.libsvm)
+    number = missing_number(roles.missing)
+    word = roles.missing if number is None else None
+    record = Record(task.labels(), number, word, features.libsvm)
     return Job(parameters | task.parameters(), matrices, record)
 
 

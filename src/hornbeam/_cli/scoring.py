@@ -9,9 +9,10 @@ from scipy.special import softmax
 from hornbeam._cli.features import Features
 from hornbeam._cli.messages import note
 from hornbeam._cli.output import as_text
-from hornbeam._cli.record import Record, damaged
+from hornbeam._cli.task import class_names
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._record import Record
 from hornbeam.core import Booster, DMatrix
 
 
@@ -20,18 +21,19 @@ class Scorer:
         """`missing`, if given, takes the place of the value that the model remembers."""
         if not Path(path).expanduser().exists():
             raise HornbeamError(f"there is no model file '{path}'.")
-        self._path = path
         self._booster = booster = Booster(model_file=path)
-        self._record = Record.of(booster, path)
+        self._record = record = Record.of(booster)
         names = list(booster.feature_names) if booster.feature_names else None
         if self._record.physics:
             from hornbeam.higgs import FEATURES
 
             names = list(FEATURES)
+        if missing is None:
+            missing = record.missing_word if record.missing is None else repr(record.missing)
         self.features = Features(
             names,
             len(names) if names else booster.num_features(),
-            self._record.missing if missing is None else missing,
+            missing,
             self._record.libsvm,
         )
 
@@ -73,7 +75,5 @@ class Scorer:
         }
 
     def _classes(self, count: int) -> list[str]:
-        classes = self._record.classes or [str(number) for number in range(count)]
-        if len(classes) != count:
-            raise damaged(self._path)
-        return classes
+        classes = self._record.classes
+        return class_names(np.arange(count) if classes is None else classes)

@@ -20,17 +20,27 @@ _ROWS_PER_CLASS = 2
 @dataclass(frozen=True)
 class Task:
     objective: str
-    classes: list[str] | None  # None where the target's numbers are used as they are.
+    classes: Array | None  # None where the target's numbers are used as they are.
 
     def parameters(self) -> dict[str, Any]:
         if self.classes is not None and self.objective.startswith("multi:"):
             return {"objective": self.objective, "num_class": len(self.classes)}
         return {"objective": self.objective}
 
+    def labels(self) -> Array | None:
+        """The classes as an estimator keeps them: None for 0, 1, 2..., else integers if exact."""
+        classes = self.classes
+        if classes is None or classes.dtype == object:
+            return classes
+        if np.array_equal(classes, np.arange(len(classes))):
+            return None
+        is_exact = _are_whole(classes) and abs(classes).max() <= 2**53
+        return classes.astype(np.int64) if is_exact else classes
+
     def describe(self) -> str:
         if self.classes is None:
             return f"{self.objective}, for a numeric target"
-        return f"{self.objective}, for {len(self.classes):,} classes: {listed(self.classes)}"
+        return f"{self.objective}, for {len(self.classes):,} classes: {listed(class_names(self.classes))}"
 
     def encode(self, labels: Array, source: str) -> F64:
         """The labels as the engine takes them: classes count from 0."""
@@ -39,12 +49,12 @@ class Task:
                 raise HornbeamError(f"the target of '{source}' is text, where numbers are needed.")
             return labels
         distinct, inverse = np.unique(labels, return_inverse=True)
-        numbers = {name: number for number, name in enumerate(self.classes)}
-        names = _names(distinct)
+        numbers = {name: number for number, name in enumerate(class_names(self.classes))}
+        names = class_names(distinct)
         if unseen := [name for name in names if name not in numbers]:
             raise HornbeamError(
                 f"the target of '{source}' holds {listed(unseen)}, but the classes are "
-                f"{listed(self.classes)}."
+                f"{listed(class_names(self.classes))}."
             )
         return np.array([numbers[name] for name in names], dtype=np.float64)[inverse]
 
@@ -64,7 +74,7 @@ def choose_task(labels: Array, objective: str | None, num_class: int | None) -> 
         return Task(objective, _many_classes(distinct, num_class))
     if objective.startswith("binary:") or (objective == "reg:logistic" and is_text):
         if len(distinct) == 2 and (is_text or not _are_shares(distinct)):
-            return Task(objective, _names(distinct))
+            return Task(objective, distinct)
         if is_text or distinct[0] < 0 or distinct[-1] > 1:
             raise HornbeamError(f"{objective} needs two classes, but {_holds(distinct)}.")
     elif is_text:
@@ -103,19 +113,19 @@ def _guess(distinct: Array, rows: int) -> str:
     return "reg:squarederror"
 
 
-def _many_classes(distinct: Array, num_class: int | None) -> list[str]:
+def _many_classes(distinct: Array, num_class: int | None) -> Array:
     if distinct.dtype != object and not _are_whole(distinct):
         raise HornbeamError(f"classes are words or whole numbers, but {_holds(distinct)}.")
     if num_class is None or num_class == len(distinct):
         if len(distinct) < 2:
             raise HornbeamError(f"there is nothing to learn: {_holds(distinct)}.")
-        return _names(distinct)
+        return distinct
     # Numbered classes may be absent from the file, within reason.
     absent = num_class - len(distinct)
     numbered = distinct.dtype != object and distinct[0] >= 0 and distinct[-1] < num_class
     if not numbered or absent > _MOST_NAMED_CLASSES:
         raise HornbeamError(f"num_class is {num_class:,}, but {_holds(distinct)}.")
-    return [str(number) for number in range(num_class)]
+    return np.arange(num_class)
 
 
 def _are_whole(numbers: Array) -> bool:
@@ -127,11 +137,14 @@ def _are_shares(numbers: Array) -> bool:
     return bool(numbers[0] >= 0 and numbers[-1] <= 1) and not _are_whole(numbers)
 
 
-def _names(distinct: Array) -> list[str]:
-    if distinct.dtype == object:
-        return list(distinct)
-    return [str(number + 0.0).removesuffix(".0") for number in distinct.tolist()]  # -0.0 is "0".
+def class_names(classes: Array) -> list[str]:
+    """Labels of any type that an estimator takes, as a file would spell them."""
+    if classes.dtype.kind == "f":
+        return [str(each + 0.0).removesuffix(".0") for each in classes.tolist()]  # -0.0 is "0".
+    return [
+        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in classes
+    ]
 
 
 def _holds(distinct: Array) -> str:
-    return f"the target holds {len(distinct):,} distinct value(s): {listed(_names(distinct))}"
+    return f"the target holds {len(distinct):,} distinct value(s): {listed(class_names(distinct))}"

@@ -18,6 +18,7 @@ from hornbeam._estimators.model import XGBModel
 from hornbeam._estimators.parameters import showing_inherited
 from hornbeam._models import describe
 from hornbeam._positional import also_by_position
+from hornbeam._record import Record
 from hornbeam.core import Booster
 
 _BINARY, _MULTICLASS = "binary:logistic", "multi:softprob"
@@ -69,7 +70,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
     def _continued(self, labels: Labels, start: Booster) -> Labels:
         """The classes of a model that is trained further, of which `labels` may lack some."""
         count = describe(start).classes
-        known = self._record_of(start).classes
+        known = Record.of(start).classes
         if known is not None:
             # Labels that a file keeps only as text, such as intervals, are known by that text.
             if labels.dtype == object and len(set(labels.ravel().tolist())) == count:

@@ -19,9 +19,9 @@ from hornbeam._estimators.functions import Function, Metrics, OneMetric, as_metr
 from hornbeam._estimators.inputs import Rows, evaluation_rows, in_memory
 from hornbeam._estimators.labels import Labels
 from hornbeam._estimators.parameters import Parameters
-from hornbeam._estimators.record import Record, Recorder
 from hornbeam._models import describe, is_linear, linear_weights
 from hornbeam._positional import also_by_position
+from hornbeam._record import Record, Recorder
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
@@ -145,6 +145,8 @@ class XGBModel(Parameters):
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             sets, classes = self._pose(sets, params, start)
+            record = Record() if start is None else Record.of(start)
+            record = replace(record, classes=classes, missing=self.missing)
             dtrain = self._training_matrix(sets[0], params, feature_weights, start)
             matrices = [
                 self._matrix(each) if other else dtrain
@@ -162,7 +164,7 @@ class XGBModel(Parameters):
                 evals_result=log,
                 verbose_eval=verbose,
                 xgb_model=start,
-                callbacks=[Recorder(Record(classes, self.missing)), *(self.callbacks or ())],
+                callbacks=[Recorder(record), *(self.callbacks or ())],
                 custom_metric=metrics.custom(self._as_metric),
             )
         self._adopt(booster, classes)
@@ -272,7 +274,7 @@ class XGBModel(Parameters):
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write XGBoost's model file, with the class labels and `missing` but no parameters."""
         booster = self.get_booster().copy()
-        replace(self._record_of(booster), missing=self.missing).store(booster)
+        replace(Record.of(booster), missing=self.missing).store(booster)
         if kind := self._get_type():
             booster.set_attr(**{_TYPE_ATTRIBUTE: json.dumps({"_estimator_type": kind})})
         booster.save_model(fname)
@@ -285,7 +287,7 @@ class XGBModel(Parameters):
         if saved and own and saved != own:
             raise TypeError(f"The model was saved by a {saved}, so a {own} cannot load it.")
         booster.set_attr(**{_TYPE_ATTRIBUTE: None})
-        record, model = self._record_of(booster), describe(booster)
+        record, model = Record.of(booster), describe(booster)
         self._adopt(booster, record.classes)
         self.objective, self.booster = model.objective, model.booster
         self.base_score, self.feature_types = model.base_score, booster.feature_types
@@ -293,10 +295,6 @@ class XGBModel(Parameters):
             self.enable_categorical = True
         if record.missing is not None and (self.missing is None or math.isnan(self.missing)):
             self.missing = record.missing
-
-    @staticmethod
-    def _record_of(booster: Booster) -> Record:
-        return Record.of(booster, describe(booster).classes)
 
     # What fitting found
 

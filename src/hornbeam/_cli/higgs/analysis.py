@@ -3,11 +3,13 @@
 import json
 from dataclasses import asdict
 
+import numpy as np
+
 from hornbeam import higgs
 from hornbeam._cli.messages import note
 from hornbeam._cli.output import write_csv
 from hornbeam._cli.progress import rounds_bar
-from hornbeam._cli.record import Record
+from hornbeam._record import Record
 from hornbeam.higgs._events import SUBSETS
 from hornbeam.higgs._layout import UNDEFINED, Floats
 from hornbeam.higgs._scores import SELECTED_SHARE
@@ -43,7 +45,7 @@ def _fit_and_save(
     with rounds_bar(recipe.rounds) as bar:
         booster = higgs.train(study.training, recipe, callbacks=[bar])
     if model:
-        Record(["b", "s"], str(UNDEFINED), physics=recipe.physics).store(booster)
+        Record(np.array(["b", "s"]), UNDEFINED, physics=recipe.physics).store(booster)
         booster.save_model(model)
         note(f"Saved the model to {model}")
     if study.test is None:

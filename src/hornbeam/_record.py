@@ -1,4 +1,6 @@
-"""What a model file remembers of its estimator, where XGBoost's format has no place for it.
+"""What a model remembers of its training data, where XGBoost's format has no place for it.
+
+The estimators and the command line share it, so that each reads the other's models rightly.
 
 This is stored data, which every later release must read. Add keys freely, since a reader passes
 over those it does not know; raise the version only when passing over one would give wrong answers.
@@ -11,25 +13,30 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._engine.arrays import Array
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._estimators.labels import Labels
+from hornbeam._models import describe
 from hornbeam.callback import TrainingCallback
 from hornbeam.core import Booster
 
-_KEY = "estimator"
+_KEY = "data"
 _VERSION = 1
+_PLAIN = {"missing_word": str, "libsvm": bool, "physics": bool}
 # No size is stored for text, so a small file cannot ask for a large array.
 _TYPE_NAMES = re.compile(r"bool|u?int\d+|float\d+|str|bytes|object|(datetime|timedelta)64\[\w+\]")
 
 
 @dataclass(frozen=True)
 class Record:
-    classes: Labels | None = None  # None where they are 0, 1, 2...
+    classes: Array | None = None  # In the order of their numbers. None where they are 0, 1, 2...
     missing: float | None = None  # None where it is NaN.
+    missing_word: str | None = None  # What marks a missing cell in a file.
+    libsvm: bool = False  # Whether it was trained on such a file, which states no width.
+    physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
 
     def store(self, booster: Booster) -> None:
         """A model with nothing to remember gets no record."""
-        entry: dict[str, Any] = {}
+        entry = {key: value for key in _PLAIN if (value := getattr(self, key))}
         if self.classes is not None:
             entry["class_type"], entry["classes"] = _written(self.classes)
         if self.missing is not None and not math.isnan(self.missing):
@@ -39,17 +46,28 @@ class Record:
             booster._notes[_KEY] = {"version": _VERSION, **entry}
 
     @classmethod
-    def of(cls, booster: Booster, class_count: int) -> "Record":
+    def of(cls, booster: Booster) -> "Record":
         entry = booster._notes.get(_KEY, {"version": _VERSION})
+        class_count = describe(booster).classes
         try:
             if entry["version"] <= _VERSION:
-                classes = _read(entry, class_count) if "classes" in entry else None
-                return cls(classes, float(entry["missing"]) if "missing" in entry else None)
+                return cls._parsed(entry, class_count)
         except (KeyError, TypeError, ValueError, OverflowError):
             raise HornbeamError(
-                "The model is damaged: its record of classes and missing value is wrong."
+                "The model is damaged: its record of its classes and columns is wrong."
             ) from None
         raise HornbeamError("The model was saved by a newer hornbeam. Upgrade to use it.")
+
+    @classmethod
+    def _parsed(cls, entry: dict[str, Any], class_count: int) -> "Record":
+        fields = {key: entry[key] for key in _PLAIN if key in entry}
+        if not all(isinstance(value, _PLAIN[key]) for key, value in fields.items()):
+            raise TypeError
+        if "classes" in entry:
+            fields["classes"] = _read(entry, class_count)
+        if "missing" in entry:
+            fields["missing"] = float(entry["missing"])
+        return cls(**fields)
 
 
 class Recorder(TrainingCallback):
@@ -63,7 +81,7 @@ class Recorder(TrainingCallback):
         return model
 
 
-def _written(classes: Labels) -> tuple[str, list[Any]]:
+def _written(classes: Array) -> tuple[str, list[Any]]:
     match classes.dtype.kind:
         case "b" | "i" | "u" | "f":
             return classes.dtype.name, classes.tolist()
@@ -76,13 +94,13 @@ def _written(classes: Labels) -> tuple[str, list[Any]]:
     return "object", [label if isinstance(label, int) else str(label) for label in classes]
 
 
-def _read(entry: dict[str, Any], count: int) -> Labels:
+def _read(entry: dict[str, Any], count: int) -> Array:
     name, items = entry["class_type"], entry["classes"]
     if not (_TYPE_NAMES.fullmatch(name) and isinstance(items, list)):
         raise ValueError
     if name == "bytes":
         items = [str.encode(item, "latin-1") for item in items]
-    classes: Labels = np.array(items, name)
+    classes: Array = np.array(items, name)
     if classes.shape != (count,) or len(set(classes.tolist())) != count:
         raise ValueError
     return classes
