@@ -113,7 +113,7 @@ def _add_pair(
         weight /= abs(gap) + _SCORE_GAP
     if max(better, worse) - group.start < bias.shape[1]:  # Hu, Wang, Peng and Li, 2019.
         clicked, passed = bias[0, better - group.start], bias[1, worse - group.start]
-        loss = softplus(-gap) * weight
+        loss = softplus(gap) * weight  # XGBoost's cost, which grows with a rightly ordered gap.
         rows[better, WON] += loss / passed if passed >= TINY else 0.0
         rows[worse, LOST] += loss / clicked if clicked >= TINY else 0.0
         if min(clicked, passed) >= TINY:
