@@ -1,5 +1,6 @@
 """From the user's arguments to a checked dataset."""
 
+from copy import copy
 from typing import Any
 
 from hornbeam._dmatrix.categories import Categories
@@ -27,15 +28,18 @@ def refuse_categories(dataset: Dataset) -> None:
 
 
 def set_info(dataset: Dataset, info: dict[str, Any]) -> None:
-    """Set each field that is not None."""
+    """Set each field that is not None: all of them, or none."""
     if info.get("group") is not None and info.get("qid") is not None:
         raise HornbeamError("Give either group or qid, not both.")
-    setters = {"feature_names": dataset.set_names, "feature_types": dataset.set_types}
+    draft = copy(dataset)
+    draft.fields = dict(dataset.fields)
+    setters = {"feature_names": draft.set_names, "feature_types": draft.set_types}
     for name, value in info.items():
         if name in setters and value is not None:
             setters[name](value)
         elif value is not None:
-            dataset.set_field(name, value)
+            draft.set_field(name, value)
+    vars(dataset).update(vars(draft))
 
 
 def with_info(dataset: Dataset, info: dict[str, Any]) -> Dataset:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.deriving import with_levels
-from hornbeam._engine.data.layouts import DensePage, Sparse, SparsePage
+from hornbeam._engine.data.layouts import DensePage, SparsePage
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_same_names
 from hornbeam._engine.errors import HornbeamError, listed, warn
 from hornbeam._engine.model.forest import Model
@@ -13,10 +13,7 @@ from hornbeam._engine.params import DEFAULT_MAX_BIN
 
 # A note on what the training data did with zeros.
 ZEROS, ABSENT, VALUES = "zeros", "absent", "values"
-
-
-def _is_sparse(dataset: Dataset) -> bool:
-    return isinstance(dataset.features, Sparse | SparsePage)
+_RESIZE = " If the last ones are just empty, widen the sparse matrix with its resize method."
 
 
 def with_features_of(model: Model, dataset: Dataset) -> Model:
@@ -29,13 +26,13 @@ def with_features_of(model: Model, dataset: Dataset) -> Model:
         num_features=width,
         feature_names=read_feature_names(model.feature_names or dataset.names, width),
         feature_types=read_feature_types(model.feature_types or dataset.types, width),
-        levels=model.levels or dataset.levels,
+        levels={at: each for at, each in (dataset.levels | model.levels).items() if len(each)},
     )
 
 
 def notes_on(dataset: Dataset) -> dict[str, str]:
     census = dataset.census
-    if _is_sparse(dataset) and census.missing:
+    if dataset.came_sparse and census.missing:
         return {ZEROS: ABSENT}
     return {ZEROS: VALUES} if census.zeros or not census.missing else {}
 
@@ -64,11 +61,11 @@ class Intake:
 
     def _recoded(self, device: Device, model: Model, dataset: Dataset) -> Dataset | None:
         expected = model.num_features or 0
-        # Sparse data, such as a libsvm file, may never mention its last features.
-        if dataset.width > expected or (dataset.width < expected and not _is_sparse(dataset)):
+        if dataset.width > expected or (dataset.width < expected and dataset.states_width):
+            remedy = _RESIZE if dataset.came_sparse and dataset.width < expected else ""
             raise HornbeamError(
                 f"Feature shape mismatch: the data has {dataset.width:,} feature columns, but the "
-                f"model has {expected:,}."
+                f"model has {expected:,}.{remedy}"
             )
         _require_same_kinds(model, dataset)
         self._check_zeros(model, dataset)
@@ -81,7 +78,7 @@ class Intake:
             )
         if recoded is dataset:
             return None
-        if isinstance(dataset.features, DensePage):
+        if isinstance(dataset.features, DensePage | SparsePage):
             bins, cuts = dataset.max_bin or DEFAULT_MAX_BIN, dataset.features.cuts
             return recoded.with_features(device.bin(recoded, dataset.weights, bins, cuts))
         return recoded
@@ -90,13 +87,13 @@ class Intake:
         if ZEROS in self._warned:
             return
         trained = model.notes.get(ZEROS)
-        if trained == ABSENT and not _is_sparse(dataset) and dataset.census.zeros:
+        if trained == ABSENT and not dataset.came_sparse and dataset.census.zeros:
             self._warn_once(
                 ZEROS,
                 "The model was trained on sparse data, whose absent entries are missing, but this "
                 "dense data holds zeros, which are values. Pass it as sparse, or set missing=0.",
             )
-        elif trained == VALUES and _is_sparse(dataset) and dataset.census.missing:
+        elif trained == VALUES and dataset.came_sparse and dataset.census.missing:
             self._warn_once(
                 ZEROS,
                 "The model was trained on dense data, whose zeros are values, but this sparse data "

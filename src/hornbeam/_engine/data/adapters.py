@@ -10,7 +10,12 @@ import numpy as np
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.data.categories import Levels
 from hornbeam._engine.data.layouts import Dense, Matrix, Sparse, starts_from
-from hornbeam._engine.data.numbers import as_float32, collapsing_columns, read_only
+from hornbeam._engine.data.numbers import (
+    as_float32,
+    collapsing_columns,
+    collapsing_entries,
+    read_only,
+)
 from hornbeam._engine.errors import HornbeamError
 
 MOST_ROWS = 2**31 - 1
@@ -32,11 +37,13 @@ def read_features(data: Any, missing: float | None, *, copy: bool, survey: bool 
     """
     marker = _marker(missing)
     if isinstance(data, np.ndarray | list | tuple):
+        if isinstance(data, np.ndarray):
+            _check_shape(data.shape)  # Before any copy of it.
         matrix = _dense(as_float32(data, "The data", copy=copy), marker)
-        return Table(matrix, collapsing=collapsing_columns(np.asarray(data)) if survey else ())
+        return Table(matrix, collapsing=collapsing_columns(np.ma.filled(data, 0)) if survey else ())
     # SciPy is slow to import, and whoever holds one of its matrices has imported it.
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
-        return Table(_sparse(data, marker))
+        return _sparse(data, marker, survey)
     from hornbeam._engine.data import frames
 
     if frames.is_frame(data):
@@ -98,12 +105,14 @@ def _frame(frame: Any, marker: float, survey: bool) -> Table:
     return Table(matrix, frame.columns, types, levels, collapsing)
 
 
-def _sparse(data: Any, marker: float) -> Sparse:
+def _sparse(data: Any, marker: float, survey: bool) -> Table:
     _check_shape(data.shape)
     try:
         rows = data.copy()
         if hasattr(rows, "check_format"):
             rows.check_format(full_check=True)
+            if (np.diff(rows.indptr) < 0).any():  # SciPy lets this pass where it ends at 0.
+                raise ValueError("indptr must never fall")
     except ValueError as error:
         raise HornbeamError(f"The sparse matrix is malformed: {error}.") from None
     rows = rows.tocsr()
@@ -113,4 +122,5 @@ def _sparse(data: Any, marker: float) -> Sparse:
     present = ~np.isnan(values) & (values != marker)
     if not present.all():
         starts, features, values = starts_from(present)[starts], features[present], values[present]
-    return Sparse(starts, features, values, int(rows.shape[1]))
+    collapsing = collapsing_entries(rows.indices, rows.data) if survey else ()
+    return Table(Sparse(starts, features, values, int(rows.shape[1])), collapsing=collapsing)

@@ -16,11 +16,11 @@ MOST_CATEGORIES = 2**24  # Codes are held in float32.
 
 def as_levels(values: Any, column: str) -> Array:
     """A model file holds integers and text, so anything else goes by its text."""
-    array = np.asarray(values)
-    if len(array) > MOST_CATEGORIES:
+    if len(values) > MOST_CATEGORIES:
         raise HornbeamError(f"Column {column!r} has over {MOST_CATEGORIES:,} categories.")
+    array = np.asarray(values, object if isinstance(values, list) else None)
     if array.dtype.kind in "iu":
-        return array.copy()
+        return array.astype(array.dtype.newbyteorder("="))
     items = list(values)
     if items and all(map(_is_whole, items)):
         return np.array(items, np.int64)
@@ -43,7 +43,10 @@ def union(lists: Sequence[Array], column: str) -> Array:
     filled = [each for each in lists if len(each)]
     for each in filled:
         _require_same_kind(each, filled[0], column)
-    return np.unique(np.concatenate(filled))
+    # Through Python's integers, since NumPy joins signed and unsigned 64-bit ones as floats.
+    is_mixed = np.result_type(*filled).kind == "f"
+    joined = np.unique(np.concatenate(filled, dtype=object if is_mixed else None))
+    return as_levels(joined, column) if is_mixed else joined
 
 
 def _require_same_kind(given: Array, wanted: Array, column: str) -> None:
@@ -56,8 +59,11 @@ def _require_same_kind(given: Array, wanted: Array, column: str) -> None:
 
 def recode(codes: F32, given: Array, wanted: Array, column: str) -> tuple[F32, list[Any]]:
     """Codes for `given` as codes for `wanted`, and the categories that so became missing."""
-    _require_same_kind(given, wanted, column)
     places = {level: code for code, level in enumerate(wanted.tolist())}
+    if given.dtype != object and wanted.dtype == object:  # Perhaps the whole ones of some floats.
+        spelled = [str(float(level)) for level in given.tolist()]
+        given = given if places.keys().isdisjoint(spelled) else np.array(spelled, object)
+    _require_same_kind(given, wanted, column)
     table = np.array([*(places.get(level, np.nan) for level in given.tolist()), np.nan], np.float32)
     indices = np.nan_to_num(codes, nan=len(given)).astype(np.intp)
     recoded = table[indices]

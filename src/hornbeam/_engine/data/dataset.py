@@ -23,6 +23,16 @@ ROW_FIELDS = ("label", "weight", "base_margin", "label_lower_bound", "label_uppe
 FIELDS = (*ROW_FIELDS, "feature_weights", "group_ptr")
 
 
+def _is_empty(data: Any) -> bool:
+    return not data if isinstance(data, list | tuple) else getattr(data, "shape", ())[:1] == (0,)
+
+
+def _categorical(types: list[str] | None, width: int) -> Mask:
+    if types is None:
+        return np.zeros(width, np.bool_)
+    return np.array([kind == "c" for kind in types], np.bool_)
+
+
 class Dataset:
     """What a `DMatrix` holds. `features` is a page where only the bins were kept."""
 
@@ -31,6 +41,8 @@ class Dataset:
         self.rows, self.width = shape_of(table.matrix)
         self.names, self.types, self.levels = table.names, table.types, table.levels
         self.nthread = nthread
+        self.came_sparse = isinstance(table.matrix, Sparse)
+        self.states_width = True  # A libsvm file does not: it may never mention the last features.
         self.fields: dict[str, Any] = {}
         self.max_bin: int | None = None  # Of the latest page.
         self.version = 0
@@ -62,7 +74,7 @@ class Dataset:
         stored = "group_ptr" if name in ("group", "qid") else name
         if stored not in FIELDS:
             raise HornbeamError(f"Unknown field {name!r}. Choose from {', '.join(FIELDS)}.")
-        if self.rows and hasattr(data, "__len__") and np.shape(data)[:1] == (0,):
+        if self.rows and _is_empty(data):
             self.fields.pop(stored, None)
         else:
             self.fields[stored] = self._read_field(name, data)
@@ -93,7 +105,7 @@ class Dataset:
 
     def set_types(self, given: Any) -> None:
         types = read_feature_types(given, self.width)
-        now = np.array([kind == "c" for kind in types or "q" * self.width], np.bool_)
+        now = _categorical(types, self.width)
         if not self.has_values and (now != self.categorical).any():
             raise HornbeamError(
                 "A QuantileDMatrix has binned its features, so feature_types cannot change which "
@@ -109,9 +121,7 @@ class Dataset:
 
     @property
     def categorical(self) -> Mask:
-        if self.types is None:
-            return np.zeros(self.width, np.bool_)
-        return np.array([kind == "c" for kind in self.types], np.bool_)
+        return _categorical(self.types, self.width)
 
     @property
     def has_values(self) -> bool:

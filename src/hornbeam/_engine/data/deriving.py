@@ -25,6 +25,7 @@ def select_rows(dataset: Dataset, given: Any) -> Dataset:
     rows = rows.astype(np.int64)
     matrix = take_rows(dataset.require_values("Slicing"), rows)
     part = Dataset(Table(matrix, dataset.names, dataset.types, dataset.levels), dataset.nthread)
+    part.states_width = dataset.states_width
     for name, values in dataset.fields.items():
         if name in ROW_FIELDS:
             part.fields[name] = (dataset.weights if name == "weight" else values)[rows]

@@ -77,8 +77,12 @@ def read_query_ids(data: Any, rows: int) -> I64:
     """Like `read_group_sizes`, from an identifier for each row."""
     ids = np.asarray(data).reshape(-1)
     _require_length(ids, "qid", rows)
-    if np.any(ids != ids):
-        raise HornbeamError(f"qid is missing in row {np.argmax(ids != ids):,}.")
+    if ids.dtype == object:  # It may hold None, NaN or pandas.NA.
+        missing = [each is None or str(each == each) != "True" for each in ids]
+    else:
+        missing = ids != ids
+    if np.any(missing):
+        raise HornbeamError(f"qid is missing in row {np.argmax(missing):,}.")
     firsts = np.flatnonzero(np.append(rows > 0, ids[1:] != ids[:-1]))
     if len(set(ids[firsts].tolist())) < len(firsts):
         raise HornbeamError("qid must keep each query's rows together. Sort the data by qid.")

@@ -13,6 +13,13 @@ from hornbeam._engine.errors import HornbeamError
 Column = tuple[str, Array, Array | None]
 """XGBoost's word for the column's type, its numbers with nulls as NaN, and any categories."""
 
+_KINDS = {"b": "i", "i": "int", "u": "int", "f": "float"}
+
+
+def _is_arrow(data: Any, kind: str) -> bool:
+    arrow = nw.dependencies.get_pyarrow()
+    return arrow is not None and isinstance(data, getattr(arrow, kind))
+
 
 def is_frame(data: Any) -> bool:
     tests = nw.dependencies
@@ -20,6 +27,7 @@ def is_frame(data: Any) -> bool:
         tests.is_into_dataframe(data)
         or tests.is_into_series(data)
         or tests.is_polars_lazyframe(data)
+        or _is_arrow(data, "RecordBatch")
     )
 
 
@@ -30,6 +38,8 @@ def _name(label: Any) -> str:
 def as_frame(data: Any) -> nw.DataFrame[Any]:
     if nw.dependencies.is_polars_lazyframe(data):
         data = data.collect()
+    if _is_arrow(data, "RecordBatch"):
+        data = nw.dependencies.get_pyarrow().table(data)
     if nw.dependencies.is_into_series(data):
         data = nw.from_native(data, series_only=True).to_frame().to_native()
     if nw.dependencies.is_pandas_like_dataframe(data):
@@ -47,17 +57,15 @@ def read_column(column: nw.Series[Any]) -> Column:
     if dtype in (nw.Categorical, nw.Enum):
         codes, levels = _codes_and_levels(column)
         return "c", np.where(codes < 0, np.float32("nan"), codes.astype(np.float32)), levels
-    if hasattr(native, "sparse"):
+    own_type = getattr(native, "dtype", None)
+    if isinstance(own_type, np.dtype) and own_type.kind in _KINDS:  # Of either byte order.
+        return _KINDS[own_type.kind], native.to_numpy(), None
+    if str(own_type).startswith("Sparse["):
         return read_column(nw.from_native(native.sparse.to_dense(), series_only=True))
     if dtype.is_numeric() or dtype == nw.Boolean:
         kind = "i" if dtype == nw.Boolean else "int" if dtype.is_integer() else "float"
-        numbers = column.to_numpy()
-        # Nullable booleans and decimals have no NumPy type.
-        return (
-            kind,
-            column.cast(nw.Float64).to_numpy() if numbers.dtype == object else numbers,
-            None,
-        )
+        has_numpy_type = dtype not in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128)
+        return kind, (column if has_numpy_type else column.cast(nw.Float64)).to_numpy(), None
     if column.null_count() == len(column):
         return "float", np.full(len(column), np.nan), None
     raise HornbeamError(
@@ -75,11 +83,12 @@ def _codes_and_levels(column: nw.Series[Any]) -> tuple[Array, Array]:
             native = texts.cast(nw.Enum(texts.drop_nulls().unique().sort().to_list())).to_native()
         codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
         return codes, as_levels(native.dtype.categories.to_list(), name)
-    if hasattr(native, "cat"):
+    if str(getattr(native, "dtype", "")) == "category":
         return native.cat.codes.to_numpy(), as_levels(native.cat.categories, name)
     import pyarrow as pa
+    from pyarrow import compute
 
     joined = pa.chunked_array(pa.table([native], [name])[0]).combine_chunks()
     known = joined.dictionary.drop_null().unique()
-    codes = pa.compute.index_in(joined.dictionary, known).take(joined.indices)
+    codes = compute.index_in(joined.dictionary, known).take(joined.indices)
     return codes.fill_null(-1).to_numpy(), as_levels(known.to_numpy(zero_copy_only=False), name)

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, Array
+from hornbeam._engine.arrays import F32, Array, Mask
 from hornbeam._engine.errors import HornbeamError
 
 _SAMPLED_CELLS = 2**16
+_SAMPLED_ENTRIES = 2**13
 _NOISE = 1e-13
 
 
@@ -48,25 +49,47 @@ def require_classes(labels: F32, classes: int, purpose: str) -> None:
     require(valid, labels, rule)
 
 
-def collapsing_columns(array: Array) -> list[int]:
-    """The columns in which float32 merges distinct values, going by a sample of the rows.
+def _is_finer(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "iuf" and dtype.itemsize >= (8 if dtype.kind == "f" else 4)
 
-    Floats count only where that is common, and where they differ by more than rounding noise.
-    """
-    is_float = array.dtype.kind == "f"
-    if (
-        array.dtype.kind not in "iuf"
-        or array.dtype.itemsize < (8 if is_float else 4)
-        or not array.size
-    ):
-        return []
-    count = min(max(_SAMPLED_CELLS // array.shape[1], 128), 2048)
-    # Neighbouring rows show a fine step, as between times; distant rows show a narrow range.
-    spread = array[count :: max(1, len(array) // count)]
-    ordered = np.sort(np.concatenate([array[:count], spread]), axis=0)
+
+def _sample(array: Array, count: int) -> Array:
+    """Neighbouring rows show a fine step, as between times; distant rows show a narrow range."""
+    return np.concatenate([array[:count], array[count :: max(1, len(array) // count)]])
+
+
+def _steps(ordered: Array) -> tuple[Mask, Mask]:
+    """Which neighbours differ by more than rounding noise, and which of those float32 merges."""
     lower, upper = ordered[:-1], ordered[1:]
     with np.errstate(over="ignore", invalid="ignore"):
+        is_float = ordered.dtype.kind == "f"
         distinct = upper - lower > _NOISE * abs(upper) if is_float else upper != lower
-        merged = distinct & (upper.astype(np.float32) == lower.astype(np.float32))
-    limit = 0.01 * distinct.sum(axis=0) if is_float else 0
-    return [int(column) for column in np.flatnonzero(merged.sum(axis=0) > limit)]
+        return distinct, distinct & (upper.astype(np.float32) == lower.astype(np.float32))
+
+
+def _is_common(dtype: np.dtype[Any], distinct: Array, merged: Array) -> Array:
+    """Some floats in any large sample are close by chance."""
+    return np.asarray(merged > (0.01 * distinct if dtype.kind == "f" else 0))
+
+
+def collapsing_columns(array: Array) -> list[int]:
+    """The columns in which float32 merges distinct values, going by a sample of the rows."""
+    if not (_is_finer(array.dtype) and array.size):
+        return []
+    count = min(max(_SAMPLED_CELLS // array.shape[1], 128), 2048)
+    distinct, merged = _steps(np.sort(_sample(array, count), axis=0))
+    return np.flatnonzero(_is_common(array.dtype, distinct.sum(0), merged.sum(0))).tolist()
+
+
+def collapsing_entries(columns: Array, values: Array) -> list[int]:
+    """Like `collapsing_columns`, for the entries of a sparse matrix."""
+    if not (_is_finer(values.dtype) and values.size):
+        return []
+    columns, values = _sample(columns, _SAMPLED_ENTRIES), _sample(values, _SAMPLED_ENTRIES)
+    order = np.lexsort((values, columns))
+    found, places = np.unique(columns[order], return_inverse=True)
+    is_within = places[1:] == places[:-1]
+    counts = (
+        np.bincount(places[1:], each & is_within, len(found)) for each in _steps(values[order])
+    )
+    return list(found[_is_common(values.dtype, *counts)].tolist())

@@ -68,6 +68,15 @@ def take_rows(matrix: Matrix, rows: I64) -> Matrix:
     return _from_scipy(as_scipy(matrix)[rows])
 
 
+def row_range(matrix: Matrix, start: int, stop: int) -> Matrix:
+    """A view of some consecutive rows."""
+    if isinstance(matrix, Dense):
+        return Dense(matrix.values[start:stop])
+    starts = matrix.starts[start : stop + 1]
+    own = slice(starts[0], starts[-1])
+    return Sparse(starts - starts[0], matrix.features[own], matrix.values[own], matrix.width)
+
+
 def join_rows(matrices: Sequence[Matrix]) -> Matrix:
     if all(isinstance(matrix, Dense) for matrix in matrices):
         return Dense(read_only(np.concatenate([matrix.values for matrix in matrices])))

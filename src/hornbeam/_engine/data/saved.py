@@ -4,19 +4,29 @@ import json
 import os
 import zipfile
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
+from hornbeam._engine.arrays import Array
 from hornbeam._engine.data.adapters import read_features
 from hornbeam._engine.data.categories import as_levels
 from hornbeam._engine.data.dataset import FIELDS, Dataset
 from hornbeam._engine.data.layouts import Dense
+from hornbeam._engine.data.soundness import refuse_infinities
 from hornbeam._engine.errors import HornbeamError, NewerFormatError
 from hornbeam._engine.runtime.files import replacing
 
 FORMAT_VERSION = 1
+_ZIP_MAGIC = b"PK\x03\x04"
 _XGBOOST_MAGIC = (0xFFFFAB01).to_bytes(4, "little")
+_LEVEL_TYPES = ("object", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
+# What zipfile, NumPy's header parser and the checks below raise on a damaged file.
+_FAULTS = (
+    *(ValueError, TypeError, LookupError, OverflowError, RuntimeError, EOFError, OSError),
+    *(SyntaxError, TokenError, zipfile.BadZipFile),
+)
 
 
 def save_dataset(dataset: Dataset, path: str | os.PathLike[str]) -> None:
@@ -24,6 +34,7 @@ def save_dataset(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     description = {
         "format": FORMAT_VERSION,
         "shape": [dataset.rows, dataset.width],
+        "states_width": dataset.states_width,
         "names": dataset.names,
         "types": dataset.types,
         "levels": [[at, each.dtype.name, each.tolist()] for at, each in dataset.levels.items()],
@@ -42,29 +53,26 @@ def load_dataset(path: Path, missing: float | None, nthread: int) -> Dataset:
                 f"'{path}' is XGBoost's own binary matrix, which hornbeam does not read. "
                 "Build the DMatrix from the original data."
             )
-    if not zipfile.is_zipfile(path):
+        file.seek(0)
+        is_archive = file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
+    if not is_archive:
         raise HornbeamError(
-            f"'{path}' is not a whole file from save_binary. For text, add ?format=libsvm or "
+            f"'{path}' is not a file from save_binary. For text, add ?format=libsvm or "
             "?format=csv to the name."
         )
     try:
         with zipfile.ZipFile(path) as archive:
-            return _dataset(_arrays(archive), missing, nthread)
+            return _dataset(_arrays(archive, path.stat().st_size), missing, nthread)
     except NewerFormatError:
         raise
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        OverflowError,
-        EOFError,
-        zipfile.BadZipFile,
-    ) as error:
+    except _FAULTS as error:
         raise HornbeamError(f"'{path}' is not a valid saved matrix: {error}") from None
 
 
-def _arrays(archive: zipfile.ZipFile) -> dict[str, Any]:
+def _arrays(archive: zipfile.ZipFile, size: int) -> dict[str, Any]:
     """Like `np.load`, which would allocate whatever size a header claims."""
+    if sum(member.compress_size for member in archive.infolist()) > size:
+        raise ValueError("its parts claim more bytes than it has.")
     arrays = {}
     for member in archive.infolist():
         if member.compress_type != zipfile.ZIP_STORED:
@@ -89,18 +97,25 @@ def _dataset(arrays: dict[str, Any], missing: float | None, nthread: int) -> Dat
         parts = (data, arrays["features"], arrays["starts"])
         data = scipy.sparse.csr_array(parts, shape=tuple(description["shape"]))
     dataset = Dataset(read_features(data, missing, copy=False, survey=False), nthread)
+    dataset.states_width = bool(description["states_width"])
     dataset.set_names(description["names"])
     dataset.set_types(description["types"])
     dataset.levels = {}
     for feature, dtype, values in description["levels"]:
-        levels, codes = as_levels(np.array(values, dtype), str(feature)), data[:, feature]
-        is_coded = (
-            isinstance(dataset.features, Dense) and feature >= 0 and dataset.categorical[feature]
-        )
-        if not is_coded or np.any((codes < 0) | (codes >= len(levels))):
-            raise ValueError(f"the categories of feature {feature} do not fit its codes.")
-        dataset.levels[feature] = levels
+        dataset.levels[feature] = _levels(dataset, feature, dtype, values)
     for name in FIELDS:
         if name in arrays:
             dataset.set_field(name, arrays[name])
+    refuse_infinities(dataset)
     return dataset
+
+
+def _levels(dataset: Dataset, feature: int, dtype: str, values: list[Any]) -> Array:
+    if dtype not in _LEVEL_TYPES or len(set(values)) < len(values):
+        raise ValueError(f"the categories of feature {feature} are not distinct integers or text.")
+    if not (isinstance(dataset.features, Dense) and feature >= 0 and dataset.categorical[feature]):
+        raise ValueError(f"feature {feature} has categories, but is not categorical.")
+    codes = dataset.features.values[:, feature]
+    if np.any((codes < 0) | (codes >= len(values)) | (codes > np.floor(codes))):
+        raise ValueError(f"the categories of feature {feature} do not fit its codes.")
+    return as_levels(np.array(values, dtype), str(feature))
