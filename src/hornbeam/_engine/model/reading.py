@@ -13,15 +13,19 @@ from hornbeam._engine.arrays import F32, Array
 from hornbeam._engine.data.adapters import MOST_FEATURES
 from hornbeam._engine.data.categories import MOST_CATEGORIES, Levels
 from hornbeam._engine.data.names import read_feature_names, read_feature_types
-from hornbeam._engine.errors import HornbeamError, NewerFormatError
+from hornbeam._engine.errors import HornbeamError, NewerFormatError, warn
 from hornbeam._engine.model import spelling, ubjson
-from hornbeam._engine.model.checks import array_of, check
+from hornbeam._engine.model.checks import array_of, check, text_in
 from hornbeam._engine.model.forest import Linear, Model
 from hornbeam._engine.model.reading_trees import read_rounds
 from hornbeam._engine.params import parse_value, resolve
 from hornbeam._engine.params.objectives import SECTIONS
 
-_FAULTS = (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError)
+_FAULTS = (ValueError, TypeError, AttributeError, IndexError, OverflowError)
+_OLD_BINARY = (
+    "it has XGBoost's old binary format. Load it in the XGBoost that wrote it, and save it under "
+    "a name that ends in .json"
+)
 
 
 @contextmanager
@@ -31,25 +35,35 @@ def reading(origin: str, kind: str = "JSON or UBJSON model") -> Iterator[None]:
         yield
     except NewerFormatError:
         raise
-    except (KeyError, *_FAULTS) as error:
-        cause = (
-            f"it has no entry {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        )
+    except (KeyError, RecursionError, *_FAULTS) as error:
+        causes = {KeyError: f"it has no entry {error}", RecursionError: "it is nested too deeply"}
+        cause = causes.get(type(error), str(error).rstrip("."))
         raise HornbeamError(f"{origin} is not a valid {kind}: {cause}.") from None
+
+
+def _is_old_binary(content: bytes) -> bool:
+    """That format has no sure mark, but near its top the booster follows the objective."""
+    names = rb"\0(reg|binary|multi|count|rank|survival):\w+.\0{7}(gbtree|dart|gblinear)"
+    return bool(re.search(names, content[:256], re.DOTALL))
 
 
 def read_document(content: bytes) -> Any:
     check(len(content) > 0, "it is empty")
     check(not content.startswith(b"\x80"), "it is a pickle. Open it with pickle.load")
+    check(not _is_old_binary(content), _OLD_BINARY)
     # In UBJSON an object opens with a count or with the length of its first key.
     return ubjson.loads(content) if re.match(rb"\{[iUIlL#]", content) else json.loads(content)
 
 
 def model_from(document: Any) -> Model:
+    check(not isinstance(document, list), "it is a list, as a dump is, and dumps cannot be loaded")
     learner = document["learner"]
     attributes = dict(learner["attributes"].items())
     check(all(isinstance(text, str) for text in attributes.values()), "an attribute is not text")
+    # JSON can spell half a character, which could never be saved again.
+    "".join([*attributes, *attributes.values(), *(learner.get("feature_names") or ())]).encode()
     notes = _notes(attributes.pop(spelling.NOTES_KEY, None))
+    _warn_if_newer(document.get("version", ()))
     booster, shape = learner["gradient_booster"], learner["learner_model_param"]
     width = int(shape["num_feature"])
     check(0 < width <= MOST_FEATURES, f"num_feature is {width:,}; the limit is {MOST_FEATURES:,}")
@@ -67,7 +81,8 @@ def model_from(document: Any) -> Model:
         attributes=attributes,
         notes=notes,
     )
-    base_score = parse_value("base_score", shape["base_score"])
+    check(min(model.num_class, model.num_target) <= 1, "it has both classes and several targets")
+    base_score = parse_value("base_score", text_in(shape, "base_score"))
     check(len(base_score) in (1, model.outputs), "base_score lacks a value for each output")
     model.base_score = base_score * (model.outputs // len(base_score))
     if booster["name"] == "gblinear":
@@ -77,6 +92,16 @@ def model_from(document: Any) -> Model:
         model.rounds = read_rounds(booster, width, model.outputs)
         model.levels = _levels(booster.get("gbtree", booster)["model"].get("cats"), width)
     return model
+
+
+def _warn_if_newer(version: Any) -> None:
+    """XGBoost's files have no format number, and what a later one adds would be passed over."""
+    release = tuple(map(int, version[:2]))
+    if release > spelling.XGBOOST_VERSION[:2]:
+        warn(
+            f"The model is from XGBoost {'.'.join(map(str, release))}, which is newer than any "
+            "that this hornbeam knows. Check its predictions, or upgrade hornbeam."
+        )
 
 
 def _notes(text: str | None) -> dict[str, Any]:
@@ -93,7 +118,9 @@ def _settings(objective: str, document: Any) -> dict[str, Any]:
     key, names = SECTIONS[objective]
     stated, defaults = document.get(key, {}), resolve({"objective": objective})
     return {
-        name: parse_value(name, stated[name]) if name in stated else getattr(defaults, name)
+        name: parse_value(name, text_in(stated, name))
+        if name in stated
+        else getattr(defaults, name)
         for name in names
     }
 
@@ -124,7 +151,12 @@ def _level_list(column: Any) -> Array:
         text = array_of(column, "values", np.int16).astype(np.uint8).tobytes()
         check([0, *offsets, len(text)] == sorted([0, *offsets, len(text)]), "cats has bad offsets")
         levels = np.array([text[start:stop].decode() for start, stop in pairwise(offsets)], object)
-    else:  # UBJSON has no wide unsigned types, so their bits come as signed ones.
-        levels = array_of(column, "values", np.int64).astype(spelling.INTEGER_TYPES[column["type"]])
+    else:
+        dtype, values = spelling.INTEGER_TYPES[column["type"]], column["values"]
+        if isinstance(values, list):
+            check(set(map(type, values)) <= {int}, "cats holds values of the wrong type")
+            levels = np.array(values, dtype)
+        else:  # UBJSON has no wide unsigned types, so their bits come as signed ones.
+            levels = array_of(column, "values", np.int64).astype(dtype)
     check(len(set(levels.tolist())) == len(levels) <= MOST_CATEGORIES, "cats repeats a category")
     return levels

@@ -8,10 +8,11 @@ import numpy as np
 from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, Array
 from hornbeam._engine.data.categories import MOST_CATEGORIES
 from hornbeam._engine.data.layouts import starts_from
-from hornbeam._engine.model.checks import all_below, array_of, check
+from hornbeam._engine.model.checks import all_below, array_of, check, numbers_in
 from hornbeam._engine.model.forest import LEAF, TREE_NODE, Round, Tree, by_depth
 from hornbeam._engine.model.spelling import ABSENT, NODE_KEYS
 
+_MOST_NODES = 2**31 - 1
 _MOST_CATEGORY_BITS = 2**33  # Prediction keeps a bit for each code up to each split's highest.
 
 
@@ -37,6 +38,7 @@ def read_rounds(booster: Any, width: int, outputs: int) -> list[Round]:
         except ValueError as error:
             raise ValueError(f"in tree {index:,}, {error}") from None
         trees.append(tree._replace(output=int(targets[index]), scale=float(scales[index])))
+    check(sum(len(tree.nodes) for tree in trees) <= _MOST_NODES, "it has too many nodes")
     check(sum(map(_category_bits, trees)) <= _MOST_CATEGORY_BITS, "its category sets are too large")
 
     step = outputs * int(sizes.get("num_parallel_tree", 1))
@@ -82,7 +84,7 @@ def _tree(document: Any, width: int, outputs: int) -> Tree:
 
 def _finite_thresholds(document: Any, kinds: Array | None, count: int) -> Array:
     """XGBoost may part missing values from all others with an infinite threshold on their side."""
-    values = np.asarray(document["split_conditions"])
+    values = numbers_in(document, "split_conditions")
     if values.dtype.kind != "f" or values.shape != (count,) or np.isfinite(values).all():
         return values
     sides = np.where(array_of(document, "default_left", np.uint8, count), -1, 1)
