@@ -18,6 +18,7 @@ from hornbeam._engine.data.adapters import read_features
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params import ParamsLike
+from hornbeam._positional import also_by_position
 
 __all__ = ["BEST_ATTRIBUTES", "Booster", "Evals", "Metric", "ModelSource", "Objective"]
 
@@ -135,6 +136,7 @@ class Booster(Described):
         values = margins if output_margin else learner.objective.predict(learner.device, margins)
         return values if strict_shape else _squeezed(values)
 
+    @also_by_position
     def predict(
         self,
         data: DMatrix,
@@ -201,8 +203,7 @@ class Booster(Described):
 
     def inplace_predict(
         self,
-        data: Any,
-        *,
+        data: Any,  # No star: `also_by_position` would add to the time of a one-row call.
         iteration_range: tuple[int, int] = (0, 0),
         predict_type: str = "value",
         missing: float = np.nan,

@@ -19,6 +19,7 @@ from hornbeam._engine.data.saved import save_dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params import parse_value
 from hornbeam._engine.runtime.threads import get_team
+from hornbeam._positional import also_by_position
 
 
 class DMatrix:
@@ -46,6 +47,7 @@ class DMatrix:
 
     _keeps_values = True
 
+    @also_by_position
     def __init__(
         self,
         data: Any,
@@ -94,6 +96,7 @@ class DMatrix:
         }
         self._dataset = building.with_info(dataset, info)
 
+    @also_by_position
     def set_info(
         self,
         *,

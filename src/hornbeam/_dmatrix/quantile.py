@@ -11,6 +11,7 @@ from hornbeam._dmatrix.categories import Categories
 from hornbeam._dmatrix.matrix import DMatrix, dataset_of
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._engine.params import parse_value
+from hornbeam._positional import also_by_position
 
 
 class QuantileDMatrix(DMatrix):
@@ -21,6 +22,7 @@ class QuantileDMatrix(DMatrix):
 
     _keeps_values = False
 
+    @also_by_position
     def __init__(
         self,
         data: Any,

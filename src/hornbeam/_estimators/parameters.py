@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from hornbeam._estimators.functions import Function, SklObjective
+from hornbeam._positional import also_by_position
 from hornbeam.callback import TrainingCallback
 
 DEFAULT_N_ESTIMATORS = 100
@@ -41,13 +42,14 @@ def showing_inherited(cls: Class) -> Class:
 
     listed = [this, *_parameters_of(cls).values(), kwargs]
     vars(own)["__signature__"] = signature.replace(parameters=listed)
-    type.__setattr__(cls, "__init__", own)
+    type.__setattr__(cls, "__init__", also_by_position(own))
     return cls
 
 
 class Parameters(BaseEstimator):  # type: ignore[misc]
     """As scikit-learn requires, values are kept as given and checked only by `fit`."""
 
+    @also_by_position
     def __init__(
         self,
         *,

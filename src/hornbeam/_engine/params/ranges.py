@@ -45,8 +45,11 @@ def integer(low: int = 0, high: int = _INT32_MAX) -> Range:
         whole = int(value) if is_whole else _within(int(float(value)), float(value).is_integer())
         return _within(whole, low <= whole <= high)
 
-    limits = f" from {low:,} " + ("up" if high >= _INT32_MAX else f"to {high:,}")
-    return Range("a whole number" + (limits if low > -_INT32_MAX else ""), parse)
+    least = f" from {low:,}" if low > -_INT32_MAX else ""
+    most = f" to {high:,}" if high < _INT32_MAX else ""
+    return Range(
+        "a whole number" + least + (" up" if bool(least) != bool(most) else "") + most, parse
+    )
 
 
 def one_of(*choices: str) -> Range:

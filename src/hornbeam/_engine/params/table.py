@@ -84,7 +84,10 @@ class Params:
     )
     device: str = _row("cpu", one_of("cpu"), "Where training runs.")
     nthread: int = _row(
-        0, integer(-1, 4096), "Threads; 0 or -1 is every allowed core.", names="nthread n_jobs"
+        0,
+        integer(-(2**31), 4096),
+        "Threads; 0 or less is every allowed core.",
+        names="nthread n_jobs",
     )
     verbosity: int = _row(
         1, integer(0, 3), "0 hides warnings about parameters; 2 and 3 describe each tree."
