@@ -49,7 +49,7 @@ class Stored:
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
         """The model as XGBoost's `json` or `ubj`. Training parameters are not part of it."""
-        return bytearray(write_model(self._learner.start().copy(), raw_format))
+        return bytearray(write_model(self._learner.snapshot(), raw_format))
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write JSON to a name that ends in `.json`, and UBJSON to any other, atomically."""
@@ -122,7 +122,7 @@ class Stored:
 
     def __getitem__(self, val: int | slice) -> Self:
         """A model of some of the rounds."""
-        model = self._learner.start().copy()
+        model = self._learner.snapshot()
         if model.linear:
             raise HornbeamError("A gblinear model keeps no rounds apart, so it cannot be sliced.")
         count, given = len(model.rounds), slice(None) if val is ... else val  # type: ignore[comparison-overlap]
@@ -131,8 +131,10 @@ class Stored:
             if (stop or 0) > count:
                 raise IndexError(f"The model has {count} rounds, not {stop}.")
             model.rounds = model.rounds[start : stop or None : given.step]  # 0 is the end, too.
+        elif -count <= (index := operator.index(given)) < count:
+            model.rounds = [model.rounds[index]]
         else:
-            model.rounds = [model.rounds[operator.index(given)]]
+            raise IndexError(f"The model has {count} rounds, counted from 0, so not {index}.")
         if not model.rounds:
             raise HornbeamError(f"{val} selects none of the model's {count} rounds.")
         part = self.copy()

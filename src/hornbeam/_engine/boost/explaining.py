@@ -6,9 +6,12 @@ from hornbeam._engine.arrays import F32
 from hornbeam._engine.boost.predictor import Predictor, Range
 from hornbeam._engine.cpu import predict, shap
 from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.staging import BLOCK
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.reshaping import as_scipy
+from hornbeam._engine.data.reshaping import as_scipy, row_range, values_of
 from hornbeam._engine.model.forest import joined_nodes, trees_of
+from hornbeam._engine.runtime.pacing import stretches
+from hornbeam._engine.runtime.team import size
 
 
 def explain(
@@ -36,11 +39,14 @@ def explain(
     else:
         plan = predictor.plan(dataset, rounds)
         covers = shap.covers_of(plan, joined_nodes(trees_of(model.rounds[slice(*rounds)]))["cover"])
-        if exact:
-            shap.explain(device.team, dataset.features, plan, covers.shares, out, squares)
-        else:
-            sink = predict.Steps(out, covers.parents, covers.means)
-            predict.walk_trees(device.team, dataset.features, plan, sink)
+        matrix = values_of(dataset.features)
+        for own in stretches(dataset.rows, BLOCK * size(device.team)):
+            rows = row_range(matrix, own.start, own.stop)
+            if exact:
+                shap.explain(device.team, rows, plan, covers.shares, out[own], squares[own])
+            else:
+                sink = predict.Steps(out[own], covers.parents, covers.means)
+                predict.walk_trees(device.team, rows, plan, sink)
         for lane, means in enumerate(covers.means[plan.roots].T):
             expected += np.bincount(plan.outputs + lane, means, model.outputs)
     out[:, :, -1] = expected

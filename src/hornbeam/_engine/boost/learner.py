@@ -1,7 +1,7 @@
 """A model with its parameters, from round to round."""
 
+import os
 import threading
-import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
@@ -39,8 +39,8 @@ class Learner:
         self.model, self.given = model or Model(), given or {}
         self.params = resolve(self.given)
         self.intake = Intake()
-        self._lock = threading.RLock()
-        self._offered: Callable[[], Dataset | None] = lambda: None
+        self._locks: dict[int, threading.RLock] = {}
+        self._offered: Dataset | None = None
         self._label_columns = self.model.num_target
         self._trainer: Trainer | None = None
         self._to_rework: list[Round] | None = None
@@ -51,6 +51,11 @@ class Learner:
     def _adopt(self, model: Model, objective: Objective) -> None:
         self.predictor = Predictor(model, objective.margin_of(self.device, model.base_score))
         self.model, self.objective = model, objective
+
+    @property
+    def _lock(self) -> "threading.RLock":
+        """One for each process: the thread that held it at a fork does not exist in the child."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
     @property
     def device(self) -> Device:
@@ -97,13 +102,14 @@ class Learner:
 
     def offer(self, dataset: Dataset) -> None:
         """Name the data to start from, should the model be needed before it is trained."""
-        self._offered = weakref.ref(dataset)
+        if self.model.num_features is None:
+            self._offered = dataset
 
     def start(self, dataset: Dataset | None = None) -> Model:
         with self._lock:
             if self.model.num_features is not None:
                 return self.model
-            dataset = dataset or self._offered()
+            dataset = dataset or self._offered
             if dataset is None:
                 raise HornbeamError("This Booster is not fitted: train it, or load a model.")
             if not dataset.width:
@@ -112,10 +118,15 @@ class Learner:
             model = with_features_of(self.model, dataset)
             model = settings.shaped(self.device, model, self.params, columns)
             self._adopt(model, objective_of(self.params))
-            self._label_columns = columns
+            self._label_columns, self._offered = columns, None
             self.given.pop("base_score", None)
             self.params = resolve(self.given)
             return model
+
+    def snapshot(self) -> Model:
+        """The model between two rounds, even while another thread trains it."""
+        with self._lock:
+            return self.start().copy()
 
     def admit(self, dataset: Dataset, by_name: bool = True) -> Dataset:
         return self.intake.admit(self.device, self.start(), dataset, by_name)
@@ -133,10 +144,18 @@ class Learner:
                 dataset.derived("checked", lambda: self._check_labels(dataset), self.objective)
             if not self._has_learned():
                 self._begin(dataset, estimate=custom is None)
-            if self.params.process_type == "update" and self._to_rework is None:
-                self._to_rework = self.model.rounds
-                self._adopt(replace(self.model, rounds=[]), self.objective)
-            self._add_round(dataset, custom)
+            model, to_rework = self.model, self._to_rework
+            try:
+                if self.params.process_type == "update" and to_rework is None:
+                    self._to_rework = model.rounds
+                    self._adopt(replace(model, rounds=[]), self.objective)
+                self._add_round(dataset, custom)
+            except BaseException:
+                self._trainer = None  # Its buffers may hold half a tree.
+                if self._to_rework is not to_rework:
+                    self._to_rework = to_rework
+                    self._adopt(model, self.objective)
+                raise
 
     def _prepare(self, dataset: Dataset) -> None:
         self._trainer = None  # Free the old buffers before taking new ones.
@@ -145,12 +164,11 @@ class Learner:
         if "feature_weights" in dataset.fields and min(shares) == 1:
             unused.append("feature_weights is not used unless a colsample_ parameter is below 1.")
         self._warn(unused, params.verbosity)
-        named = with_features_of(self.model, dataset)
-        self.model.feature_names, self.model.feature_types = (
-            named.feature_names,
-            named.feature_types,
-        )
-        self.model.levels = named.levels
+        model, named = self.model, with_features_of(self.model, dataset)
+        if (named.feature_types, set(named.levels)) != (model.feature_types, set(model.levels)):
+            self.intake = Intake()  # What it has admitted was coded for the model as it was.
+        model.feature_names, model.feature_types = named.feature_names, named.feature_types
+        model.levels = named.levels
         self._trainer = Trainer(self.device, dataset, params, self.model.outputs)
 
     def _check_labels(self, dataset: Dataset) -> None:
@@ -211,8 +229,8 @@ class Learner:
                 replace(model, rounds=rounds, position_bias=task.position_bias), self.objective
             )
             return
+        model.position_bias = task.position_bias  # Ctrl-C can strike after a call, not a store.
         model.rounds.append(new)
-        model.position_bias = task.position_bias
         if params.process_type != "update":
             self.predictor.keep(dataset, margins)
 
