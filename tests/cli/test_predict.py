@@ -151,6 +151,7 @@ def test_estimators_and_commands_share_labels_and_the_missing_value(run, frame, 
 
 def test_a_closed_pipe_is_quiet(run, frame):
     run(TRAIN)
+    run("predict m.json t.csv")  # So that the next run has nothing to compile, and to announce.
     command = [sys.executable, "-m", "hornbeam", "predict", "m.json", "t.csv"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()

@@ -11,7 +11,6 @@ def demo() -> None:
     from sklearn.model_selection import train_test_split
 
     from hornbeam._cli.fitting import Job, fit, scores
-    from hornbeam._cli.messages import note
     from hornbeam._record import Record
     from hornbeam.core import DMatrix
 
@@ -26,7 +25,6 @@ def demo() -> None:
     print(
         f"Training on {train.num_row()} tumours, and holding out {held_out.num_row()}.", flush=True
     )
-    note("The first run compiles hornbeam for this processor; later runs start at once.")
 
     parameters = {
         "objective": "binary:logistic",

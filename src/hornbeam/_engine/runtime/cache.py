@@ -23,6 +23,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
+from hornbeam._engine.config import CONFIG
 from hornbeam._engine.runtime.files import write_atomically
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -61,6 +62,17 @@ def cache_folder() -> Path | None:
         return None
 
 
+@functools.cache
+def _announce_compiling() -> None:
+    outlook = (
+        "Later runs will reuse them."
+        if cache_folder()
+        else "To keep them for later runs, set HORNBEAM_CACHE_DIR to a private folder."
+    )
+    if sys.stderr:
+        print(f"hornbeam: compiling kernels for this processor. {outlook}", file=sys.stderr)
+
+
 class KernelCache(NullCache):  # type: ignore[misc]
     """The entries of one kernel. Without a usable folder, compiled code stays in memory."""
 
@@ -74,14 +86,15 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: object, context: Any) -> Any:
         path = self._path(signature, context.codegen())
-        try:
+        entry = b""
+        with contextlib.suppress(OSError):
             entry = path.read_bytes() if path else b""
-        except OSError:
-            return None
         checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
+            if CONFIG.get().verbosity:
+                _announce_compiling()
             return None
-        context.refresh()
+        # Numba would first load all that it can compile, which takes longer than all the rest.
         return CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: object, result: Any) -> None:

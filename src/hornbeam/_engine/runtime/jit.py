@@ -12,11 +12,18 @@ import numba
 from numba.extending import overload, register_jitable
 
 from hornbeam._engine.runtime.cache import KernelCache
+from hornbeam._engine.runtime.compiler import KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED = _OPTIONS | {"forceinline": True}
+_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": KernelCompiler,
+}
+_CALLED = _OPTIONS | {"no_cpython_wrapper": True}
+_INLINED = _CALLED | {"forceinline": True}
 
 
 def kernel(function: F) -> F:
@@ -33,12 +40,12 @@ def inline(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """Like `inline`, for a long loop that does best with the registers to itself."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    return cast(F, register_jitable(**_CALLED)(function))
 
 
 def callee(function: Callable[..., Any]) -> Any:
     """Numba's dispatcher for a function that only an intrinsic calls."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_CALLED)(function)
 
 
 _CASES: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}

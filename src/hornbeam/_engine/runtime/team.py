@@ -18,13 +18,13 @@ from numba.core import cgutils
 
 from hornbeam._engine.arrays import I64
 from hornbeam._engine.runtime import intrinsics as machine
-from hornbeam._engine.runtime.jit import callee, inline, kernel, subroutine
+from hornbeam._engine.runtime.jit import callee, inline, kernel
 
 P = ParamSpec("P")
 Team = NewType("Team", I64)
 
 _LINE = 16  # Two cache lines, because processors fetch them in pairs.
-_ENTRY, _ARGUMENTS, _TASKS, _FAILED, _DISMISSED = range(5)
+_ENTRY, _ARGUMENTS, _TASKS, _FAILED, _DISMISSED, _LEAD = range(6)
 _UNCLAIMED, _UNFINISHED, _SEATS = _LINE, 2 * _LINE, 3 * _LINE
 _ASLEEP, _LOCK = range(2)
 _SPINS = 20_000  # A few hundred microseconds: longer than Python takes between two launches.
@@ -101,7 +101,55 @@ def _work(team: Team, worker: int) -> None:
         unclaimed = machine.atomic_load(team, _UNCLAIMED)
 
 
-@subroutine
+def _entry_to(body: Callable[..., None]) -> Callable[..., Any]:
+    """An intrinsic that gives the address of a C entry to `body`, for arguments like these."""
+    dispatcher = callee(body)
+
+    def entry_to(_: Any, arguments: Any) -> Any:
+        compiled = dispatcher.get_compile_result(types.void(types.int64, types.int64, *arguments))
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            entry = ir.Function(builder.module, _ENTRY_TYPE, f"{builder.function.name}.entry")
+            entry.linkage = "internal"
+            inner = ir.IRBuilder(entry.append_basic_block())
+            address, task, worker = entry.args
+            stored = inner.load(inner.inttoptr(address, values[0].type.as_pointer()))
+            loaded = cgutils.unpack_tuple(inner, stored)
+            context.add_linking_libs([compiled.library])
+            status, _ = context.call_internal_no_propagate(
+                inner, compiled.fndesc, compiled.signature, [task, worker, *loaded]
+            )
+            inner.ret(inner.zext(status.is_error, _INT64))
+            return builder.ptrtoint(entry, _INT64)
+
+        return types.int64(arguments), emit
+
+    return machine.define(entry_to)
+
+
+@machine.define
+def _store(_: Any, arguments: Any) -> Any:
+    """The address of a copy of a tuple, which lasts until the calling function returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ptrtoint(cgutils.alloca_once_value(builder, values[0]), _INT64)
+
+    return types.int64(arguments), emit
+
+
+@_entry_to
+def _lead(tasks: int, worker: int, team: Team) -> None:
+    """The caller's part in a shared job. A team holds its address, so no kernel has a copy."""
+    machine.atomic_swap(team, _UNFINISHED, tasks)
+    machine.atomic_swap(team, _UNCLAIMED, tasks)
+    for other in range(1, size(team)):
+        if other < tasks:
+            _wake(team, other)
+    _work(team, worker)
+    _wait(team, worker)
+
+
+@inline
 def _run(team: Team, tasks: int, entry: int, arguments: int) -> None:
     failed = 0
     if tasks == 1 or size(team) == 1:
@@ -109,41 +157,10 @@ def _run(team: Team, tasks: int, entry: int, arguments: int) -> None:
             failed |= _enter(entry, arguments, task, 0)
     else:
         team[_ENTRY], team[_ARGUMENTS], team[_TASKS], team[_FAILED] = entry, arguments, tasks, 0
-        machine.atomic_swap(team, _UNFINISHED, tasks)
-        machine.atomic_swap(team, _UNCLAIMED, tasks)
-        for worker in range(1, min(tasks, size(team))):
-            _wake(team, worker)
-        _work(team, 0)
-        _wait(team, 0)
+        _enter(team[_LEAD], _store((team,)), tasks, 0)
         failed = team[_FAILED]
     if failed:
         raise RuntimeError("a compiled task raised an exception; this is a bug in hornbeam")
-
-
-def _job_of(body: Any) -> Callable[..., Any]:
-    """An intrinsic that gives the addresses of a C entry to `body` and of its arguments."""
-
-    def job(_: Any, arguments: Any) -> Any:
-        compiled = body.get_compile_result(types.void(types.int64, types.int64, *arguments))
-
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            stored = cgutils.alloca_once_value(builder, values[0])
-            entry = ir.Function(builder.module, _ENTRY_TYPE, f"{builder.function.name}.entry")
-            entry.linkage = "internal"
-            inner = ir.IRBuilder(entry.append_basic_block())
-            address, task, worker = entry.args
-            loaded = cgutils.unpack_tuple(inner, inner.load(inner.inttoptr(address, stored.type)))
-            context.add_linking_libs([compiled.library])
-            status, _ = context.call_internal_no_propagate(
-                inner, compiled.fndesc, compiled.signature, [task, worker, *loaded]
-            )
-            inner.ret(inner.zext(status.is_error, _INT64))
-            addresses = [builder.ptrtoint(each, _INT64) for each in (entry, stored)]
-            return context.make_tuple(builder, signature.return_type, addresses)
-
-        return types.UniTuple(types.int64, 2)(arguments), emit
-
-    return machine.define(job)
 
 
 def parallel(
@@ -153,11 +170,10 @@ def parallel(
 
     Tasks run in no set order. `worker` is below `size(team)`, and picks a thread's scratch space.
     """
-    job = _job_of(callee(body))
+    entry_to_body = _entry_to(body)
 
     def launch(team: Team, tasks: int, *arguments: Any) -> None:
-        entry, stored = job(arguments)
-        _run(team, tasks, entry, stored)
+        _run(team, tasks, entry_to_body(arguments), _store(arguments))
 
     launch.__module__, launch.__qualname__ = body.__module__, f"{body.__name__}.launch"
     launch.__doc__ = body.__doc__
@@ -171,6 +187,7 @@ def new_team(threads: int) -> Team:
 
 @kernel
 def open_team(team: Team) -> None:
+    team[_LEAD] = _lead((team,))
     for worker in range(size(team)):
         lock = machine.new_lock()
         machine.acquire_lock(lock, 1)
