@@ -17,8 +17,8 @@ from hornbeam._engine.data.layouts import (
     SparseColumns,
     SparsePage,
 )
-from hornbeam._engine.runtime.intrinsics import unsigned
-from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.maths.ordering import lower_bound
+from hornbeam._engine.runtime.jit import subroutine
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
 
 _BLOCK = 256
@@ -74,18 +74,6 @@ def _bin_columns(
             _search(page.cuts, feature, values, found)
             for index in range(len(values)):
                 page.codes[first + index] = found[index]
-
-
-@inline
-def lower_bound(ascending: Array, start: int, stop: int, target: Any) -> int:
-    """The first position in the range whose element is not below `target`, or else `stop`."""
-    while start < stop:
-        middle = (start + stop) >> 1
-        if ascending[unsigned(middle)] < target:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
 
 
 @parallel

@@ -6,7 +6,7 @@ among threads, nor on whether they came dense or sparse. Rows of weight 0 do not
 except that every category gets its bin.
 """
 
-import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from hornbeam._engine.cpu.columns import (
     survey,
     value_at,
 )
-from hornbeam._engine.data.layouts import Columns, Cuts, starts_from
+from hornbeam._engine.data.layouts import Columns, Cuts, Dense, SparseColumns, starts_from
 from hornbeam._engine.maths.ordering import (
     HIST_MARGIN,
     entry_row,
@@ -29,28 +29,28 @@ from hornbeam._engine.maths.ordering import (
     make_entry,
     threshold_above,
 )
+from hornbeam._engine.maths.quantiles import (
+    SAMPLE_KEY,
+    VACANT,
+    CutRequest,
+    first_place,
+    request_cuts,
+    sample_chance,
+    sample_rate,
+)
 from hornbeam._engine.maths.random import uniform
 from hornbeam._engine.runtime.cluster import ALONE
 from hornbeam._engine.runtime.intrinsics import unsigned
-from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
 from hornbeam._engine.runtime.team import Team, parallel, size
 
-_LEAST_SAMPLE = 2**17
-_SAMPLE_PER_BIN = 64
-_SAMPLE_KEY = 0x6375747321
-_VACANT = 1  # No value's entry for row 0 equals this.
-_WEIGHT_BITS = 29  # Leaves an int64 room to sum 2**31 rows, each standing for several.
 
+class Gathered(NamedTuple):
+    """What another device has drawn from each column: its few values, or else its sample."""
 
-class _Request(NamedTuple):
-    counts: I64
-    highest: F32
-    weights: F32
-    categorical: Mask
-    most_bins: I64  # By feature.
-    mean_weight: float
-    weight_scale: float
-    sample_size: int
+    starts: I64
+    entries: I64  # In any order.
+    is_few: Mask
 
 
 class _Scratch(NamedTuple):
@@ -70,7 +70,7 @@ class _Draft(NamedTuple):
 
 @inline
 def _list_distinct(
-    columns: Columns, feature: int, request: _Request, found: I64, table: I64
+    columns: Columns, feature: int, request: CutRequest, found: I64, table: I64
 ) -> int:
     """Collect the distinct values through a hash table, giving up once they outnumber the bins."""
     most, least_weight = request.most_bins[feature], -1 if request.categorical[feature] else 0
@@ -78,16 +78,16 @@ def _list_distinct(
     while capacity <= 2 * most:
         capacity *= 2
     for place in range(capacity):
-        table[place] = _VACANT
+        table[place] = VACANT
     count = 0
     for index in range(column_length(columns, feature)):
         value = value_at(columns, feature, index)
         if value == value and weights[unsigned(row_at(columns, feature, index))] > least_weight:
             entry = make_entry(value, 0)
-            place = (((entry >> 32) * 0x1E3779B97F4A7C15) >> 40) & (capacity - 1)
-            while table[unsigned(place)] != entry and table[unsigned(place)] != _VACANT:
+            place = first_place(entry, capacity)
+            while table[unsigned(place)] != entry and table[unsigned(place)] != VACANT:
                 place = (place + 1) & (capacity - 1)
-            if table[unsigned(place)] == _VACANT:
+            if table[unsigned(place)] == VACANT:
                 table[place] = found[count] = entry
                 count += 1
                 if count > most:
@@ -96,18 +96,12 @@ def _list_distinct(
 
 
 @inline
-def _chance(weight: float, rate: float, request: _Request) -> float:
-    """A heavy row is likelier to be drawn, or the sample could miss most of the weight."""
-    return min(1.0, rate * max(1.0, weight / request.mean_weight))
-
-
-@inline
-def _draw_sample(columns: Columns, feature: int, rate: float, request: _Request, out: I64) -> int:
+def _draw_sample(columns: Columns, feature: int, rate: float, request: CutRequest, out: I64) -> int:
     count = 0
     for index in range(column_length(columns, feature)):
         row = row_at(columns, feature, index)
         weight = request.weights[unsigned(row)]
-        if uniform(_SAMPLE_KEY, row) < _chance(weight, rate, request) and weight > 0:
+        if uniform(SAMPLE_KEY, row) < sample_chance(weight, rate, request) and weight > 0:
             value = value_at(columns, feature, index)
             if value == value:
                 out[unsigned(count)] = make_entry(value, row)
@@ -116,12 +110,12 @@ def _draw_sample(columns: Columns, feature: int, rate: float, request: _Request,
 
 
 @inline
-def _weigh_distinct(entries: I64, rate: float, request: _Request, masses: I64) -> int:
+def _weigh_distinct(entries: I64, rate: float, request: CutRequest, masses: I64) -> int:
     """Merge equal neighbours in place, summing the weight that each drawn row stands for."""
     count = 0
     for entry in entries:
         weight = request.weights[unsigned(entry_row(entry))]
-        mass = int(weight * request.weight_scale / _chance(weight, rate, request)) + 1
+        mass = int(weight * request.weight_scale / sample_chance(weight, rate, request)) + 1
         if count and entries[count - 1] >> 32 == entry >> 32:
             masses[count - 1] += mass
         else:
@@ -161,21 +155,51 @@ def _keep_quantiles(entries: I64, masses: I64, bins: int) -> int:
     return kept
 
 
+@generic
+def _gather(
+    columns: Columns | Gathered, feature: int, request: CutRequest, entries: I64, spare: I64
+) -> tuple[int, bool]:
+    """Returns the number of entries, and whether they are all of the feature's values."""
+    raise NotImplementedError
+
+
+@case(_gather, Dense, SparseColumns)
+def _gather_column(
+    columns: Columns, feature: int, request: CutRequest, entries: I64, spare: I64
+) -> tuple[int, bool]:
+    count = _list_distinct(columns, feature, request, entries, spare)
+    if count <= request.most_bins[feature]:
+        return count, True
+    return _draw_sample(columns, feature, sample_rate(request, feature), request, entries), False
+
+
+@case(_gather, Gathered)
+def _copy_gathered(
+    columns: Gathered, feature: int, request: CutRequest, entries: I64, spare: I64
+) -> tuple[int, bool]:
+    own = columns.entries[columns.starts[feature] : columns.starts[feature + 1]]
+    for index in range(len(own)):
+        entries[index] = own[index]
+    return len(own), columns.is_few[feature]
+
+
 @parallel
 def _cut_feature(
-    feature: int, worker: int, columns: Columns, request: _Request, scratch: _Scratch, out: _Draft
+    feature: int,
+    worker: int,
+    columns: Columns | Gathered,
+    request: CutRequest,
+    scratch: _Scratch,
+    out: _Draft,
 ) -> None:
     entries, spare = scratch.entries[worker], scratch.spare[worker]
     present, bins = request.counts[feature], request.most_bins[feature]
-    count = _list_distinct(columns, feature, request, entries, spare)
-    is_few, rate = count <= bins, request.sample_size / present
-    if not is_few:
-        count = _draw_sample(columns, feature, rate, request, entries)
+    count, is_few = _gather(columns, feature, request, entries, spare)
     sort_entries(entries[:count], spare, scratch.counters[worker])
     if not is_few:
         # Give up one bin where that lets the code for "missing" fit the same integer type.
         bins -= present < len(request.weights) and bins in (256, 65_536)
-        count = _weigh_distinct(entries[:count], rate, request, spare)
+        count = _weigh_distinct(entries[:count], sample_rate(request, feature), request, spare)
         if count > bins:
             count = _keep_quantiles(entries, spare[:count], bins)
     if present and not count:
@@ -189,20 +213,13 @@ def _cut_feature(
 
 
 def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int, categorical: Mask) -> Cuts:
-    counts, highest = survey(team, columns)
-    most_bins = np.minimum(counts, np.where(categorical, np.maximum(highest, 0) + 1, max_bin))
-    most_bins = most_bins.astype(np.int64)
     total_weight = float(reduce.totals(team, ALONE, weights[None])[0])
-    request = _Request(
-        counts,
-        highest,
-        weights,
-        categorical,
-        most_bins,
-        mean_weight=total_weight / len(weights) if total_weight else math.inf,
-        weight_scale=reduce.scale_for(float(weights.max(initial=0)), _WEIGHT_BITS),
-        sample_size=max(_LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
-    )
+    request = request_cuts(*survey(team, columns), weights, total_weight, max_bin, categorical)
+    return choose_cuts(team, columns, request)
+
+
+def choose_cuts(team: Team, columns: Columns | Gathered, request: CutRequest) -> Cuts:
+    counts, most_bins, categorical = request.counts, request.most_bins, request.categorical
     # Memory that a sample does not reach is never touched, and so costs nothing.
     room = (size(team), int(counts.max(initial=0)) + 4 * int(most_bins.max(initial=0)) + 4)
     counters = np.empty((size(team), SORT_COUNTERS), np.int64)
@@ -211,22 +228,21 @@ def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int, categori
     edges = np.full(starts[-1], np.nan, np.float32)
     draft = _Draft(starts, edges, np.empty_like(counts), np.empty(len(counts), np.bool_))
     _cut_feature(team, len(counts), columns, request, scratch, draft)
-    lossless = draft.lossless & (categorical | weights.all())
+    lossless = draft.lossless & (categorical | request.weights.all())
     return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
 
 
-def borrow_cuts(team: Team, columns: Columns, weights: F32, reference: Cuts) -> Cuts:
+def borrow_cuts(reference: Cuts, highest: F32, own_cuts: Callable[[], Cuts]) -> Cuts:
     """Another matrix's cuts, with one more bin wherever values reach past its last threshold.
 
     Categories keep bins of their own, since the reference may lack some.
     """
-    _, highest = survey(team, columns)
     ends, categorical = reference.starts[1:], reference.categorical
     overflows = highest >= reference.edges[ends - 1]
     starts = reference.starts + starts_from(overflows)
     edges = np.insert(reference.edges, ends[overflows], np.float32("inf"))
     if categorical.any():
-        own = find_cuts(team, columns, weights, 2, categorical)
+        own = own_cuts()
         pairs = zip(
             np.split(edges, starts[1:-1]), np.split(own.edges, own.starts[1:-1]), strict=True
         )

@@ -1,5 +1,6 @@
 """The processor as a device: the one object through which upper layers pass over rows."""
 
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
 from hornbeam._engine.cpu import gradients, reduce
 from hornbeam._engine.cpu.binning import make_page
-from hornbeam._engine.cpu.columns import sort_columns
+from hornbeam._engine.cpu.columns import sort_columns, survey
 from hornbeam._engine.cpu.cuts import borrow_cuts, find_cuts
 from hornbeam._engine.cpu.rows import BinnedRows, SortedRows
 from hornbeam._engine.data.dataset import Dataset
@@ -16,6 +17,7 @@ from hornbeam._engine.data.nodes import Capacity
 from hornbeam._engine.data.reshaping import columns_of
 from hornbeam._engine.data.soundness import require_codes
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.maths.fixed_point import Spread
 from hornbeam._engine.maths.links import Link
 from hornbeam._engine.maths.losses import Loss
 from hornbeam._engine.maths.row_errors import RowMetric
@@ -39,7 +41,7 @@ class Device(NamedTuple):
         tasks = tasks_for(self.team, items, _ROWS_PER_TASK)
         return self.team, tasks, tasks
 
-    def measure(self, planes: Array) -> list[reduce.Spread]:
+    def measure(self, planes: Array) -> list[Spread]:
         return reduce.measure(self.team, self.cluster, planes)
 
     def totals(self, planes: Array) -> F64:
@@ -117,7 +119,8 @@ class Device(NamedTuple):
         if reference is None:
             cuts = find_cuts(self.team, columns, weights, max_bin, dataset.categorical)
         else:
-            cuts = borrow_cuts(self.team, columns, weights, reference)
+            own = partial(find_cuts, self.team, columns, weights, 2, reference.categorical)
+            cuts = borrow_cuts(reference, survey(self.team, columns)[1], own)
         return make_page(self.team, matrix, columns, cuts)
 
     def binned_rows(self, page: Page, capacity: Capacity, has_trends: bool) -> BinnedRows:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
-from hornbeam._engine.cpu.reduce import to_fixed
 from hornbeam._engine.data.layouts import SortedColumns
 from hornbeam._engine.data.nodes import NONE, Sample
+from hornbeam._engine.maths.fixed_point import to_fixed
 from hornbeam._engine.maths.gain import Rules, bounded_split_score, node_score, split_score
 from hornbeam._engine.maths.ordering import (
     EXACT_MARGIN,

@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I64, Array
-from hornbeam._engine.cpu.reduce import to_fixed
+from hornbeam._engine.maths.fixed_point import PACKED_ROWS, to_fixed
 from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import case, generic
 from hornbeam._engine.runtime.team import parallel, span
-
-PACKED_BITS = 15
-PACKED_ROWS = 65_536  # So many values below 2**15 sum to less than 2**31.
 
 
 class Wide(NamedTuple):

@@ -8,11 +8,11 @@ the rows sampled for this tree, then the others, which only need to find their l
 from typing import Any, NamedTuple
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
-from hornbeam._engine.cpu.binning import lower_bound
-from hornbeam._engine.cpu.reduce import to_fixed
-from hornbeam._engine.cpu.subsets import has_bit
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
 from hornbeam._engine.data.nodes import Nodes, Sample
+from hornbeam._engine.maths.fixed_point import to_fixed
+from hornbeam._engine.maths.ordering import lower_bound
+from hornbeam._engine.maths.parts import has_bit
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline, kernel

@@ -7,8 +7,8 @@ that goes that way, so that nothing later has to test for them.
 from typing import NamedTuple
 
 from hornbeam._engine.arrays import F32, I64
-from hornbeam._engine.cpu.binning import lower_bound
 from hornbeam._engine.data.layouts import Dense, DensePage, Matrix, Page, Sparse, SparsePage
+from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
 

@@ -12,28 +12,11 @@ from hornbeam._engine.arrays import FLOAT32_MAX, I64, U8
 from hornbeam._engine.cpu.columns import sort_entries
 from hornbeam._engine.cpu.thresholds import Searched, note_threshold
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.maths.gain import Rules, bounded_split_score, leaf_weight, real_sums
-from hornbeam._engine.maths.ordering import entry_row, make_entry
+from hornbeam._engine.maths.gain import Rules, bounded_split_score
+from hornbeam._engine.maths.ordering import entry_row
+from hornbeam._engine.maths.parts import add_bin, category_entry, clear, has_bit
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, subroutine
-
-
-@inline
-def _clear(part: I64) -> None:
-    for output in range(len(part)):
-        part[output, 0] = part[output, 1] = 0
-
-
-@inline
-def _add_bin(part: I64, histogram: I64, slot: int, sign: int) -> bool:
-    """Returns whether the bin holds anything."""
-    bits = 0
-    for output in range(len(part)):
-        grad, hess = histogram[output, 2 * slot], histogram[output, 2 * slot + 1]
-        part[output, 0] += sign * grad
-        part[output, 1] += sign * hess
-        bits |= grad | hess
-    return bits != 0
 
 
 @subroutine
@@ -42,7 +25,7 @@ def _set_to_missing(part: I64, node: Searched, start: int, stop: int) -> bool:
     for output in range(len(part)):
         part[output, 0], part[output, 1] = node.sums[output, 0], node.sums[output, 1]
     for slot in range(start, stop):
-        _add_bin(part, node.histogram, slot, -1)
+        add_bin(part, node.histogram, slot, -1)
     bits = 0
     for output in range(len(part)):
         bits |= part[output, 0] | part[output, 1]
@@ -66,31 +49,21 @@ def try_bounded_thresholds(
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     part, trend = parts[0], signed(rules.trends[feature])
     has_missing = _set_to_missing(part, node, start, stop)
-    _clear(part)
+    clear(part)
     for slot in range(start, stop - (cuts.edges[stop] > FLOAT32_MAX)):
-        if _add_bin(part, node.histogram, slot, 1) and _improves(part, node, trend, rules, best):
+        if add_bin(part, node.histogram, slot, 1) and _improves(part, node, trend, rules, best):
             note_threshold(best, cuts, feature, slot - start, False)
-    _clear(part)
+    clear(part)
     for slot in range(stop - 1, start - 1 if has_missing else stop, -1):
-        if _add_bin(part, node.histogram, slot, 1) and _improves(part, node, -trend, rules, best):
+        if add_bin(part, node.histogram, slot, 1) and _improves(part, node, -trend, rules, best):
             note_threshold(best, cuts, feature, slot - start - 1, True)
 
 
 @subroutine
 def _line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) -> None:
-    """Sort the bins by their weights, or with several outputs, along the node's own weights."""
-    entries, outputs = scratch[0, : stop - start], len(node.sums)
+    entries = scratch[0, : stop - start]
     for index in range(len(entries)):
-        along = 0.0
-        for output in range(outputs):
-            grad = node.histogram[output, 2 * (start + index)] * rules.units[output, 0]
-            hess = node.histogram[output, 2 * (start + index) + 1] * rules.units[output, 1]
-            weight = leaf_weight(grad, hess, rules.penalty)
-            if outputs > 1:
-                grad, hess = real_sums(node.sums, output, rules)
-                weight *= leaf_weight(grad, hess, rules.penalty)
-            along += weight
-        entries[index] = make_entry(along, index)
+        entries[index] = category_entry(node.histogram, node.sums, start, index, rules)
     sort_entries(entries, scratch[1], scratch[2])
 
 
@@ -107,30 +80,25 @@ def try_categories(
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     bins = stop - start
     if bins < rules.max_cat_to_onehot:
-        _clear(parts[0])
+        clear(parts[0])
         _set_to_missing(parts[1], node, start, stop)
         for turn in range(2 * bins):  # Each category alone, and then with the missing values.
             index, part = turn // 2, parts[turn % 2]
-            _add_bin(part, node.histogram, start + index, 1)
+            add_bin(part, node.histogram, start + index, 1)
             if _improves(part, node, 0, rules, best):
                 best["feature"], best["last_left_bin"] = feature, index
                 best["default_left"] = turn % 2 == 0
-            _add_bin(part, node.histogram, start + index, -1)
+            add_bin(part, node.histogram, start + index, -1)
         return
     _line_up(node, start, stop, rules, scratch)
     for step in (1, -1):
-        _clear(parts[0])
+        clear(parts[0])
         for count in range(step, step * min(bins, rules.max_cat_threshold), step):
-            is_filled = _add_bin(
+            is_filled = add_bin(
                 parts[0], node.histogram, start + _lined_up_bin(scratch, bins, count), 1
             )
             if is_filled and _improves(parts[0], node, 0, rules, best):
                 best["feature"], best["last_left_bin"], best["default_left"] = feature, count, True
-
-
-@inline
-def has_bit(bits: U8, index: int) -> bool:
-    return bool((bits[index >> 3] >> (index & 7)) & 1)
 
 
 @subroutine
@@ -154,7 +122,7 @@ def settle(
                 right_bins[index >> 3] |= 1 << (index & 7)
     _set_to_missing(left, node, start, stop)
     if not split["default_left"]:
-        _clear(left)
+        clear(left)
     for index in range(bins):
         if not has_bit(right_bins, index) if split["is_categorical"] else index <= found:
-            _add_bin(left, node.histogram, start + index, 1)
+            add_bin(left, node.histogram, start + index, 1)

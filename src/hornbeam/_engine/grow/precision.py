@@ -4,9 +4,8 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.fixed import PACKED_BITS
-from hornbeam._engine.cpu.reduce import scale_for
 from hornbeam._engine.data.nodes import Precision
+from hornbeam._engine.maths.fixed_point import PACKED_BITS, scale_for
 
 LEAST_PACKED_ROWS = 100_000
 

@@ -1,9 +1,11 @@
 """Feature values as sortable integers, and thresholds between and beyond them."""
 
+from typing import Any
+
 import numpy as np
 
-from hornbeam._engine.arrays import FLOAT32_MAX
-from hornbeam._engine.runtime.intrinsics import bits_of_float32, float32_from_bits
+from hornbeam._engine.arrays import FLOAT32_MAX, Array
+from hornbeam._engine.runtime.intrinsics import bits_of_float32, float32_from_bits, unsigned
 from hornbeam._engine.runtime.jit import inline
 
 # XGBoost's margins past the end of a feature's values, under each tree method.
@@ -27,6 +29,18 @@ def entry_value(entry: int) -> float:
 @inline
 def entry_row(entry: int) -> int:
     return entry & 0xFFFFFFFF
+
+
+@inline
+def lower_bound(ascending: Array, start: int, stop: int, target: Any) -> int:
+    """The first position in the range whose element is not below `target`, or else `stop`."""
+    while start < stop:
+        middle = (start + stop) >> 1
+        if ascending[unsigned(middle)] < target:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
 
 
 @inline

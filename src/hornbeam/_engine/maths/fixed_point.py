@@ -1,0 +1,56 @@
+"""How values become integers, whose sums are the same in any order.
+
+The largest value times the row count would bound a sum, but one huge weight would then take every
+other row's bits. So that bound only sets the scale of a first, rough sum, which sets the real one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F64, I64
+from hornbeam._engine.errors import NotFiniteError
+from hornbeam._engine.runtime.jit import inline
+
+PACKED_BITS = 15
+PACKED_ROWS = 65_536  # So many values below 2**15 sum to less than 2**31.
+FAINT = 2.0**-12
+
+_SUM_BITS = 62  # One bit below an int64's limit is left for what rounding adds.
+_ROW_BITS = 36  # Room for 68 billion rows in a cluster, and so 26 bits a row in the rough sum.
+
+
+class Spread(NamedTuple):
+    """The sizes of one plane's values, over all workers."""
+
+    largest: float
+    scale: float  # The power of two at which the values' magnitudes sum to 62 bits.
+    faint_share: float  # Of the values that are not 0, those 4,096 times below the largest.
+
+
+@inline
+def to_fixed(value: float, scale: float) -> int:
+    return round(np.float64(value) * scale)
+
+
+def scale_for(bound: float, bits: int) -> float:
+    """The greatest power of two that keeps `bound` below 2**bits."""
+    return math.ldexp(1.0, min(bits - math.frexp(bound)[1], 900))
+
+
+def rough_scales(largest: F64) -> F64:
+    """From each plane's largest magnitude. Raises `NotFiniteError` if one is not finite."""
+    peaks = largest.tolist()
+    if not all(map(math.isfinite, peaks)):
+        raise NotFiniteError
+    return np.array([scale_for(peak, _SUM_BITS - _ROW_BITS) for peak in peaks])
+
+
+def spreads_of(largest: F64, rough: F64, totals: I64) -> list[Spread]:
+    """`totals` has, for each plane, its rough sum and its counts of non-zero and faint values."""
+    planes = zip(largest.tolist(), rough.tolist(), totals.tolist(), strict=True)
+    return [
+        Spread(peak, scale_for(bound / scale, _SUM_BITS), faint / max(1, nonzero))
+        for peak, scale, (bound, nonzero, faint) in planes
+    ]

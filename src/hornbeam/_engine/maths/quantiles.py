@@ -1,0 +1,62 @@
+"""Which of a feature's values its bins are chosen from: its few distinct ones, or a sample."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, I64, Mask
+from hornbeam._engine.maths.fixed_point import scale_for
+from hornbeam._engine.runtime.jit import inline
+
+SAMPLE_KEY = 0x6375747321
+VACANT = 1  # In a hash table of values. No value's entry for row 0 equals this.
+
+_LEAST_SAMPLE = 2**17
+_SAMPLE_PER_BIN = 64
+_WEIGHT_BITS = 29  # Leaves an int64 room to sum 2**31 rows, each standing for several.
+
+
+class CutRequest(NamedTuple):
+    counts: I64
+    highest: F32
+    weights: F32
+    categorical: Mask
+    most_bins: I64  # By feature.
+    mean_weight: float
+    weight_scale: float
+    sample_size: int
+
+
+def request_cuts(
+    counts: I64, highest: F32, weights: F32, total_weight: float, max_bin: int, categorical: Mask
+) -> CutRequest:
+    """From each feature's count of present values and the highest of them."""
+    most_bins = np.minimum(counts, np.where(categorical, np.maximum(highest, 0) + 1, max_bin))
+    return CutRequest(
+        counts,
+        highest,
+        weights,
+        categorical,
+        most_bins.astype(np.int64),
+        mean_weight=total_weight / len(weights) if total_weight else math.inf,
+        weight_scale=scale_for(float(weights.max(initial=0)), _WEIGHT_BITS),
+        sample_size=max(_LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
+    )
+
+
+@inline
+def sample_rate(request: CutRequest, feature: int) -> float:
+    return float(request.sample_size / request.counts[feature])
+
+
+@inline
+def sample_chance(weight: float, rate: float, request: CutRequest) -> float:
+    """A heavy row is likelier to be drawn, or the sample could miss most of the weight."""
+    return float(min(1.0, rate * max(1.0, float(np.float64(weight)) / request.mean_weight)))
+
+
+@inline
+def first_place(entry: int, capacity: int) -> int:
+    """Where to look first in a hash table whose capacity is a power of two."""
+    return int((np.int64(entry >> 32) * 0x1E3779B97F4A7C15) >> 40) & (capacity - 1)
