@@ -158,7 +158,7 @@ def _binary_error(metric: BinaryError, prediction: F32, label: float) -> float:
 
 @case(row_error, ClassLogLoss)
 def _class_log_loss(metric: ClassLogLoss, prediction: F32, label: float) -> float:
-    return -log(max(prediction[int(label)], metric.least))
+    return -log(max(_only(prediction[int(label) :]), metric.least))
 
 
 @case(row_error, ClassError)

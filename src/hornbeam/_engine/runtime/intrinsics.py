@@ -5,8 +5,9 @@ Arrays here are contiguous, and an index counts elements from the start of the a
 
 import platform
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -32,6 +33,12 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
 
 
+def _with_twin(compiled: Any, twin: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Let plain Python call an intrinsic, as it must in the GPU simulator."""
+    compiled.__class__ = type("Twinned", (type(compiled),), {"__call__": staticmethod(twin)})
+    return cast(Callable[..., Any], compiled)
+
+
 def _conversion(target: Any) -> Callable[..., Any]:
     def convert(_: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -39,7 +46,7 @@ def _conversion(target: Any) -> Callable[..., Any]:
 
         return target(value), emit
 
-    return define(convert)
+    return _with_twin(define(convert), lambda value: np.dtype(target.name).type(int(value)))
 
 
 # Numba adds a wrap-around check to every signed index, and turns arithmetic that mixes signed and
@@ -54,7 +61,9 @@ def _reinterpret(source: Any, target: Any) -> Callable[..., Any]:
 
         return target(source), emit
 
-    return define(reinterpret)
+    return _with_twin(
+        define(reinterpret), lambda value: np.array(value).astype(source.name).view(target.name)[()]
+    )
 
 
 # Floats that are not negative sort like their bits, and an integer maximum vectorises.

@@ -5,6 +5,7 @@ run without reference counts, which would be atomic operations on every array th
 `fastmath` stays off, because a model's bits must not depend on how a compiler reorders sums.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -56,13 +57,18 @@ def generic(declaration: F) -> F:
 
     That argument is a `NamedTuple`. The choice is made during compilation, so it costs nothing.
     """
-    bodies = _CASES[declaration] = {}
+
+    @functools.wraps(declaration)
+    def in_python(*arguments: Any) -> Any:
+        return bodies[type(arguments[0])](*arguments)
+
+    bodies = _CASES[in_python] = {}
 
     def choose(*types: Any) -> Callable[..., Any]:
         return bodies[types[0].instance_class]
 
-    overload(declaration, jit_options=_INLINED, strict=False)(choose)
-    return declaration
+    overload(in_python, jit_options=_INLINED, strict=False)(choose)
+    return cast(F, in_python)
 
 
 def case(declaration: Callable[..., Any], *classes: type) -> Callable[[F], F]:
