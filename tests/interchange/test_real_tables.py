@@ -115,7 +115,7 @@ def check(table, params):
 
 
 @pytest.mark.parametrize("booster", [name for name in BOOSTERS if name != "vector"])
-@pytest.mark.parametrize("objective", [name for name in OBJECTIVES if "huber" not in name])
+@pytest.mark.parametrize("objective", OBJECTIVES)
 def test_each_objective_under_each_booster(objective, booster, shared_data):
     params = params_for(objective) | BOOSTERS[booster]
     if booster == "dart" and objective in OWN_INTERCEPT:

@@ -1,4 +1,4 @@
-"""What holds for every objective. Derivatives and intercepts have a battery of their own."""
+"""What holds for every objective. Derivatives and intercepts are in test_battery.py."""
 
 import numpy as np
 import pytest
@@ -20,13 +20,15 @@ def assert_same_fit(params):
 
 @every_objective
 def test_the_trees_are_xgboosts(objective):
-    assert_same_fit(params_for(objective))
+    # Well beyond the slope, our pseudo-Huber Hessian is larger than XGBoost's.
+    within_slope = {"huber_slope": 8} if "huber" in objective else {}
+    assert_same_fit(params_for(objective) | within_slope)
 
 
 @pytest.mark.parametrize(
     "params",
     [
-        {"objective": "reg:pseudohubererror", "huber_slope": 2.5},
+        {"objective": "reg:pseudohubererror", "huber_slope": 4},
         {"objective": "reg:tweedie", "tweedie_variance_power": 1.2},
         {"objective": "count:poisson", "max_delta_step": 0.2},
         {"objective": "reg:quantileerror", "quantile_alpha": 0.1},
@@ -101,6 +103,17 @@ def test_a_label_outside_the_domain_is_named_with_its_row(objective, field, valu
 def test_what_an_objective_lacks_is_named(params, named):
     with pytest.raises(ValueError, match=named):
         generated("reg:gamma").train(hornbeam, params)
+
+
+@pytest.mark.parametrize("scale", [1, 30])
+def test_pseudo_huber_converges_on_skewed_labels_far_beyond_the_slope(scale):
+    table = generated()
+    table, log = table.changed(label=scale * np.exp(table.label)), {}
+    params = {"objective": "reg:pseudohubererror", "eta": 0.6, "lambda": 0, "min_child_weight": 0}
+    table.train(hornbeam, params, 80, evals=[(table.matrix(hornbeam), "all")], evals_result=log)
+    losses = np.array(log["all"]["mphe"])
+    assert (np.diff(losses) < 0).all()
+    assert losses[-1] < losses[0] / 2
 
 
 def test_quantiles_cover_their_share_of_new_rows_and_never_cross():

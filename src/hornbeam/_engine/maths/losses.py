@@ -135,8 +135,13 @@ def _flattening(error: float, scale: float) -> float:
 
 @case(derivatives, HuberLoss)
 def _huber(loss: HuberLoss, margin: float, label: float) -> tuple[float, float]:
+    """Errors well beyond the slope get more than their own Hessian, whose Newton steps diverge.
+
+    A parabola of curvature `factor` lies above the loss. With a third of that, no step raises the
+    loss while `eta` is below 2/3, and one at the default `eta` nearly reaches the parabola's foot.
+    """
     factor = _flattening(margin - label, loss.slope)
-    return (margin - label) * factor, factor * factor * factor
+    return (margin - label) * factor, factor * max(factor * factor, 1.0 / 3.0)
 
 
 @case(derivatives, AbsoluteLoss)
