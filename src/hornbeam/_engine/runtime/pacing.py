@@ -1,10 +1,41 @@
-"""Cutting a long pass into short calls, because Python sees Ctrl-C only between two of them."""
+"""Letting Ctrl-C through, promptly and safely. Python sees it only between two compiled calls."""
 
+import contextvars
+import os
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from numba.core.compiler_lock import global_compiler_lock
 
 _SECONDS = 0.2
 _GROWTH = 16
+
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for a compiler that is not there.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+def sheltered(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile on a thread that signals do not reach, while the caller waits where they do.
+
+    Raised inside llvmlite, a `KeyboardInterrupt` may be lost, or have memory freed twice.
+    """
+    main = threading.main_thread()
+    is_exposed = threading.current_thread() is main and main.is_alive()  # It is not, at exit.
+    if not is_exposed or global_compiler_lock.is_locked():
+        return compile_(signature)
+    pool = ThreadPoolExecutor(1, "hornbeam compiler")
+    job = pool.submit(contextvars.copy_context().run, compile_, signature)
+    try:
+        return job.result()
+    finally:
+        pool.shutdown(wait=job.done())
 
 
 def stretches(items: int, unit: int) -> Iterator[slice]:

@@ -21,8 +21,8 @@ class _Workers:
     def __init__(self, threads: int) -> None:
         self.process = os.getpid()
         self.team = teams.new_team(threads)
-        # A rehearsal compiles everything here: a worker or a finalizer that held Numba's lock
-        # during a fork would leave the child waiting for it for ever.
+        # A rehearsal compiles everything here, since a finalizer may run in the middle of
+        # another compilation, or at exit.
         rehearsal = teams.new_team(1)
         teams.open_team(rehearsal)
         teams.dismiss(rehearsal)
@@ -45,7 +45,9 @@ def _stop(team: Team, threads: list[threading.Thread], process: int) -> None:
         teams.dismiss(team)
         for thread in threads:
             thread.join()
-        teams.close_team(team)
+        # Ctrl-C during a start leaves a worker that is not listed, and may still use its lock.
+        if len(threads) == teams.size(team) - 1:
+            teams.close_team(team)
 
 
 @functools.cache
