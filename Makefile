@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
 	&& echo $$python && break; done)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint fuzz bench
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -21,6 +21,10 @@ lint: .venv/tools
 
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
+
+fuzz: .venv/package
+	$(BIN)/python -m pip install --quiet --group fuzz
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m fuzz.readers -max_total_time=180
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "Python 3.12 or later is needed: make PYTHON=/path/to/it"; exit 1; }

@@ -1,0 +1,1 @@
+"""Fuzzing the readers of models, configurations and saved matrices."""
