@@ -37,7 +37,8 @@ def explain(
         out[values.row, :, values.col] = values.data[:, None] * model.linear.weights[values.col]
         expected += model.linear.weights[-1]
     else:
-        plan = predictor.plan(dataset, rounds)
+        walker = predictor.walker(dataset, rounds)
+        plan = walker.plan
         covers = shap.covers_of(plan, joined_nodes(trees_of(model.rounds[slice(*rounds)]))["cover"])
         matrix = values_of(dataset.features)
         for own in stretches(dataset.rows, BLOCK * size(device.team)):
@@ -46,7 +47,7 @@ def explain(
                 shap.explain(device.team, rows, plan, covers.shares, out[own], squares[own])
             else:
                 sink = predict.Steps(out[own], covers.parents, covers.means)
-                predict.walk_trees(device.team, rows, plan, sink)
+                walker.walk(device.team, rows, sink)
         for lane, means in enumerate(covers.means[plan.roots].T):
             expected += np.bincount(plan.outputs + lane, means, model.outputs)
     out[:, :, -1] = expected

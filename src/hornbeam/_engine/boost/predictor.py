@@ -9,7 +9,8 @@ import numpy as np
 from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32
 from hornbeam._engine.cpu import linear, predict
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.plan import Plan, make_plan
+from hornbeam._engine.cpu.plan import make_plan
+from hornbeam._engine.cpu.predict import Walker
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Dense, Sparse
 from hornbeam._engine.errors import HornbeamError, warn
@@ -32,7 +33,7 @@ class Predictor:
         self.model = model
         self.intercept = np.full_like(intercept, intercept[0]) if model.linear else intercept
         self._kept: weakref.WeakKeyDictionary[Dataset, _Kept] = weakref.WeakKeyDictionary()
-        self._last_plan: tuple[Range, Plan] | None = None
+        self._last_walker: tuple[Range, Walker] | None = None
 
     def resolve(self, iteration_range: Range) -> Range:
         (start, stop), rounds = map(operator.index, iteration_range), self.model.round_count
@@ -51,10 +52,10 @@ class Predictor:
         _warn_if_bins_blur(dataset, trees)
         return trees
 
-    def plan(self, dataset: Dataset, rounds: Range) -> Plan:
-        last = self._last_plan  # Read once: another thread may replace it.
+    def walker(self, dataset: Dataset, rounds: Range) -> Walker:
+        last = self._last_walker  # Read once: another thread may replace it.
         if last is None or last[0] != rounds:
-            last = self._last_plan = rounds, make_plan(self.trees(dataset, rounds))
+            last = self._last_walker = rounds, walker_of(self.trees(dataset, rounds))
         elif not dataset.has_values:
             self.trees(dataset, rounds)
         return last[1]
@@ -81,17 +82,17 @@ class Predictor:
             planes = np.ascontiguousarray(self.model.linear.weights.T)
             linear.add_products(device.team, tasks, tasks, matrix, planes, margins)
             return margins
-        return _add(device, dataset, self.plan(dataset, rounds), margins)
+        return _add(device, dataset, self.walker(dataset, rounds), margins)
 
     def margins_of(self, device: Device, dataset: Dataset, trees: list[Tree]) -> F32:
-        return _add(device, dataset, make_plan(trees), self.start(dataset))
+        return _add(device, dataset, walker_of(trees), self.start(dataset))
 
     def leaves(self, device: Device, dataset: Dataset, rounds: Range) -> I32:
         if self.model.linear:
             raise HornbeamError(
                 "A gblinear model has no leaves, so pred_leaf has no meaning for it."
             )
-        return leaves_of(device, dataset, self.plan(dataset, rounds))
+        return leaves_of(device, dataset, self.walker(dataset, rounds))
 
     def is_kept(self, dataset: Dataset) -> bool:
         return dataset in self._kept
@@ -102,22 +103,26 @@ class Predictor:
         if kept is None or kept.version != dataset.version:
             return self.margins(device, dataset, (0, len(rounds)))
         trees = trees_of(rounds[kept.rounds :])
-        return _add(device, dataset, make_plan(trees), kept.margins) if trees else kept.margins
+        return _add(device, dataset, walker_of(trees), kept.margins) if trees else kept.margins
 
     def keep(self, dataset: Dataset, margins: F32) -> None:
         """So that the next round adds only its own trees."""
         self._kept[dataset] = _Kept(dataset.version, len(self.model.rounds), margins)
 
 
-def _add(device: Device, dataset: Dataset, plan: Plan, margins: F32) -> F32:
-    if len(plan.roots):
-        predict.walk_trees(device.team, dataset.features, plan, predict.Margins(margins))
+def walker_of(trees: list[Tree]) -> Walker:
+    return Walker(make_plan(trees))
+
+
+def _add(device: Device, dataset: Dataset, walker: Walker, margins: F32) -> F32:
+    if len(walker.plan.roots):
+        walker.walk(device.team, dataset.features, predict.Margins(margins))
     return margins
 
 
-def leaves_of(device: Device, dataset: Dataset, plan: Plan) -> I32:
-    leaves = np.empty((dataset.rows, len(plan.roots)), np.int32)
-    predict.walk_trees(device.team, dataset.features, plan, predict.Leaves(leaves))
+def leaves_of(device: Device, dataset: Dataset, walker: Walker) -> I32:
+    leaves = np.empty((dataset.rows, len(walker.plan.roots)), np.int32)
+    walker.walk(device.team, dataset.features, predict.Leaves(leaves))
     return leaves
 
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.boost.predictor import leaves_of
+from hornbeam._engine.boost.predictor import leaves_of, walker_of
 from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.plan import make_plan
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.fields import read_margins
 from hornbeam._engine.errors import HornbeamError
@@ -111,7 +110,7 @@ class Trainer:
                 if step == "prune":
                     tree, _ = prune(tree, params.gamma, params.max_depth, eta)
                     continue
-                leaves = leaves_of(device, self._dataset, make_plan([tree])).ravel()
+                leaves = leaves_of(device, self._dataset, walker_of([tree])).ravel()
                 gradients, rate = (
                     self.gradients[tree.output][None],
                     eta if params.refresh_leaf else None,

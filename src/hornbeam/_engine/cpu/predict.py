@@ -1,22 +1,29 @@
 """Taking rows to their leaves.
 
-A staged block of rows moves through a tree a level at a time, without a branch, so that the
-processor overlaps many rows' loads. A sink then takes what its caller wants from the leaves.
+A staged block of rows is swept through the top of a tree, and walks the rest a level at a time,
+without a branch, so that the processor overlaps many rows' loads. A sink then takes what its
+caller wants from the leaves.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32
+from hornbeam._engine.arrays import F32, F64, I8, I32, I64, U8, U32, Array
 from hornbeam._engine.cpu.plan import Plan, is_in_set
 from hornbeam._engine.cpu.staging import BLOCK, stage
-from hornbeam._engine.data.layouts import Matrix, Page, shape_of
+from hornbeam._engine.cpu.sweep import NO_SWEEP, Sweep, find_tags, make_strips, make_sweep
+from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
-from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+from hornbeam._engine.runtime.pacing import stretches
+from hornbeam._engine.runtime.team import Team, parallel, size, span
 
-_STEPS_PER_TASK = 20_000
+FEW_ROWS = 24  # A sweep costs as much for a few rows as for a block.
+_STEPS_PER_TASK, _STEPS_PER_STRETCH = 20_000, 4_000_000  # A step is one row in one tree.
+_SWEEP_ROWS, _SWEEP_STEPS = 2048, 100_000  # What preparing a sweep costs, for each tree and in all.
+_LINE = 64
 
 
 class Margins(NamedTuple):
@@ -75,12 +82,29 @@ def _credit_steps(sink: Steps, plan: Plan, tree: int, first: int, places: U32) -
             node = parent
 
 
+@generic
+def _collect_exits(sink: Sink, plan: Plan, values: F32, tree: int, first: int, tags: U8) -> bool:
+    """A short cut for a tree that is swept to its leaves. Says whether the sink has one."""
+    raise NotImplementedError
+
+
+case(_collect_exits, Leaves, Steps)(lambda sink, plan, values, tree, first, tags: False)
+
+
+@case(_collect_exits, Margins)
+def _add_exits(sink: Margins, plan: Plan, values: F32, tree: int, first: int, tags: U8) -> bool:
+    if plan.leaves.shape[1] > 1:
+        return False
+    margins = sink.out[first : first + len(tags), plan.outputs[tree]]
+    for row in range(len(tags)):
+        margins[row] += values[tags[row]]
+    return True
+
+
 @inline
-def _walk(plan: Plan, tree: int, block: F32, places: U32) -> None:
-    for row in range(len(places)):
-        places[row] = plan.roots[tree]
+def _walk(plan: Plan, tree: int, levels: int, block: F32, places: U32) -> None:
     has_sets = plan.sets.in_tree[tree]
-    for _ in range(plan.depths[tree]):
+    for _ in range(levels):
         for row in range(len(places)):
             node = places[row]
             value = block[unsigned(plan.offsets[node] + row)]
@@ -90,33 +114,89 @@ def _walk(plan: Plan, tree: int, block: F32, places: U32) -> None:
             places[row] = plan.children[unsigned(2 * signed(node) + goes_right)]
 
 
+class _Scratch(NamedTuple):
+    """With a first axis for the workers."""
+
+    blocks: F32
+    places: U32
+    strips: I8
+    tags: U8
+
+
 @parallel
 def _walk_blocks(
     task: int,
     worker: int,
     tasks: int,
+    blocks: tuple[int, int],
     source: Matrix | Page,
     plan: Plan,
-    blocks: F32,
-    nodes: U32,
+    sweep: Sweep,
+    scratch: _Scratch,
     sink: Sink,
 ) -> None:
-    start, stop = span(task, tasks, len(sink.out))
-    for first in range(start, stop, BLOCK):
-        places = nodes[worker, : min(BLOCK, stop - first)]
-        stage(source, first, len(places), plan.inputs, blocks[worker])
+    block, strips, rows = scratch.blocks[worker], scratch.strips[worker], len(sink.out)
+    start, stop = span(task, tasks, blocks[1] - blocks[0])
+    for first in range((blocks[0] + start) * BLOCK, (blocks[0] + stop) * BLOCK, BLOCK):
+        count = rows - first if rows - first < BLOCK else BLOCK
+        places, tags = scratch.places[worker, :count], scratch.tags[worker, :count]
+        stage(source, first, count, plan.inputs, block)
+        is_swept = len(sweep.starts) > 0 and count > FEW_ROWS
+        if is_swept:
+            make_strips(sweep, block, scratch.places[worker], strips)
         for tree in range(len(plan.roots)):
-            _walk(plan, tree, blocks[worker], places)
+            if is_swept:
+                own = find_tags(sweep, tree, strips, scratch.tags[worker])
+                exits, values = sweep.exits[own:], sweep.values[own:]
+                levels = sweep.levels_left[tree]
+                if not levels and _collect_exits(sink, plan, values, tree, first, tags):
+                    continue
+                for row in range(count):
+                    places[row] = exits[tags[row]]
+            else:
+                levels = plan.depths[tree]
+                for row in range(count):
+                    places[row] = plan.roots[tree]
+            _walk(plan, tree, levels, block, places)
             _collect(sink, plan, tree, first, places)
 
 
 def blocks_for(team: Team, plan: Plan) -> F32:
     """A block for each worker. A leaf reads the first column, even in a model that has none."""
-    return np.empty((size(team), (len(plan.inputs.features) + 1) * BLOCK), np.float32)
+    return _aligned((size(team), (len(plan.inputs.features) + 1) * BLOCK), np.float32)
 
 
-def walk_trees(team: Team, source: Matrix | Page, plan: Plan, sink: Sink) -> None:
-    nodes = np.empty((size(team), 2 * BLOCK), np.uint32)
-    least = max(BLOCK, _STEPS_PER_TASK // (1 + len(plan.roots)))
-    tasks = tasks_for(team, shape_of(source)[0], least)
-    _walk_blocks(team, tasks, tasks, source, plan, blocks_for(team, plan), nodes, sink)
+def _aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
+    """An empty array that starts a cache line, so that no vector of it straddles two."""
+    count = math.prod(shape)
+    spare = np.empty(count + _LINE, dtype)
+    first = -spare.ctypes.data % _LINE // spare.itemsize
+    return spare[first : first + count].reshape(shape)
+
+
+class Walker:
+    """Takes rows through a plan. It prepares a sweep once it has seen enough rows to repay one."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self._sweep, self._rows_seen = plan, NO_SWEEP, 0
+
+    def walk(self, team: Team, source: Matrix | Page, sink: Sink) -> None:
+        plan, rows, workers = self.plan, len(sink.out), size(team)
+        self._rows_seen += rows * (rows > FEW_ROWS)
+        repays = (self._rows_seen - _SWEEP_ROWS) * len(plan.roots) > _SWEEP_STEPS
+        if repays and self._sweep is NO_SWEEP:
+            self._sweep = make_sweep(plan)
+        sweep = self._sweep
+        scratch = _Scratch(
+            blocks_for(team, plan),
+            np.empty((workers, 2 * BLOCK), np.uint32),
+            _aligned((workers, len(sweep.numeric) + len(sweep.categorical), BLOCK), np.int8),
+            np.empty((workers, 2 * BLOCK), np.uint8),
+        )
+        steps = BLOCK * (1 + len(plan.roots))
+        for own in stretches(-(-rows // BLOCK), workers * (1 + _STEPS_PER_STRETCH // steps)):
+            count = own.stop - own.start
+            tasks = max(1, min(count * steps // _STEPS_PER_TASK, count, 32 * workers))
+            _walk_blocks(
+                team, tasks, tasks, (own.start, own.stop), source, plan, sweep, scratch, sink
+            )
