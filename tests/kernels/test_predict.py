@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from hornbeam._engine.cpu import predict
+from hornbeam._engine.cpu import few, predict
 from hornbeam._engine.cpu.plan import make_plan
 from hornbeam._engine.cpu.sweep import make_sweep
 from hornbeam._engine.data.adapters import read_features
@@ -65,6 +65,15 @@ def test_leaves_are_the_twins(case, swept):
     source = read_features(rows, np.nan, copy=False).matrix
     walker_of(trees, swept).walk(get_team(2), source, predict.Leaves(out))
     np.testing.assert_array_equal(out.T, [leaves_of(tree, rows) for tree in trees])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_rows_scored_singly_have_the_twins_bits(case, dtype):
+    trees, rows, expected = case
+    marked = np.asfortranarray(np.where(np.isnan(rows), -999, rows), dtype)
+    score = few.scorer(make_plan(trees), np.float32(INTERCEPT), None, np.dtype(dtype))
+    assert score(rows.astype(dtype), np.nan).tobytes() == expected.tobytes()
+    assert score(marked, -999.0).tobytes() == expected.tobytes()
 
 
 def test_a_feature_with_many_thresholds_takes_several_strips():

@@ -14,6 +14,7 @@ from hornbeam._engine.boost.evaluation import evaluate
 from hornbeam._engine.boost.explaining import explain
 from hornbeam._engine.boost.learner import Learner
 from hornbeam._engine.boost.rounds import Supplied
+from hornbeam._engine.boost.shortcut import ALL_ROUNDS
 from hornbeam._engine.data.adapters import read_features
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
@@ -204,7 +205,7 @@ class Booster(Described):
     def inplace_predict(
         self,
         data: Any,  # No star: `also_by_position` would add to the time of a one-row call.
-        iteration_range: tuple[int, int] = (0, 0),
+        iteration_range: tuple[int, int] = ALL_ROUNDS,
         predict_type: str = "value",
         missing: float = np.nan,
         validate_features: bool = True,
@@ -214,11 +215,15 @@ class Booster(Described):
         """Like `predict`, straight from an array, a sparse matrix or a frame."""
         if predict_type not in ("value", "margin"):
             raise HornbeamError(f"predict_type must be 'value' or 'margin', not {predict_type!r}.")
-        learner = self._learner
+        learner, as_margins = self._learner, predict_type == "margin"
+        if base_margin is None and learner.shortcut:
+            values = learner.shortcut.predict(data, iteration_range, missing, as_margins)
+            if values is not None:
+                return values if strict_shape else _squeezed(values)
         table = read_features(data, missing, copy=False, survey=False)
         dataset = Dataset(table, learner.params.nthread)
         if base_margin is not None:
             dataset.set_field("base_margin", base_margin)
         dataset = learner.admit(dataset, by_name=validate_features and table.names is not None)
         margins = learner.margins(dataset, iteration_range)
-        return self._present(margins, predict_type == "margin", strict_shape)
+        return self._present(margins, as_margins, strict_shape)

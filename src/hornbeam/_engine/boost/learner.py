@@ -12,6 +12,7 @@ from hornbeam._engine.boost.intake import Intake, notes_on, with_features_of
 from hornbeam._engine.boost.linear import linear_round
 from hornbeam._engine.boost.predictor import Predictor, Range
 from hornbeam._engine.boost.rounds import Supplied, Trainer
+from hornbeam._engine.boost.shortcut import Shortcut
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError, warn
@@ -34,6 +35,7 @@ class Learner:
 
     objective: Objective
     predictor: Predictor
+    shortcut: Shortcut | None = None
 
     def __init__(self, model: Model | None = None, given: Given | None = None) -> None:
         self.model, self.given = model or Model(), given or {}
@@ -49,7 +51,8 @@ class Learner:
             self._adopt(self.model, objective_of(self.params))
 
     def _adopt(self, model: Model, objective: Objective) -> None:
-        self.predictor = Predictor(model, objective.margin_of(self.device, model.base_score))
+        predictor = Predictor(model, objective.margin_of(self.device, model.base_score))
+        self.predictor, self.shortcut = predictor, Shortcut(predictor, objective)
         self.model, self.objective = model, objective
 
     @property

@@ -12,7 +12,7 @@ from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.plan import make_plan
 from hornbeam._engine.cpu.predict import Walker
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Dense, Sparse
+from hornbeam._engine.data.layouts import Dense, Page, Sparse, shape_of
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._engine.model.forest import LEAF, Model, Tree, joined_nodes, trees_of
 from hornbeam._engine.runtime.team import tasks_for
@@ -47,17 +47,16 @@ class Predictor:
             )
         return start, stop or rounds
 
-    def trees(self, dataset: Dataset, rounds: Range) -> list[Tree]:
-        trees = trees_of(self.model.rounds[slice(*rounds)])
-        _warn_if_bins_blur(dataset, trees)
-        return trees
-
     def walker(self, dataset: Dataset, rounds: Range) -> Walker:
+        if not isinstance(dataset.features, Dense | Sparse):
+            _warn_if_bins_blur(dataset.features, trees_of(self.model.rounds[slice(*rounds)]))
+        return self.walker_for(rounds)
+
+    def walker_for(self, rounds: Range) -> Walker:
         last = self._last_walker  # Read once: another thread may replace it.
         if last is None or last[0] != rounds:
-            last = self._last_walker = rounds, walker_of(self.trees(dataset, rounds))
-        elif not dataset.has_values:
-            self.trees(dataset, rounds)
+            trees = trees_of(self.model.rounds[slice(*rounds)])
+            last = self._last_walker = rounds, walker_of(trees)
         return last[1]
 
     def start(self, dataset: Dataset) -> F32:
@@ -126,13 +125,11 @@ def leaves_of(device: Device, dataset: Dataset, walker: Walker) -> I32:
     return leaves
 
 
-def _warn_if_bins_blur(dataset: Dataset, trees: list[Tree]) -> None:
+def _warn_if_bins_blur(page: Page, trees: list[Tree]) -> None:
     """A threshold inside a bin cannot be followed exactly once the values are gone."""
-    if isinstance(dataset.features, Dense | Sparse):
-        return
-    cuts, nodes = dataset.features.cuts, joined_nodes(trees)
+    cuts, nodes = page.cuts, joined_nodes(trees)
     splits = nodes[(nodes["left"] != LEAF) & (nodes["value"] > -FLOAT32_MAX)]
-    splits = splits[splits["feature"] < dataset.width]
+    splits = splits[splits["feature"] < shape_of(page)[1]]
     splits = splits[~cuts.lossless[splits["feature"]]]
     for feature in np.unique(splits["feature"]):
         # The first edge is no boundary: values below it share its bin.

@@ -11,7 +11,7 @@ from hornbeam._engine.arrays import F32, FLOAT32_MAX
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.maths.links import Exp, Log
+from hornbeam._engine.maths.links import Exp, Link, Log
 from hornbeam._engine.params import Params
 
 _LEAST_MEAN = 1e-30  # It stands in for a mean of 0, which has no logarithm.
@@ -31,6 +31,8 @@ class Objective(ABC):
     """A loss, and the link between its margins and its predictions."""
 
     default_metric: str
+    link: Link | None = None
+    """Set where each prediction is this function of its own margin."""
 
     def __init__(self, params: Params) -> None:
         """Raises if the parameters do not suit the loss."""
@@ -62,7 +64,7 @@ class Objective(ABC):
 
     def transform(self, device: Device, margins: F32) -> F32:
         """Margins through the link: the scale on which metrics work."""
-        return margins
+        return margins if self.link is None else device.link(self.link, margins)
 
     def predict(self, device: Device, margins: F32) -> F32:
         return self.transform(device, margins)
@@ -75,6 +77,8 @@ class Objective(ABC):
 class LogLink(Objective):
     """Margins are the logarithms of predictions."""
 
+    link = Exp()
+
     def margin_of(self, device: Device, base_score: Sequence[float]) -> F32:
         if min(base_score) < 0:
             raise HornbeamError(f"base_score must not be negative for {self.name}.")
@@ -82,9 +86,6 @@ class LogLink(Objective):
 
     def base_score_of(self, device: Device, margin: F32) -> list[float]:
         return [min(float(value), FLOAT32_MAX) for value in device.link(Exp(), margin.copy())]
-
-    def transform(self, device: Device, margins: F32) -> F32:
-        return device.link(Exp(), margins)
 
 
 def lowest_point(slope: Callable[[float], float], low: Any, high: Any) -> float:

@@ -148,6 +148,8 @@ class RawLogistic(_Binary):
 
 
 class Logistic(RawLogistic):
+    link = Sigmoid()
+
     def margin_of(self, device: Device, base_score: Sequence[float]) -> F32:
         if not 0 <= min(base_score) <= max(base_score) <= 1:
             raise HornbeamError(
@@ -159,9 +161,6 @@ class Logistic(RawLogistic):
 
     def base_score_of(self, device: Device, margin: F32) -> list[float]:
         return [float(value) for value in self.transform(device, margin.copy())]
-
-    def transform(self, device: Device, margins: F32) -> F32:
-        return device.link(Sigmoid(), margins)
 
 
 class LogisticRegression(Logistic):
