@@ -40,7 +40,8 @@ class Task:
     def describe(self) -> str:
         if self.classes is None:
             return f"{self.objective}, for a numeric target"
-        return f"{self.objective}, for {len(self.classes):,} classes: {listed(class_names(self.classes))}"
+        names = listed(class_names(self.classes))
+        return f"{self.objective}, for {len(self.classes):,} classes: {names}"
 
     def encode(self, labels: Array, source: str) -> F64:
         """The labels as the engine takes them: classes count from 0."""
