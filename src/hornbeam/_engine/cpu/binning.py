@@ -21,6 +21,7 @@ from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.runtime.jit import subroutine
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
 
+WORD_BYTES = 8
 _BLOCK = 256
 _CACHE_LINE = 64
 
@@ -87,10 +88,9 @@ def _find_slots(task: int, worker: int, tasks: int, matrix: Sparse, page: Sparse
 
 
 def _aligned_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
-    """Scattered rows cost a cache line each, and two when they straddle one: so pad, if cheap."""
-    padded = 1 << (width - 1).bit_length() if width else 0
-    if padded * dtype.itemsize > _CACHE_LINE or padded > 1.4 * width:
-        padded = width
+    """Rows of whole words. Scattered ones cost two cache lines where they straddle: so pad more."""
+    words = -(-width * dtype.itemsize // WORD_BYTES)
+    padded = {3: 4, 6: 8, 7: 8}.get(words, words) * WORD_BYTES // dtype.itemsize
     memory = np.zeros(rows * padded + _CACHE_LINE, dtype)
     skip = -memory.ctypes.data % _CACHE_LINE // dtype.itemsize
     return memory[skip : skip + rows * padded].reshape(rows, padded)

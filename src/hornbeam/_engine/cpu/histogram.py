@@ -1,6 +1,6 @@
 """Histograms: each node's gradient sums by bin, as (histograms, outputs, 2 * slots).
 
-A task adds some of one node's rows into a table of the worker's own, which stays in its cache,
+A job adds some of one node's rows into a table of the worker's own, which stays in its cache,
 and then empties that into the node's histogram. Integer sums make the order irrelevant.
 """
 
@@ -9,24 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Array
-from hornbeam._engine.cpu.fixed import Fixed, lanes_of, rows_per_table, take_cell
-from hornbeam._engine.cpu.partition import LOOKAHEAD, SAMPLED, RowLists, count_rows
-from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
-from hornbeam._engine.runtime.intrinsics import (
-    add_to_cell,
-    atomic_load,
-    atomic_swap,
-    compare_and_swap,
-    pause,
-    prefetch,
-    signed,
-    unsigned,
+from hornbeam._engine.cpu.fixed import Fixed, of_output, rows_per_table
+from hornbeam._engine.cpu.partition import LOOKAHEAD, SAMPLED, RowLists, count_rows, run_of
+from hornbeam._engine.cpu.tables import (
+    BLOCK_ROWS,
+    Tiles,
+    add_block,
+    make_tiles,
+    move_table,
+    use_features,
 )
-from hornbeam._engine.runtime.jit import case, generic, inline, kernel, subroutine
+from hornbeam._engine.data.layouts import DensePage, Page, shape_of
+from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause
+from hornbeam._engine.runtime.jit import inline, kernel
 from hornbeam._engine.runtime.team import Team, parallel, size, span
 
-_TABLE_CELLS = 32 * 264  # 32 features of 256 bins: packed, little more than a first-level cache.
-_LEAST_UPDATES_PER_CELL = 8  # A task must do enough to be worth emptying its table.
+_LEAST_UPDATES_PER_CELL = 8  # A job must do enough to be worth emptying its table.
+_JOBS_PER_WORKER = 4
 _EMPTY, _BUSY, _STARTED = range(3)
 
 _JOB = np.dtype(
@@ -35,182 +34,120 @@ _JOB = np.dtype(
 
 
 class Workspace(NamedTuple):
-    """A table covers one tile of features, each `stride` cells after the last."""
-
+    tiles: Tiles
+    tile_count: int
+    least_rows: float  # For one job.
     tables: I64
-    stride: int
-    tile_width: int
-    values_per_row: float
+    blocks: U32  # For each worker, the rows that it is adding.
     jobs: Array
     locks: I64
 
 
 def make_workspace(team: Team, page: Page, outputs: int, most_nodes: int) -> Workspace:
-    rows, width = shape_of(page)
-    if isinstance(page, DensePage):
-        # An odd number of cache lines, or features with one common bin would share a cache set.
-        stride = (-(-int(np.diff(page.cuts.starts).max()) // 8) | 1) * 8
-        tile_width = min(width, max(1, _TABLE_CELLS // stride))
-        cells, values_per_row = tile_width * stride, float(tile_width)
-    else:
-        stride, tile_width = 0, width
-        cells, values_per_row = int(page.cuts.starts[-1]), 1 + len(page.slots) / max(1, rows)
-    tiles = -(-width // tile_width)
-    jobs = np.empty(outputs * tiles * (most_nodes + 2 * size(team)), _JOB)
-    tables = np.zeros((size(team), 2 * cells + 16), np.int64)
+    (rows, width), workers = shape_of(page), size(team)
+    tiles, count, cells = make_tiles(page, workers)
+    values_per_row = width if isinstance(page, DensePage) else 1 + len(page.slots) / max(1, rows)
+    jobs = np.empty(outputs * count * (most_nodes + _JOBS_PER_WORKER * workers), _JOB)
     return Workspace(
-        tables, stride, tile_width, values_per_row, jobs, np.empty(len(jobs), np.int64)
+        tiles,
+        count,
+        least_rows=_LEAST_UPDATES_PER_CELL * int(page.cuts.starts[-1]) / values_per_row,
+        tables=np.zeros((workers, 2 * cells + 16), np.int64),
+        blocks=np.empty((workers, BLOCK_ROWS + 2 * LOOKAHEAD), np.uint32),
+        jobs=jobs,
+        locks=np.empty(len(jobs), np.int64),
     )
 
 
-@generic
-def _add_rows(
-    page: Page, fixed: Fixed, output: int, rows: U32, features: U32, stride: int, table: I64
-) -> None:
-    """`rows` runs `LOOKAHEAD` entries past those to add, for prefetching."""
-    raise NotImplementedError
+@inline
+def _next_block(
+    lists: RowLists, node: int, segment: int, stop: int, done: int, block: U32
+) -> tuple[int, int, int]:
+    """Join a node's runs, of which a deep one has many short ones, from `done` rows into one.
 
-
-@case(_add_rows, DensePage)
-def _add_dense_rows(
-    page: DensePage, fixed: Fixed, output: int, rows: U32, features: U32, stride: int, table: I64
-) -> None:
-    first, count, width = signed(features[0]), len(features), page.by_row.shape[1]
-    last = signed(features[count - 1])
-    pairs = fixed.pairs[output]
-    for index in range(len(rows) - LOOKAHEAD):
-        coming = signed(rows[unsigned(index + LOOKAHEAD)])
-        prefetch(page.by_row, coming * width + first)
-        prefetch(page.by_row, coming * width + last)
-        prefetch(pairs, 2 * coming)
-        codes, lanes = page.by_row[rows[index]], lanes_of(fixed, output, rows[index])
-        if last - first + 1 == count:  # No gaps, and so one load fewer for each update.
-            for place in range(count):
-                add_to_cell(table, place * stride + codes[unsigned(first + place)], lanes)
-        else:
-            for place in range(count):
-                add_to_cell(table, place * stride + codes[features[place]], lanes)
-
-
-@case(_add_rows, SparsePage)
-def _add_sparse_rows(
-    page: SparsePage, fixed: Fixed, output: int, rows: U32, features: U32, stride: int, table: I64
-) -> None:
-    pairs = fixed.pairs[output]
-    for index in range(len(rows) - LOOKAHEAD):
-        coming = signed(rows[unsigned(index + LOOKAHEAD)])
-        prefetch(page.row_starts, coming)
-        prefetch(pairs, 2 * coming)
-        prefetch(page.slots, page.row_starts[rows[unsigned(index + LOOKAHEAD // 2)]])
-        row = signed(rows[index])
-        lanes = lanes_of(fixed, output, row)
-        for place in range(page.row_starts[unsigned(row)], page.row_starts[unsigned(row + 1)]):
-            add_to_cell(table, page.slots[unsigned(place)], lanes)
+    Returns the number of rows, and the segment and the rows done at which to go on.
+    """
+    count = 0
+    while segment < stop and count < BLOCK_ROWS:
+        run = run_of(lists, node, segment, SAMPLED)
+        taken = min(run.stop - run.start - done, BLOCK_ROWS - count)
+        source, target = lists.order[run.start + done :], block[count:]
+        for index in range(taken + LOOKAHEAD):
+            target[index] = source[index]
+        count, done = count + taken, done + taken
+        if run.start + done == run.stop:
+            segment, done = segment + 1, 0
+    return count, segment, done
 
 
 @inline
-def _move_cells(fixed: Fixed, table: I64, first_cell: int, sums: I64, replace: bool) -> None:
-    for slot in range(len(sums) // 2):
-        grad, hess = take_cell(fixed, table, first_cell + slot)
-        at_grad, at_hess = unsigned(2 * slot), unsigned(2 * slot + 1)
-        sums[at_grad] = grad if replace else sums[at_grad] + grad
-        sums[at_hess] = hess if replace else sums[at_hess] + hess
-
-
-@subroutine
-def _empty_table(
-    fixed: Fixed, work: Workspace, lock: int, table: I64, features: U32, starts: I64, histogram: I64
-) -> None:
-    """The first task to arrive replaces what the histogram held, which saves clearing it."""
-    state = atomic_load(work.locks, lock)
-    while state == _BUSY or not compare_and_swap(work.locks, lock, state, _BUSY):
+def _lock(locks: I64, lock: int) -> bool:
+    """Returns whether this job is the first. That one replaces the sums, to save clearing them."""
+    state = atomic_load(locks, lock)
+    while state == _BUSY or not compare_and_swap(locks, lock, state, _BUSY):
         pause()
-        state = atomic_load(work.locks, lock)
-    if work.stride:
-        for place, feature in enumerate(features):
-            sums = histogram[2 * starts[feature] : 2 * starts[feature + 1]]
-            _move_cells(fixed, table, place * work.stride, sums, state == _EMPTY)
-    else:
-        _move_cells(fixed, table, 0, histogram, state == _EMPTY)
-    atomic_swap(work.locks, lock, _STARTED)
+        state = atomic_load(locks, lock)
+    return bool(state == _EMPTY)
 
 
 @parallel
-def _run_jobs(
+def run_jobs(
     task: int,
     worker: int,
-    page: Page,
-    fixed: Fixed,
+    all_outputs: Fixed,
     lists: RowLists,
     info: Array,
-    tree_features: U32,
     work: Workspace,
     histograms: I64,
 ) -> None:
-    job, table = work.jobs[task], work.tables[worker]
-    node, output = job["node"], job["output"]
-    histogram = histograms[info[node]["histogram"], output]
-    start, stop = span(job["tile"], _count_tiles(work, tree_features), len(tree_features))
-    features = tree_features[start:stop]
-    room = rows_per_table(fixed)
-    start, stop = span(job["piece"], job["pieces"], lists.bounds.shape[1])
-    for segment in range(start, stop):
-        bounds = lists.bounds[node, segment, SAMPLED]
-        first, end = signed(bounds[0]), signed(bounds[1])
-        while first < end:
-            if room == 0:
-                _empty_table(fixed, work, job["lock"], table, features, page.cuts.starts, histogram)
-                room = rows_per_table(fixed)
-            count = min(end - first, room)
-            rows = lists.order[first : first + count + LOOKAHEAD]
-            _add_rows(page, fixed, output, rows, features, work.stride, table)
-            first, room = first + count, room - count
-    _empty_table(fixed, work, job["lock"], table, features, page.cuts.starts, histogram)
-
-
-@inline
-def _count_tiles(work: Workspace, features: U32) -> int:
-    return -(-len(features) // work.tile_width)
+    job, table, block = work.jobs[task], work.tables[worker], work.blocks[worker]
+    node, tile, fixed = job["node"], job["tile"], of_output(all_outputs, job["output"])
+    histogram = histograms[info[node]["histogram"], job["output"]]
+    segment, stop = span(job["piece"], job["pieces"], lists.bounds.shape[1])
+    done = held = 0
+    while segment < stop:
+        count, segment, done = _next_block(lists, node, segment, stop, done, block)
+        add_block(work.tiles, tile, worker, fixed, block[: count + LOOKAHEAD], table)
+        held += count
+        if segment == stop or held + BLOCK_ROWS > rows_per_table(fixed):
+            move_table(work.tiles, tile, fixed, table, histogram, _lock(work.locks, job["lock"]))
+            atomic_swap(work.locks, job["lock"], _STARTED)
+            held = 0
 
 
 @kernel
-def _plan_jobs(
-    lists: RowLists, info: Array, first: int, features: U32, outputs: int, work: Workspace
-) -> int:
-    """Cut large nodes into pieces, so that each worker gets about two. Returns the job count."""
-    total = 0
-    for node in range(first, len(info)):
-        total += count_rows(lists, node, SAMPLED) if info[node]["from_rows"] else 0
-    workers, tiles = len(work.tables), _count_tiles(work, features)
-    least = _LEAST_UPDATES_PER_CELL * (work.tables.shape[1] // 2) / work.values_per_row
-    piece_rows = max(least, total * tiles * outputs / (2 * workers)) if workers > 1 else np.inf
-    count = 0
-    for node in range(first, len(info)):
-        if not info[node]["from_rows"]:
-            continue
-        wanted = int(count_rows(lists, node, SAMPLED) / piece_rows + 0.5)
-        pieces = min(max(wanted, 1), lists.bounds.shape[1])
-        for target in range(outputs * tiles):
-            work.locks[count] = _EMPTY
-            for piece in range(pieces):
-                job = work.jobs[count + piece]
-                job["node"], job["output"], job["tile"] = node, target // tiles, target % tiles
-                job["piece"], job["pieces"], job["lock"] = piece, pieces, count
-            count += pieces
-    return count
-
-
-def accumulate(
-    team: Team,
-    page: Page,
-    fixed: Fixed,
+def plan_jobs(
     lists: RowLists,
     info: Array,
     first: int,
+    stop: int,
     features: U32,
+    outputs: int,
     work: Workspace,
-    histograms: I64,
-) -> None:
-    """Build the histogram of each node from `first` on that is marked `from_rows`."""
-    if jobs := _plan_jobs(lists, info, first, features, histograms.shape[1], work):
-        _run_jobs(team, jobs, page, fixed, lists, info, features, work, histograms)
+) -> int:
+    """List the jobs for the nodes marked `from_rows`, and return how many they are.
+
+    Large nodes are cut into pieces, and come first, so that the workers end together.
+    """
+    if first == 0:
+        use_features(work.tiles, features)
+    total = 0
+    for node in range(first, stop):
+        total += count_rows(lists, node, SAMPLED) if info[node]["from_rows"] else 0
+    workers, targets = len(work.tables), outputs * work.tile_count
+    share = total * targets / (_JOBS_PER_WORKER * workers) if workers > 1 else np.inf
+    piece_rows, count = max(work.least_rows, share), 0
+    for turn in range(2 * (stop - first)):
+        node, is_second = first + turn % (stop - first), turn >= stop - first
+        wanted = count_rows(lists, node, SAMPLED) / piece_rows if info[node]["from_rows"] else -1.0
+        if wanted < 0 or is_second != (wanted < 0.5):
+            continue
+        pieces = min(max(int(wanted + 0.5), 1), lists.bounds.shape[1])
+        for target in range(targets):
+            work.locks[count] = _EMPTY
+            for piece in range(pieces):
+                job = work.jobs[count + piece]
+                job["output"], job["tile"] = target // work.tile_count, target % work.tile_count
+                job["node"], job["piece"], job["pieces"], job["lock"] = node, piece, pieces, count
+            count += pieces
+    return count

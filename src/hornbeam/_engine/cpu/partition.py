@@ -8,6 +8,7 @@ the rows sampled for this tree, then the others, which only need to find their l
 from typing import Any, NamedTuple
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
+from hornbeam._engine.cpu.fixed import round_gradients
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
 from hornbeam._engine.data.nodes import Nodes, Sample
 from hornbeam._engine.maths.fixed_point import to_fixed
@@ -15,8 +16,8 @@ from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.maths.parts import has_bit
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
-from hornbeam._engine.runtime.jit import case, generic, inline, kernel
-from hornbeam._engine.runtime.team import Team, parallel, size, span
+from hornbeam._engine.runtime.jit import case, generic, inline, kernel, subroutine
+from hornbeam._engine.runtime.team import parallel, span
 
 SAMPLED, UNSAMPLED = range(2)
 LOOKAHEAD = 24  # `order` has this many spare entries, so that loops can prefetch past their end.
@@ -58,23 +59,49 @@ def _append_rest(rows: U32, spare: U32, kept: int) -> None:
         rest[index] = spare[index]
 
 
-@parallel
-def fill_root(segment: int, worker: int, lists: RowLists, sample: Sample, first_row: int) -> None:
-    start, stop = span(segment, lists.bounds.shape[1], len(lists.order) - LOOKAHEAD)
-    rows, spare = lists.order[start:stop], lists.spare[worker]
-    if sample.is_partial:
-        kept = 0
+@inline
+def _draw_rows(rows: U32, spare: U32, start: int, sample: Sample, first_row: int) -> int:
+    """List the rows from `start` on, the sampled ones first, and return how many those are."""
+    if not sample.is_partial:
         for index in range(len(rows)):
-            row = start + index
-            kept = _place(rows, spare, index, kept, row, is_drawn(sample, row, first_row))
-        _append_rest(rows, spare, kept)
-    else:
-        kept = len(rows)
-        for index in range(kept):
             rows[index] = start + index
+        return len(rows)
+    kept = 0
+    for index in range(len(rows)):
+        row = start + index
+        kept = _place(rows, spare, index, kept, row, is_drawn(sample, row, first_row))
+    _append_rest(rows, spare, kept)
+    return kept
+
+
+@parallel
+def fill_root(
+    segment: int,
+    worker: int,
+    lists: RowLists,
+    sample: Sample,
+    first_row: int,
+    gradients: F32,
+    scales: F64,
+    pairs: Array,
+    sums: I64,
+) -> None:
+    """Put every row in the root, round its gradients into `pairs`, and add up the sampled ones."""
+    start, stop = span(segment, lists.bounds.shape[1], len(lists.order) - LOOKAHEAD)
+    kept = _draw_rows(lists.order[start:stop], lists.spare[worker], start, sample, first_row)
     bounds = lists.bounds[0, segment]
     bounds[SAMPLED, 0], bounds[SAMPLED, 1] = start, start + kept
     bounds[UNSAMPLED, 0], bounds[UNSAMPLED, 1] = start + kept, stop
+    for output in range(len(gradients)):
+        planes, own = gradients[output], pairs[output]
+        grad, hess = round_gradients(
+            planes[0, start:stop], planes[1, start:stop], scales[output], own[2 * start :]
+        )
+        for place in range(start + kept, stop):
+            row = signed(lists.order[unsigned(place)])
+            grad, hess = grad - own[unsigned(2 * row)], hess - own[unsigned(2 * row + 1)]
+        atomic_add(sums, 2 * output, grad)
+        atomic_add(sums, 2 * output + 1, hess)
 
 
 @generic
@@ -83,22 +110,45 @@ def _send_left(page: Page, split: Any, right_bins: U8, rows: U32, spare: U32) ->
     raise NotImplementedError
 
 
-@case(_send_left, DensePage)
-def _send_dense_left(page: DensePage, split: Any, right_bins: U8, rows: U32, spare: U32) -> int:
-    feature, last_left = split["feature"], split["last_left_bin"]
-    codes = page.by_column[feature]
-    missing = page.cuts.starts[feature + 1] - page.cuts.starts[feature] - 1
-    also_left = missing if split["default_left"] else -1
-    is_categorical, kept = split["is_categorical"], 0
+@subroutine
+def _send_outside(codes: Array, low: int, high: int, rows: U32, spare: U32) -> int:
+    """Rows go left unless their code is from `low` up to, but not including, `high`.
+
+    Four codes are loaded before any row is stored, since a store's place waits for the codes.
+    """
+    kept, whole, length = 0, len(rows) & ~3, unsigned(high - low)
+    for index in range(0, whole, 4):
+        at = unsigned(index)
+        four = rows[at], rows[at + unsigned(1)], rows[at + unsigned(2)], rows[at + unsigned(3)]
+        found = codes[four[0]], codes[four[1]], codes[four[2]], codes[four[3]]
+        for step in range(4):
+            goes_left = unsigned(signed(found[step]) - low) >= length
+            kept = _place(rows, spare, index + step, kept, four[step], goes_left)
+    for index in range(whole, len(rows)):
+        row = rows[index]
+        kept = _place(rows, spare, index, kept, row, unsigned(signed(codes[row]) - low) >= length)
+    return kept
+
+
+@subroutine
+def _send_unlisted(codes: Array, right_bins: U8, also_right: int, rows: U32, spare: U32) -> int:
+    kept = 0
     for index in range(len(rows)):
         row = rows[index]
         code = signed(codes[row])
-        if is_categorical:
-            goes_left = (code != missing) & (not has_bit(right_bins, code))
-        else:
-            goes_left = code <= last_left
-        kept = _place(rows, spare, index, kept, row, goes_left | (code == also_left))
+        goes_left = (code != also_right) & (not has_bit(right_bins, code))
+        kept = _place(rows, spare, index, kept, row, goes_left)
     return kept
+
+
+@case(_send_left, DensePage)
+def _send_dense_left(page: DensePage, split: Any, right_bins: U8, rows: U32, spare: U32) -> int:
+    feature, default_left = split["feature"], split["default_left"]
+    codes = page.by_column[feature]
+    missing = page.cuts.starts[feature + 1] - page.cuts.starts[feature] - 1
+    if split["is_categorical"]:
+        return _send_unlisted(codes, right_bins, -1 if default_left else missing, rows, spare)
+    return _send_outside(codes, split["last_left_bin"] + 1, missing + 1 - default_left, rows, spare)
 
 
 @case(_send_left, SparsePage)
@@ -128,7 +178,7 @@ def _send_sparse_left(page: SparsePage, split: Any, right_bins: U8, rows: U32, s
 
 
 @parallel
-def _split_segments(
+def split_segments(
     task: int,
     worker: int,
     tasks: int,
@@ -138,6 +188,7 @@ def _split_segments(
     first: int,
     end: int,
 ) -> None:
+    """Share out the rows of each pair of siblings in that range of nodes."""
     spare, info = lists.spare[worker], nodes.info[:end]
     start, stop = span(task, tasks, lists.bounds.shape[1])
     for segment in range(start, stop):
@@ -153,20 +204,11 @@ def _split_segments(
 
 
 @kernel
-def _count_tasks(lists: RowLists, info: Array, first: int) -> int:
+def count_tasks(lists: RowLists, info: Array, first: int, stop: int) -> int:
     rows = 0
-    for left in range(first, len(info), 2):
+    for left in range(first, stop, 2):
         rows += count_rows(lists, info[left]["parent"], SAMPLED)
     return min(lists.bounds.shape[1], 1 + rows // _ROWS_PER_TASK)
-
-
-def apply_splits(
-    team: Team, page: Page, lists: RowLists, nodes: Nodes, first: int, stop: int
-) -> None:
-    """Share out the rows of each pair of siblings in that range of nodes."""
-    is_shared = min(size(team), lists.bounds.shape[1]) > 1
-    tasks = _count_tasks(lists, nodes.info[:stop], first) if is_shared else 1
-    _split_segments(team, tasks, tasks, page, lists, nodes, first, stop)
 
 
 @parallel
@@ -192,10 +234,12 @@ def sum_nodes(
 def add_to_margins(
     segment: int, worker: int, lists: RowLists, leaves: I32, values: F32, margins: F32, output: int
 ) -> None:
-    column = margins[:, output]
-    for index in range(len(leaves)):
-        value = values[index]
-        for part in range(2):
-            rows = lists.order[run_of(lists, leaves[index], segment, part)]
-            for place in range(len(rows)):
-                column[rows[place]] += value
+    """`values` has a row for each leaf, and a column for each output from `output` on."""
+    for lane in range(values.shape[1]):
+        column = margins[:, output + lane]
+        for index in range(len(leaves)):
+            value = values[index, lane]
+            for part in range(2):
+                rows = lists.order[run_of(lists, leaves[index], segment, part)]
+                for place in range(len(rows)):
+                    column[rows[place]] += value

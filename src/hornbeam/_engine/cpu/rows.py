@@ -1,15 +1,19 @@
 """The training rows as a grower sees them: everything that it asks of this device."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask
 from hornbeam._engine.cpu import exact, histogram, partition, split
-from hornbeam._engine.cpu.fixed import Fixed, Packed, Wide, round_gradients
+from hornbeam._engine.cpu.fixed import Fixed, Packed, Wide
 from hornbeam._engine.cpu.partition import LOOKAHEAD, RowLists
 from hornbeam._engine.cpu.thresholds import CANDIDATE
 from hornbeam._engine.data.layouts import Page, SortedColumns, shape_of
 from hornbeam._engine.data.nodes import Batch, Capacity, Nodes, Precision, Sample
 from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.team import Team, size, tasks_for
 
 _SEGMENT_ROWS = 32_768  # A feature's codes for so many rows fit the first-level cache.
@@ -39,22 +43,29 @@ class BinnedRows:
         )
         self._segments = segments
         # Only the one in use is ever touched, so the other takes no memory.
-        self._wide = Wide(np.empty((outputs, rows, 2), np.int64))
-        self._packed = Packed(np.empty((outputs, rows, 2), np.int16))
+        self._wide = Wide(np.empty((outputs, 2 * rows), np.int64))
+        self._packed = Packed(np.empty((outputs, 2 * rows), np.int16))
         self._fixed: Fixed = self._wide
         self._work = histogram.make_workspace(team, page, outputs, batch_nodes)
         self._search = split.make_search(team, page.cuts, outputs, has_trends, batch_nodes)
+        self._call = Caller()
 
-    def start_tree(self, gradients: F32, precision: Precision, sample: Sample) -> None:
-        team, segments = self._team, self._segments
+    def _over_segments(self, launch: Callable[..., None], *arguments: Any) -> None:
+        self._call(launch, self._team, self._segments, self._lists, *arguments)
+
+    def start_tree(self, gradients: F32, precision: Precision, sample: Sample) -> I64:
+        """Put every row in the root, and return the sums of the sampled ones."""
         self._fixed = self._packed if precision.is_packed else self._wide
-        flat_pairs = self._fixed.pairs.reshape(len(gradients), -1)
-        round_gradients(team, segments, segments, gradients, precision.search, flat_pairs)
-        partition.fill_root(team, segments, self._lists, sample, self._first_row)
+        scales, pairs = precision.search, self._fixed.pairs
+        sums = np.zeros(scales.shape, np.int64)
+        self._over_segments(
+            partition.fill_root, sample, self._first_row, gradients, scales, pairs, sums
+        )
+        return sums
 
     def sums_of(self, nodes: I32, gradients: F32, scales: F64) -> I64:
         sums = np.zeros((len(nodes), len(scales), 2), np.int64)
-        partition.sum_nodes(self._team, self._segments, self._lists, nodes, gradients, scales, sums)
+        self._over_segments(partition.sum_nodes, nodes, gradients, scales, sums)
         return sums
 
     def partition_and_accumulate(
@@ -65,12 +76,12 @@ class BinnedRows:
             bounds = np.empty((len(nodes.info), self._segments, 2, 2), np.uint32)
             bounds[: len(self._lists.bounds)] = self._lists.bounds
             self._lists = self._lists._replace(bounds=bounds)
-        team, page, lists, info = self._team, self._page, self._lists, nodes.info[: batch.stop]
+        call, team, lists, work, info = self._call, self._team, self._lists, self._work, nodes.info
         if batch.first:
-            partition.apply_splits(team, page, lists, nodes, *batch)
-        histogram.accumulate(
-            team, page, self._fixed, lists, info, batch.first, features, self._work, histograms
-        )
+            tasks = call(partition.count_tasks, lists, info, *batch) if self._segments > 1 else 1
+            call(partition.split_segments, team, tasks, tasks, self._page, lists, nodes, *batch)
+        jobs = call(histogram.plan_jobs, lists, info, *batch, features, histograms.shape[1], work)
+        call(histogram.run_jobs, team, jobs, self._fixed, lists, info, work, histograms)
 
     def find_splits(
         self,
@@ -82,16 +93,19 @@ class BinnedRows:
         histograms: I64,
     ) -> None:
         """Subtract the histograms that were not built, and record each open node's best split."""
-        split.find_splits(
-            self._team, nodes, *batch, features, allowed, rules, self._search, histograms
+        call, team, search, (first, stop) = self._call, self._team, self._search, batch
+        tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
+        call(
+            split.search_tiles,
+            *(team, tasks, nodes, first, stop, features, allowed, rules, search, histograms),
         )
+        call(split.keep_best, nodes, first, stop, search.candidates, rules)
+        if isinstance(search, split.GeneralSearch):
+            call(split.settle, team, stop - first, nodes, first, rules, search, histograms)
 
     def add_to_margins(self, leaves: I32, values: F32, margins: F32, output: int) -> None:
         """`values` has a row for each leaf, and a column for each output from `output` on."""
-        for lane, column in enumerate(np.ascontiguousarray(values.T), start=output):
-            partition.add_to_margins(
-                self._team, self._segments, self._lists, leaves, column, margins, lane
-            )
+        self._over_segments(partition.add_to_margins, leaves, values, margins, output)
 
 
 class SortedRows:

@@ -88,7 +88,7 @@ def _searched(nodes: Nodes, node: int, rules: Rules, histograms: I64) -> Searche
 
 
 @parallel
-def _search_tiles(
+def search_tiles(
     task: int,
     worker: int,
     nodes: Nodes,
@@ -100,7 +100,10 @@ def _search_tiles(
     search: Search,
     histograms: I64,
 ) -> None:
-    """One task takes a pair of siblings, so that it subtracts and searches in one visit."""
+    """One task takes a pair of siblings, so that it subtracts and searches in one visit.
+
+    `allowed` has a row of features for each node, or one row for all.
+    """
     tiles, starts = search.candidates.shape[1], search.cuts.starts
     left, tile = first + 2 * (task // tiles), task % tiles
     start, end = span(tile, tiles, len(features))
@@ -137,7 +140,7 @@ def keep_best(nodes: Nodes, first: int, stop: int, candidates: Array, rules: Rul
 
 
 @parallel
-def _settle(
+def settle(
     task: int, worker: int, nodes: Nodes, first: int, rules: Rules, search: Search, histograms: I64
 ) -> None:
     node = first + task
@@ -151,22 +154,3 @@ def _settle(
             nodes.right_bins[node],
             nodes.left_sums[node],
         )
-
-
-def find_splits(
-    team: Team,
-    nodes: Nodes,
-    first: int,
-    stop: int,
-    features: U32,
-    allowed: Mask,
-    rules: Rules,
-    search: Search,
-    histograms: I64,
-) -> None:
-    """`allowed` has a row of features for each node, or one row for all."""
-    tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
-    _search_tiles(team, tasks, nodes, first, stop, features, allowed, rules, search, histograms)
-    keep_best(nodes, first, stop, search.candidates, rules)
-    if isinstance(search, GeneralSearch):
-        _settle(team, stop - first, nodes, first, rules, search, histograms)

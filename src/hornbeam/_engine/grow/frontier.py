@@ -7,6 +7,7 @@ import numpy as np
 from hornbeam._engine.arrays import I64, Array
 from hornbeam._engine.data.nodes import NODE, NONE, Batch, Nodes
 from hornbeam._engine.maths.gain import Rules, child_weights, node_cover, real_sums
+from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel
 
 NO_LIMIT = 2**31 - 1
@@ -116,7 +117,7 @@ class Frontier:
     """The growing tree, with its leaves that wait to split. It is reused from tree to tree."""
 
     def __init__(self, policy: Policy, outputs: int, most_categories: int) -> None:
-        self._policy = policy
+        self._policy, self._call = policy, Caller()
         self._most_nodes = 2 * policy.max_leaves - 1
         sums = np.empty((0, outputs, 2), np.int64)
         bits = np.empty((0, -(-most_categories // 8)), np.uint8)
@@ -142,4 +143,5 @@ class Frontier:
         """The children of the next leaves to split. It is empty once the tree is complete."""
         first, stop = searched
         self._reserve(2 * stop + 1)
-        return Batch(stop, _advance(self.nodes, self._heap, first, stop, self._policy, rules))
+        count = self._call(_advance, self.nodes, self._heap, first, stop, self._policy, rules)
+        return Batch(stop, count)

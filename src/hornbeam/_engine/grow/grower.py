@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64
+from hornbeam._engine.arrays import F32, I64
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Page
@@ -16,8 +16,6 @@ from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS, choose_precision
 from hornbeam._engine.maths.gain import Rules
 from hornbeam._engine.model.forest import Tree
 from hornbeam._engine.params import DEFAULT_MAX_BIN, Params
-
-_ROOT = np.zeros(1, np.int32)
 
 
 class HistGrower(Grower):
@@ -53,10 +51,8 @@ class HistGrower(Grower):
         gradients = self._sampler.reweighted(given, sample)
         precision = choose_precision(self._device, gradients, self._may_pack)
         rules, self.is_packed = self._rules(precision.search), precision.is_packed
-        self._rows.start_tree(gradients, precision, sample)
-        count = self._split_nodes(
-            request.number, self._sums_of(_ROOT, gradients, precision.search), rules
-        )
+        root_sums = self._shared(self._rows.start_tree(gradients, precision, sample))
+        count = self._split_nodes(request.number, root_sums, rules)
 
         nodes = self._frontier.nodes
         leaves = np.flatnonzero(nodes.info["left"][:count] == NONE).astype(np.int32)
@@ -66,7 +62,7 @@ class HistGrower(Grower):
             nodes = self._widened(nodes, count, len(gradients))
         if self.is_packed or given is not request.gradients:
             rules = self._rules(precision.wide)
-            nodes.sums[leaves] = self._sums_of(leaves, gradients, precision.wide)
+            nodes.sums[leaves] = self._shared(self._rows.sums_of(leaves, gradients, precision.wide))
             refit(nodes, count, rules)
         tree, values = finish(nodes, count, rules, request.eta, request.output, page.cuts)
         self._rows.add_to_margins(leaves, values[leaves], margins, request.output)
@@ -76,7 +72,7 @@ class HistGrower(Grower):
         """Returns the number of nodes."""
         rows, frontier, histograms = self._rows, self._frontier, self._pool.histograms
         features = self._sampler.features(tree)
-        batch = frontier.start(root_sums[0], rules)
+        batch = frontier.start(root_sums, rules)
         while batch.first < batch.stop:
             nodes = frontier.nodes
             built = self._pool.assign(nodes, batch)
@@ -88,8 +84,7 @@ class HistGrower(Grower):
             batch = frontier.next_batch(batch, rules)
         return batch.stop
 
-    def _sums_of(self, nodes: I32, gradients: F32, scales: F64) -> I64:
-        sums = self._rows.sums_of(nodes, gradients, scales)
+    def _shared(self, sums: I64) -> I64:
         self._device.cluster.sum(sums)
         return sums
 

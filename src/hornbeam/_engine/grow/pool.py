@@ -10,6 +10,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import I64
 from hornbeam._engine.data.nodes import NONE, Batch, Nodes
+from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel
 
 _BUDGET_BYTES = 2**29
@@ -74,9 +75,9 @@ class HistogramPool:
         self.histograms = np.empty((capacity, outputs, 2 * slots), np.int64)
         self.splits_per_batch = capacity // 4
         self._free, self._built = np.empty((2, capacity + 1), np.int64)
-        self._searched = 0
+        self._searched, self._call = 0, Caller()
 
     def assign(self, nodes: Nodes, batch: Batch) -> I64:
         """Give the batch's nodes their places, and return those that are to be built from rows."""
         searched, self._searched = min(self._searched, batch.first), batch.first
-        return self._built[: _assign(nodes, searched, *batch, self._free, self._built)]
+        return self._built[: self._call(_assign, nodes, searched, *batch, self._free, self._built)]

@@ -1,0 +1,50 @@
+"""Cheap calls to kernels whose arguments are mostly the very objects of the call before.
+
+Numba works out every argument's type on every call. For named tuples of arrays that takes ten
+times as long as the rest of the call, and longer than a small tree's kernels run.
+"""
+
+from collections.abc import Callable
+from itertools import compress, count
+from operator import is_not
+from typing import Any, ParamSpec, TypeVar
+
+from numba import _dispatcher
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_fingerprint: Callable[[Any], bytes] = _dispatcher.compute_fingerprint
+_ENTRIES: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+
+def _entry_for(kernel: Any, arguments: tuple[Any, ...], fingerprints: list[bytes]) -> Any:
+    """The kernel's compiled code for these types, which takes them on trust."""
+    key = (kernel, *fingerprints)
+    if key not in _ENTRIES:
+        named = kernel.py_func.__code__.co_argcount
+        if named == len(arguments):
+            _ENTRIES[key] = kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))
+        else:  # It takes the rest as one tuple.
+            folded = (*arguments[:named], arguments[named:])
+            entry = kernel.compile(tuple(map(kernel.typeof_pyval, folded)))
+            _ENTRIES[key] = lambda *given: entry(*given[:named], given[named:])
+    return _ENTRIES[key]
+
+
+class Caller:
+    """Looks only at the arguments that are new. It keeps the last ones alive, for one thread."""
+
+    def __init__(self) -> None:
+        self._last: dict[Any, tuple[tuple[Any, ...], list[bytes], Any]] = {}
+
+    def __call__(self, kernel: Callable[P, R], /, *arguments: P.args, **_: P.kwargs) -> R:
+        last, fingerprints, entry = self._last.get(kernel, ((), [], None))
+        for place in compress(count(), map(is_not, arguments, last)):
+            if _fingerprint(arguments[place]) != fingerprints[place]:
+                entry = None
+        if entry is None:
+            fingerprints = list(map(_fingerprint, arguments))
+            entry = _entry_for(kernel, arguments, fingerprints)
+        self._last[kernel] = arguments, fingerprints, entry
+        return entry(*arguments)  # type: ignore[no-any-return]
