@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
 	&& echo $$python && break; done)
 
-.PHONY: demo test lint fuzz bench
+.PHONY: demo test lint docs fuzz bench
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -18,6 +18,9 @@ lint: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/package
+	$(BIN)/python docs/make_parameters.py
 
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
