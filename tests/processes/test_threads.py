@@ -7,12 +7,14 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
 import hornbeam
+from hornbeam._engine.runtime.pacing import sheltered
 from tests.processes.children import in_child, needs_linux
 from tests.samples import generated
 
@@ -133,6 +135,19 @@ def test_a_threads_workers_end_with_it():
     (thread := threading.Thread(target=trained)).start()
     thread.join()
     assert workers() == before
+
+
+@needs_linux
+def test_the_compilers_thread_is_gone_when_its_caller_goes_on():
+    def thread_counts():
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # So the caller can overtake it.
+        counts = set()
+        for _ in range(50):
+            sheltered(abs, 1)
+            counts.add(len(list(Path("/proc/self/task").iterdir())))
+        return counts
+
+    assert in_child(thread_counts) == {1}
 
 
 @needs_linux

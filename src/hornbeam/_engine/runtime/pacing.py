@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
@@ -31,11 +32,22 @@ def sheltered(compile_: Callable[[Any], Any], signature: Any) -> Any:
     if not is_exposed or global_compiler_lock.is_locked():
         return compile_(signature)
     pool = ThreadPoolExecutor(1, "hornbeam compiler")
+    thread = pool.submit(threading.get_native_id)
     job = pool.submit(contextvars.copy_context().run, compile_, signature)
     try:
         return job.result()
     finally:
-        pool.shutdown(wait=job.done())
+        is_done = job.done()
+        pool.shutdown(wait=is_done)
+        if is_done:
+            _await_exit(thread.result())
+
+
+def _await_exit(native_id: int) -> None:
+    """A joined thread lingers, and meanwhile Python would warn that a fork may deadlock."""
+    task, deadline = Path(f"/proc/self/task/{native_id}"), time.monotonic() + _SECONDS
+    while task.exists() and time.monotonic() < deadline:
+        time.sleep(1e-5)
 
 
 def stretches(items: int, unit: int) -> Iterator[slice]:
