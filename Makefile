@@ -5,7 +5,9 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
 	&& echo $$python && break; done)
 
-.PHONY: demo test lint docs fuzz bench
+FUZZ_SECONDS ?= 180
+
+.PHONY: demo test lint docs fuzz bench bench-growth
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -25,9 +27,12 @@ docs: .venv/package
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
+bench-growth: .venv/package
+	$(BIN)/python -m benchmarks.growth $(SIZES)
+
 fuzz: .venv/package
 	$(BIN)/python -m pip install --quiet --group fuzz
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m fuzz.readers -max_total_time=180
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m fuzz.readers -max_total_time=$(FUZZ_SECONDS)
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "Python 3.12 or later is needed: make PYTHON=/path/to/it"; exit 1; }

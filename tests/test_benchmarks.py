@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 import xgboost
 
-from benchmarks import speed
+from benchmarks import growth, speed
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
+from tests.processes.children import needs_linux
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -42,3 +43,22 @@ def test_a_bad_argument_is_named(words, named, capsys):
     with pytest.raises(SystemExit):
         speed.main(words)
     assert named in capsys.readouterr().err
+
+
+@needs_linux
+def test_growth_gives_each_steps_cost_beside_the_base_jobs(capsys):
+    growth.main(["rows", "--scale", "0.002", "--threads", "1"])
+    about, table = capsys.readouterr().out.split("\n\n")
+    assert "400 rows" in about
+    _, _, *rows = (line[2:-2].split(" | ") for line in table.splitlines())
+    steps = ("train", "save and load", "predict")
+    assert [row[:2] for row in rows] == [[job, at] for job in ("base", "10x rows") for at in steps]
+    base, larger = (float(rows[place][2].replace(",", "")) for place in (0, 3))
+    assert float(rows[3][3].rstrip("x")) == pytest.approx(larger / base, rel=0.1, abs=0.1)
+
+
+@needs_linux
+def test_growth_sees_memory_that_a_step_has_freed_again():
+    _, cost = growth.measured(lambda: len(b"x" * 50_000_000))
+    assert cost.megabytes == pytest.approx(50, abs=5)
+    assert growth.measured(list)[1].megabytes < 5
