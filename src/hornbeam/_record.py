@@ -8,7 +8,7 @@ over those it does not know; raise the version only when passing over one would 
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from hornbeam.core import Booster
 
 _KEY = "data"
 _VERSION = 1
-_PLAIN = {"missing_word": str, "libsvm": bool, "physics": bool}
+_PLAIN = {"missing_word": str, "libsvm": bool, "physics": bool, "dates": dict}
 # No size is stored for text, so a small file cannot ask for a large array.
 _TYPE_NAMES = re.compile(r"bool|u?int\d+|float\d+|str|bytes|object|(datetime|timedelta)64\[\w+\]")
 
@@ -33,6 +33,7 @@ class Record:
     missing_word: str | None = None  # What marks a missing cell in a file.
     libsvm: bool = False  # Whether it was trained on such a file, which states no width.
     physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
+    dates: dict[str, str] = field(default_factory=dict)  # Features in days, with a file's format.
 
     def store(self, booster: Booster) -> None:
         """A model with nothing to remember gets no record."""
@@ -62,6 +63,8 @@ class Record:
     def _parsed(cls, entry: dict[str, Any], class_count: int) -> "Record":
         fields = {key: entry[key] for key in _PLAIN if key in entry}
         if not all(isinstance(value, _PLAIN[key]) for key, value in fields.items()):
+            raise TypeError
+        if not all(isinstance(each, str) for each in fields.get("dates", {}).values()):
             raise TypeError
         if "classes" in entry:
             fields["classes"] = _read(entry, class_count)

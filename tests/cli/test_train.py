@@ -109,7 +109,7 @@ def test_libsvm_needs_no_target_and_may_be_narrower_or_wider_later(run, refusal)
     assert narrow.last_column.astype(float).round().tolist() == [1, 0]
     assert wide.out == narrow.out
     assert "indices up to 9" in wide.err
-    assert "--target names a column" in refusal("train t.txt.gz --model m.ubj --target y")
+    assert "--target is for named columns" in refusal("train t.txt.gz --model m.ubj --target y")
 
 
 def test_an_unknown_parameter_is_one_line_of_warning(run, frame):
@@ -125,7 +125,7 @@ def test_an_unknown_parameter_is_one_line_of_warning(run, frame):
         (f"{TRAIN} --target z", "no column 'z'"),
         (f"{TRAIN} --ignore z", "no column 'z'"),
         (f"{TRAIN} --ignore a --ignore b", "no columns left"),
-        (f"{TRAIN} --target a", "--ignore"),
+        (f"{TRAIN} --category y", "no feature"),
         (f"{TRAIN} --weight a", "weight in row 2"),
         (f"{TRAIN} --weight y", "cannot be both"),
         (f"{TRAIN} --model none/m.json", "no folder"),

@@ -1,6 +1,6 @@
 """Reading labelled rows, for training or validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,52 @@ from hornbeam.core import DMatrix
 
 
 @dataclass(frozen=True)
+class Roles:
+    """What the user said of the columns."""
+
+    target: str | None
+    weight: str | None
+    group: str | None
+    event: str | None
+    categories: list[str]
+    ignore: list[str]
+    missing: str | None
+    date_format: str | None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that come with the features, by their flags."""
+        named = {flag: getattr(self, flag) for flag in ("target", "weight", "group", "event")}
+        return {flag: name for flag, name in named.items() if name is not None}
+
+
+@dataclass(frozen=True)
 class Examples:
     """The rows of one file that have a target."""
 
     source: str
     values: Any
     labels: Array
-    weights: F64 | None
+    weights: F64 | None = None
+    queries: Array | None = None
+    events: F64 | None = None
+
+    def objective(self, asked: str | None) -> str | None:
+        """The user's, or else the one that events or queries call for."""
+        if self.events is not None:
+            if asked and not asked.startswith("survival:"):
+                raise HornbeamError(f"--event is for survival:aft and survival:cox, not {asked}.")
+            return asked or "survival:aft"
+        return asked or (None if self.queries is None else "rank:ndcg")
+
+    def rows(self, chosen: Array) -> "Examples":
+        columns = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        taken = {
+            name: getattr(each, "iloc", each)[chosen]
+            for name, each in columns.items()
+            if each is not None
+        }
+        return replace(self, **taken)
 
     def matrix(self, task: Task, features: Features) -> DMatrix:
         if (
@@ -31,50 +70,84 @@ class Examples:
                 f"the target is {features.missing} in {marked.sum():,} row(s) of '{self.source}'. "
                 "--missing applies to features, so these count as real values."
             )
+        if task.objective.startswith("rank:") and self.queries is None:
+            raise HornbeamError(
+                f"{task.objective} ranks the rows within each query. Name the queries' column with "
+                "--group COL or, in a libsvm file, give each line a qid."
+            )
         return DMatrix(
             self.values,
-            label=task.encode(self.labels, self.source),
             weight=self.weights,
+            qid=self.queries,
             feature_names=features.names,
+            **self._label_fields(task.objective, task.encode(self.labels, self.source)),
         )
+
+    def _label_fields(self, objective: str, labels: F64) -> dict[str, Any]:
+        """Without a column of events, a negative time is a censored one, as in XGBoost's Cox."""
+        if not objective.startswith("survival:"):
+            return {"label": labels}
+        happened, times = labels > 0 if self.events is None else self.events == 1, abs(labels)
+        if objective == "survival:cox":  # The sign says which, so an event cannot stay at 0.
+            times = np.maximum(times, np.finfo(np.float32).tiny)
+            return {"label": np.where(happened, times, -times)}
+        if instant := np.count_nonzero(happened & (times == 0)):
+            raise HornbeamError(
+                f"{objective} takes the logarithms of times, but '{self.source}' has {instant:,} "
+                "event(s) at time 0. Give them a small time, or pass -p objective=survival:cox."
+            )
+        return {"label_lower_bound": times, "label_upper_bound": np.where(happened, times, np.inf)}
 
 
 def read_examples(
-    table: Table | SparseTable,
-    features: Features,
-    target: str | None,
-    weight: str | None,
-    mixed: bool,
+    table: Table | SparseTable, values: Any, features: Features, roles: Roles, mixed: bool
 ) -> Examples:
     """`mixed` lets the target hold both numbers and words, as the names of classes."""
-    if isinstance(table, SparseTable) != features.libsvm:
-        raise HornbeamError("--valid and DATA must both be libsvm files, or both be tables.")
-    values = features.read(table, training=True)
-    weights = None
     if isinstance(table, SparseTable):
-        labels = table.labels
+        if 0 < len(table.queries) < len(table.labels):
+            raise HornbeamError(f"only some lines of '{table.source}' have a qid.")
+        queries = np.array(table.queries).astype(str) if table.queries else None
+        examples = Examples(table.source, values, table.labels, queries=queries)
     else:
-        columns = table.header.find([name for name in (target, weight) if name is not None])
-        labels = table.labels(columns[0], features.missing, mixed)
-        if weight is not None:
-            weights = table.numbers(columns[1:])[:, 0]
+        at = dict(zip(roles.columns, table.header.find(list(roles.columns.values())), strict=True))
+        examples = Examples(
+            table.source,
+            values,
+            table.labels(at["target"], features.missing, mixed),
+            table.numbers([at["weight"]])[:, 0] if "weight" in at else None,
+            table.text(at["group"]) if "group" in at else None,
+            table.numbers([at["event"]])[:, 0] if "event" in at else None,
+        )
+    labels = examples.labels
     labelled = labels != "" if labels.dtype == object else ~np.isnan(labels)
-    if labels.dtype != object:
-        _refuse_any(np.isinf(labels), table.source, "target", "is infinite")
-    if weights is not None:
-        _refuse_any(labelled & ~(weights >= 0), table.source, "weight", "is missing or negative")
-    if labelled.all():
-        return Examples(table.source, values, labels, weights)
+    _check(examples, labelled)
     if not labelled.any():
         raise HornbeamError(f"the target is missing in every row of '{table.source}'.")
-    warn(f"'{table.source}': left out {(~labelled).sum():,} row(s) whose target is missing.")
-    kept_weights = None if weights is None else weights[labelled]
-    return Examples(table.source, values[labelled], labels[labelled], kept_weights)
+    if not labelled.all():
+        warn(f"'{table.source}': left out {(~labelled).sum():,} row(s) whose target is missing.")
+        examples = examples.rows(labelled)
+    if examples.queries is None:
+        return examples
+    # Each query's rows come together, in the order in which the queries first appear.
+    _, firsts, codes = np.unique(examples.queries, return_index=True, return_inverse=True)
+    return examples.rows(np.argsort(firsts[codes], kind="stable"))
 
 
-def _refuse_any(wrong: Array, source: str, role: str, fault: str) -> None:
-    if wrong.any():
-        raise HornbeamError(
-            f"the {role} in row {wrong.argmax() + 1:,} of '{source}' {fault}. "
-            "Correct it, or delete the row."
-        )
+def _check(examples: Examples, labelled: Array) -> None:
+    def refuse(wrong: Array, role: str, fault: str) -> None:
+        for row in np.flatnonzero(wrong & labelled)[:1]:
+            raise HornbeamError(
+                f"the {role} in row {row + 1:,} of '{examples.source}' {fault}. "
+                "Correct it, or delete the row."
+            )
+
+    if examples.labels.dtype != object:
+        refuse(np.isinf(examples.labels), "target", "is infinite")
+        if examples.events is not None:
+            refuse(examples.labels < 0, "time", "is negative")
+    if examples.weights is not None:
+        refuse(~(examples.weights >= 0), "weight", "is missing or negative")
+    if examples.queries is not None:
+        refuse(examples.queries == "", "group", "is missing")
+    if examples.events is not None:
+        refuse(~np.isin(examples.events, [0, 1]), "event", "is neither 0 nor 1")

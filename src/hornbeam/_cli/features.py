@@ -1,13 +1,12 @@
 """Reading, from any file, the features that a model takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from hornbeam._cli.columns import Kinds, discover, read_known
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._tables import SparseTable, Table
-
-_TEXT_REMEDY = "Text and date features are not supported yet: leave each out with --ignore COL."
 
 
 @dataclass(frozen=True)
@@ -18,35 +17,48 @@ class Features:
     width: int
     missing: str | None
     libsvm: bool  # Whether it was trained on a libsvm file.
+    kinds: Kinds = field(default_factory=Kinds)
 
     @classmethod
     def of(
-        cls, table: Table | SparseTable, left_out: Sequence[str], missing: str | None
-    ) -> "Features":
-        """Every column of a training file but those left out."""
+        cls,
+        table: Table | SparseTable,
+        left_out: Sequence[str],
+        missing: str | None,
+        date_format: str | None,
+        categories: Sequence[str],
+    ) -> tuple["Features", Any]:
+        """Every column of a training file but those left out, and their values."""
         if isinstance(table, SparseTable):
-            return cls(None, table.matrix.shape[1], missing, libsvm=True)
+            features = cls(None, table.matrix.shape[1], missing, libsvm=True)
+            return features, features.read(table, date_format)
         names = [table.header.names[index] for index in table.columns_except(left_out)]
         if not names:
             raise HornbeamError(f"'{table.source}' has no columns left to use as features.")
-        return cls(names, len(names), missing, libsvm=False)
+        columns, coded = table.header.find(names), table.header.find(categories)
+        for index in set(coded) - set(columns):
+            raise HornbeamError(f"--category names {table.describe(index)}, which is no feature.")
+        kinds, values = discover(table, columns, missing, date_format, coded)
+        return cls(names, len(names), missing, libsvm=False, kinds=kinds), values
 
     def read(
-        self, table: Table | SparseTable, ignore: Sequence[str] = (), training: bool = False
+        self, table: Table | SparseTable, date_format: str | None, ignore: Sequence[str] = ()
     ) -> Any:
-        """A dense or CSR matrix of the model's width, with NaN for the missing value."""
+        """An array, a frame or a CSR matrix of the model's width, with NaN where it is missing."""
         if isinstance(table, SparseTable):
-            refuse_column_flags(table, ignore=ignore)
+            refuse_column_flags(table, ignore=ignore, date_format=date_format)
             self._check_indices(table)
             return table.numbers(self.missing, self.width)
-        if self.names is None:
-            return table.numbers(self._by_position(table, ignore), self.missing)
-        columns = table.header.find(self.names)
+        columns = self._by_name(table, ignore) if self.names else self._by_position(table, ignore)
+        return read_known(table, columns, self.kinds, self.missing, date_format)
+
+    def _by_name(self, table: Table, ignore: Sequence[str]) -> list[int]:
+        columns = table.header.find(self.names or [])
         table.header.require(ignore)
         for name in ignore:
             if set(table.header.matches(name)) & set(columns):
                 raise HornbeamError(f"cannot ignore {name!r}: the model needs that column.")
-        return table.numbers(columns, self.missing, _TEXT_REMEDY if training else "")
+        return columns
 
     def _check_indices(self, table: SparseTable) -> None:
         last = table.matrix.shape[1] - 1
@@ -76,6 +88,6 @@ def refuse_column_flags(table: SparseTable, **flags: object) -> None:
     for flag, value in flags.items():
         if value:
             raise HornbeamError(
-                f"--{flag} names a column, but '{table.source}' is a libsvm file, which has no "
-                "names: its label comes first, and all the rest are features."
+                f"--{flag.replace('_', '-')} is for named columns, but '{table.source}' is a "
+                "libsvm file: its label comes first, and all the rest are numbers."
             )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hornbeam._cli.examples import read_examples
+from hornbeam._cli.examples import Roles, read_examples
 from hornbeam._cli.features import Features, refuse_column_flags
 from hornbeam._cli.messages import note
 from hornbeam._cli.parameters import positive_integer
@@ -18,16 +18,6 @@ from hornbeam.training import train
 
 
 @dataclass(frozen=True)
-class Roles:
-    """What the user said of the columns."""
-
-    target: str | None
-    weight: str | None
-    ignore: list[str]
-    missing: str | None
-
-
-@dataclass(frozen=True)
 class Job:
     parameters: dict[str, Any]
     matrices: dict[str, DMatrix]  # "train", and "valid" if there is one.
@@ -37,29 +27,37 @@ class Job:
 def prepare(
     data: str, valid: str | None, dialect: Dialect, roles: Roles, parameters: dict[str, Any]
 ) -> Job:
-    objective, num_class = parameters.get("objective"), positive_integer(parameters, "num_class")
+    asked, num_class = parameters.get("objective"), positive_integer(parameters, "num_class")
     with open_table(data, dialect) as table:
-        features = Features.of(table, _not_features(table, roles), roles.missing)
-        mixed = wants_classes(objective)
-        examples = read_examples(table, features, roles.target, roles.weight, mixed)
-    task = choose_task(examples.labels, objective, num_class)
+        features, values = Features.of(
+            table, _not_features(table, roles), roles.missing, roles.date_format, roles.categories
+        )
+        examples = read_examples(table, values, features, roles, wants_classes(asked))
+    task = choose_task(examples.labels, examples.objective(asked), num_class)
     note(f"Read {len(examples.labels):,} rows and {features.width:,} features from '{data}'.")
-    hint = "" if objective else " Set another with -p objective=NAME."
+    hint = "" if asked else " Set another with -p objective=NAME."
     note(f"Objective: {task.describe()}.{hint}")
     matrices = {"train": examples.matrix(task, features)}
     if valid is not None:
         with open_table(valid, dialect) as table:
-            mixed = examples.labels.dtype == object
-            examples = read_examples(table, features, roles.target, roles.weight, mixed)
+            if isinstance(table, SparseTable) != features.libsvm:
+                raise HornbeamError("--valid and DATA must both be libsvm files, or both tables.")
+            values, mixed = features.read(table, None), examples.labels.dtype == object
+            examples = read_examples(table, values, features, roles, mixed)
         matrices["valid"] = examples.matrix(task, features)
     number = missing_number(roles.missing)
     word = roles.missing if number is None else None
-    record = Record(task.labels(), number, word, features.libsvm)
+    dates = {(features.names or [])[at]: each for at, each in features.kinds.dates.items()}
+    record = Record(task.labels(), number, word, features.libsvm, dates=dates)
     return Job(parameters | task.parameters(), matrices, record)
 
 
 def fit(job: Job, rounds: int, patience: int | None = None) -> Booster:
     """With `patience`, stop early and keep only the rounds up to the best one."""
+    has_trees = job.parameters.get("booster") != "gblinear"
+    stopping = [EarlyStopping(rounds=patience, save_best=has_trees)] if patience else []
+    if stopping and not has_trees:
+        note("A gblinear model keeps only its last round, which may come after the best.")
     with rounds_bar(rounds) as bar:
         booster = train(
             job.parameters,
@@ -67,7 +65,7 @@ def fit(job: Job, rounds: int, patience: int | None = None) -> Booster:
             rounds,
             evals=[(matrix, name) for name, matrix in job.matrices.items() if name != "train"],
             verbose_eval=False,
-            callbacks=[bar, EarlyStopping(rounds=patience, save_best=True)] if patience else [bar],
+            callbacks=[bar, *stopping],
         )
     job.record.store(booster)
     return booster
@@ -81,11 +79,11 @@ def scores(booster: Booster, matrices: dict[str, DMatrix]) -> dict[str, float]:
 
 def _not_features(table: Table | SparseTable, roles: Roles) -> list[str]:
     if isinstance(table, SparseTable):
-        refuse_column_flags(table, target=roles.target, weight=roles.weight, ignore=roles.ignore)
+        refuse_column_flags(table, **roles.columns, category=roles.categories, ignore=roles.ignore)
         return []
     if roles.target is None:
         raise HornbeamError(
             f"name the column to predict with --target. '{table.source}' has "
             f"{listed(table.header.names)}."
         )
-    return [roles.target, *([] if roles.weight is None else [roles.weight]), *roles.ignore]
+    return [*roles.columns.values(), *roles.ignore]

@@ -38,6 +38,24 @@ Encoding = Annotated[
 ]
 
 
+def _checked_format(given: str | None) -> str | None:
+    if given is not None:
+        from hornbeam._tables.dates import check_format
+
+        check_format(given)
+    return given
+
+
+DateFormat = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FORMAT",
+        callback=_checked_format,
+        help="How dates are written, where that is unclear, such as %d/%m/%y.",
+    ),
+]
+
+
 def dialect(
     sep: str | None, decimal: str | None, skip: int | None, encoding: str | None
 ) -> "Dialect":

@@ -21,6 +21,7 @@ def predict(
     decimal: options.Decimal = None,
     skip: options.Skip = None,
     encoding: options.Encoding = None,
+    date_format: options.DateFormat = None,
 ) -> None:
     """Score a table, and write CSV with the prediction last.
 
@@ -35,5 +36,5 @@ def predict(
         check_csv(out, "--out", inputs=[model, data])
     scorer = Scorer(model, missing)
     with open_table(data, options.dialect(sep, decimal, skip, encoding)) as table:
-        values = scorer.features.read(table, ignore or [])
+        values = scorer.features.read(table, date_format, ignore or [])
     write_csv(out, scorer.columns(values))

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from hornbeam._cli.columns import Kinds
 from hornbeam._cli.features import Features
 from hornbeam._cli.messages import note
 from hornbeam._cli.output import as_text
 from hornbeam._cli.task import class_names
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._models import is_linear
 from hornbeam._record import Record
 from hornbeam.core import Booster, DMatrix
 
@@ -35,7 +37,14 @@ class Scorer:
             len(names) if names else booster.num_features(),
             missing,
             self._record.libsvm,
+            self._kinds(names or []),
         )
+
+    def _kinds(self, names: list[str]) -> Kinds:
+        levels, formats = self._booster.get_categories()._levels, self._record.dates
+        named = frozenset(feature for feature, each in levels.items() if each.dtype == object)
+        dates = {feature: formats[name] for feature, name in enumerate(names) if name in formats}
+        return Kinds(named, frozenset(levels) - named, dates)
 
     def columns(self, values: Any) -> dict[str, Array]:
         objective, names = self._booster._objective_name, self.features.names
@@ -53,26 +62,40 @@ class Scorer:
         if objective.startswith("multi:"):
             return self._class_columns(softmax(scores, axis=1) if from_margins else scores)
         if scores.ndim > 1:
-            return {f"prediction_{index}": column for index, column in enumerate(scores.T)}
+            return dict(zip(self._output_names(scores.shape[1]), scores.T, strict=True))
+        if objective == "binary:hinge":
+            return {"prediction": self._cells(2)[scores.astype(int)]}
         if self._record.classes is None and not objective.startswith("binary:"):
             return {"prediction": scores}
         kind = "margin" if objective == "binary:logitraw" else "probability"
         return {f"{kind}_{self._classes(2)[1]}": scores}
 
+    def _output_names(self, count: int) -> list[str]:
+        params = self._booster._learner.params
+        kind = params.objective.removeprefix("reg:").removesuffix("error")
+        levels = getattr(params, f"{kind}_alpha", ())
+        if len(set(levels)) == count:
+            return [f"{kind}_{np.float32(level)!s}" for level in levels]
+        return [f"prediction_{index}" for index in range(count)]
+
     def _rounds(self) -> int:
         rounds, best = self._booster.num_boosted_rounds(), self._booster.attr("best_iteration")
         if best is None or not best.isdecimal() or int(best) + 1 >= rounds:
+            return rounds
+        if is_linear(self._booster):  # It keeps only its last round.
             return rounds
         note(f"Using the first {int(best) + 1:,} of {rounds:,} rounds: the best in validation.")
         return int(best) + 1
 
     def _class_columns(self, probabilities: Array) -> dict[str, Array]:
         classes = self._classes(probabilities.shape[1])
-        cells = np.array([as_text(name) for name in classes], dtype=object)
         return {
             **{f"probability_{name}": probabilities[:, at] for at, name in enumerate(classes)},
-            "prediction": cells[probabilities.argmax(axis=1)],
+            "prediction": self._cells(len(classes))[probabilities.argmax(axis=1)],
         }
+
+    def _cells(self, count: int) -> Array:
+        return np.array([as_text(name) for name in self._classes(count)], dtype=object)
 
     def _classes(self, count: int) -> list[str]:
         classes = self._record.classes

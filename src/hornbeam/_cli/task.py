@@ -1,12 +1,11 @@
 """Choosing the objective and the classes from the target."""
 
-import unicodedata
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from hornbeam._cli.columns import look_alikes
 from hornbeam._engine.arrays import F64, Array
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._tables import listed
@@ -85,11 +84,7 @@ def choose_task(labels: Array, objective: str | None, num_class: int | None) -> 
 
 def _warn_of_typing_slips(names: Array, counts: Array) -> None:
     """One mistyped cell makes a class of its own, and so turns two classes into three."""
-    spellings = defaultdict(list)
-    for name in names:
-        words = unicodedata.normalize("NFKC", name).casefold().rstrip(".").split()
-        spellings[tuple(words)].append(name)
-    if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
+    if alike := look_alikes(names):
         warn(f"the classes {listed(alike)} look alike, but are kept apart. Check their spelling.")
     elif len(names) > 2 and (lone := names[counts == 1].tolist()):
         warn(f"only one row has the class {listed(lone)}. Check its spelling.")

@@ -20,6 +20,19 @@ def train(
     weight: Annotated[
         str | None, typer.Option(metavar="COL", help="The column of row weights.")
     ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COL", help="For ranking: the column of each row's query.")
+    ] = None,
+    event: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL", help="For survival: 1 where the time is an event's, 0 if censored."
+        ),
+    ] = None,
+    category: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Take its numbers or dates as categories. Repeatable."),
+    ] = None,
     ignore: options.Ignore = None,
     missing: options.Missing = None,
     valid: Annotated[
@@ -31,6 +44,7 @@ def train(
     decimal: options.Decimal = None,
     skip: options.Skip = None,
     encoding: options.Encoding = None,
+    date_format: options.DateFormat = None,
 ) -> None:
     """Train a model on a table, and save it.
 
@@ -38,6 +52,7 @@ def train(
     -p early_stopping_rounds=N stops once N rounds have brought no gain, and keeps the best round.
     """
     from hornbeam._cli import fitting
+    from hornbeam._cli.examples import Roles
     from hornbeam._cli.output import check_writable
 
     parameters = parse_parameters(pairs)
@@ -45,8 +60,13 @@ def train(
     parameters.pop("early_stopping_rounds", None)
     if patience and valid is None:
         raise HornbeamError("early_stopping_rounds needs a file to watch. Add --valid DATA.")
+    if parameters.get("process_type") == "update":
+        raise HornbeamError(
+            "process_type=update reworks a model, and this command starts a new one. "
+            "In Python, pass the model to hornbeam.train as xgb_model."
+        )
     check_writable(model, "--model", inputs=[data, valid])
-    roles = fitting.Roles(target, weight, ignore or [], missing)
+    roles = Roles(target, weight, group, event, category or [], ignore or [], missing, date_format)
     dialect = options.dialect(sep, decimal, skip, encoding)
 
     job = fitting.prepare(data, valid, dialect, roles, parameters)

@@ -19,7 +19,6 @@ from hornbeam._tables.cells import MISSING_MARKERS
 from hornbeam._tables.libsvm import read_libsvm
 
 _OPTIONS = {"libsvm": ("indexing_mode",), "csv": ("label_column", "weight_column", "delimiter")}
-_QUERY_ID = re.compile(rb"^[^#\n]*?\sqid:(\S+)", re.MULTILINE)
 _WEIGHTED_LABEL = re.compile(rb"^([ \t]*[^\s:#]+):([^\s#]+)", re.MULTILINE)
 
 
@@ -58,8 +57,7 @@ def _libsvm(path: Path, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
         plain = Path(folder, "plain")
         plain.write_bytes(_WEIGHTED_LABEL.sub(rb"\1", content))
         table = read_libsvm(plain, str(path))
-    ids = _QUERY_ID.findall(content)
-    for what, found in (("a weight after the label", weights), ("a qid", ids)):
+    for what, found in (("a weight after the label", weights), ("a qid", table.queries)):
         if 0 < len(found) < len(table.labels):
             raise HornbeamError(f"Only {len(found):,} of the lines in '{path}' have {what}.")
     has_zero = (table.matrix.indices == 0).any()
@@ -69,7 +67,7 @@ def _libsvm(path: Path, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
         )
     matrix = table.matrix[:, 1:] if mode and not has_zero else table.matrix
     weight = np.array(weights, object) if weights else None
-    return matrix, {"label": table.labels, "weight": weight, "qid": ids or None}
+    return matrix, {"label": table.labels, "weight": weight, "qid": table.queries or None}
 
 
 def _cell(text: str) -> float:

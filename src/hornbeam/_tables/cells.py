@@ -31,6 +31,10 @@ def is_missing(cell: str, missing: str | None) -> str:
     return f"({cell} IS NULL OR upper({trimmed(cell)}) IN ({', '.join(markers)}))"
 
 
+def text(cell: str, missing: str | None) -> str:
+    return f"CASE WHEN {is_missing(cell, missing)} THEN '' ELSE nfc_normalize({trimmed(cell)}) END"
+
+
 def number(cell: str, decimal: str | None, missing: str | None) -> str:
     """A cell of text as a number: NaN where it is missing, NULL where it is no number."""
     # Swapped, not replaced, so that a point among decimal commas is no number.

@@ -14,6 +14,7 @@ from hornbeam._tables import cells
 
 _LINE = re.compile(r"\s*[-+.\d][^\s,;]*\s+(qid|\d+):[^\s:]+(\s|$)")
 _SILENT_LINE = re.compile(r"\s*[-+.\d]*\s*(#.*\n?)?")
+_QUERY_ID = re.compile(rb"^[^#\n]*?\sqid:(\S+)", re.MULTILINE)
 _LINES_PER_BLOCK = 1000
 
 
@@ -24,6 +25,7 @@ class SparseTable:
     source: str
     matrix: Any
     labels: NDArray[np.float64]
+    queries: list[bytes]  # The `qid` of each line that has one.
 
     def numbers(self, missing: str | None = None, width: int | None = None) -> Any:
         """The matrix, cut or padded to `width` columns, with NaN for the missing value."""
@@ -51,8 +53,9 @@ def looks_like_libsvm(text: Path) -> bool:
 
 
 def read_libsvm(text: Path, name: str) -> SparseTable:
+    content = text.read_bytes()
     try:
-        matrix, labels = _parse(text.read_bytes())
+        matrix, labels = _parse(content)
     except (ValueError, OverflowError) as error:
         raise HornbeamError(
             f"cannot read '{name}' as libsvm: {_first_bad_line(text)}: {error}. "
@@ -60,7 +63,9 @@ def read_libsvm(text: Path, name: str) -> SparseTable:
         ) from error
     if not len(labels):
         raise HornbeamError(f"'{name}' is empty.")
-    return SparseTable(name, matrix, labels)
+    # scikit-learn's own reading of them takes quadratic time.
+    queries = _QUERY_ID.findall(content) if b"qid:" in content else []
+    return SparseTable(name, matrix, labels, queries)
 
 
 def _parse(content: bytes) -> tuple[Any, NDArray[np.float64]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._tables.header import listed
 
-_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d.*")
+DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d.*")
 # 1,234.5   $12   12 %   (3.5)   3.5-
 _FORMATTED_NUMBER = re.compile(r"[-+\u2212($€£¥\s]*\d[\d.,'\u2019\s]*[-)%$€£¥]?")
 
@@ -15,6 +15,7 @@ _FORMATTED_NUMBER = re.compile(r"[-+\u2212($€£¥\s]*\d[\d.,'\u2019\s]*[-)%$�
 class Strays:
     """The cells of one column that are neither numbers nor missing."""
 
+    index: int
     column: str
     count: int
     numbers: int  # How many of the column's other cells are numbers.
@@ -24,7 +25,7 @@ class Strays:
 
     @property
     def is_formatted(self) -> bool:
-        return bool(_FORMATTED_NUMBER.fullmatch(self.cell)) and not re.match(_DATE, self.cell)
+        return bool(_FORMATTED_NUMBER.fullmatch(self.cell)) and not DATE.match(self.cell)
 
     @property
     def is_text(self) -> bool:
@@ -34,17 +35,20 @@ class Strays:
 def explain(
     source: str, strays: list[Strays], missing: str | None, remedy: str = ""
 ) -> HornbeamError:
-    """Name every text column at once, or else the first cell that spoils a column of numbers."""
+    """Name every text column at once, or else the first cell that spoils a column of numbers.
+
+    `remedy` is one more way out of the latter.
+    """
     if text := [each for each in strays if each.is_text]:
         first = text[0]
-        kind = "dates or times" if _DATE.fullmatch(first.cell) else "text"
+        kind = "dates or times" if DATE.fullmatch(first.cell) else "text"
         message = f"{_where(source, first)}: {kind}, where numbers are needed."
         if len(text) > 1:
             message += f" Not numbers either: {listed([each.column for each in text[1:]])}."
-        return HornbeamError(f"{message} {remedy}".rstrip())
+        return HornbeamError(message)
     first = strays[0]
     cure = _cure(first, missing)
-    return HornbeamError(f"{_where(source, first)}, which is not a plain number. {cure}")
+    return HornbeamError(f"{_where(source, first)}, which is not a plain number. {cure}{remedy}")
 
 
 def _where(source: str, strays: Strays) -> str:

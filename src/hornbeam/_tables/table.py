@@ -14,6 +14,7 @@ from hornbeam._tables.header import Header
 from hornbeam._tables.strays import Strays, explain
 
 _NUMERIC_TYPE = re.compile(r"boolean|float|double|decimal|u?(integer|(tiny|small|big|huge)int)")
+_COMPOUND_TYPES = {"list", "array", "struct", "map", "union", "blob", "interval"}
 _FEWEST_SUMMED_ROWS = 5
 
 
@@ -21,7 +22,7 @@ class Table:
     """Columns are given by position, which `header.find` looks up.
 
     `missing` is the user's own marker. A word marks a cell of any column, and a number a cell
-    that is read by `numbers`.
+    that is read as a number, other than by `labels`.
     """
 
     def __init__(
@@ -44,34 +45,61 @@ class Table:
                 warn(f"'{self.source}': left out column {index + 1}, which has no name.")
         return [index for index in others if self.header.names[index]]
 
-    def numbers(
-        self, columns: Sequence[int], missing: str | None = None, remedy: str = ""
-    ) -> NDArray[np.float64]:
-        """A matrix with NaN where a value is missing. `remedy` ends the refusal of text columns."""
+    def describe(self, column: int) -> str:
+        """How a message names a column."""
+        return f"column {self.header.names[column]!r} of '{self.source}'"
+
+    def numbers(self, columns: Sequence[int], missing: str | None = None) -> NDArray[np.float64]:
+        """A matrix with NaN where a value is missing."""
         values, strays = self._parse(columns, missing)
         if strays:
-            raise explain(self.source, strays, missing, remedy)
+            raise explain(self.source, strays, missing)
+        return self._checked(values, columns)
+
+    def numbers_or_text(
+        self, columns: Sequence[int], missing: str | None, remedy: str
+    ) -> tuple[NDArray[np.float64], dict[int, int]]:
+        """Like `numbers`, but columns of text are left as NaN, and listed.
+
+        Each comes with the count of its cells that are numbers. `remedy` ends the refusal of a
+        column that is mostly numbers.
+        """
+        values, strays = self._parse(columns, missing)
+        if spoiled := [each for each in strays if not each.is_text]:
+            raise explain(self.source, spoiled, missing, remedy)
+        values[:, [columns.index(each.index) for each in strays]] = np.nan
+        return self._checked(values, columns), {each.index: each.numbers for each in strays}
+
+    def _checked(self, values: NDArray[np.float64], columns: Sequence[int]) -> NDArray[np.float64]:
         for position, index in enumerate(columns):
-            cells.blank_missing(values[:, position], missing)
             if (row := cells.first_too_large(values[:, position])) is not None:
                 raise HornbeamError(
-                    f"column {self.header.names[index]!r} of '{self.source}' holds "
-                    f"{values[row, position]:g} in row {row + 1:,}. {cells.TOO_LARGE}"
+                    f"{self.describe(index)} holds {values[row, position]:g} in row {row + 1:,}. "
+                    f"{cells.TOO_LARGE}"
                 )
         if _ends_in_totals(values):
             warn(f"the last row of '{self.source}' is the sum of the others. Delete a totals row.")
         return values
 
-    def text(self, column: int, missing: str | None = None) -> NDArray[np.object_]:
+    def texts(self, columns: Sequence[int], missing: str | None) -> list[NDArray[np.object_]]:
         """Trimmed strings in one Unicode form, with the empty one where a value is missing."""
-        cell = cells.column(column)
-        tidy = f"nfc_normalize({cells.trimmed(cell)})"
-        text = f"CASE WHEN {cells.is_missing(cell, missing)} THEN '' ELSE {tidy} END"
-        return np.asarray(self._view.project(f"{text} AS text").fetchnumpy()["text"], dtype=object)
+        for index in columns:
+            if self._types[index] in _COMPOUND_TYPES:
+                raise HornbeamError(
+                    f"{self.describe(index)} has the type {self._types[index]}, which is neither "
+                    "numbers, text nor dates. Leave it out with --ignore."
+                )
+        select = [f"{cells.text(cells.column(index), missing)} AS t{index}" for index in columns]
+        fetched = self._view.project(", ".join(select)).fetchnumpy() if select else {}
+        return [np.asarray(fetched[f"t{index}"], dtype=object) for index in columns]
+
+    def text(self, column: int, missing: str | None = None) -> NDArray[np.object_]:
+        return self.texts([column], missing)[0]
 
     def labels(self, column: int, missing: str | None = None, mixed: bool = False) -> NDArray[Any]:
         """Numbers if the column holds them, else text. Mostly numbers is refused unless `mixed`."""
-        values, strays = self._parse([column], missing)
+        word = missing if cells.missing_number(missing) is None else None
+        values, strays = self._parse([column], word)
         if not strays:
             return values[:, 0]
         if not mixed and not strays[0].is_text:
@@ -97,13 +125,14 @@ class Table:
     ) -> tuple[NDArray[np.float64], dict[int, NDArray[np.intp]]]:
         """The numbers, and for each column the rows that hold something else."""
         select = [f"{self._number(index, decimal, missing)} AS n{index}" for index in columns]
-        fetched = self._view.project(", ".join(select)).fetchnumpy()
+        fetched = self._view.project(", ".join(select)).fetchnumpy() if select else {}
         # Column-major, so that each fetched column is freed as its copy is made.
         values = np.empty((self.rows, len(columns)), order="F")
         stray_rows = {}
         for position, index in enumerate(columns):
             column = np.ma.asarray(fetched.pop(f"n{index}"))
             values[:, position] = column.filled(np.nan)
+            cells.blank_missing(values[:, position], missing)
             if np.ma.is_masked(column):
                 stray_rows[index] = np.flatnonzero(column.mask)
         return values, stray_rows
@@ -129,6 +158,7 @@ class Table:
         [explained] = self._view.aggregate(", ".join(select)).fetchall()
         return [
             Strays(
+                index=index,
                 column=self.header.names[index],
                 count=len(rows),
                 numbers=present[index],

@@ -1,0 +1,202 @@
+"""Text as categories, and dates as numbers, through train and predict."""
+
+import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+
+import hornbeam
+
+TRAIN = "train t.csv --target y --model m.json --rounds 5"
+PREDICT = "predict m.json t.csv"
+
+
+def save(frame, name="t.csv", **options):
+    frame.to_csv(name, index=False, **options)
+
+
+def scores(result):
+    return result.last_column.astype(np.float32)
+
+
+def as_python_scores(values, label):
+    matrix = hornbeam.DMatrix(values, label)
+    return hornbeam.train({}, matrix, 5).predict(matrix)
+
+
+@pytest.fixture
+def towns(frame):
+    names = np.array(["Århus", 'a "b", c', "=1+1", "x'); DROP VIEW cells", "Zug", None])
+    codes = np.random.default_rng(1).integers(6, size=200)
+    save(towns := frame.assign(b=names[codes], y=frame.a + codes**2 % 5))
+    return towns
+
+
+@pytest.fixture
+def dated(frame):
+    days = np.random.default_rng(1).integers(19_000, 20_000, 200)
+    dated = frame.assign(b=pd.to_datetime(days, unit="D"), y=days / 100 + 0.001)
+    dated.loc[7, "b"] = pd.NaT
+    save(dated)
+    return dated
+
+
+def test_text_is_categories_as_in_the_python_api(run, towns):
+    result = run(f"{TRAIN} --valid t.csv")
+    assert "Categories: 'b'." in result.err
+    assert "warning" not in result.err
+    expected = as_python_scores(towns[["a", "b"]].astype({"b": "category"}), towns.y)
+    np.testing.assert_array_equal(scores(run(PREDICT)), expected)
+    towns.astype({"b": "category"}).to_parquet("t.parquet")
+    np.testing.assert_array_equal(scores(run("predict m.json t.parquet")), expected)
+
+
+def test_categories_are_matched_by_value_and_new_ones_are_missing(run, towns):
+    run(TRAIN)
+    expected, kept = scores(run(PREDICT)), towns.b.isin(["Zug"]) | towns.b.isna()
+    save(towns[kept].assign(b=towns.b.fillna("Atlantis") + " "))
+    result = run(PREDICT)
+    np.testing.assert_array_equal(scores(result), expected[kept])
+    assert "'Atlantis'" in result.err
+    save(towns[towns.b.isna()])
+    np.testing.assert_array_equal(scores(run(PREDICT)), expected[towns.b.isna()])
+
+
+def test_the_missing_value_marks_text_too(run, towns):
+    run(TRAIN)
+    expected = run(PREDICT).out
+    save(towns.assign(b=towns.b.fillna("-999")))
+    assert "warning" not in run(f"{TRAIN} --missing -999").err
+    assert run(PREDICT).out == expected
+    assert "-999" not in str(hornbeam.Booster(model_file="m.json").get_categories(True).to_arrow())
+
+
+@pytest.mark.parametrize("library", [hornbeam, xgboost])
+def test_categories_of_a_model_from_python_are_read(run, towns, library):
+    values = pd.DataFrame({"a": (towns.a * 2).astype(int), "b": towns.b.replace("Århus", "Aarhus")})
+    matrix = library.DMatrix(values.astype("category"), towns.y)
+    booster = library.train({}, matrix, 5)
+    booster.save_model("m.json")
+    save(values.astype({"a": float}))
+    np.testing.assert_allclose(scores(run(PREDICT)), booster.predict(matrix), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("cells", "causes"),
+    [
+        ([1, 2, 3, "n.d."], ["'n.d.' in row 4", "--missing", "--category"]),
+        (["1,250", "3,500"], ["--decimal"]),
+        (["$5", "$12"], ["'$5' in row 1", "units"]),
+        (["2024-01-02", "2024-01-03", "today"], ["'today' in row 3", "--category"]),
+        (["1/2/24", "31/1/24"], ["'1/2/24' in row 1", "--date-format"]),
+    ],
+)
+def test_numbers_and_dates_become_categories_only_on_request(run, refusal, towns, cells, causes):
+    save(towns.assign(b=np.resize(cells, 200)))
+    error = refusal(TRAIN)
+    assert all(cause in error for cause in ["column 'b'", *causes])
+    assert "Categories: 'b'." in run(f"{TRAIN} --category b").err
+
+
+def test_whole_numbers_are_one_category_however_they_are_spelled(run, refusal, towns):
+    codes = towns.assign(b=pd.factorize(towns.b)[0] * 100)
+    save(codes)
+    run(f"{TRAIN} --category B")
+    expected = as_python_scores(codes[["a", "b"]].astype({"b": "category"}), codes.y)
+    save(codes.astype({"b": float}))
+    np.testing.assert_array_equal(scores(run(PREDICT)), expected)
+    save(codes.assign(b=0.5))
+    assert "fractions" in refusal(PREDICT)
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubt"),
+    [
+        ([1.5, "none", "none", "none"], "50 of its cells are numbers"),
+        ([f"{n} kg" for n in range(50)], "remove the units"),
+        ([f"person-{n}" for n in range(200)], "--ignore"),
+        (["red", "Red", "blue"], "'Red', 'red' look alike"),
+    ],
+)
+def test_doubtful_categories_are_pointed_out(run, towns, cells, doubt):
+    save(towns.assign(b=np.resize(cells, 200)))
+    assert doubt in run(TRAIN).err
+
+
+def test_text_where_the_model_has_numbers_is_named(run, refusal, frame):
+    run(TRAIN)
+    save(frame.assign(b="red"))
+    assert "column 'b'" in refusal(PREDICT)
+
+
+def test_a_column_of_lists_is_not_text(refusal, frame):
+    frame.assign(b=[[1, 2]] * 200).to_parquet("t.parquet")
+    assert "type list" in refusal("train t.parquet --target y --model m.json")
+
+
+@pytest.mark.parametrize(
+    ("written", "flags", "said"),
+    [
+        ("%Y-%m-%d", "", "ISO 8601"),
+        ("%Y-%m-%dT02:00:00+02:00", "", "ISO 8601"),
+        ("%d.%m.%Y", "", "%d.%m.%Y"),
+        ("%m/%d/%Y %I:%M %p", "", "%m/%d/%Y %I:%M %p"),
+        ("%b %d, %Y", "", "%b %d, %Y"),
+        ("%d/%m/%y", "--date-format %d/%m/%y", "%d/%m/%y"),
+    ],
+)
+def test_dates_are_days_and_the_output_says_how(run, dated, written, flags, said):
+    save(dated, date_format=written)
+    assert f"read as {said}, in days from 1970-01-01 UTC" in run(f"{TRAIN} {flags}").err
+    days = dated.assign(b=(dated.b - pd.Timestamp(1970, 1, 1)).dt.days)[["a", "b"]]
+    expected = as_python_scores(days, dated.y)
+    np.testing.assert_array_equal(scores(run(PREDICT)), expected)
+    model = hornbeam.Booster(model_file="m.json")
+    np.testing.assert_array_equal(model.inplace_predict(days), expected)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_parquet_dates_score_as_those_of_a_text_file(run, dated, zone):
+    run(TRAIN)
+    stamps = dated.b.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else dated.b.dt.date
+    dated.assign(b=stamps).to_parquet("t.parquet")
+    assert run("predict m.json t.parquet").out == run(PREDICT).out
+
+
+def test_day_or_month_first_is_never_guessed_but_is_remembered(run, refusal, dated):
+    early = dated[dated.b.dt.day <= 12]
+    save(early, date_format="%d/%m/%Y")
+    assert "--date-format '%d/%m/%Y' or '%m/%d/%Y'" in refusal(TRAIN)
+    run(f"{TRAIN} --date-format %d/%m/%Y")
+    expected = run(PREDICT).out
+    save(early, date_format="%m/%d/%Y")
+    assert run(PREDICT).out != expected
+    assert run(f"{PREDICT} --date-format %m/%d/%Y").out == expected
+    save(early)
+    assert run(PREDICT).out == expected
+
+
+def test_a_time_of_day_is_a_share_of_the_day(run, frame):
+    save(frame.assign(b=[datetime.time(6), datetime.time(18)] * 100, y=[0.5, 9.5] * 100))
+    assert "days from midnight" in run(TRAIN).err
+    assert "[b<0.75]" in hornbeam.Booster(model_file="m.json").get_dump()[0]
+
+
+def test_what_is_no_date_where_the_model_has_dates_is_named(run, refusal, dated):
+    run(TRAIN)
+    save(dated.assign(b=19_500))
+    assert "holds '19500' in row 1" in refusal(PREDICT)
+
+
+@pytest.mark.parametrize("given", ["%Q", "%d%d", "dd/mm/yyyy", "mixed"])
+def test_a_bad_date_format_is_named(refusal, dated, given):
+    assert repr(given) in refusal(f"{TRAIN} --date-format {given}")
+    assert not Path("m.json").exists()
+
+
+def test_a_date_format_without_dates_is_not_silently_ignored(run, frame):
+    assert "--date-format has no effect" in run(f"{TRAIN} --date-format %d/%m/%Y").err
+    assert "--date-format has no effect" in run(f"{PREDICT} --date-format %d/%m/%Y").err
