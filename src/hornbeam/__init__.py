@@ -3,20 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hornbeam import callback as callback
-from hornbeam import compat as compat
-from hornbeam import config as config
-from hornbeam import core as core
-from hornbeam import interpret
-from hornbeam import objective as objective
-from hornbeam import plotting as plotting
-from hornbeam import training as training
-from hornbeam.config import config_context, get_config, set_config
-from hornbeam.core import Booster, DataIter, DMatrix, QuantileDMatrix, build_info
-from hornbeam.plotting import plot_importance, plot_tree, to_graphviz
-from hornbeam.training import cv, train
-
 if TYPE_CHECKING:
+    from hornbeam import callback as callback
+    from hornbeam import compat as compat
+    from hornbeam import config as config
+    from hornbeam import core as core
+    from hornbeam import interpret
+    from hornbeam import objective as objective
+    from hornbeam import plotting as plotting
+    from hornbeam import training as training
+    from hornbeam.config import config_context, get_config, set_config
+    from hornbeam.core import Booster, DataIter, DMatrix, QuantileDMatrix, build_info
+    from hornbeam.plotting import plot_importance, plot_tree, to_graphviz
     from hornbeam.sklearn import (
         XGBClassifier,
         XGBModel,
@@ -25,6 +23,7 @@ if TYPE_CHECKING:
         XGBRFClassifier,
         XGBRFRegressor,
     )
+    from hornbeam.training import cv, train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -49,15 +48,27 @@ __all__ = [
     "to_graphviz",
     "train",
 ]
+_MODULES = {
+    "callback": (),
+    "compat": (),
+    "config": ("config_context", "get_config", "set_config"),
+    "core": ("Booster", "DMatrix", "DataIter", "QuantileDMatrix", "build_info"),
+    "interpret": (),
+    "objective": (),
+    "plotting": ("plot_importance", "plot_tree", "to_graphviz"),
+    "sklearn": tuple(name for name in __all__ if name.startswith("XGB")),
+    "training": ("cv", "train"),
+}
 
 
 def __getattr__(name: str) -> Any:
-    """The estimators load on first use, because scikit-learn is slow to import."""
-    if name != "sklearn" and name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = importlib.import_module("hornbeam.sklearn")
-    return module if name == "sklearn" else getattr(module, name)
+    """Names load on first use: Numba and scikit-learn are slow to import, and --help needs none."""
+    for home, names in _MODULES.items():
+        if name == home or name in names:
+            module = importlib.import_module(f"hornbeam.{home}")
+            return globals().setdefault(name, module if name == home else getattr(module, name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, "sklearn"})
+    return sorted({*globals(), *__all__, *_MODULES})

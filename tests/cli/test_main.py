@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import hornbeam
 
@@ -8,7 +10,16 @@ def test_the_version_is_printed(run):
 
 
 def test_help_lists_the_commands(run):
-    assert {"train", "predict", "demo", "higgs"} <= set(run("--help").out.split())
+    assert {"train", "predict", "run", "demo", "higgs"} <= set(run("--help").out.split())
+
+
+def test_help_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "hornbeam", "train", "--help"]
+    imported = set(
+        subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    )
+    assert "typer" in imported
+    assert not imported & {"duckdb", "numba", "numpy", "pandas", "sklearn"}
 
 
 def test_a_misspelt_flag_is_named(run):
