@@ -97,8 +97,9 @@ def look_alikes(names: Iterable[str]) -> list[str]:
 def _texts(table: Table, columns: Sequence[int], missing: str | None) -> dict[int, Any]:
     texts = dict(zip(columns, table.texts(columns, missing), strict=True))
     if (number := missing_number(missing)) is not None:
+        spellings = [str(missing), repr(number), repr(number).removesuffix(".0")]
         for cells in texts.values():
-            cells[np.isin(cells, [missing, repr(number), repr(number).removesuffix(".0")])] = ""
+            cells[np.isin(cells, spellings)] = ""
     return texts
 
 
