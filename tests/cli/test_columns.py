@@ -90,6 +90,9 @@ def test_categories_of_a_model_from_python_are_read(run, towns, library):
         ([1, 2, 3, "n.d."], ["'n.d.' in row 4", "--missing", "--category"]),
         (["1,250", "3,500"], ["--decimal"]),
         (["$5", "$12"], ["'$5' in row 1", "units"]),
+        (["unknown", "$5", "$12", "$7"], ["'unknown' in row 1"]),
+        (["-", "1,250", "3,500"], ["'-' in row 1"]),
+        (["1\u00a0250", "\uff15\uff10"], ["in row 1", "thousands"]),
         (["2024-01-02", "2024-01-03", "today"], ["'today' in row 3", "--category"]),
         (["1/2/24", "31/1/24"], ["'1/2/24' in row 1", "--date-format"]),
     ],
@@ -124,6 +127,28 @@ def test_whole_numbers_are_one_category_however_they_are_spelled(run, refusal, t
 def test_doubtful_categories_are_pointed_out(run, towns, cells, doubt):
     save(towns.assign(b=np.resize(cells, 200)))
     assert doubt in run(TRAIN).err
+
+
+def test_text_that_starts_with_a_price_is_still_text(run, towns):
+    save(towns.assign(b=np.resize(["$5", "free", "on request"], 200)))
+    assert "Categories: 'b'." in run(TRAIN).err
+
+
+@pytest.mark.parametrize("column", ["a", "b"])
+def test_a_column_with_no_values_is_pointed_out(run, towns, column):
+    run(TRAIN)
+    save(towns.assign(**{column: None}))
+    for command in (PREDICT, TRAIN):
+        assert f"no values in column '{column}'" in run(command).err
+
+
+def test_odd_column_names_stay_text(run, towns):
+    run(TRAIN)
+    expected, names = run(PREDICT).out, ["pt [GeV] <5", "x\"'); DROP VIEW cells; --"]
+    save(towns.set_axis([*names, "y"], axis=1))
+    run(TRAIN)
+    assert run(PREDICT).out == expected
+    assert hornbeam.Booster(model_file="m.json").feature_names == names
 
 
 def test_text_where_the_model_has_numbers_is_named(run, refusal, frame):
@@ -188,7 +213,9 @@ def test_a_time_of_day_is_a_share_of_the_day(run, frame):
 def test_what_is_no_date_where_the_model_has_dates_is_named(run, refusal, dated):
     run(TRAIN)
     save(dated.assign(b=19_500))
-    assert "holds '19500' in row 1" in refusal(PREDICT)
+    error = refusal(PREDICT)
+    assert "holds '19500' in row 1" in error
+    assert "day numbers" in error
 
 
 @pytest.mark.parametrize("given", ["%Q", "%d%d", "dd/mm/yyyy", "mixed"])

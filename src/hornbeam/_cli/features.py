@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from hornbeam._cli.columns import Kinds, discover, read_known
 from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._tables import SparseTable, Table
+from hornbeam._tables import SparseTable, Table, listed
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Features:
         for index in set(coded) - set(columns):
             raise HornbeamError(f"--category names {table.describe(index)}, which is no feature.")
         kinds, values = discover(table, columns, missing, date_format, coded)
+        _warn_of_empty_columns(table, names, values)
         return cls(names, len(names), missing, libsvm=False, kinds=kinds), values
 
     def read(
@@ -50,7 +54,9 @@ class Features:
             self._check_indices(table)
             return table.numbers(self.missing, self.width)
         columns = self._by_name(table, ignore) if self.names else self._by_position(table, ignore)
-        return read_known(table, columns, self.kinds, self.missing, date_format)
+        values = read_known(table, columns, self.kinds, self.missing, date_format)
+        _warn_of_empty_columns(table, [table.header.names[index] for index in columns], values)
+        return values
 
     def _by_name(self, table: Table, ignore: Sequence[str]) -> list[int]:
         columns = table.header.find(self.names or [])
@@ -82,6 +88,13 @@ class Features:
                 + (" Leave out the others with --ignore COL." if len(columns) > self.width else "")
             )
         return columns
+
+
+def _warn_of_empty_columns(table: Table, names: list[str], values: Any) -> None:
+    """A column that an export lost would otherwise change every prediction in silence."""
+    absent = np.isnan(values) if isinstance(values, np.ndarray) else values.isna().to_numpy()
+    if table.rows > 1 and (empty := list(compress(names, absent.all(axis=0)))):
+        warn(f"'{table.source}' has no values in column {listed(empty)}.")
 
 
 def refuse_column_flags(table: SparseTable, **flags: object) -> None:

@@ -56,6 +56,15 @@ def proves_decimal_comma(cell: str) -> str:
     )
 
 
+def is_formatted_number(cell: str) -> str:
+    """True of 1,234.5, $12, 12 %, (3.5) and 3.5-, but not of the date 31.01.2024."""
+    shape = r"[-+\x{2212}(\p{Sc}\pZ]*\p{Nd}[\p{Nd}.,'\x{2019}\x{ff0e}\pZ]*[-)%\p{Sc}]?"
+    return (
+        f"(regexp_full_match({trimmed(cell)}, {sql.literal(shape)}) AND NOT "
+        rf"regexp_full_match({trimmed(cell)}, '\d{{1,4}}\.\d\d?\.\d{{1,4}}( .*)?'))"
+    )
+
+
 def missing_number(missing: str | None) -> float | None:
     """The user's missing value, where it is a number and not a word."""
     try:

@@ -65,6 +65,8 @@ def read_dates(
     if 2 * most <= len(filled):
         if not required and 2 * sum(bool(DATE.fullmatch(each)) for each in samples) < _SAMPLES:
             return None
+        if all(each.replace(".", "", 1).isdecimal() for each in samples):
+            remedy += " If these are a spreadsheet's day numbers, save them formatted as dates."
         raise HornbeamError(
             f"{column} holds {samples[0][:60]!r} in row {filled[0] + 1:,}, and no known format of "
             f"dates fits it all. Give one, such as --date-format '%d/%m/%y'.{remedy}"

@@ -7,8 +7,6 @@ from hornbeam._engine.errors import HornbeamError
 from hornbeam._tables.header import listed
 
 DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d.*")
-# 1,234.5   $12   12 %   (3.5)   3.5-
-_FORMATTED_NUMBER = re.compile(r"[-+\u2212($€£¥\s]*\d[\d.,'\u2019\s]*[-)%$€£¥]?")
 
 
 @dataclass(frozen=True)
@@ -19,17 +17,14 @@ class Strays:
     column: str
     count: int
     numbers: int  # How many of the column's other cells are numbers.
+    formatted: int  # How many of the strays are numbers with marks or units.
     row: int  # The first stray, counted from 1 below the header.
     cell: str
     decimal: str | None  # The decimal mark that would make numbers of them all.
 
     @property
-    def is_formatted(self) -> bool:
-        return bool(_FORMATTED_NUMBER.fullmatch(self.cell)) and not DATE.match(self.cell)
-
-    @property
     def is_text(self) -> bool:
-        return self.count > self.numbers and not self.decimal and not self.is_formatted
+        return self.count - self.formatted > self.numbers + self.formatted and not self.decimal
 
 
 def explain(
@@ -65,7 +60,7 @@ def _cure(strays: Strays, missing: str | None) -> str:
             f"If {strays.decimal!r} is the file's decimal mark, pass --decimal '{strays.decimal}'. "
             "If it marks thousands, save the numbers without it."
         )
-    if strays.is_formatted:
+    if strays.formatted == strays.count:
         return "Save the numbers with no thousands marks, units or brackets, and any minus first."
     marking = "name it with --missing" if missing is None else "empty it"
     return f"Correct the cell or delete its row. If it means 'no value', {marking}."

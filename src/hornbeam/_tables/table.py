@@ -154,19 +154,23 @@ class Table:
         for index in stray_rows:
             is_stray = f"({self._number(index, self._decimal, missing)}) IS NULL"
             is_explained = f"({self._number(index, other, missing)}) IS NOT NULL"
-            select.append(f"count(*) FILTER ({is_stray} AND {is_explained})")
-        [explained] = self._view.aggregate(", ".join(select)).fetchall()
+            for test in (is_explained, cells.is_formatted_number(cells.column(index))):
+                select.append(f"count(*) FILTER ({is_stray} AND {test})")
+        [counts] = self._view.aggregate(", ".join(select)).fetchall()
         return [
             Strays(
                 index=index,
                 column=self.header.names[index],
                 count=len(rows),
                 numbers=present[index],
+                formatted=formatted,
                 row=int(rows[0]) + 1,
                 cell=self._cell(index, int(rows[0])),
-                decimal=other if count == len(rows) else None,
+                decimal=other if explained == len(rows) else None,
             )
-            for (index, rows), count in zip(stray_rows.items(), explained, strict=True)
+            for (index, rows), explained, formatted in zip(
+                stray_rows.items(), counts[::2], counts[1::2], strict=True
+            )
         ]
 
     def _cell(self, column: int, row: int) -> str:
