@@ -110,3 +110,20 @@ def test_max_leaves_and_max_depth_both_bound_a_tree():
     assert leaf_counts(free) == [12] * 5
     assert max(len(path) for tree in trees(free) for path in paths(tree)) > 4
     assert max(len(path) for tree in trees(bounded) for path in paths(tree)) == 4
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"max_leaves": 2},
+        {"max_leaves": 700},
+        {"max_leaves": 0, "max_depth": 5, "gamma": 0.5},
+        {"subsample": 0.7, "colsample_bylevel": 0.8, "colsample_bynode": 0.6},
+        {"monotone_constraints": (1, 0, -1), "interaction_constraints": [[0, 1, 2], [2, 3]]},
+    ],
+)
+def test_splitting_leaves_ahead_of_their_turn_does_not_change_the_tree(extra):
+    table = generated(rows=4000, missing=0.1)
+    params = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 60} | extra
+    one_at_a_time = table.train(hornbeam, params | {"max_cached_hist_node": 4})
+    assert table.train(hornbeam, params).save_raw() == one_at_a_time.save_raw()

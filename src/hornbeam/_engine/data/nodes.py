@@ -11,6 +11,7 @@ NONE = -1
 NODE = np.dtype(
     [
         ("gain", np.float64),  # Of the best split found; 0 where there is none.
+        ("path", np.int64),  # Names its place in the tree, in whatever order that was grown.
         ("parent", np.int32),
         ("left", np.int32),  # NONE in a leaf. The right child is the next node.
         ("depth", np.int32),

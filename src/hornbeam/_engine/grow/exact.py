@@ -20,7 +20,7 @@ class ExactGrower(Grower):
             raise HornbeamError("Categorical features need tree_method='hist' or 'approx'.")
         self._rows = device.sorted_rows(dataset)
         leaves = most_leaves(params, dataset.rows)
-        policy = Policy(False, params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
+        policy = Policy(params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
         self._frontier = Frontier(policy, outputs=1, most_categories=0)
 
     def grow(self, request: Request, margins: F32) -> Tree:

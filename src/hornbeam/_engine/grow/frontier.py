@@ -1,21 +1,20 @@
-"""The growth policy: which leaves split next."""
+"""The growing tree, and the policy that splits its leaves level by level."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import I64, Array
+from hornbeam._engine.arrays import I32, I64
 from hornbeam._engine.data.nodes import NODE, NONE, Batch, Nodes
 from hornbeam._engine.maths.gain import Rules, child_weights, node_cover, real_sums
 from hornbeam._engine.runtime.calls import Caller
-from hornbeam._engine.runtime.jit import inline, kernel
+from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
 NO_LIMIT = 2**31 - 1
 _FIRST_CAPACITY = 1024
 
 
 class Policy(NamedTuple):
-    by_gain: bool  # Otherwise by age, which is level by level.
     max_depth: int
     max_leaves: int
     least_gain: float
@@ -23,46 +22,12 @@ class Policy(NamedTuple):
 
 
 @inline
-def _precedes(one: int, other: int, info: Array, by_gain: bool) -> bool:
-    if by_gain and info[one]["gain"] != info[other]["gain"]:
-        return bool(info[one]["gain"] > info[other]["gain"])
-    return one < other
-
-
-@inline
-def _push(heap: I64, node: int, info: Array, by_gain: bool) -> None:
-    """`heap` is a binary heap from index 1; index 0 holds its size."""
-    place = heap[0] = heap[0] + 1
-    while place > 1 and _precedes(node, heap[place // 2], info, by_gain):
-        heap[place] = heap[place // 2]
-        place //= 2
-    heap[place] = node
-
-
-@inline
-def _pop(heap: I64, info: Array, by_gain: bool) -> int:
-    top, last = heap[1], heap[heap[0]]
-    heap[0] -= 1
-    place = 1
-    while 2 * place <= heap[0]:
-        child = 2 * place
-        child += child < heap[0] and _precedes(heap[child + 1], heap[child], info, by_gain)
-        if not _precedes(heap[child], last, info, by_gain):
-            break
-        heap[place], place = heap[child], child
-    heap[place] = last
-    return int(top)
-
-
-@inline
-def _add_leaf(nodes: Nodes, node: int, parent: int, policy: Policy, rules: Rules) -> None:
-    """Fill in a new node, whose sums are already there."""
+def _add_leaf(nodes: Nodes, node: int, leaves: int, policy: Policy, rules: Rules) -> None:
+    """Fill in a new node, whose sums and depth are already there, in a tree of so many leaves."""
     info = nodes.info[node]
-    info["parent"], info["left"], info["histogram"], info["gain"] = parent, NONE, NONE, 0.0
-    info["depth"] = nodes.info[parent]["depth"] + 1 if node else 0
-    info["is_categorical"] = False
+    info["left"], info["histogram"], info["gain"], info["is_categorical"] = NONE, NONE, 0.0, False
     hess = node_cover(nodes.sums[node], rules) / nodes.sums.shape[1]
-    has_room = info["depth"] < policy.max_depth and (node + 1) // 2 + 1 < policy.max_leaves
+    has_room = info["depth"] < policy.max_depth and leaves < policy.max_leaves
     info["is_open"] = has_room and hess > 0 and hess >= 2 * rules.penalty.min_child_weight
 
 
@@ -87,61 +52,86 @@ def _divide(nodes: Nodes, parent: int, left: int, rules: Rules) -> None:
             bounds[lower, output, 1] = bounds[upper, output, 0] = 0.5 * (first + second)
 
 
-@kernel
-def _advance(nodes: Nodes, heap: I64, first: int, stop: int, policy: Policy, rules: Rules) -> int:
-    """Queue the searched nodes, split those whose turn it is, and return the new node count.
+@subroutine
+def split_leaf(
+    nodes: Nodes, parent: int, left: int, leaves: int, policy: Policy, rules: Rules
+) -> None:
+    """`leaves` is the least number that the tree has once it includes this split."""
+    above = nodes.info[parent]
+    above["left"] = left
+    _divide(nodes, parent, left, rules)
+    for side in range(2):
+        child = nodes.info[left + side]
+        child["parent"], child["depth"] = parent, above["depth"] + 1
+        child["path"] = 3 * above["path"] + side + 1
+        _add_leaf(nodes, left + side, leaves, policy, rules)
 
-    With no nodes yet, add the root.
-    """
-    if stop == 0:
-        heap[0] = 0
-        _add_leaf(nodes, stop, stop + NONE, policy, rules)
-        return 1
+
+@inline
+def is_worth_splitting(info: Any, policy: Policy) -> bool:
+    """For a node whose batch has been searched. If it is not, its gain becomes 0."""
+    if not (info["is_open"] and info["gain"] > 0 and info["gain"] >= policy.least_gain):
+        info["gain"] = 0.0
+    return bool(info["gain"] > 0)
+
+
+@kernel
+def _add_root(nodes: Nodes, sums: I64, policy: Policy, rules: Rules) -> None:
+    for output in range(len(sums)):
+        nodes.sums[0, output, 0], nodes.sums[0, output, 1] = sums[output, 0], sums[output, 1]
+    root = nodes.info[0]
+    root["parent"], root["depth"], root["path"] = NONE, 0, 0
+    _add_leaf(nodes, 0, 1, policy, rules)
+
+
+@kernel
+def _split_oldest(nodes: Nodes, first: int, stop: int, policy: Policy, rules: Rules) -> int:
     for node in range(first, stop):
-        info = nodes.info[node]
-        if info["is_open"] and info["gain"] > 0 and info["gain"] >= policy.least_gain:
-            _push(heap, node, nodes.info, policy.by_gain)
-        else:
-            info["gain"] = 0.0
-    splits = min(heap[0], policy.splits_per_batch, policy.max_leaves - (stop + 1) // 2)
-    for left in range(stop, stop + 2 * splits, 2):
-        parent = _pop(heap, nodes.info, policy.by_gain)
-        nodes.info[parent]["left"] = left
-        _divide(nodes, parent, left, rules)
-        for child in range(left, left + 2):
-            _add_leaf(nodes, child, parent, policy, rules)
-    return int(stop + 2 * splits)
+        is_worth_splitting(nodes.info[node], policy)
+    count, most = stop, min(stop + 2 * policy.splits_per_batch, 2 * policy.max_leaves - 1)
+    for parent in range(nodes.info[stop - 1]["parent"] + 1, stop):
+        if count == most:
+            break
+        if nodes.info[parent]["gain"] > 0:
+            split_leaf(nodes, parent, count, (count + 3) // 2, policy, rules)
+            count += 2
+    return int(count)
 
 
 class Frontier:
-    """The growing tree, with its leaves that wait to split. It is reused from tree to tree."""
+    """It splits the oldest leaves first, and is reused from tree to tree."""
 
     def __init__(self, policy: Policy, outputs: int, most_categories: int) -> None:
         self._policy, self._call = policy, Caller()
-        self._most_nodes = 2 * policy.max_leaves - 1
+        self._most_nodes = 2 * self.leaves_grown(policy.max_leaves) - 1
         sums = np.empty((0, outputs, 2), np.int64)
         bits = np.empty((0, -(-most_categories // 8)), np.uint8)
         self.nodes = Nodes(np.empty(0, NODE), sums, sums, np.empty(sums.shape), bits)
-        self._heap = np.empty(0, np.int64)
-        self._reserve(_FIRST_CAPACITY)
+        self._resize(min(_FIRST_CAPACITY, self._most_nodes))
         self.nodes.bounds[0] = -np.inf, np.inf
 
-    def _reserve(self, count: int) -> None:
-        count = min(count, self._most_nodes)
-        if count > len(self.nodes.info):
-            count = max(count, min(2 * len(self.nodes.info), self._most_nodes))
-            self.nodes = Nodes._make(
-                np.resize(each, (count, *each.shape[1:])) for each in self.nodes
-            )
-            self._heap = np.resize(self._heap, count + 1)
+    @staticmethod
+    def leaves_grown(max_leaves: int) -> int:
+        """The most leaves that it grows on the way to a tree of so many."""
+        return max_leaves
+
+    def _resize(self, count: int) -> None:
+        self.nodes = Nodes._make(np.resize(each, (count, *each.shape[1:])) for each in self.nodes)
+
+    def _advance(self, searched: Batch, rules: Rules) -> int:
+        """Split the leaves whose turn it is, and return the new number of nodes."""
+        return self._call(_split_oldest, self.nodes, *searched, self._policy, rules)
 
     def start(self, root_sums: I64, rules: Rules) -> Batch:
-        self.nodes.sums[0] = root_sums
-        return self.next_batch(Batch(0, 0), rules)
+        self._call(_add_root, self.nodes, root_sums, self._policy, rules)
+        return Batch(0, 1)
 
     def next_batch(self, searched: Batch, rules: Rules) -> Batch:
         """The children of the next leaves to split. It is empty once the tree is complete."""
-        first, stop = searched
-        self._reserve(2 * stop + 1)
-        count = self._call(_advance, self.nodes, self._heap, first, stop, self._policy, rules)
-        return Batch(stop, count)
+        if len(self.nodes.info) <= 2 * searched.stop and len(self.nodes.info) < self._most_nodes:
+            self._resize(min(4 * searched.stop, self._most_nodes))
+        return Batch(searched.stop, self._advance(searched, rules))
+
+    def outcome(self, grown: int) -> tuple[Nodes, I32]:
+        """The complete tree, and the number under which each of its nodes was grown."""
+        return self.nodes, np.arange(grown, dtype=np.int32)

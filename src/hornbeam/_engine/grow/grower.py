@@ -9,6 +9,7 @@ from hornbeam._engine.data.layouts import Page
 from hornbeam._engine.data.nodes import NONE, Capacity, Nodes
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.grow.base import Grower, Request, most_leaves
+from hornbeam._engine.grow.best_first import BestFirst
 from hornbeam._engine.grow.finish import finish, refit
 from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, Policy
 from hornbeam._engine.grow.pool import HistogramPool
@@ -31,13 +32,14 @@ class HistGrower(Grower):
         return self._page or self._device.page_of(self._dataset, self._params.max_bin)
 
     def _prepare(self, page: Page, outputs: int) -> None:
-        params, leaves, cuts = self._params, self._leaves, page.cuts
+        params, cuts = self._params, page.cuts
+        kind = BestFirst if params.grow_policy == "lossguide" else Frontier
+        leaves = kind.leaves_grown(self._leaves)
         self._pool = HistogramPool(outputs, len(cuts.edges), leaves, params.max_cached_hist_node)
-        by_gain = params.grow_policy == "lossguide"
-        splits = 1 if by_gain else self._pool.splits_per_batch
-        policy = Policy(by_gain, params.max_depth or NO_LIMIT, leaves, params.gamma, splits)
+        splits = self._pool.splits_per_batch
+        policy = Policy(params.max_depth or NO_LIMIT, self._leaves, params.gamma, splits)
         most_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
-        self._frontier = Frontier(policy, outputs, most_categories)
+        self._frontier = kind(policy, outputs, most_categories)
         capacity = Capacity(outputs, leaves, 2 * splits)
         self._rows = self._device.binned_rows(page, capacity, self._has_trends)
         self._page, self._outputs = page, outputs
@@ -52,24 +54,26 @@ class HistGrower(Grower):
         precision = choose_precision(self._device, gradients, self._may_pack)
         rules, self.is_packed = self._rules(precision.search), precision.is_packed
         root_sums = self._shared(self._rows.start_tree(gradients, precision, sample))
-        count = self._split_nodes(request.number, root_sums, rules)
+        nodes, grown = self._frontier.outcome(self._split_nodes(request.number, root_sums, rules))
 
-        nodes = self._frontier.nodes
-        leaves = np.flatnonzero(nodes.info["left"][:count] == NONE).astype(np.int32)
+        count = len(grown)
+        is_leaf = nodes.info["left"][:count] == NONE
+        leaves = grown[is_leaf]
         if given is not request.gradients:
             gradients = self._sampler.reweighted(request.gradients, sample)
             precision = choose_precision(self._device, gradients, may_pack=False)
             nodes = self._widened(nodes, count, len(gradients))
         if self.is_packed or given is not request.gradients:
             rules = self._rules(precision.wide)
-            nodes.sums[leaves] = self._shared(self._rows.sums_of(leaves, gradients, precision.wide))
+            sums = self._shared(self._rows.sums_of(leaves, gradients, precision.wide))
+            nodes.sums[:count][is_leaf] = sums
             refit(nodes, count, rules)
         tree, values = finish(nodes, count, rules, request.eta, request.output, page.cuts)
-        self._rows.add_to_margins(leaves, values[leaves], margins, request.output)
+        self._rows.add_to_margins(leaves, values[is_leaf], margins, request.output)
         return tree
 
     def _split_nodes(self, tree: int, root_sums: I64, rules: Rules) -> int:
-        """Returns the number of nodes."""
+        """Returns the number of nodes grown."""
         rows, frontier, histograms = self._rows, self._frontier, self._pool.histograms
         features = self._sampler.features(tree)
         batch = frontier.start(root_sums, rules)

@@ -87,7 +87,7 @@ class Sampler:
         chosen = self._choose(key, depths, features[None], by_level)
         if by_node < 1:
             key = self._key(tree, random.NODE_FEATURES)
-            chosen = self._choose(key, np.arange(*batch), chosen, by_node)
+            chosen = self._choose(key, nodes.info["path"][slice(*batch)], chosen, by_node)
         allowed = np.zeros((len(chosen), len(self._every_feature)), np.bool_)
         np.put_along_axis(allowed, chosen, True, axis=1)
         return allowed

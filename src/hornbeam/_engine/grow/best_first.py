@@ -1,0 +1,132 @@
+"""The policy that always splits the leaf of highest gain.
+
+Which leaf is next depends on the split before, but one split at a time would leave threads idle.
+So each batch also splits, ahead of their turn, leaves that are likely to get one. A split joins
+the tree only when its turn comes, and so the guesses cannot change the tree.
+"""
+
+from itertools import starmap
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import I32, I64
+from hornbeam._engine.data.nodes import NONE, Batch, Nodes
+from hornbeam._engine.grow.frontier import Frontier, Policy, is_worth_splitting, split_leaf
+from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
+from hornbeam._engine.runtime.jit import inline, kernel, subroutine
+
+
+class _Queues(NamedTuple):
+    """A heap has a gain's bits and a number in each row from 1 on, and its size in row 0."""
+
+    turns: I64  # A heap of the tree's leaves, by their numbers in it.
+    unsplit: I64  # A heap of the leaves that have been grown. Some may have split since.
+    kept: I32  # The number under which each of the tree's nodes was grown.
+    size: I64  # The number of nodes in the tree.
+
+
+@inline
+def _precedes(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    return one[0] > other[0] or (one[0] == other[0] and one[1] < other[1])
+
+
+@inline
+def _entry(heap: I64, place: int) -> tuple[int, int]:
+    return heap[place, 0], heap[place, 1]
+
+
+@subroutine
+def _push(heap: I64, gain: float, number: int) -> None:
+    new = (bits_of_float64(gain), number)
+    place = heap[0, 0] = heap[0, 0] + 1
+    while place > 1 and _precedes(new, _entry(heap, place // 2)):
+        heap[place, 0], heap[place, 1] = _entry(heap, place // 2)
+        place //= 2
+    heap[place, 0], heap[place, 1] = new
+
+
+@subroutine
+def _pop(heap: I64) -> None:
+    last, place = _entry(heap, heap[0, 0]), 1
+    size = heap[0, 0] = heap[0, 0] - 1
+    while 2 * place <= size:
+        child = 2 * place
+        child += child < size and _precedes(_entry(heap, child + 1), _entry(heap, child))
+        if not _precedes(_entry(heap, child), last):
+            break
+        heap[place, 0], heap[place, 1] = _entry(heap, child)
+        place = child
+    heap[place, 0], heap[place, 1] = last
+
+
+@inline
+def _keep(nodes: Nodes, node: int, queues: _Queues) -> None:
+    number = queues.size[0]
+    queues.kept[number], queues.size[0] = node, number + 1
+    if nodes.info[node]["gain"] > 0:
+        _push(queues.turns, nodes.info[node]["gain"], number)
+
+
+@kernel
+def _split_best(
+    nodes: Nodes, queues: _Queues, first: int, stop: int, policy: Policy, rules: Rules
+) -> int:
+    info, (turns, unsplit, kept, count) = nodes.info, queues
+    if first == 0:
+        turns[0, 0] = unsplit[0, 0] = count[0] = 0
+    for node in range(first, stop):
+        if is_worth_splitting(info[node], policy):
+            _push(unsplit, info[node]["gain"], node)
+    if first == 0:
+        _keep(nodes, first, queues)
+    while True:
+        leaves = (count[0] + 1) // 2
+        if not turns[0, 0] or leaves == policy.max_leaves:
+            return stop
+        parent = signed(kept[turns[1, 1]])
+        if info[parent]["left"] == NONE:
+            break
+        _pop(turns)
+        for side in range(2):
+            _keep(nodes, info[parent]["left"] + side, queues)
+
+    # Guess less as the tree fills up, since a wrong guess then never gets its turn.
+    ahead = (stop - count[0]) // 2
+    room = min((policy.max_leaves - leaves - ahead) // 4, policy.max_leaves // 2 - ahead)
+    guesses = min(room, unsplit[0, 0] // 2, policy.splits_per_batch - 1)
+    left = stop
+    while True:
+        split_leaf(nodes, parent, left, leaves + 1, policy, rules)
+        left += 2
+        while unsplit[0, 0] and info[unsplit[1, 1]]["left"] != NONE:
+            _pop(unsplit)
+        if not unsplit[0, 0] or left - stop > 2 * guesses:
+            return left
+        parent = unsplit[1, 1]
+
+
+class BestFirst(Frontier):
+    _queues = _Queues._make(np.empty(0, kind) for kind in (np.int64, np.int64, np.int32, np.int64))
+
+    @staticmethod
+    def leaves_grown(max_leaves: int) -> int:
+        return max_leaves + max_leaves // 2
+
+    def _resize(self, count: int) -> None:
+        super()._resize(count)
+        shapes = ((count + 1, 2), (count + 1, 2), (count,), (1,))
+        self._queues = _Queues._make(starmap(np.resize, zip(self._queues, shapes, strict=True)))
+
+    def _advance(self, searched: Batch, rules: Rules) -> int:
+        return self._call(_split_best, self.nodes, self._queues, *searched, self._policy, rules)
+
+    def outcome(self, grown: int) -> tuple[Nodes, I32]:
+        kept = self._queues.kept[: self._queues.size[0]]
+        numbers = np.full(grown + 1, NONE, np.int32)  # The last entry is NONE's.
+        numbers[kept] = np.arange(len(kept))
+        nodes = Nodes._make(each[kept] for each in self.nodes)
+        for link in ("parent", "left"):
+            nodes.info[link] = numbers[nodes.info[link]]
+        return nodes, kept
