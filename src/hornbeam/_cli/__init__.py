@@ -12,6 +12,7 @@ from hornbeam._cli.messages import reporting
 from hornbeam._cli.predict import predict
 from hornbeam._cli.run import SETTINGS, run
 from hornbeam._cli.train import train
+from hornbeam._cli.warmup import warmup
 
 app = typer.Typer(
     add_completion=False,
@@ -24,6 +25,7 @@ app.command()(train)
 app.command()(predict)
 app.command(context_settings=SETTINGS)(run)
 app.command()(demo)
+app.command()(warmup)
 app.add_typer(higgs.app, name="higgs")
 
 

@@ -1,8 +1,8 @@
 """Progress bars, on standard error."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import (
@@ -16,6 +16,8 @@ from rich.progress import (
 )
 
 from hornbeam.callback import TrainingCallback
+
+T = TypeVar("T")
 
 
 class _Advance(TrainingCallback):
@@ -75,3 +77,8 @@ def rounds_bar(rounds: int, label: str = "Training") -> Iterator[TrainingCallbac
     """Show a bar while the block runs, and yield the callback that moves it each round."""
     with _bar(MofNCompleteColumn(), TextColumn("{task.fields[scores]}", markup=False)) as bar:
         yield _Advance(bar, label, rounds)
+
+
+def counted(items: Sequence[T], label: str) -> Iterator[T]:
+    with _bar(MofNCompleteColumn()) as bar:
+        yield from bar.track(items, description=label)
