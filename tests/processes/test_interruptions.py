@@ -210,6 +210,18 @@ def test_ctrl_c_stops_a_long_round():
     in_child(interrupted)
 
 
+def test_ctrl_c_stops_the_sorting_of_a_large_table():
+    params = {"tree_method": "exact", "nthread": 1}
+    TABLE.train(hornbeam, params, 1)
+
+    def interrupted():
+        values = np.random.default_rng(0).random((500_000, 200), np.float32)
+        matrix = hornbeam.DMatrix(values, values[:, 0], nthread=1)
+        return delay_of_ctrl_c(lambda: hornbeam.train(params, matrix, 1), 0.5)
+
+    assert in_child(interrupted) < 1
+
+
 @pytest.mark.parametrize("request_", ["pred_contribs", "pred_interactions"])
 def test_ctrl_c_stops_a_long_prediction(request_):
     params = {"max_depth": 0, "num_parallel_tree": 100, "subsample": 0.7}

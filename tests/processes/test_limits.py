@@ -102,6 +102,14 @@ REFUSALS = {
         "over 16,777,216 categories",
     ),
     "classes": (lambda _: TABLE.train(hornbeam, {"num_class": 10**9}), "to 1,000,000"),
+    "targets": (
+        lambda _: hornbeam.train(
+            {"nthread": 1}, hornbeam.DMatrix([[1]], repeated(1, 10**6 + 1), nthread=1)
+        ),
+        "the limit is 1,000,000",
+    ),
+    "depth": (lambda _: hornbeam.Booster({"max_depth": 2**31}), "limit is 2,147,483,647"),
+    "leaves": (lambda _: hornbeam.Booster({"max_leaves": HUGE}), "limit is 2,147,483,647"),
     "bins": (lambda _: TABLE.train(hornbeam, {"max_bin": 10**9}), "to 65,536"),
     "threads": (lambda _: hornbeam.Booster({"nthread": 10**6}), "to 4,096"),
     "linear weights": (

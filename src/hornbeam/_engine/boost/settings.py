@@ -14,6 +14,7 @@ from hornbeam._engine.objectives.base import Objective
 from hornbeam._engine.params import Params, resolve
 from hornbeam._engine.params.objectives import SECTIONS
 from hornbeam._engine.params.reading import Given
+from hornbeam._engine.params.table import MOST_OUTPUTS
 
 _NEUTRAL_BASE_SCORE = 0.5  # XGBoost's, where no built-in loss has estimated one.
 _SHAPE = ("objective", "num_class", "num_target", "boost_from_average")
@@ -73,6 +74,8 @@ def shaped(device: Device, model: Model, params: Params, label_columns: int) -> 
             f"num_target is {params.num_target}, but {params.objective} has {needed} outputs here."
         )
     targets = max(needed, params.num_target)
+    if targets > MOST_OUTPUTS:
+        raise HornbeamError(f"There are {targets:,} targets; the limit is {MOST_OUTPUTS:,}.")
     if min(targets, params.num_class) > 1:
         raise HornbeamError(f"num_class={params.num_class} cannot go with {targets} targets.")
     model = replace(model, objective=params.objective, settings=_objective_settings(params))

@@ -13,6 +13,7 @@ from hornbeam._engine.data.layouts import (
 from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, subroutine
+from hornbeam._engine.runtime.pacing import stretches
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
 
 _SHORT = 48  # Below this, insertion beats the radix sort's fixed costs.
@@ -124,8 +125,15 @@ def sort_entries(entries: I64, spare: I64, counters: I64) -> None:
 
 @parallel
 def _sort_column(
-    feature: int, worker: int, columns: Columns, out: SortedColumns, spare: I64, counters: I64
+    task: int,
+    worker: int,
+    first: int,
+    columns: Columns,
+    out: SortedColumns,
+    spare: I64,
+    counters: I64,
 ) -> None:
+    feature = first + task
     entries = out.entries[out.starts[feature] : out.starts[feature + 1]]
     count = 0
     for index in range(column_length(columns, feature)):
@@ -142,5 +150,6 @@ def sort_columns(team: Team, columns: Columns) -> SortedColumns:
     out = SortedColumns(starts, np.empty(starts[-1], np.int64))
     spare = np.empty((size(team), counts.max()), np.int64)
     counters = np.empty((size(team), SORT_COUNTERS), np.int64)
-    _sort_column(team, len(counts), columns, out, spare, counters)
+    for own in stretches(len(counts), size(team)):
+        _sort_column(team, own.stop - own.start, own.start, columns, out, spare, counters)
     return out

@@ -21,6 +21,10 @@ class Range(NamedTuple):
     parse: Callable[[Any], Any]
 
 
+class PastLimit(ValueError):
+    """A value that fits its range's words, which leave out the limit that this one holds."""
+
+
 def _within(value: T, allowed: bool) -> T:
     if not allowed:
         raise ValueError
@@ -43,6 +47,8 @@ def integer(low: int = 0, high: int = _INT32_MAX) -> Range:
     def parse(value: Any) -> int:
         is_whole = isinstance(value, int | np.integer) or str(value).lstrip("-").isdecimal()
         whole = int(value) if is_whole else _within(int(float(value)), float(value).is_integer())
+        if whole > high == _INT32_MAX:
+            raise PastLimit(f"{high:,}")
         return _within(whole, low <= whole <= high)
 
     least = f" from {low:,}" if low > -_INT32_MAX else ""

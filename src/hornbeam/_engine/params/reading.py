@@ -8,6 +8,7 @@ import numpy as np
 
 from hornbeam._engine.errors import HornbeamError, not_built
 from hornbeam._engine.params.objectives import FORMER_NAMES, SECTIONS
+from hornbeam._engine.params.ranges import PastLimit
 from hornbeam._engine.params.table import (
     GROWERS,
     LINEAR_UPDATERS,
@@ -40,8 +41,9 @@ def parse_value(name: str, value: Any) -> Any:
     values = ROWS_BY_NAME[name].values
     try:
         parsed = values.parse(value)
-    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError):
-        raise HornbeamError(f"{name} must be {values.words}, not {value!r}.") from None
+    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError) as error:
+        limit = f" The limit is {error}." if isinstance(error, PastLimit) else ""
+        raise HornbeamError(f"{name} must be {values.words}, not {value!r}.{limit}") from None
     if name == "objective":
         parsed = FORMER_NAMES.get(parsed, parsed)
         if parsed not in SECTIONS:
