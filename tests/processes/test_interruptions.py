@@ -222,11 +222,14 @@ def test_ctrl_c_stops_the_sorting_of_a_large_table():
     assert in_child(interrupted) < 1
 
 
-@pytest.mark.parametrize("request_", ["pred_contribs", "pred_interactions"])
-def test_ctrl_c_stops_a_long_prediction(request_):
+@pytest.mark.parametrize(
+    ("request_", "rows"),
+    [("output_margin", 8 * 10**6), ("pred_contribs", 10**6), ("pred_interactions", 10**6)],
+)
+def test_ctrl_c_stops_a_long_prediction(request_, rows):
     params = {"max_depth": 0, "num_parallel_tree": 100, "subsample": 0.7}
     model = generated(rows=1000).train(hornbeam, params, 1)
     model.predict(TABLE.matrix(hornbeam), **{request_: True})
-    matrix = hornbeam.DMatrix(np.resize(TABLE.values, (1_000_000, 6)))
+    matrix = hornbeam.DMatrix(np.resize(TABLE.values, (rows, 6)))
     work = lambda: model.predict(matrix, **{request_: True})  # noqa: E731
     assert in_child(lambda: delay_of_ctrl_c(work, 0.3)) < 1

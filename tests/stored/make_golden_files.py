@@ -6,6 +6,8 @@ Run it once for each minor release, and commit the new folder. An existing one i
 """
 
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +103,19 @@ def write_estimators(folder, values, score, classes):
     return expected
 
 
+def run_command(folder, line):
+    subprocess.run([sys.executable, "-m", "hornbeam", *line.split()], cwd=folder, check=True)
+
+
+def write_command_lines(folder, values, classes):
+    days = pd.Timestamp("2020-01-13") + pd.to_timedelta(classes * 40 + np.arange(80), "D")
+    frame = frame_of(values).assign(day=days, level=np.array(["low", "mid", "hög"])[classes])
+    frame.to_csv(folder / "command.csv", index=False, na_rep=str(MARKER), float_format="%.2f")
+    options = f"--target level --missing {MARKER} --rounds 2 -p max_depth=3"
+    run_command(folder, f"train command.csv --model command.json {options}")
+    run_command(folder, "predict command.json command.csv --out command.expected.csv")
+
+
 def main():
     folder = GOLDEN / ".".join(hornbeam.__version__.split(".")[:2])
     folder.mkdir(parents=True)
@@ -108,6 +123,7 @@ def main():
     expected = write_boosters(folder, values, score, classes)
     expected |= write_checkpoints(folder, values, score)
     expected |= write_estimators(folder, values, score, classes)
+    write_command_lines(folder, values, classes)
     np.savez_compressed(folder / "expected.npz", values=values, score=score, **expected)
 
 

@@ -7,10 +7,12 @@ import pickletools
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 import hornbeam
+from hornbeam._cli import main
 from hornbeam.core import XGBoostError
 from tests.models import assert_close
 from tests.stored.make_golden_files import GOLDEN, SAMPLED, data_for
@@ -92,6 +94,15 @@ def test_a_pickled_estimator_fits_again_with_its_parameters_and_callbacks(path):
     assert list(model.evals_result()) == ["validation_0"]
     model.fit(data, target, eval_set=[(data, target)], verbose=False)
     assert (model.max_depth, model.get_booster().num_boosted_rounds()) == (2, 3)
+
+
+@each_file("command.json")
+def test_the_command_line_scores_its_training_file_as_it_did(path, capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main(["predict", str(path), str(path.with_suffix(".csv"))])
+    assert stopped.value.code == 0
+    scored = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    pd.testing.assert_frame_equal(scored, pd.read_csv(path.with_suffix(".expected.csv")))
 
 
 @each_file("matrix-*")
