@@ -61,6 +61,6 @@ def _cure(strays: Strays, missing: str | None) -> str:
             "If it marks thousands, save the numbers without it."
         )
     if strays.formatted == strays.count:
-        return "Save the numbers with no thousands marks, units or brackets, and any minus first."
+        return "Save plain digits, with no thousands marks, units or brackets, and any minus first."
     marking = "name it with --missing" if missing is None else "empty it"
     return f"Correct the cell or delete its row. If it means 'no value', {marking}."
