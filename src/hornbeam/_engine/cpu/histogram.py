@@ -53,7 +53,7 @@ def make_workspace(team: Team, page: Page, outputs: int, most_nodes: int) -> Wor
         count,
         least_rows=_LEAST_UPDATES_PER_CELL * int(page.cuts.starts[-1]) / values_per_row,
         tables=np.zeros((workers, 2 * cells + 16), np.int64),
-        blocks=np.empty((workers, BLOCK_ROWS + 2 * LOOKAHEAD), np.uint32),
+        blocks=np.zeros((workers, 2, BLOCK_ROWS + 2 * LOOKAHEAD), np.uint32),
         jobs=jobs,
         locks=np.empty(len(jobs), np.int64),
     )
@@ -100,19 +100,24 @@ def run_jobs(
     work: Workspace,
     histograms: I64,
 ) -> None:
-    job, table, block = work.jobs[task], work.tables[worker], work.blocks[worker]
+    job, table = work.jobs[task], work.tables[worker]
+    block, coming = work.blocks[worker, 0], work.blocks[worker, 1]
     node, tile, fixed = job["node"], job["tile"], of_output(all_outputs, job["output"])
     histogram = histograms[info[node]["histogram"], job["output"]]
     segment, stop = span(job["piece"], job["pieces"], lists.bounds.shape[1])
-    done = held = 0
-    while segment < stop:
-        count, segment, done = _next_block(lists, node, segment, stop, done, block)
-        add_block(work.tiles, tile, worker, fixed, block[: count + LOOKAHEAD], table)
+    count, segment, done = _next_block(lists, node, segment, stop, 0, block)
+    held = 0
+    while True:
+        more, segment, done = _next_block(lists, node, segment, stop, done, coming)
+        add_block(work.tiles, tile, worker, fixed, block[: count + LOOKAHEAD], coming[:more], table)
         held += count
-        if segment == stop or held + BLOCK_ROWS > rows_per_table(fixed):
+        if not more or held + more > rows_per_table(fixed):
             move_table(work.tiles, tile, fixed, table, histogram, _lock(work.locks, job["lock"]))
             atomic_swap(work.locks, job["lock"], _STARTED)
             held = 0
+        if not more:
+            break
+        block, coming, count = coming, block, more
 
 
 @kernel

@@ -14,10 +14,19 @@ from hornbeam._engine.cpu.binning import WORD_BYTES
 from hornbeam._engine.cpu.fixed import Fixed, cell_at, lanes_of, put_cell, take_cell
 from hornbeam._engine.cpu.partition import LOOKAHEAD
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
-from hornbeam._engine.runtime.intrinsics import add_to_cell, prefetch, signed, unsigned
+from hornbeam._engine.runtime.intrinsics import (
+    add_to_cell,
+    prefetch,
+    prefetch_far,
+    signed,
+    unsigned,
+)
 from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
+from hornbeam._engine.runtime.team import span
 
 BLOCK_ROWS = 1024
+_BURST = 32  # Rows added between two spells of prefetching.
+_SCATTERED = 3  # Rows nearer than this to each other are fetched early by the processor itself.
 _TILE_WORDS = 8  # A cache line of each row.
 _STRIDE = 264  # An odd number of cache lines, or features with one common bin would share a set.
 _STAGE = BLOCK_ROWS + 8  # Likewise.
@@ -66,8 +75,10 @@ def use_features(tiles: Tiles, features: U32) -> None:
 
 
 @generic
-def add_block(tiles: Tiles, tile: int, worker: int, fixed: Fixed, rows: U32, table: I64) -> None:
-    """`rows` runs `LOOKAHEAD` entries past those to add, for prefetching."""
+def add_block(
+    tiles: Tiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
+) -> None:
+    """For prefetching, `rows` runs `LOOKAHEAD` entries too far, and `coming` is the next block."""
     raise NotImplementedError
 
 
@@ -148,29 +159,51 @@ def _fetch_and_add(
 
 @subroutine
 def _add_staged(
-    tiles: DenseTiles, word: int, fixed: Fixed, codes: I64, stage: I64, table: I64
+    tiles: DenseTiles,
+    tile: int,
+    word: int,
+    fixed: Fixed,
+    codes: I64,
+    stage: I64,
+    coming: U32,
+    table: I64,
 ) -> None:
+    """This pass waits for no memory, so it has time to ask for some rows of the next block."""
     bits, mask = _code_bits(tiles), signed(tiles.masks[word])
     start, offsets = _cells_of(tiles, word, len(cell_at(fixed, table, 0)))
     cells = table[start:]
-    if mask == (1 << 64 // bits) - 1:  # The same loop, without its tests.
-        for index in range(len(codes)):
-            _add_word(bits, codes[index], 255, offsets, cell_at(fixed, stage, index), cells)
-    elif mask:
-        for index in range(len(codes)):
-            _add_word(bits, codes[index], mask, offsets, cell_at(fixed, stage, index), cells)
+    width, origin = tiles.words.shape[1], tiles.first_words[tile]
+    share = len(coming) * _BURST // max(1, len(codes)) + 1
+    for burst in range((len(codes) + _BURST - 1) // _BURST):
+        for index in range(burst * share, min((burst + 1) * share, len(coming))):
+            row = signed(coming[unsigned(index)])
+            prefetch_far(tiles.words, row * width + origin)
+            prefetch_far(fixed.pairs, 2 * row)
+        own = range(burst * _BURST, min((burst + 1) * _BURST, len(codes)))
+        if mask == (1 << 64 // bits) - 1:  # The same loop, without its tests.
+            for index in own:
+                lanes = cell_at(fixed, stage, index)
+                _add_word(bits, codes[unsigned(index)], 255, offsets, lanes, cells)
+        elif mask:
+            for index in own:
+                lanes = cell_at(fixed, stage, index)
+                _add_word(bits, codes[unsigned(index)], mask, offsets, lanes, cells)
 
 
 @case(add_block, DenseTiles)
 def _add_dense_block(
-    tiles: DenseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, table: I64
+    tiles: DenseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
 ) -> None:
     first, last = tiles.first_words[tile], tiles.first_words[tile + 1] - 1
     stage = tiles.stages[worker]
     _fetch_and_add(tiles, first, last, fixed, rows, stage, table)
+    if len(coming) and signed(coming[-1]) - signed(coming[0]) < _SCATTERED * len(coming):
+        coming = coming[:0]
     for word in range(first, last):
         start = (2 + word - first) * _STAGE
-        _add_staged(tiles, word, fixed, stage[start : start + len(rows) - LOOKAHEAD], stage, table)
+        codes = stage[start : start + len(rows) - LOOKAHEAD]
+        start, stop = span(word - first, last - first, len(coming))
+        _add_staged(tiles, tile, word, fixed, codes, stage, coming[start:stop], table)
 
 
 @case(move_table, DenseTiles)
@@ -209,7 +242,7 @@ def _add_sparse_rows(page: SparsePage, fixed: Fixed, rows: U32, table: I64) -> N
 
 @case(add_block, SparseTiles)
 def _add_sparse_block(
-    tiles: SparseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, table: I64
+    tiles: SparseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
 ) -> None:
     _add_sparse_rows(tiles.page, fixed, rows, table)
 

@@ -73,16 +73,20 @@ bits_of_float32 = _reinterpret(types.float32, types.int32)
 float32_from_bits = _reinterpret(types.int32, types.float32)
 
 
-@define
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading `array[index]` into the cache. Any index is safe."""
+def _prefetcher(locality: int) -> Callable[..., Any]:
+    def prefetcher(_: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            address = builder.bitcast(address_of(context, builder, signature, arguments), _POINTER)
+            read, keep, data = _INT32(0), _INT32(locality), _INT32(1)
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(address_of(context, builder, signature, arguments), _POINTER)
-        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
+        return types.void(array, index), emit
 
-    return types.void(array, index), emit
+    return define(prefetcher)
+
+
+# Start loading `array[index]` into the first cache, or only the second. Any index is safe.
+prefetch, prefetch_far = _prefetcher(3), _prefetcher(2)
 
 
 @define
