@@ -19,6 +19,7 @@ from hornbeam._engine.data.layouts import (
 )
 from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.runtime.jit import subroutine
+from hornbeam._engine.runtime.pacing import stretches
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
 
 WORD_BYTES = 8
@@ -46,11 +47,18 @@ def _search(cuts: Cuts, feature: int, values: F32, codes: U32) -> None:
 
 @parallel
 def _bin_rows(
-    task: int, worker: int, tasks: int, values: F32, page: DensePage, staged: F32, codes: U32
+    task: int,
+    worker: int,
+    tasks: int,
+    rows: slice,
+    values: F32,
+    page: DensePage,
+    staged: F32,
+    codes: U32,
 ) -> None:
-    start, stop = span(task, tasks, len(values))
-    for first in range(start, stop, _BLOCK):
-        last = min(first + _BLOCK, stop)
+    start, stop = span(task, tasks, rows.stop - rows.start)
+    for first in range(rows.start + start, rows.start + stop, _BLOCK):
+        last = min(first + _BLOCK, rows.start + stop)
         block, by_row = values[first:last], page.by_row[first:last]
         column, found = staged[worker, : len(block)], codes[worker]
         for feature in range(values.shape[1]):
@@ -107,8 +115,9 @@ def _dense_page(team: Team, matrix: Dense, cuts: Cuts) -> DensePage:
     page = DensePage(cuts, _aligned_rows(rows, width, dtype), np.empty((width, rows), dtype))
     staged = np.empty((size(team), _BLOCK), np.float32)
     codes = np.empty(staged.shape, np.uint32)
-    tasks = tasks_for(team, rows, least=_BLOCK)
-    _bin_rows(team, tasks, tasks, matrix.values, page, staged, codes)
+    for own in stretches(rows, 4 * _BLOCK * size(team)):
+        tasks = tasks_for(team, own.stop - own.start, least=_BLOCK)
+        _bin_rows(team, tasks, tasks, own, matrix.values, page, staged, codes)
     return page
 
 

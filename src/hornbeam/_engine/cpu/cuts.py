@@ -21,7 +21,7 @@ from hornbeam._engine.cpu.columns import (
     survey,
     value_at,
 )
-from hornbeam._engine.data.layouts import Columns, Cuts, Dense, SparseColumns, starts_from
+from hornbeam._engine.data.layouts import Columns, Cuts, Dense, starts_from
 from hornbeam._engine.maths.ordering import (
     HIST_MARGIN,
     entry_row,
@@ -41,16 +41,16 @@ from hornbeam._engine.maths.quantiles import (
 from hornbeam._engine.maths.random import uniform
 from hornbeam._engine.runtime.cluster import ALONE
 from hornbeam._engine.runtime.intrinsics import unsigned
-from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
-from hornbeam._engine.runtime.team import Team, parallel, size
+from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.runtime.pacing import stretches
+from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
 
 
-class Gathered(NamedTuple):
-    """What another device has drawn from each column: its few values, or else its sample."""
+class _Shortlist(NamedTuple):
+    """The rows that a sample at `rate` draws, among which is any sample at a lower one."""
 
-    starts: I64
-    entries: I64  # In any order.
-    is_few: Mask
+    rate: float
+    rows: I64
 
 
 class _Scratch(NamedTuple):
@@ -96,12 +96,42 @@ def _list_distinct(
 
 
 @inline
-def _draw_sample(columns: Columns, feature: int, rate: float, request: CutRequest, out: I64) -> int:
-    count = 0
-    for index in range(column_length(columns, feature)):
+def _is_drawn(row: int, rate: float, request: CutRequest) -> bool:
+    weight = request.weights[unsigned(row)]
+    return bool((uniform(SAMPLE_KEY, row) < sample_chance(weight, rate, request)) & (weight > 0))
+
+
+@parallel
+def _mark_drawn(
+    task: int, worker: int, tasks: int, rate: float, request: CutRequest, drawn: Mask
+) -> None:
+    start, stop = span(task, tasks, len(drawn))
+    for row in range(start, stop):
+        drawn[unsigned(row)] = _is_drawn(row, rate, request)
+
+
+def _make_shortlist(team: Team, columns: Columns, request: CutRequest) -> _Shortlist:
+    """It serves the dense columns that are mostly present, and spares each a hash of every row."""
+    rows = len(request.weights)
+    counts = request.counts[(2 * request.counts > rows) & (request.counts > request.sample_size)]
+    if not isinstance(columns, Dense) or not len(counts):
+        return _Shortlist(0.0, np.empty(0, np.int64))
+    rate, drawn = request.sample_size / int(counts.min()), np.empty(rows, np.bool_)
+    tasks = tasks_for(team, rows)
+    _mark_drawn(team, tasks, tasks, rate, request, drawn)
+    return _Shortlist(rate, np.flatnonzero(drawn))
+
+
+@inline
+def _draw_sample(
+    columns: Columns, feature: int, request: CutRequest, shortlist: _Shortlist, out: I64
+) -> int:
+    count, rate = 0, sample_rate(request, feature)
+    is_listed = rate <= shortlist.rate
+    for turn in range(len(shortlist.rows) if is_listed else column_length(columns, feature)):
+        index = shortlist.rows[turn] if is_listed else turn
         row = row_at(columns, feature, index)
-        weight = request.weights[unsigned(row)]
-        if uniform(SAMPLE_KEY, row) < sample_chance(weight, rate, request) and weight > 0:
+        if _is_drawn(row, rate, request):
             value = value_at(columns, feature, index)
             if value == value:
                 out[unsigned(count)] = make_entry(value, row)
@@ -155,46 +185,23 @@ def _keep_quantiles(entries: I64, masses: I64, bins: int) -> int:
     return kept
 
 
-@generic
-def _gather(
-    columns: Columns | Gathered, feature: int, request: CutRequest, entries: I64, spare: I64
-) -> tuple[int, bool]:
-    """Returns the number of entries, and whether they are all of the feature's values."""
-    raise NotImplementedError
-
-
-@case(_gather, Dense, SparseColumns)
-def _gather_column(
-    columns: Columns, feature: int, request: CutRequest, entries: I64, spare: I64
-) -> tuple[int, bool]:
-    count = _list_distinct(columns, feature, request, entries, spare)
-    if count <= request.most_bins[feature]:
-        return count, True
-    return _draw_sample(columns, feature, sample_rate(request, feature), request, entries), False
-
-
-@case(_gather, Gathered)
-def _copy_gathered(
-    columns: Gathered, feature: int, request: CutRequest, entries: I64, spare: I64
-) -> tuple[int, bool]:
-    own = columns.entries[columns.starts[feature] : columns.starts[feature + 1]]
-    for index in range(len(own)):
-        entries[index] = own[index]
-    return len(own), columns.is_few[feature]
-
-
 @parallel
 def _cut_feature(
-    feature: int,
+    task: int,
     worker: int,
-    columns: Columns | Gathered,
+    first: int,
+    columns: Columns,
     request: CutRequest,
+    shortlist: _Shortlist,
     scratch: _Scratch,
     out: _Draft,
 ) -> None:
-    entries, spare = scratch.entries[worker], scratch.spare[worker]
+    feature, entries, spare = first + task, scratch.entries[worker], scratch.spare[worker]
     present, bins = request.counts[feature], request.most_bins[feature]
-    count, is_few = _gather(columns, feature, request, entries, spare)
+    count = _list_distinct(columns, feature, request, entries, spare)
+    is_few = count <= bins
+    if not is_few:
+        count = _draw_sample(columns, feature, request, shortlist, entries)
     sort_entries(entries[:count], spare, scratch.counters[worker])
     if not is_few:
         # Give up one bin where that lets the code for "missing" fit the same integer type.
@@ -215,11 +222,7 @@ def _cut_feature(
 def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int, categorical: Mask) -> Cuts:
     total_weight = float(reduce.totals(team, ALONE, weights[None])[0])
     request = request_cuts(*survey(team, columns), weights, total_weight, max_bin, categorical)
-    return choose_cuts(team, columns, request)
-
-
-def choose_cuts(team: Team, columns: Columns | Gathered, request: CutRequest) -> Cuts:
-    counts, most_bins, categorical = request.counts, request.most_bins, request.categorical
+    counts, most_bins = request.counts, request.most_bins
     # Memory that a sample does not reach is never touched, and so costs nothing.
     room = (size(team), int(counts.max(initial=0)) + 4 * int(most_bins.max(initial=0)) + 4)
     counters = np.empty((size(team), SORT_COUNTERS), np.int64)
@@ -227,7 +230,10 @@ def choose_cuts(team: Team, columns: Columns | Gathered, request: CutRequest) ->
     starts = starts_from(most_bins + 1)
     edges = np.full(starts[-1], np.nan, np.float32)
     draft = _Draft(starts, edges, np.empty_like(counts), np.empty(len(counts), np.bool_))
-    _cut_feature(team, len(counts), columns, request, scratch, draft)
+    shortlist = _make_shortlist(team, columns, request)
+    for own in stretches(len(counts), 4 * size(team)):
+        tasks = own.stop - own.start
+        _cut_feature(team, tasks, own.start, columns, request, shortlist, scratch, draft)
     lossless = draft.lossless & (categorical | request.weights.all())
     return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
 
