@@ -1,6 +1,5 @@
 """The numbers in docs/algorithm.md, read from the page, are what the library gives."""
 
-import doctest
 import re
 from pathlib import Path
 
@@ -49,9 +48,3 @@ def test_the_grown_tree_has_these_nodes():
         )
         if gain:
             assert f"{tree['loss_changes'][node]:.2f}" == gain
-
-
-def test_the_code_prints_what_the_page_shows():
-    outcome = doctest.testfile(str(PAGE), module_relative=False, encoding="utf-8")
-    assert outcome.attempted
-    assert not outcome.failed

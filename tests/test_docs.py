@@ -1,0 +1,107 @@
+"""The README, the docs and the examples: their code runs, and their links lead somewhere."""
+
+import pickle
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import xgboost
+
+from docs import make_parameters
+from hornbeam import higgs
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+# Each example ends by printing a figure, which must lie in this range.
+RANGES = {
+    "classification": (0.9, 1),
+    "explanations": (0, 0.01),
+    "quantiles": (0.75, 0.85),
+    "ranking": (0.8, 1),
+    "survival": (0, 0.1),
+}
+
+
+def each(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+def code(page, language):
+    blocks = FENCED.findall(page.read_text(encoding="utf-8"))
+    return "".join(block for kind, block in blocks if kind == language)
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run Python in a new process and an empty folder, as a reader would. Warnings are errors."""
+
+    def python(*arguments):
+        command = [sys.executable, "-W", "error", *arguments]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    return python
+
+
+@each(sorted(ROOT.glob("examples/*.py")))
+def test_the_example_does_its_job(path, python):
+    low, high = RANGES[path.stem]
+    assert low <= float(python(path).split()[-1]) <= high
+
+
+@each([page for page in PAGES if code(page, "python")])
+def test_the_pages_python_runs(path, python, tmp_path):
+    """A page's blocks are one script, or else one session whose output is checked."""
+    source = code(path, "python")
+    if "old.pkl" in source:
+        model = xgboost.XGBRegressor(n_estimators=1).fit([[0], [1]], [0, 1])
+        (tmp_path / "old.pkl").write_bytes(pickle.dumps(model))
+    python(*(("-m", "doctest", path) if source.startswith(">>>") else ("-c", source)))
+
+
+def test_the_readmes_commands_score_a_table(python, tmp_path):
+    for command in re.findall(r"(?m)^hornbeam .*", code(ROOT / "README.md", "sh")):
+        python("-m", *shlex.split(command, comments=True))
+    events, scores = ((tmp_path / name).read_text() for name in ("events.csv", "scores.csv"))
+    assert scores.count("\n") == events.count("\n")
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each(PAGES)
+def test_relative_links_resolve(path):
+    def resolves(link):
+        name, _, anchor = link.partition("#")
+        target = path.parent / name if name else path
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(path))
+    assert [link for link in links if not resolves(link)] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = prose(ROOT / "README.md")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_parameter_reference_is_current():
+    page = make_parameters.PAGE.read_text(encoding="utf-8")
+    assert page == make_parameters.page(), "Run `make docs`."
+
+
+def test_the_higgs_page_has_every_public_name():
+    page = prose(ROOT / "docs" / "higgs.md")
+    assert [name for name in higgs.__all__ if f"`{name}" not in page] == []
