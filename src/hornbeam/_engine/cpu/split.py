@@ -16,6 +16,9 @@ from hornbeam._engine.runtime.jit import case, generic, inline, kernel
 from hornbeam._engine.runtime.team import Team, parallel, size, span
 
 _SLOTS_PER_TASK = 2048
+_SUBTRACTED_SLOTS = (
+    256  # At a time: many features' if they are narrow, yet few enough to stay near.
+)
 
 
 class Search(NamedTuple):
@@ -114,10 +117,13 @@ def search_tiles(
             continue
         searched = _searched(nodes, node, rules, histograms)
         usable = allowed[min(node - first, len(allowed) - 1)]
+        ready = starts[-1] if info["from_rows"] else 0  # The slots below have their sums.
         for feature in features[start:end]:
-            if not info["from_rows"]:
+            if ready < starts[feature + 1]:
                 own, sibling = info["histogram"], nodes.info[2 * left + 1 - node]["histogram"]
-                _subtract(histograms, own, sibling, starts[feature], starts[feature + 1])
+                begin, limit = max(ready, starts[feature]), starts[features[end - 1] + 1]
+                ready = max(starts[feature + 1], min(begin + _SUBTRACTED_SLOTS, limit))
+                _subtract(histograms, own, sibling, begin, ready)
             if usable[feature]:
                 _try_feature(search, worker, signed(feature), searched, rules, best)
 

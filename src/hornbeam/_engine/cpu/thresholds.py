@@ -85,10 +85,24 @@ def _nth_filled_bin(sums: I64, nth: int) -> int:
 
 
 @inline
+def _is_hopeless(start: int, stop: int, node: Searched, rules: Rules, best: Any) -> bool:
+    """A quick test for a feature of one bin, such as a one-hot column, which has one split."""
+    if stop - start != 1:
+        return False
+    grad, hess = node.histogram[0, unsigned(2 * start)], node.histogram[0, unsigned(2 * start + 1)]
+    grad_unit, hess_unit = rules.units[0, 0], rules.units[0, 1]
+    other = (node.sums[0, 0] - grad) * grad_unit, (node.sums[0, 1] - hess) * hess_unit
+    score = split_score(grad * grad_unit, hess * hess_unit, other[0], other[1], rules.penalty)
+    return not score - node.score > best["gain"]
+
+
+@inline
 def try_thresholds(
     feature: int, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, best: Any
 ) -> None:
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
+    if _is_hopeless(start, stop, node, rules, best):
+        return
     sums = node.histogram[0, 2 * start : 2 * stop]
     grads, hessians, scores = scratch[0], scratch[1], scratch[2]
     filled = _running_sums(sums, grads, hessians)
