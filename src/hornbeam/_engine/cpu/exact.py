@@ -33,7 +33,7 @@ _LOOKAHEAD = 32
 # One node's progress along one feature.
 SCAN = np.dtype(
     [(name, np.int64) for name in ("grad", "hess", "total_grad", "total_hess", "previous")]
-    + [(name, np.float64) for name in ("score", "best")]
+    + [(name, np.float64) for name in ("score", "best", "bar")]
     + [(name, np.int32) for name in ("is_started", "started_node")]
 )
 
@@ -73,11 +73,29 @@ def fill_states(
 
 
 @inline
+def _set_best(scan: Any, gain: float) -> None:
+    """The bar is a little below the score that would give that gain, to allow for rounding."""
+    scan["best"], scan["bar"] = gain, gain + scan["score"] - 1e-9 * (gain + abs(scan["score"]))
+
+
+@inline
+def _may_be_best(scan: Any, grad_unit: float, hess_unit: float, lambda_: float) -> bool:
+    """By the score under `lambda` alone, which other rules only lower, and with no division."""
+    one, two = scan["grad"] * grad_unit, (scan["total_grad"] - scan["grad"]) * grad_unit
+    below_one = scan["hess"] * hess_unit + lambda_
+    below_two = (scan["total_hess"] - scan["hess"]) * hess_unit + lambda_
+    return bool(
+        one * one * below_two + two * two * below_one >= scan["bar"] * below_one * below_two
+    )
+
+
+@inline
 def _offer(
     scan: Any, best: Any, gain: float, feature: int, threshold: float, descending: bool
 ) -> None:
     if gain > best["gain"] or feature < best["feature"]:
-        scan["best"] = best["gain"] = gain
+        best["gain"] = gain
+        _set_best(scan, gain)
         best["feature"], best["threshold"], best["default_left"] = feature, threshold, descending
         best["left_grad"] = scan["total_grad"] - scan["grad"] if descending else scan["grad"]
         best["left_hess"] = scan["total_hess"] - scan["hess"] if descending else scan["hess"]
@@ -101,6 +119,47 @@ def _gain(scan: Any, node: int, trend: int, level: Level, part: I64, rules: Rule
 
 
 @subroutine
+def _start(node: int, feature: int, level: Level, worker: int, rules: Rules) -> None:
+    scan, known = level.scans[worker, node], level.candidates[worker, node]["gain"]
+    scan["is_started"], scan["grad"], scan["hess"] = 1, 0, 0
+    scan["total_grad"], scan["total_hess"] = level.sums[node, 0, 0], level.sums[node, 0, 1]
+    scan["score"] = node_score(level.sums[node], level.bounds[node], rules)
+    is_allowed = level.allowed[min(node, len(level.allowed) - 1), feature]
+    _set_best(scan, max(known, 5e-324) if is_allowed else np.inf)
+
+
+@inline
+def _pass_row(scan: Any, entry: int, state: I64) -> None:
+    scan["grad"] += state[GRAD]
+    scan["hess"] += state[HESS]
+    scan["previous"] = entry
+
+
+@subroutine
+def _skim(
+    entries: I64, step: int, descending: bool, states: I64, first: int, scans: Array, rules: Rules
+) -> int:
+    """Pass rows from `step` on, and return the step of the first that needs a closer look."""
+    grad_unit, hess_unit, lambda_ = rules.units[0, 0], rules.units[0, 1], rules.penalty.lambda_
+    stride, origin = (-1, len(entries) - 1) if descending else (1, 0)
+    while step < len(entries):
+        coming = entries[unsigned(origin + stride * min(step + _LOOKAHEAD, len(entries) - 1))]
+        prefetch(states, STATE_WIDTH * entry_row(coming))
+        prefetch(states, STATE_WIDTH * entry_row(coming) + NODE)
+        entry = entries[unsigned(origin + stride * step)]
+        state = states[unsigned(entry_row(entry))]
+        node = unsigned(state[NODE] - first)
+        if node < unsigned(len(scans)):
+            scan = scans[node]
+            is_new = (entry ^ scan["previous"]) >> 32 != 0
+            if not scan["is_started"] or is_new & _may_be_best(scan, grad_unit, hess_unit, lambda_):
+                break
+            _pass_row(scan, entry, state)
+        step += 1
+    return step
+
+
+@subroutine
 def _scan_column(
     entries: I64,
     feature: int,
@@ -114,33 +173,24 @@ def _scan_column(
     scans, candidates = level.scans[worker], level.candidates[worker]
     last, started, part = len(entries) - 1, 0, level.parts[worker]
     trend = rules.trends[feature] * (-1 if descending else 1)
-    for step in range(len(entries)):
-        coming = min(step + _LOOKAHEAD, last)
-        coming_row = entry_row(entries[unsigned(last - coming if descending else coming)])
-        prefetch(states, STATE_WIDTH * coming_row + 1)
-        entry = entries[unsigned(last - step if descending else step)]
-        state = states[unsigned(entry_row(entry))]
-        node = unsigned(state[NODE] - level.first)
-        if node >= unsigned(len(scans)):
-            continue
+    step = signed(-1)
+    while True:
+        step = _skim(entries, step + 1, descending, states, level.first, scans, rules)
+        if step > last:
+            break
+        entry = entries[last - step if descending else step]
+        state = states[entry_row(entry)]
+        node = state[NODE] - level.first
         scan = scans[node]
         if not scan["is_started"]:
             scans[started]["started_node"] = node
             started += 1
-            scan["is_started"], scan["grad"], scan["hess"] = 1, 0, 0
-            scan["total_grad"], scan["total_hess"] = level.sums[node, 0, 0], level.sums[node, 0, 1]
-            is_allowed = level.allowed[min(signed(node), len(level.allowed) - 1), feature]
-            scan["score"] = node_score(level.sums[node], level.bounds[node], rules)
-            scan["best"] = max(candidates[node]["gain"], 5e-324) if is_allowed else np.inf
-        elif entry >> 32 != scan["previous"] >> 32:
-            gain = _gain(scan, signed(node), trend, level, part, rules)
-            if gain >= scan["best"]:
-                one, two = entry_value(entry), entry_value(scan["previous"])
-                threshold = threshold_between(min(one, two), max(one, two))
-                _offer(scan, candidates[node], gain, feature, threshold, descending)
-        scan["grad"] += state[GRAD]
-        scan["hess"] += state[HESS]
-        scan["previous"] = entry
+            _start(node, feature, level, worker, rules)
+        elif (gain := _gain(scan, node, trend, level, part, rules)) >= scan["best"]:
+            one, two = entry_value(entry), entry_value(scan["previous"])
+            threshold = threshold_between(min(one, two), max(one, two))
+            _offer(scan, candidates[node], gain, feature, threshold, descending)
+        _pass_row(scan, entry, state)
 
     for index in range(started):  # What is left is to part the present from the missing.
         ended = signed(scans[index]["started_node"])
