@@ -12,8 +12,9 @@ from hornbeam._engine.arrays import F32, U32, Array
 from hornbeam._engine.cpu.plan import Plan, is_in_set
 from hornbeam._engine.cpu.staging import BLOCK
 from hornbeam._engine.maths.links import Link, apply_link
+from hornbeam._engine.runtime.calls import entry_point
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
-from hornbeam._engine.runtime.jit import entry_point, inline, kernel
+from hornbeam._engine.runtime.jit import inline, kernel
 
 _GROUP = 32
 

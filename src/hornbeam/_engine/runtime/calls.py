@@ -7,8 +7,9 @@ times as long as the rest of the call, and longer than a small tree's kernels ru
 from collections.abc import Callable
 from itertools import compress, count
 from operator import is_not
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
+import numba
 from numba import _dispatcher
 
 P = ParamSpec("P")
@@ -18,16 +19,22 @@ _fingerprint: Callable[[Any], bytes] = _dispatcher.compute_fingerprint
 _ENTRIES: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 
+def entry_point(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel's code for arguments typed like these, without Numba's slow check of each call."""
+    signature = tuple(map(numba.typeof, examples))
+    if signature not in compiled.overloads:
+        compiled.compile(signature)
+    return cast(Callable[..., Any], compiled.overloads[signature].entry_point)
+
+
 def _entry_for(kernel: Any, arguments: tuple[Any, ...], fingerprints: list[bytes]) -> Any:
-    """The kernel's compiled code for these types, which takes them on trust."""
     key = (kernel, *fingerprints)
     if key not in _ENTRIES:
         named = kernel.py_func.__code__.co_argcount
         if named == len(arguments):
-            _ENTRIES[key] = kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))
+            _ENTRIES[key] = entry_point(kernel, *arguments)
         else:  # It takes the rest as one tuple.
-            folded = (*arguments[:named], arguments[named:])
-            entry = kernel.compile(tuple(map(kernel.typeof_pyval, folded)))
+            entry = entry_point(kernel, *arguments[:named], arguments[named:])
             _ENTRIES[key] = lambda *given: entry(*given[:named], given[named:])
     return _ENTRIES[key]
 

@@ -36,14 +36,6 @@ def kernel(function: F) -> F:
     return cast(F, dispatcher)
 
 
-def entry_point(compiled: Any, *examples: Any) -> Callable[..., Any]:
-    """A kernel's code for arguments typed like these, without Numba's slow check of each call."""
-    signature = tuple(map(numba.typeof, examples))
-    if signature not in compiled.overloads:
-        compiled.compile(signature)
-    return cast(Callable[..., Any], compiled.overloads[signature].entry_point)
-
-
 def inline(function: F) -> F:
     """Let compiled code call a function, which stays plain Python for other callers."""
     return cast(F, register_jitable(**_INLINED)(function))
