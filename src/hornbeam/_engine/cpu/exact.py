@@ -28,6 +28,7 @@ from hornbeam._engine.runtime.jit import inline, subroutine
 from hornbeam._engine.runtime.team import parallel, span
 
 GRAD, HESS, NODE, STATE_WIDTH = range(4)
+SPARE_SCANS = 64  # A page between two workers' scans, or each would prefetch the other's lines.
 _LOOKAHEAD = 32
 
 # One node's progress along one feature.
@@ -43,7 +44,7 @@ class Level(NamedTuple):
     sums: I64  # (nodes in the level, 1, 2)
     bounds: F64
     allowed: Mask  # A row of features for each node, or one row for all.
-    scans: Array  # (workers, nodes in the level), all zero.
+    scans: Array  # (workers, nodes in the level + SPARE_SCANS), all zero.
     candidates: Array  # (workers, nodes in the level), all zero.
     parts: I64  # Scratch for each worker.
 
@@ -170,7 +171,7 @@ def _scan_column(
     rules: Rules,
 ) -> None:
     """Rows passed so far form one child. Missing rows are never met, so they join the other."""
-    scans, candidates = level.scans[worker], level.candidates[worker]
+    scans, candidates = level.scans[worker, : len(level.sums)], level.candidates[worker]
     last, started, part = len(entries) - 1, 0, level.parts[worker]
     trend = rules.trends[feature] * (-1 if descending else 1)
     step = signed(-1)
@@ -186,10 +187,12 @@ def _scan_column(
             scans[started]["started_node"] = node
             started += 1
             _start(node, feature, level, worker, rules)
-        elif (gain := _gain(scan, node, trend, level, part, rules)) >= scan["best"]:
-            one, two = entry_value(entry), entry_value(scan["previous"])
-            threshold = threshold_between(min(one, two), max(one, two))
-            _offer(scan, candidates[node], gain, feature, threshold, descending)
+        else:
+            gain = _gain(scan, node, trend, level, part, rules)
+            if gain >= scan["best"]:
+                one, two = entry_value(entry), entry_value(scan["previous"])
+                threshold = threshold_between(min(one, two), max(one, two))
+                _offer(scan, candidates[node], gain, feature, threshold, descending)
         _pass_row(scan, entry, state)
 
     for index in range(started):  # What is left is to part the present from the missing.

@@ -130,7 +130,8 @@ class SortedRows:
         parts = np.empty(
             (size(self._team), 8, 2), np.int64
         )  # Far enough apart to share no cache line.
-        scans, candidates = np.zeros(shape, exact.SCAN), np.zeros(shape, CANDIDATE)
+        scans = np.zeros((shape[0], shape[1] + exact.SPARE_SCANS), exact.SCAN)
+        candidates = np.zeros(shape, CANDIDATE)
         sums, bounds = nodes.sums[slice(*level)], nodes.bounds[slice(*level)]
         work = exact.Level(level.first, sums, bounds, allowed, scans, candidates, parts)
         exact.scan_features(
