@@ -58,7 +58,7 @@ def compare(name: str, workload: Workload, scale: float, threads: int, repeats: 
     jobs = [_job(workload, data, *pair) for pair in zip(libraries, models, strict=True)]
 
     jobs[0]()  # Compiles hornbeam's kernels, or loads them.
-    seconds, outputs = _take_turns(jobs, repeats * workload.turns)
+    seconds, outputs = take_turns(jobs, repeats * workload.turns)
     results = [
         Result(library.name, median, *_quality(workload, data, library, model, output))
         for library, median, model, output in zip(libraries, seconds, models, outputs, strict=True)
@@ -82,7 +82,7 @@ def _job(workload: Workload, data: Data, library: Library, model: Any) -> Callab
             return lambda: [library.predict(model, row) for row in rows]
 
 
-def _take_turns(jobs: list[Callable[[], Any]], repeats: int) -> tuple[list[float], list[Any]]:
+def take_turns(jobs: list[Callable[[], Any]], repeats: int) -> tuple[list[float], list[Any]]:
     """Each job's median time and last output. Turns spread a slow spell over all of them."""
     seconds = np.empty((len(jobs), repeats))
     for turn in range(repeats):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import xgboost
 
-from benchmarks import growth, speed
+from benchmarks import growth, memory, speed, threads
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.processes.children import needs_linux
@@ -43,6 +43,20 @@ def test_a_bad_argument_is_named(words, named, capsys):
     with pytest.raises(SystemExit):
         speed.main(words)
     assert named in capsys.readouterr().err
+
+
+def test_threads_shows_one_model_for_every_count(capsys):
+    threads.main(["tiny", "--threads", "1", "2", "--scale", "0.1", "--repeats", "1"])
+    _, _, one, two = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
+    assert (one[0], one[2], two[0]) == ("1", "1.00", "2")
+    assert one[-1] == two[-1]
+
+
+@needs_linux
+def test_memory_gives_each_librarys_peak(capsys):
+    memory.main(["--rows", "30000"])
+    _, _, *rows = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
+    assert [name for name, megabytes in rows if float(megabytes) >= 1] == ["hornbeam", "xgboost"]
 
 
 @needs_linux
