@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse
 
 from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS
+from hornbeam._engine.maths.quantiles import LEAST_SAMPLE
 from hornbeam._engine.metrics import METRICS
 from hornbeam._engine.objectives import OBJECTIVES
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
@@ -21,6 +22,7 @@ from hornbeam.training import train
 Params = dict[str, Any]
 
 _ROWS, _COLUMNS, _MANY_BINS = 4096, 4, 1024
+_MANY_ROWS = max(LEAST_PACKED_ROWS, LEAST_SAMPLE + 1)
 _SWEPT_TREES = 64  # With `_ROWS`, enough to repay a sweep.
 _NEEDS: dict[str, Params] = {
     "multi:softmax": {"num_class": 2},
@@ -118,7 +120,7 @@ def rehearsals() -> Iterator[Callable[[], None]]:
     yield partial(_learn, "rank:ndcg", lambdarank_unbiased=True, lambdarank_pair_method="topk")
     yield partial(_learn, "rank:pairwise", lambdarank_pair_method="mean")
     both = (False, True)
-    for kind in itertools.product(both, (256, _MANY_BINS), (_ROWS, LEAST_PACKED_ROWS), both):
+    for kind in itertools.product(both, (256, _MANY_BINS), (_ROWS, _MANY_ROWS), both):
         yield partial(_grow, *kind)
     for sparse in both:
         yield partial(_grow_otherwise, sparse)

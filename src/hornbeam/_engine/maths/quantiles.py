@@ -11,8 +11,7 @@ from hornbeam._engine.runtime.jit import inline
 
 SAMPLE_KEY = 0x6375747321
 VACANT = 1  # In a hash table of values. No value's entry for row 0 equals this.
-
-_LEAST_SAMPLE = 2**17
+LEAST_SAMPLE = 2**17
 _SAMPLE_PER_BIN = 64
 _WEIGHT_BITS = 29  # Leaves an int64 room to sum 2**31 rows, each standing for several.
 
@@ -41,7 +40,7 @@ def request_cuts(
         most_bins.astype(np.int64),
         mean_weight=total_weight / len(weights) if total_weight else math.inf,
         weight_scale=scale_for(float(weights.max(initial=0)), _WEIGHT_BITS),
-        sample_size=max(_LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
+        sample_size=max(LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
     )
 
 
