@@ -60,7 +60,7 @@ def test_nodes_get_the_sums_of_their_rows(
     scales = np.full((outputs, 2), 2.0 ** (15 if is_packed else 40))
     pairs = np.rint(gradients * scales[:, :, None]).astype(np.int64)
     is_drawn = uniforms(KEY, np.arange(rows)) < np.float32(share)
-    binned = device.binned_rows(page, Capacity(outputs, 2, 2), has_trends=False)
+    binned = device.binned_rows(page, Capacity(outputs, 2, 2))
     sample = Sample(KEY, np.array([share], np.float32), share < 1)
     root = binned.start_tree(gradients, Precision(is_packed, scales, scales), sample)
     np.testing.assert_array_equal(root, pairs[:, :, is_drawn].sum(axis=2))

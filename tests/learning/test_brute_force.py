@@ -33,7 +33,8 @@ def grow(values, grad, hess, params, depth=0):
     gain, sides = 1e-9, None
     for left in left_sides(values) if depth < params["max_depth"] else ():
         lightest = min(hess[left].sum(), hess[~left].sum())
-        if lightest > 0 and lightest >= params["min_child_weight"]:
+        fewest = min(left.sum(), (~left).sum())
+        if fewest >= params["min_samples_leaf"] and lightest >= params["min_child_weight"]:
             found = sum(best_leaf(grad[side], hess[side], params)[1] for side in (left, ~left))
             if found - score > gain:
                 gain, sides = found - score, (left, ~left)
@@ -48,13 +49,14 @@ def grow(values, grad, hess, params, depth=0):
 
 
 @pytest.mark.parametrize("method", ["exact", "hist"])
-@settings(max_examples=120)
+@settings(max_examples=160)
 @given(
     rows=st.integers(1, 60),
     columns=st.lists(
         st.tuples(st.integers(1, 8), st.sampled_from([0, 0.2, 0.7, 1])), min_size=1, max_size=4
     ),
     is_sparse=st.booleans(),
+    fewest=st.sampled_from([1, 1, 2, 7]),
     seed=st.integers(0, 2**32 - 1),
     params=st.fixed_dictionaries(
         {
@@ -67,7 +69,7 @@ def grow(values, grad, hess, params, depth=0):
         }
     ),
 )
-def test_a_tree_is_the_brute_force_learners(method, rows, columns, is_sparse, seed, params):
+def test_a_tree_is_the_brute_force_learners(method, rows, columns, is_sparse, fewest, seed, params):
     random = np.random.default_rng(seed)
     levels, missing = np.array(columns).T
     values = np.floor(random.random((rows, len(columns))) * levels) - 2
@@ -75,6 +77,7 @@ def test_a_tree_is_the_brute_force_learners(method, rows, columns, is_sparse, se
     # Derivatives are continuous, so that two splits tie only where they part the rows alike.
     grad, hess = np.float32([random.normal(size=rows), random.uniform(0.2, 2, rows)])
     params = params | {"tree_method": method, "eta": 1, "base_score": 0}
+    params["min_samples_leaf"] = fewest if method == "hist" else 1
     table = Table(values).sparse() if is_sparse else Table(values)
 
     model = table.train(hornbeam, params, 1, obj=lambda *_: (grad, hess))

@@ -56,6 +56,9 @@ CHANGES = {
     "max_bin": (8, {}),
     "max_cat_to_onehot": (99, {}),
     "max_cat_threshold": (2, {}),
+    "cat_smooth": (50, {}),
+    "min_samples_leaf": (50, {}),
+    "extra_trees": (True, {}),
     "feature_selector": ("random", _LINEAR),
     "tolerance": (0.2, _LINEAR),
     "top_k": (1, _LINEAR | {"feature_selector": "greedy"}),
@@ -93,7 +96,7 @@ def test_every_parameter_is_covered():
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_parameter_changes_the_predictions(name):
     value, params = CHANGES[name]
-    if name.startswith("max_cat"):
+    if "cat_" in name:
         table = with_categories()
     else:
         table = generated(params.get("objective", "reg:squarederror"))

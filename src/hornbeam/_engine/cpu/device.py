@@ -123,8 +123,8 @@ class Device(NamedTuple):
             cuts = borrow_cuts(reference, survey(self.team, columns)[1], own)
         return make_page(self.team, matrix, columns, cuts)
 
-    def binned_rows(self, page: Page, capacity: Capacity, has_trends: bool) -> BinnedRows:
-        return BinnedRows(self.team, page, self.cluster.first_row, capacity, has_trends)
+    def binned_rows(self, page: Page, capacity: Capacity) -> BinnedRows:
+        return BinnedRows(self.team, page, self.cluster.first_row, capacity)
 
     def sorted_rows(self, dataset: Dataset) -> SortedRows:
         matrix = dataset.require_values("tree_method='exact'")

@@ -24,9 +24,7 @@ _MOST_BOUNDS = 2**22  # Nodes times segments, so that very large trees get fewer
 class BinnedRows:
     """One page in memory. Sums that it returns cover this worker's rows alone."""
 
-    def __init__(
-        self, team: Team, page: Page, first_row: int, capacity: Capacity, has_trends: bool
-    ) -> None:
+    def __init__(self, team: Team, page: Page, first_row: int, capacity: Capacity) -> None:
         outputs, leaves, batch_nodes = capacity
         self._team, self._page, self._first_row = team, page, first_row
         rows = shape_of(page)[0]
@@ -47,7 +45,8 @@ class BinnedRows:
         self._packed = Packed(np.empty((outputs, 2 * rows), np.int16))
         self._fixed: Fixed = self._wide
         self._work = histogram.make_workspace(team, page, outputs, batch_nodes)
-        self._search = split.make_search(team, page.cuts, outputs, has_trends, batch_nodes)
+        self._capacity = capacity
+        self._search: split.Search | None = None
         self._call = Caller()
 
     def _over_segments(self, launch: Callable[..., None], *arguments: Any) -> None:
@@ -93,6 +92,9 @@ class BinnedRows:
         histograms: I64,
     ) -> None:
         """Subtract the histograms that were not built, and record each open node's best split."""
+        if self._search is None:
+            planes, _, most = self._capacity
+            self._search = split.make_search(self._team, self._page.cuts, rules, planes, most)
         call, team, search, (first, stop) = self._call, self._team, self._search, batch
         tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
         call(

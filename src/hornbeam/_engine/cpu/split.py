@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Array, Mask
-from hornbeam._engine.cpu import subsets
+from hornbeam._engine.cpu import counted, drawn, subsets
 from hornbeam._engine.cpu.columns import SORT_COUNTERS
 from hornbeam._engine.cpu.thresholds import CANDIDATE, Searched, try_thresholds
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.data.nodes import Nodes
-from hornbeam._engine.maths.gain import NOISE, Rules, node_score
+from hornbeam._engine.maths.gain import NOISE, Rules, count_outputs, node_score
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import case, generic, inline, kernel
 from hornbeam._engine.runtime.team import Team, parallel, size, span
@@ -25,8 +25,8 @@ class Search(NamedTuple):
     """What a search needs besides the sums."""
 
     cuts: Cuts
-    scratch: I64  # (workers, 3, more than any feature's bins)
-    parts: I64  # (workers, 8, outputs, 2): two for each, and room not to share a cache line.
+    scratch: I64  # (workers, 4, more than any feature's bins)
+    parts: I64  # (workers, 8, planes, 2): two for each, and room not to share a cache line.
     candidates: Array  # (nodes in a batch, tiles of features)
 
 
@@ -34,14 +34,25 @@ class GeneralSearch(Search):
     """One that may need `subsets`, which is compiled for no other."""
 
 
-def make_search(team: Team, cuts: Cuts, outputs: int, has_trends: bool, most_nodes: int) -> Search:
+class LimitedSearch(GeneralSearch):
+    """One that needs `counted` or `drawn`, which are compiled for no other."""
+
+
+def _kind_for(cuts: Cuts, rules: Rules) -> type[Search]:
+    if rules.extra_trees or rules.min_samples_leaf > 1:
+        return LimitedSearch
+    is_general = count_outputs(rules) > 1 or rules.has_trends or cuts.categorical.any()
+    return GeneralSearch if is_general else Search
+
+
+def make_search(team: Team, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
     width, slots, workers = len(cuts.starts) - 1, int(cuts.starts[-1]), size(team)
-    tiles = max(1, min(width, outputs * slots // _SLOTS_PER_TASK, 4 * workers))
+    tiles = max(1, min(width, planes * slots // _SLOTS_PER_TASK, 4 * workers))
     longest = max(SORT_COUNTERS, int(np.diff(cuts.starts).max())) + 16
-    return (GeneralSearch if outputs > 1 or has_trends or cuts.categorical.any() else Search)(
+    return _kind_for(cuts, rules)(
         cuts,
-        np.empty((workers, 3, longest), np.int64),
-        np.empty((workers, 8, outputs, 2), np.int64),
+        np.empty((workers, 4, longest), np.int64),
+        np.empty((workers, 8, planes, 2), np.int64),
         np.empty((most_nodes, tiles), CANDIDATE),
     )
 
@@ -73,6 +84,21 @@ def _try_any(
         try_thresholds(feature, node, rules, cuts, scratch, best)
 
 
+@case(_try_feature, LimitedSearch)
+def _try_limited(
+    search: Search, worker: int, feature: int, node: Searched, rules: Rules, best: Any
+) -> None:
+    cuts, scratch, parts = search.cuts, search.scratch[worker], search.parts[worker]
+    if rules.extra_trees:
+        drawn.try_one_split(feature, node, rules, cuts, scratch, parts, best)
+    elif cuts.categorical[feature]:
+        subsets.try_categories(feature, node, rules, cuts, scratch, parts, best)
+    elif rules.has_trends or count_outputs(rules) > 1:
+        subsets.try_bounded_thresholds(feature, node, rules, cuts, parts, best)
+    else:
+        counted.try_thresholds(feature, node, rules, cuts, scratch, best)
+
+
 @inline
 def _subtract(histograms: I64, larger: int, smaller: int, start: int, stop: int) -> None:
     for output in range(histograms.shape[1]):
@@ -84,10 +110,9 @@ def _subtract(histograms: I64, larger: int, smaller: int, start: int, stop: int)
 
 @inline
 def _searched(nodes: Nodes, node: int, rules: Rules, histograms: I64) -> Searched:
-    sums, bounds = nodes.sums[node], nodes.bounds[node]
-    return Searched(
-        histograms[nodes.info[node]["histogram"]], sums, bounds, node_score(sums, bounds, rules)
-    )
+    info, sums, bounds = nodes.info[node], nodes.sums[node], nodes.bounds[node]
+    score = node_score(sums, bounds, rules)
+    return Searched(histograms[info["histogram"]], sums, bounds, score, info["path"])
 
 
 @parallel

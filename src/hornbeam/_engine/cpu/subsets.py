@@ -14,7 +14,7 @@ from hornbeam._engine.cpu.thresholds import Searched, note_threshold
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.maths.gain import Rules, bounded_split_score
 from hornbeam._engine.maths.ordering import entry_row
-from hornbeam._engine.maths.parts import add_bin, category_entry, clear, has_bit
+from hornbeam._engine.maths.parts import add_bin, category_entry, clear, has_bit, is_rare
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, subroutine
 
@@ -33,7 +33,7 @@ def _set_to_missing(part: I64, node: Searched, start: int, stop: int) -> bool:
 
 
 @subroutine
-def _improves(part: I64, node: Searched, trend: int, rules: Rules, best: Any) -> bool:
+def improves(part: I64, node: Searched, trend: int, rules: Rules, best: Any) -> bool:
     gain = bounded_split_score(part, node.sums, node.bounds, trend, rules) - node.score
     if gain > best["gain"]:
         best["gain"] = gain
@@ -51,16 +51,16 @@ def try_bounded_thresholds(
     has_missing = _set_to_missing(part, node, start, stop)
     clear(part)
     for slot in range(start, stop - (cuts.edges[stop] > FLOAT32_MAX)):
-        if add_bin(part, node.histogram, slot, 1) and _improves(part, node, trend, rules, best):
+        if add_bin(part, node.histogram, slot, 1) and improves(part, node, trend, rules, best):
             note_threshold(best, cuts, feature, slot - start, False)
     clear(part)
     for slot in range(stop - 1, start - 1 if has_missing else stop, -1):
-        if add_bin(part, node.histogram, slot, 1) and _improves(part, node, -trend, rules, best):
+        if add_bin(part, node.histogram, slot, 1) and improves(part, node, -trend, rules, best):
             note_threshold(best, cuts, feature, slot - start - 1, True)
 
 
 @subroutine
-def _line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) -> None:
+def line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) -> None:
     entries = scratch[0, : stop - start]
     for index in range(len(entries)):
         entries[index] = category_entry(node.histogram, node.sums, start, index, rules)
@@ -68,9 +68,32 @@ def _line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) 
 
 
 @inline
-def _lined_up_bin(scratch: I64, bins: int, count: int) -> int:
+def lined_up_bin(scratch: I64, bins: int, count: int) -> int:
     """The bin that joins the part as it reaches `count` bins."""
     return entry_row(scratch[0, count - 1 if count > 0 else bins + count])
+
+
+@inline
+def try_each_alone(
+    feature: int,
+    among: tuple[int, int],
+    node: Searched,
+    rules: Rules,
+    cuts: Cuts,
+    parts: I64,
+    best: Any,
+) -> None:
+    """Each category in that range alone, and then with the missing values."""
+    start = cuts.starts[feature]
+    clear(parts[0])
+    _set_to_missing(parts[1], node, start, cuts.starts[feature + 1] - 1)
+    for turn in range(2 * among[0], 2 * among[1]):
+        index, part = turn // 2, parts[turn % 2]
+        add_bin(part, node.histogram, start + index, 1)
+        if improves(part, node, 0, rules, best):
+            best["feature"], best["last_left_bin"] = feature, index
+            best["default_left"] = turn % 2 == 0
+        add_bin(part, node.histogram, start + index, -1)
 
 
 @subroutine
@@ -80,24 +103,17 @@ def try_categories(
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     bins = stop - start
     if bins < rules.max_cat_to_onehot:
-        clear(parts[0])
-        _set_to_missing(parts[1], node, start, stop)
-        for turn in range(2 * bins):  # Each category alone, and then with the missing values.
-            index, part = turn // 2, parts[turn % 2]
-            add_bin(part, node.histogram, start + index, 1)
-            if _improves(part, node, 0, rules, best):
-                best["feature"], best["last_left_bin"] = feature, index
-                best["default_left"] = turn % 2 == 0
-            add_bin(part, node.histogram, start + index, -1)
+        try_each_alone(feature, (0, bins), node, rules, cuts, parts, best)
         return
-    _line_up(node, start, stop, rules, scratch)
+    line_up(node, start, stop, rules, scratch)
     for step in (1, -1):
         clear(parts[0])
         for count in range(step, step * min(bins, rules.max_cat_threshold), step):
-            is_filled = add_bin(
-                parts[0], node.histogram, start + _lined_up_bin(scratch, bins, count), 1
-            )
-            if is_filled and _improves(parts[0], node, 0, rules, best):
+            slot = start + lined_up_bin(scratch, bins, count)
+            if is_rare(node.histogram, slot, rules):
+                break
+            is_filled = add_bin(parts[0], node.histogram, slot, 1)
+            if is_filled and improves(parts[0], node, 0, rules, best):
                 best["feature"], best["last_left_bin"], best["default_left"] = feature, count, True
 
 
@@ -116,9 +132,9 @@ def settle(
         if bins < rules.max_cat_to_onehot:
             right_bins[found >> 3] = 1 << (found & 7)
         else:
-            _line_up(node, start, stop, rules, scratch)
+            line_up(node, start, stop, rules, scratch)
             for count in range(found, 0, 1 if found < 0 else -1):
-                index = _lined_up_bin(scratch, bins, count)
+                index = lined_up_bin(scratch, bins, count)
                 right_bins[index >> 3] |= 1 << (index & 7)
     _set_to_missing(left, node, start, stop)
     if not split["default_left"]:

@@ -35,6 +35,7 @@ class Searched(NamedTuple):
     sums: I64
     bounds: F64
     score: float
+    path: int
 
 
 @inline
@@ -57,7 +58,7 @@ def _running_sums(sums: I64, grads: I64, hessians: I64) -> int:
 
 
 @subroutine
-def _score_all(
+def score_all(
     grads: I64, hessians: I64, extra: tuple[int, int], sums: I64, rules: Rules, out: I64
 ) -> float:
     """Score each running sum, plus `extra`, as a left child. This loop is why sums are kept."""
@@ -115,7 +116,7 @@ def try_thresholds(
         count = filled if default_left else filled + 1
         if not default_left and cuts.edges[stop] > FLOAT32_MAX and filled:
             count -= _nth_filled_bin(sums, filled) == stop - start - 1
-        score = _score_all(grads[:count], hessians, extra, node.sums, rules, scores)
+        score = score_all(grads[:count], hessians, extra, node.sums, rules, scores)
         if score > 0 and score - node.score > best["gain"]:
             entry, step = (count - 1, -1) if default_left else (0, 1)
             while scores[unsigned(entry)] != bits_of_float64(score):

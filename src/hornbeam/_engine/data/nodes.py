@@ -64,6 +64,6 @@ class Precision(NamedTuple):
 class Capacity(NamedTuple):
     """What a grower's buffers must hold."""
 
-    outputs: int  # Of the gradients that choose splits.
+    outputs: int  # Of the gradients that choose splits, with any plane that counts rows.
     leaves: int
     batch_nodes: int

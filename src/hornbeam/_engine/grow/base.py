@@ -51,10 +51,20 @@ class Grower(ABC):
     def grow(self, request: Request, margins: F32) -> Tree:
         """Grow the tree, and add it to `margins`."""
 
-    def _rules(self, scales: F64) -> Rules:
+    def _rules(self, scales: F64, tree: int) -> Rules:
         params = self._params
-        limits = (params.max_cat_to_onehot, params.max_cat_threshold)
-        return Rules(penalty_of(params), 1 / scales, self._trends, self._has_trends, *limits)
+        return Rules(
+            penalty_of(params),
+            1 / scales,
+            self._trends,
+            self._has_trends,
+            params.max_cat_to_onehot,
+            params.max_cat_threshold,
+            params.cat_smooth,
+            params.min_samples_leaf,
+            params.extra_trees,
+            self._sampler.split_key(tree),
+        )
 
     def _allowed(self, tree: int, features: U32, nodes: Nodes, batch: Batch) -> Mask:
         drawn = self._sampler.allowed(tree, features, nodes, batch)

@@ -28,7 +28,7 @@ class ExactGrower(Grower):
         sample = self._sampler.rows(number, request.gradients)
         gradients = self._sampler.reweighted(request.gradients, sample)
         scales = choose_precision(self._device, gradients, may_pack=False).wide
-        rules, features = self._rules(scales), self._sampler.features(number)
+        rules, features = self._rules(scales, number), self._sampler.features(number)
 
         level = frontier.start(rows.start_tree(gradients, scales, sample), rules)
         while level.first < level.stop:

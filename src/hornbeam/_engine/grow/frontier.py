@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import I32, I64
 from hornbeam._engine.data.nodes import NODE, NONE, Batch, Nodes
-from hornbeam._engine.maths.gain import Rules, child_weights, node_cover, real_sums
+from hornbeam._engine.maths.gain import Rules, child_weights, count_outputs, node_cover, real_sums
 from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
@@ -26,8 +26,10 @@ def _add_leaf(nodes: Nodes, node: int, leaves: int, policy: Policy, rules: Rules
     """Fill in a new node, whose sums and depth are already there, in a tree of so many leaves."""
     info = nodes.info[node]
     info["left"], info["histogram"], info["gain"], info["is_categorical"] = NONE, NONE, 0.0, False
-    hess = node_cover(nodes.sums[node], rules) / nodes.sums.shape[1]
+    outputs, least = count_outputs(rules), rules.min_samples_leaf
+    hess = node_cover(nodes.sums[node], rules) / outputs
     has_room = info["depth"] < policy.max_depth and leaves < policy.max_leaves
+    has_room &= least == 1 or nodes.sums[node, outputs, 1] >= 2 * least
     info["is_open"] = has_room and hess > 0 and hess >= 2 * rules.penalty.min_child_weight
 
 
@@ -42,7 +44,7 @@ def _divide(nodes: Nodes, parent: int, left: int, rules: Rules) -> None:
             bounds[left, output, lane] = bounds[left + 1, output, lane] = bounds[
                 parent, output, lane
             ]
-        if trend:
+        if trend and output < count_outputs(rules):
             one, two = (
                 real_sums(sums[left], output, rules),
                 real_sums(sums[left + 1], output, rules),

@@ -10,6 +10,7 @@ from hornbeam._engine.data.nodes import NONE, Capacity, Nodes
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.grow.base import Grower, Request, most_leaves
 from hornbeam._engine.grow.best_first import BestFirst
+from hornbeam._engine.grow.counting import RowCounter
 from hornbeam._engine.grow.finish import finish, refit
 from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, Policy
 from hornbeam._engine.grow.pool import HistogramPool
@@ -25,6 +26,7 @@ class HistGrower(Grower):
         self._dataset, rows = dataset, device.count_rows(dataset)
         self._leaves = most_leaves(params, rows)
         self._may_pack = params.packed_sums and rows >= LEAST_PACKED_ROWS
+        self._counter = RowCounter(dataset, params)
         self._page: Page | None = None
         self._outputs = 0
 
@@ -34,14 +36,13 @@ class HistGrower(Grower):
     def _prepare(self, page: Page, outputs: int) -> None:
         params, cuts = self._params, page.cuts
         kind = BestFirst if params.grow_policy == "lossguide" else Frontier
-        leaves = kind.leaves_grown(self._leaves)
-        self._pool = HistogramPool(outputs, len(cuts.edges), leaves, params.max_cached_hist_node)
+        leaves, planes = kind.leaves_grown(self._leaves), outputs + self._counter.planes
+        self._pool = HistogramPool(planes, len(cuts.edges), leaves, params.max_cached_hist_node)
         splits = self._pool.splits_per_batch
         policy = Policy(params.max_depth or NO_LIMIT, self._leaves, params.gamma, splits)
         most_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
-        self._frontier = kind(policy, outputs, most_categories)
-        capacity = Capacity(outputs, leaves, 2 * splits)
-        self._rows = self._device.binned_rows(page, capacity, self._has_trends)
+        self._frontier = kind(policy, planes, most_categories)
+        self._rows = self._device.binned_rows(page, Capacity(planes, leaves, 2 * splits))
         self._page, self._outputs = page, outputs
 
     def grow(self, request: Request, margins: F32) -> Tree:
@@ -52,11 +53,13 @@ class HistGrower(Grower):
         sample = self._sampler.rows(request.number, given)
         gradients = self._sampler.reweighted(given, sample)
         precision = choose_precision(self._device, gradients, self._may_pack)
-        rules, self.is_packed = self._rules(precision.search), precision.is_packed
-        root_sums = self._shared(self._rows.start_tree(gradients, precision, sample))
+        rules, self.is_packed = self._rules(precision.search, request.number), precision.is_packed
+        counted = self._counter.with_counts(gradients, precision)
+        root_sums = self._shared(self._rows.start_tree(*counted, sample))
         nodes, grown = self._frontier.outcome(self._split_nodes(request.number, root_sums, rules))
 
         count = len(grown)
+        nodes = self._counter.without_counts(nodes, count)
         is_leaf = nodes.info["left"][:count] == NONE
         leaves = grown[is_leaf]
         if given is not request.gradients:
@@ -64,7 +67,7 @@ class HistGrower(Grower):
             precision = choose_precision(self._device, gradients, may_pack=False)
             nodes = self._widened(nodes, count, len(gradients))
         if self.is_packed or given is not request.gradients:
-            rules = self._rules(precision.wide)
+            rules = self._rules(precision.wide, request.number)
             sums = self._shared(self._rows.sums_of(leaves, gradients, precision.wide))
             nodes.sums[:count][is_leaf] = sums
             refit(nodes, count, rules)

@@ -36,6 +36,11 @@ class Sampler:
         self._feature_weights: F32 | None = dataset.fields.get("feature_weights")
         self._every_feature = np.arange(dataset.width, dtype=np.uint32)
         self._all_allowed = np.ones((1, dataset.width), np.bool_)
+        self._split_key = random.stream_key(params.seed, random.SPLITS)
+
+    def split_key(self, tree: int) -> int:
+        """Kernels mix it further, which spares a small tree the time that `_key` takes."""
+        return self._split_key ^ tree
 
     def _key(self, tree: int, purpose: int) -> int:
         return random.stream_key(self._params.seed, tree, purpose)

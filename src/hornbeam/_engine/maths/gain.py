@@ -26,6 +26,10 @@ class Rules(NamedTuple):
     has_trends: bool
     max_cat_to_onehot: int
     max_cat_threshold: int
+    cat_smooth: float
+    min_samples_leaf: int  # Above 1, sums have a last plane more, whose Hessians count the rows.
+    extra_trees: bool
+    key: int  # Of this tree's random splits.
 
 
 @inline
@@ -78,7 +82,12 @@ def split_score(
     return score if are_heavy_enough(hess, other_hess, penalty) & (score > 0) else 0.0
 
 
-# The rest take a node's integer sums and the bounds on its weights, both (outputs, 2).
+# The rest take a node's integer sums and the bounds on its weights, both (planes, 2).
+
+
+@inline
+def count_outputs(rules: Rules) -> int:
+    return len(rules.units)
 
 
 @inline
@@ -95,7 +104,7 @@ def node_weight(sums: I64, bounds: F64, output: int, rules: Rules) -> float:
 @inline
 def node_score(sums: I64, bounds: F64, rules: Rules) -> float:
     score = 0.0
-    for output in range(len(sums)):
+    for output in range(count_outputs(rules)):
         grad, hess = real_sums(sums, output, rules)
         score += score_at(node_weight(sums, bounds, output, rules), grad, hess, rules.penalty)
     return score
@@ -104,7 +113,7 @@ def node_score(sums: I64, bounds: F64, rules: Rules) -> float:
 @inline
 def node_cover(sums: I64, rules: Rules) -> float:
     cover = 0.0
-    for output in range(len(sums)):
+    for output in range(count_outputs(rules)):
         cover += real_sums(sums, output, rules)[1]
     return cover
 
@@ -139,19 +148,22 @@ def bounded_split_score(part: I64, sums: I64, bounds: F64, trend: int, rules: Ru
 
     `trend` is the one from `part` to the rest. A lone output may not go against it.
     """
+    outputs, least = count_outputs(rules), rules.min_samples_leaf
+    if least > 1 and not least <= part[outputs, 1] <= sums[outputs, 1] - least:
+        return -math.inf
     score = hess = other_hess = 0.0
-    for output in range(len(sums)):
+    for output in range(outputs):
         one = real_sums(part, output, rules)
         two = (
             (sums[output, 0] - part[output, 0]) * rules.units[output, 0],
             (sums[output, 1] - part[output, 1]) * rules.units[output, 1],
         )
         first, second, is_against = child_weights(one, two, bounds, output, trend, rules.penalty)
-        if is_against and len(sums) == 1:
+        if is_against and outputs == 1:
             return -math.inf
         score += score_at(first, one[0], one[1], rules.penalty) + score_at(
             second, two[0], two[1], rules.penalty
         )
         hess, other_hess = hess + one[1], other_hess + two[1]
-    is_allowed = are_heavy_enough(hess / len(sums), other_hess / len(sums), rules.penalty)
+    is_allowed = are_heavy_enough(hess / outputs, other_hess / outputs, rules.penalty)
     return score if is_allowed else -math.inf

@@ -1,8 +1,9 @@
-"""A part of a node, grown bin by bin from its histogram. Both have an axis of outputs first."""
+"""A part of a node, grown bin by bin from its histogram. Both have an axis of planes first."""
 
 from hornbeam._engine.arrays import I64, U8
-from hornbeam._engine.maths.gain import Rules, leaf_weight, real_sums
+from hornbeam._engine.maths.gain import Rules, count_outputs, leaf_weight, real_sums
 from hornbeam._engine.maths.ordering import make_entry
+from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline
 
 
@@ -25,16 +26,48 @@ def add_bin(part: I64, histogram: I64, slot: int, sign: int) -> bool:
 
 
 @inline
+def add_bins(part: I64, histogram: I64, start: int, stop: int) -> None:
+    for plane in range(len(part)):
+        sums, grad, hess = histogram[plane, 2 * start : 2 * stop], 0, 0
+        for index in range(stop - start):
+            grad, hess = grad + sums[unsigned(2 * index)], hess + sums[unsigned(2 * index + 1)]
+        part[plane, 0] += grad
+        part[plane, 1] += hess
+
+
+@inline
+def is_filled(histogram: I64, slot: int) -> bool:
+    bits = 0
+    for plane in range(len(histogram)):
+        bits |= histogram[plane, unsigned(2 * slot)] | histogram[plane, unsigned(2 * slot + 1)]
+    return bits != 0
+
+
+@inline
+def is_rare(histogram: I64, slot: int, rules: Rules) -> bool:
+    """Whether smoothing keeps a category with the rest."""
+    hess, outputs = 0.0, count_outputs(rules)
+    for output in range(outputs if rules.cat_smooth else 0):
+        hess += histogram[output, 2 * slot + 1] * rules.units[output, 1]
+    return hess < rules.cat_smooth * outputs
+
+
+@inline
 def category_entry(histogram: I64, sums: I64, start: int, index: int, rules: Rules) -> int:
-    """It sorts a bin by its weight, or with several outputs, along the node's own weights."""
-    along = 0.0
-    for output in range(len(sums)):
+    """It sorts a bin by its weight, or with several outputs, along the node's own weights.
+
+    Smoothing takes the weight's distance from the node's, and shrinks that.
+    """
+    along, outputs = 0.0, count_outputs(rules)
+    for output in range(0 if is_rare(histogram, start + index, rules) else outputs):
         grad = histogram[output, 2 * (start + index)] * rules.units[output, 0]
         hess = histogram[output, 2 * (start + index) + 1] * rules.units[output, 1]
+        node_grad, node_hess = real_sums(sums, output, rules)
+        if rules.cat_smooth and node_hess > 0:
+            grad, hess = grad - hess * node_grad / node_hess, hess + rules.cat_smooth
         weight = leaf_weight(grad, hess, rules.penalty)
-        if len(sums) > 1:
-            grad, hess = real_sums(sums, output, rules)
-            weight *= leaf_weight(grad, hess, rules.penalty)
+        if outputs > 1:
+            weight *= leaf_weight(node_grad, node_hess, rules.penalty)
         along += weight
     return make_entry(along, index)
 

@@ -106,6 +106,8 @@ def check_for_training(given: Given) -> list[str]:
         raise HornbeamError(f"updater asks for tree_method={params.tree_method!r}. Set only one.")
     needs_bins = {
         "max_leaves": params.max_leaves,
+        "min_samples_leaf": params.min_samples_leaf > 1,
+        "extra_trees": params.extra_trees,
         "grow_policy='lossguide'": params.grow_policy == "lossguide",
         "multi_strategy='multi_output_tree'": params.multi_strategy == "multi_output_tree",
     }

@@ -169,6 +169,22 @@ class Params:
     max_cat_threshold: int = _row(
         64, integer(1), "Otherwise a split sets fewer than this many apart.", BINS
     )
+    cat_smooth: float = _row(
+        0.0,
+        number(),
+        "Shrinks each category toward its node, as if by this sum of Hessians. A category that "
+        "weighs less is never set apart. Not in XGBoost.",
+        BINS,
+    )
+    min_samples_leaf: int = _row(
+        1,
+        integer(1),
+        "The fewest rows in a leaf, of those that are sampled and have weight. Not in XGBoost.",
+        BINS,
+    )
+    extra_trees: bool = _row(
+        False, FLAG, "A node tries one random split of each feature. Not in XGBoost.", BINS
+    )
     packed_sums: bool = _row(
         True, FLAG, "Lets large data be searched with 16-bit gradients. Not in XGBoost.", BINS
     )

@@ -1,0 +1,33 @@
+"""Counts of rows, for `min_samples_leaf`.
+
+They travel as one more output, whose gradients are 0 and whose Hessians are 1. So devices, pages
+and workers add them up as they do any other, and only the search knows what they are.
+"""
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.nodes import Nodes, Precision
+from hornbeam._engine.params import Params
+
+
+class RowCounter:
+    def __init__(self, dataset: Dataset, params: Params) -> None:
+        self.planes = int(params.min_samples_leaf > 1)
+        self._counts = np.zeros((self.planes, 2, dataset.rows), np.float32)
+        if self.planes:
+            self._counts[0, 1] = dataset.weights != 0
+
+    def with_counts(self, gradients: F32, precision: Precision) -> tuple[F32, Precision]:
+        if not self.planes:
+            return gradients, precision
+        scales = np.concatenate([precision.search, [[1.0, 1.0]]])
+        return np.concatenate([gradients, self._counts]), precision._replace(search=scales)
+
+    def without_counts(self, nodes: Nodes, count: int) -> Nodes:
+        """For a complete tree of `count` nodes."""
+        if not self.planes:
+            return nodes
+        sums, bounds = nodes.sums[:count, :-1].copy(), nodes.bounds[:count, :-1].copy()
+        return nodes._replace(sums=sums, bounds=bounds)
