@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, FLOAT32_MAX, I64, Mask
-from hornbeam._engine.cpu import reduce
 from hornbeam._engine.cpu.columns import (
     SORT_COUNTERS,
     column_length,
@@ -21,6 +20,7 @@ from hornbeam._engine.cpu.columns import (
     survey,
     value_at,
 )
+from hornbeam._engine.cpu.reduce import Reducer
 from hornbeam._engine.data.layouts import Columns, Cuts, Dense, starts_from
 from hornbeam._engine.maths.ordering import (
     HIST_MARGIN,
@@ -220,7 +220,7 @@ def _cut_feature(
 
 
 def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int, categorical: Mask) -> Cuts:
-    total_weight = float(reduce.totals(team, ALONE, weights[None])[0])
+    total_weight = float(Reducer(team, ALONE).totals(weights[None])[0])
     request = request_cuts(*survey(team, columns), weights, total_weight, max_bin, categorical)
     counts, most_bins = request.counts, request.most_bins
     # Memory that a sample does not reach is never touched, and so costs nothing.

@@ -1,15 +1,17 @@
 """The processor as a device: the one object through which upper layers pass over rows."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
-from hornbeam._engine.cpu import gradients, reduce
+from hornbeam._engine.cpu import gradients
 from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.columns import sort_columns, survey
 from hornbeam._engine.cpu.cuts import borrow_cuts, find_cuts
+from hornbeam._engine.cpu.reduce import Reducer
 from hornbeam._engine.cpu.rows import BinnedRows, SortedRows
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Cuts, Dense, Page, Sparse
@@ -31,7 +33,8 @@ A = TypeVar("A", bound=Array)
 _ROWS_PER_TASK = 4096  # For passes with an exponential or a logarithm in each row.
 
 
-class Device(NamedTuple):
+@dataclass(frozen=True)
+class Device:
     """Whatever it sums, it sums over all of the cluster's workers."""
 
     team: Team
@@ -41,18 +44,21 @@ class Device(NamedTuple):
         tasks = tasks_for(self.team, items, _ROWS_PER_TASK)
         return self.team, tasks, tasks
 
+    def _reducer(self, planes: Array) -> Reducer:
+        return Reducer(self.team, self.cluster)
+
     def measure(self, planes: Array) -> list[Spread]:
-        return reduce.measure(self.team, self.cluster, planes)
+        return self._reducer(planes).measure(planes)
 
     def totals(self, planes: Array) -> F64:
         """Raises `NotFiniteError` if a value is not finite."""
-        return reduce.totals(self.team, self.cluster, planes)
+        return self._reducer(planes).totals(planes)
 
     def total(self, values: Array) -> float:
         return float(self.totals(values[None])[0])
 
     def sums_by_group(self, planes: F32, scales: F64, groups: I32, count: int) -> I64:
-        return reduce.sums_by_group(self.team, self.cluster, planes, scales, groups, count)
+        return self._reducer(planes).sums_by_group(planes, scales, groups, count)
 
     def total_weight(self, dataset: Dataset) -> float:
         return dataset.derived("total weight", lambda: self.total(dataset.weights))

@@ -3,6 +3,9 @@
 Each function takes planes: a 2-D array with one quantity in each row.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
@@ -50,29 +53,6 @@ def _add_up(task: int, worker: int, tasks: int, planes: Array, scales: F64, sums
         atomic_add(sums, plane, total)
 
 
-def measure(team: Team, cluster: Cluster, planes: Array) -> list[Spread]:
-    """Raises `NotFiniteError` if any value is not finite."""
-    tasks = tasks_for(team, planes.shape[1])
-    found = np.zeros(len(planes), np.int64)
-    _find_largest(team, tasks, tasks, planes, found)
-    cluster.max(found)
-    largest = found.view(np.float64)
-    rough, totals = rough_scales(largest), np.zeros((len(planes), 3), np.int64)
-    _survey(team, tasks, tasks, planes, largest, rough, totals)
-    cluster.sum(totals)
-    return spreads_of(largest, rough, totals)
-
-
-def totals(team: Team, cluster: Cluster, planes: Array) -> F64:
-    """The sum of each plane."""
-    scales = np.array([spread.scale for spread in measure(team, cluster, planes)])
-    sums = np.zeros(len(planes), np.int64)
-    tasks = tasks_for(team, planes.shape[1])
-    _add_up(team, tasks, tasks, planes, scales, sums)
-    cluster.sum(sums)
-    return np.asarray(sums / scales)
-
-
 @parallel
 def _add_by_group(task: int, worker: int, planes: F32, scales: F64, groups: I32, sums: I64) -> None:
     start, stop = span(task, len(sums), len(groups))
@@ -81,12 +61,44 @@ def _add_by_group(task: int, worker: int, planes: F32, scales: F64, groups: I32,
             sums[task, groups[row], plane] += to_fixed(planes[plane, row], scales[plane])
 
 
-def sums_by_group(
-    team: Team, cluster: Cluster, planes: F32, scales: F64, groups: I32, count: int
-) -> I64:
-    """Each plane's fixed-point sum over the rows of each of `count` groups: (count, planes)."""
-    partial = np.zeros((tasks_for(team, len(groups)), count, len(planes)), np.int64)
-    _add_by_group(team, len(partial), planes, scales, groups, partial)
-    sums: I64 = partial.sum(axis=0)
-    cluster.sum(sums)
-    return sums
+@dataclass(frozen=True)
+class Reducer:
+    """Its private methods pass over this worker's rows, and the others combine all workers'."""
+
+    team: Team
+    cluster: Cluster
+
+    def _pass(self, launch: Callable[..., None], out: I64, planes: Array, *settings: F64) -> I64:
+        tasks = tasks_for(self.team, planes.shape[1])
+        launch(self.team, tasks, tasks, planes, *settings, out)
+        return out
+
+    def _largest(self, planes: Array) -> I64:
+        return self._pass(_find_largest, np.zeros(len(planes), np.int64), planes)
+
+    def _survey(self, planes: Array, largest: F64, scales: F64) -> I64:
+        return self._pass(_survey, np.zeros((len(planes), 3), np.int64), planes, largest, scales)
+
+    def _sums(self, planes: Array, scales: F64) -> I64:
+        return self._pass(_add_up, np.zeros(len(planes), np.int64), planes, scales)
+
+    def measure(self, planes: Array) -> list[Spread]:
+        """Raises `NotFiniteError` if any value is not finite."""
+        self.cluster.max(found := self._largest(planes))
+        rough = rough_scales(largest := found.view(np.float64))
+        self.cluster.sum(totals := self._survey(planes, largest, rough))
+        return spreads_of(largest, rough, totals)
+
+    def totals(self, planes: Array) -> F64:
+        """The sum of each plane."""
+        scales = np.array([spread.scale for spread in self.measure(planes)])
+        self.cluster.sum(sums := self._sums(planes, scales))
+        return np.asarray(sums / scales)
+
+    def sums_by_group(self, planes: F32, scales: F64, groups: I32, count: int) -> I64:
+        """Each plane's fixed-point sum over the rows of each group: (count, planes)."""
+        partial = np.zeros((tasks_for(self.team, len(groups)), count, len(planes)), np.int64)
+        _add_by_group(self.team, len(partial), planes, scales, groups, partial)
+        sums: I64 = partial.sum(axis=0)
+        self.cluster.sum(sums)
+        return sums
