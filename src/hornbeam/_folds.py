@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam._booster import Metric, Objective
+from hornbeam._engine.arrays import F32
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.params import ParamsLike
+from hornbeam._engine.maths import random
+from hornbeam._engine.params import ParamsLike, parse_value, ranges
+from hornbeam._engine.params.reading import parse_in
+from hornbeam._models import is_linear
 from hornbeam.core import Booster, DMatrix
 
 Indices = NDArray[np.integer[Any]]
@@ -19,6 +23,8 @@ Preprocess = Callable[[DMatrix, DMatrix, dict[str, Any]], tuple[DMatrix, DMatrix
 
 class CVPack:
     """One fold: its two matrices and its booster, whose methods it offers as its own."""
+
+    test_rows: Indices  # Where the rows of `dtest` are in the whole matrix.
 
     def __init__(self, dtrain: DMatrix, dtest: DMatrix, param: ParamsLike | None) -> None:
         self.dtrain, self.dtest = dtrain, dtest
@@ -35,6 +41,14 @@ class CVPack:
 
     def eval(self, iteration: int, feval: Metric | None, output_margin: bool) -> str:
         return self.bst.eval_set(self.watchlist, iteration, feval, output_margin)
+
+    def ending_at(self, rounds: int | None) -> Booster:
+        """A copy of the booster, with only so many rounds. A linear one has only its last."""
+        if rounds is None or is_linear(self.bst):
+            return self.bst.copy()
+        model = self.bst[:rounds]
+        model.set_attr(**self.bst.attributes())
+        return model
 
 
 class Folds:
@@ -169,6 +183,16 @@ def _group_of(rows: Indices, starts: Indices) -> Indices:
     return np.searchsorted(starts, rows, "right") - 1
 
 
+def _by_group(matrix: DMatrix, rows: Indices) -> Indices:
+    """The rows as they are, unless that would scatter a query group."""
+    starts = _group_starts(matrix)
+    if starts is None:
+        return rows
+    groups = _group_of(rows, starts)
+    is_scattered = len(np.unique(groups)) <= np.count_nonzero(np.diff(groups))
+    return np.sort(rows) if is_scattered else rows
+
+
 def _take(matrix: DMatrix, rows: Indices) -> DMatrix:
     """These rows, still in their query groups and with those groups' weights."""
     starts = _group_starts(matrix)
@@ -176,8 +200,6 @@ def _take(matrix: DMatrix, rows: Indices) -> DMatrix:
         return matrix.slice(rows)
     groups = _group_of(rows, starts)
     firsts = np.flatnonzero(np.diff(groups, prepend=-1))
-    if len(np.unique(groups)) < len(firsts):
-        return _take(matrix, np.sort(rows))
     part = matrix.slice(rows, allow_groups=True)
     part.set_group(np.diff(firsts, append=len(rows)))
     weights = matrix.get_weight()
@@ -193,7 +215,53 @@ def _pack(
     metrics: Sequence[str],
     preprocess: Preprocess | None,
 ) -> CVPack:
-    dtrain, dtest, own = _take(matrix, split[0]), _take(matrix, split[1]), dict(params)
+    train_rows, test_rows = (_by_group(matrix, rows) for rows in split)
+    dtrain, dtest, own = _take(matrix, train_rows), _take(matrix, test_rows), dict(params)
     if preprocess is not None:
         dtrain, dtest, own = preprocess(dtrain, dtest, own)
-    return CVPack(dtrain, dtest, [*own.items(), *(("eval_metric", name) for name in metrics)])
+    pack = CVPack(dtrain, dtest, [*own.items(), *(("eval_metric", name) for name in metrics)])
+    pack.test_rows = test_rows
+    return pack
+
+
+def out_of_fold(packs: Sequence[CVPack], models: Sequence[Booster], rows: int) -> F32:
+    """Each row's prediction from the mean margin of the folds that test it, or else NaN."""
+    if any(pack.dtest.num_row() != len(pack.test_rows) for pack in packs):
+        raise HornbeamError("Out-of-fold predictions need fpreproc to keep every row of dtest.")
+    margins = [
+        model.predict(pack.dtest, output_margin=True, strict_shape=True)
+        for pack, model in zip(packs, models, strict=True)
+    ]
+    tested = np.concatenate([pack.test_rows for pack in packs], dtype=np.int64)
+    totals, counts = np.zeros((rows, margins[0].shape[1])), np.bincount(tested, minlength=rows)
+    np.add.at(totals, tested, np.concatenate(margins))
+    means = (totals / np.maximum(counts, 1)[:, None]).astype(np.float32)
+    predictions = models[0]._present(means, output_margin=False, strict_shape=False)
+    predictions[counts == 0] = np.nan
+    return predictions
+
+
+def hold_out(
+    matrix: DMatrix, fraction: Any, seed: Any, *, stratified: bool
+) -> tuple[DMatrix, DMatrix]:
+    """The rows to train on, and a random share of rows or whole query groups to validate on.
+
+    Where `stratified`, each class gives that share, and keeps at least one row for training.
+    """
+    share = parse_in(ranges.FRACTION, "validation_fraction", fraction)
+    starts, labels = _group_starts(matrix), matrix.get_label()
+    count, unit = (matrix.num_row(), "rows") if starts is None else (len(starts) - 1, "groups")
+    strata = labels if stratified and labels.shape == (count,) else np.zeros(count)
+    key = random.stream_key(parse_value("seed", seed or 0), random.HELD_OUT)
+    order = np.lexsort((random.uniforms(key, np.arange(count)), strata))
+    # Along that order, one is taken whenever the share of those so far reaches a whole number.
+    is_taken = np.diff(np.round(np.arange(count + 1) * share)) > 0
+    classes, firsts, places = np.unique(strata[order], return_index=True, return_inverse=True)
+    is_taken[firsts[np.bincount(places, ~is_taken, len(classes)) == 0]] = False
+    if not is_taken.any():
+        raise HornbeamError(
+            f"validation_fraction={fraction} holds out none of the {count:,} {unit}. Raise it."
+        )
+    parts = [np.sort(order[chosen]) for chosen in (~is_taken, is_taken)]
+    kept, held = (part if starts is None else groups_to_rows(part, starts) for part in parts)
+    return _take(matrix, kept), _take(matrix, held)

@@ -21,7 +21,7 @@ from hornbeam.core import Booster
 
 _KEY = "data"
 _VERSION = 1
-_PLAIN = {"missing_word": str, "libsvm": bool, "physics": bool, "dates": dict}
+_PLAIN = {"missing_word": str, "libsvm": bool, "physics": bool, "offset": list, "dates": dict}
 # No size is stored for text, so a small file cannot ask for a large array.
 _TYPE_NAMES = re.compile(r"bool|u?int\d+|float\d+|str|bytes|object|(datetime|timedelta)64\[\w+\]")
 
@@ -34,6 +34,7 @@ class Record:
     libsvm: bool = False  # Whether it was trained on such a file, which states no width.
     physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
     dates: dict[str, str] = field(default_factory=dict)  # Features in days, with a file's format.
+    offset: list[str] = field(default_factory=list)  # The columns that are the base margin.
 
     def store(self, booster: Booster) -> None:
         """A model with nothing to remember gets no record."""
@@ -65,6 +66,8 @@ class Record:
         if not all(isinstance(value, _PLAIN[key]) for key, value in fields.items()):
             raise TypeError
         if not all(isinstance(each, str) for each in fields.get("dates", {}).values()):
+            raise TypeError
+        if not all(isinstance(each, str) for each in fields.get("offset", ())):
             raise TypeError
         if "classes" in entry:
             fields["classes"] = _read(entry, class_count)

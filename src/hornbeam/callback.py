@@ -4,9 +4,10 @@ import math
 import os
 import pickle
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -24,6 +25,7 @@ __all__ = [
     "EarlyStopping",
     "EvaluationMonitor",
     "LearningRateScheduler",
+    "ProgressBar",
     "TrainingCallback",
     "TrainingCheckPoint",
 ]
@@ -291,6 +293,39 @@ class EvaluationMonitor(TrainingCallback):
             self._logger(line)
         elif line:
             print(line, end="", flush=True)
+
+
+class ProgressBar(TrainingCallback):
+    """Show the rounds, the time and the latest scores on standard error, or in a notebook.
+
+    It takes the place of the line that `verbose_eval=True` prints for each round.
+    """
+
+    def __init__(self, label: str = "Training") -> None:
+        self.label = label
+        self._advance: Callable[[_Log], None] | None = None
+
+    @contextmanager
+    def _shown(self, rounds: int) -> Iterator[Self]:
+        """Within one block, any number of runs move the same bar."""
+        if self._advance is not None:
+            yield self
+            return
+        from hornbeam._progress import rounds_shown
+
+        try:
+            with rounds_shown(self.label, rounds) as self._advance:
+                yield self
+        finally:
+            self._advance = None
+
+    def after_iteration(self, model: _Model, epoch: int, evals_log: _Log) -> bool:
+        if self._advance is not None:
+            self._advance(evals_log)
+        return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_advance": None}
 
 
 class LearningRateScheduler(TrainingCallback):

@@ -1,22 +1,51 @@
 """Training and cross-validation, on one loop."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from contextlib import ExitStack
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from hornbeam._booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
 from hornbeam._dmatrix import dataset_of
+from hornbeam._engine.arrays import F32
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params import ParamsLike
-from hornbeam._folds import CVPack, Folds, Preprocess, groups_to_rows, mkgroupfold, mknfold
+from hornbeam._folds import (
+    CVPack,
+    Folds,
+    Indices,
+    Preprocess,
+    groups_to_rows,
+    mkgroupfold,
+    mknfold,
+    out_of_fold,
+)
 from hornbeam._positional import also_by_position
-from hornbeam.callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
+from hornbeam.callback import (
+    CallbackContainer,
+    EarlyStopping,
+    EvaluationMonitor,
+    ProgressBar,
+    TrainingCallback,
+)
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
-__all__ = ["CVPack", "cv", "groups_to_rows", "mkgroupfold", "mknfold", "train"]
+__all__ = ["CVPack", "CVResult", "cv", "groups_to_rows", "mkgroupfold", "mknfold", "train"]
 
 CVPack.__module__ = __name__
 
 _Model = TypeVar("_Model", Booster, Folds)
+
+
+class CVResult(NamedTuple):
+    """What `cv` gives with `return_folds`. The models end at the last round in `scores`."""
+
+    scores: Any  # What `cv` gives otherwise.
+    models: list[Booster]
+    test_rows: list[Indices]  # For each model, the rows that it did not train on.
+    predictions: F32  # For each row, from the model that did not train on it.
 
 
 @also_by_position
@@ -91,6 +120,7 @@ def cv(
     callbacks: Sequence[TrainingCallback] | None = None,
     shuffle: bool = True,
     custom_metric: Metric | None = None,
+    return_folds: bool = False,
 ) -> Any:
     """Cross-validate: each metric's mean and standard deviation across folds, round by round.
 
@@ -108,6 +138,9 @@ def cv(
         show_stdv: Whether printed scores show the standard deviation.
         seed: Keys the shuffle. Sampling within a model follows the parameter `seed`.
         shuffle: Whether to shuffle the rows before dividing them.
+        return_folds: Whether to return a `CVResult`, which adds the folds' models and the
+            out-of-fold predictions. A row that no fold tests gets NaN, and one that several do
+            gets the prediction from their mean margin.
     """
     dataset_of(dtrain, "dtrain")
     if isinstance(dtrain, QuantileDMatrix):
@@ -143,11 +176,16 @@ def cv(
         for name, _, _ in container.aggregated_cv or ()
         for index, statistic in enumerate(("mean", "std"))
     }
-    if not as_pandas:
-        return columns
-    import pandas as pd
+    scores: Any = columns
+    if as_pandas:
+        import pandas as pd
 
-    return pd.DataFrame(columns)
+        scores = pd.DataFrame(columns)
+    if not return_folds:
+        return scores
+    models = [pack.ending_at(rows) for pack in packs]
+    predictions = out_of_fold(packs, models, dtrain.num_row())
+    return CVResult(scores, models, [pack.test_rows for pack in packs], predictions)
 
 
 def _run(
@@ -163,16 +201,30 @@ def _run(
         raise HornbeamError(
             f"num_boost_round, or n_estimators, must be an integer from 0 up, not {rounds!r}."
         )
-    model = container.before_training(model)
-    for epoch in range(rounds):
-        if container.before_iteration(model, epoch, dtrain, evals):
-            break
-        update(model, epoch)
-        if container.after_iteration(model, epoch, dtrain, evals):
-            break
-    else:
-        return container.after_training(model), False
-    return container.after_training(model), True
+    began, stopped = time.monotonic(), False
+    with ExitStack() as bars:  # They give the terminal back even if a round fails.
+        for callback in container.callbacks:
+            if isinstance(callback, ProgressBar):
+                bars.enter_context(callback._shown(rounds))
+        model = container.before_training(model)
+        for epoch in range(rounds):
+            if stopped := container.before_iteration(model, epoch, dtrain, evals):
+                break
+            update(model, epoch)
+            stopped = container.after_iteration(model, epoch, dtrain, evals)
+            if stopped := stopped or _is_out_of_time(model, time.monotonic() - began):
+                break
+        return container.after_training(model), stopped
+
+
+def _is_out_of_time(model: Booster | Folds, seconds: float) -> bool:
+    """Workers have their own clocks, and must all stop after the same round."""
+    learner = (model if isinstance(model, Booster) else model.cvfolds[0].bst)._learner
+    if learner.params.time_limit is None:
+        return False
+    votes = np.array([seconds >= learner.params.time_limit], np.int64)
+    learner.device.cluster.sum(votes)
+    return bool(votes[0])
 
 
 def _with_usual(
@@ -184,7 +236,8 @@ def _with_usual(
 ) -> list[TrainingCallback]:
     """The user's callbacks, then those that the arguments ask for."""
     callbacks = list(callbacks or ())
-    if verbose_eval:
+    has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+    if verbose_eval and not (has_bar and verbose_eval is True):
         callbacks.append(EvaluationMonitor(period=int(verbose_eval), show_stdv=show_stdv))
     if early_stopping_rounds:
         callbacks.append(EarlyStopping(rounds=early_stopping_rounds, maximize=maximize))

@@ -178,7 +178,6 @@ def tampered(part, values):
         ([[1, 1e39]], "Column 1 holds inf.* row 0"),
         (sp.csr_array([[0, 0], [0, -np.inf]]), "Column 1 holds inf.* row 1"),
         (pd.DataFrame({"a": [1, 2], "mass": [1, np.inf]}), "'mass' holds inf.* row 1"),
-        (pd.DataFrame({"town": ["x"]}), "'town' has the type String"),
         (pd.DataFrame({"odd": [1, "x"]}), "'odd' has the type"),
         (pd.DataFrame({"z": [1j]}), "'z' has the type"),
         (pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}), "'day' has the type Datetime"),

@@ -77,10 +77,11 @@ CHANGES = {
     "lambdarank_bias_norm": (3, _RANKING | {"lambdarank_unbiased": True}),
     "ndcg_exp_gain": (False, _RANKING),
 }
-# These act on something other than a new model's predictions, and have tests of their own below.
+# These act on something other than a new model's predictions, and have tests of their own.
 OTHERS = """
     num_target eval_metric disable_default_eval_metric seed_per_iteration device nthread verbosity
     validate_parameters process_type refresh_leaf max_cached_hist_node packed_sums
+    zero_as_missing time_limit
 """
 
 

@@ -17,7 +17,7 @@ from hornbeam._engine.boost.rounds import Supplied
 from hornbeam._engine.boost.shortcut import ALL_ROUNDS
 from hornbeam._engine.data.adapters import read_features
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.errors import HornbeamError, NotFiniteError
 from hornbeam._engine.params import ParamsLike
 from hornbeam._positional import also_by_position
 
@@ -73,6 +73,14 @@ class Booster(Described):
         dataset = dataset_of(dtrain, "dtrain")
         if fobj is None:
             self._learner.boost(dataset)
+        elif isinstance(fobj, objectives.CompiledLoss):
+            try:
+                self._learner.boost(dataset, fobj._loss())
+            except NotFiniteError:
+                raise HornbeamError(
+                    f"{fobj!r} gave a derivative that is NaN, or not finite in float32. Look for "
+                    "a division by 0 or a logarithm of 0, or lower eta if training has diverged."
+                ) from None
         else:
             self._learner.boost(
                 dataset, lambda each: _supplied(fobj, iteration, _squeezed(each), dtrain)
@@ -194,6 +202,20 @@ class Booster(Described):
             pairs=bool(pred_interactions),
         )
         return values if strict_shape else _squeezed(values)
+
+    def staged_predict(
+        self,
+        data: DMatrix,
+        *,
+        output_margin: bool = False,
+        validate_features: bool = True,
+        strict_shape: bool = False,
+    ) -> Iterator[F32]:
+        """What `predict` gives after one round, after two, and so on. Each tree is walked once."""
+        learner = self._learner
+        dataset = learner.admit(dataset_of(data, "data"), by_name=validate_features)
+        stages = learner.predictor.stages(learner.device, dataset)
+        return (self._present(margins, output_margin, strict_shape) for margins in stages)
 
     def _by_round(self, leaves: F32, rounds: int) -> F32:
         model = self._learner.model

@@ -1,39 +1,15 @@
-"""Progress bars, on standard error."""
+"""The command line's progress bars."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    DownloadColumn,
-    MofNCompleteColumn,
-    Progress,
-    ProgressColumn,
-    TextColumn,
-    TimeElapsedColumn,
-)
+from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
 
-from hornbeam.callback import TrainingCallback
+from hornbeam._progress import new_bar
+from hornbeam.callback import ProgressBar
 
 T = TypeVar("T")
-
-
-class _Advance(TrainingCallback):
-    def __init__(self, bar: Progress, label: str, rounds: int) -> None:
-        super().__init__()
-        self._bar = bar
-        self._task = bar.add_task(label, total=rounds, scores="")
-
-    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        scores = [
-            f"{data} {metric} {history[-1]:.5g}"
-            for data, metrics in evals_log.items()
-            for metric, history in metrics.items()
-        ]
-        self._bar.update(self._task, advance=1, scores="  ".join(scores))
-        return False
 
 
 class _Download:
@@ -54,31 +30,17 @@ class _Download:
         self._bar.stop_task(self._task)
 
 
-def _bar(count: ProgressColumn, *more: ProgressColumn) -> Progress:
-    return Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(bar_width=24),
-        count,
-        TimeElapsedColumn(),
-        *more,
-        console=Console(stderr=True, soft_wrap=True),
-        redirect_stdout=False,
-    )
-
-
 @contextmanager
 def download_bar() -> Iterator[_Download]:
-    with _bar(DownloadColumn()) as bar:
+    with new_bar(DownloadColumn()) as bar:
         yield _Download(bar)
 
 
-@contextmanager
-def rounds_bar(rounds: int, label: str = "Training") -> Iterator[TrainingCallback]:
+def rounds_bar(rounds: int, label: str = "Training") -> AbstractContextManager[ProgressBar]:
     """Show a bar while the block runs, and yield the callback that moves it each round."""
-    with _bar(MofNCompleteColumn(), TextColumn("{task.fields[scores]}", markup=False)) as bar:
-        yield _Advance(bar, label, rounds)
+    return ProgressBar(label)._shown(rounds)
 
 
 def counted(items: Sequence[T], label: str) -> Iterator[T]:
-    with _bar(MofNCompleteColumn()) as bar:
+    with new_bar(MofNCompleteColumn()) as bar:
         yield from bar.track(items, description=label)

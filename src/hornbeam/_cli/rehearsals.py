@@ -44,6 +44,7 @@ _METHODS: list[Params] = [
     {"subsample": 0.5, "sampling_method": "gradient_based"},
     {"grow_policy": "lossguide", "max_leaves": 8},
     {"monotone_constraints": (1, -1), "interaction_constraints": [[0, 1]]},
+    {"extra_trees": True, "min_samples_leaf": 2},
     {"tree_method": "approx"},
     {"objective": "reg:absoluteerror"},
     {"objective": "multi:softprob", "num_class": 2},

@@ -23,7 +23,8 @@ def read_dataset(data: Any, missing: float | None, nthread: int, *, copy: bool) 
 def refuse_categories(dataset: Dataset) -> None:
     for feature in dataset.levels:
         raise HornbeamError(
-            f"Column {dataset.label_of(feature)} is categorical, but enable_categorical is False."
+            f"Column {dataset.label_of(feature)} is categorical or text, but "
+            "enable_categorical is False."
         )
 
 

@@ -41,7 +41,7 @@ class DMatrix:
         label_lower_bound: For `survival:aft`, the earliest time of each row's event.
         label_upper_bound: And the latest, which may be inf.
         feature_weights: How likely each feature is to be drawn by `colsample_*`.
-        enable_categorical: Whether a frame may have categorical columns.
+        enable_categorical: Whether a frame may have columns of categories or of text.
         data_split_mode: Must be 0: the data is whole rows.
     """
 

@@ -1,6 +1,8 @@
 """`XGBClassifier`."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from hornbeam._class_weights import class_weighted
 from hornbeam._engine.arrays import F32
+from hornbeam._engine.data.fields import read_weights
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._estimators.functions import SklObjective
 from hornbeam._estimators.inputs import Rows
@@ -22,6 +26,8 @@ from hornbeam._record import Record
 from hornbeam.core import Booster
 
 _BINARY, _MULTICLASS = "binary:logistic", "multi:softprob"
+# The objectives that predict no probabilities, with what makes those from their margins.
+_LINKS = {"multi:softmax": partial(softmax, axis=1), "binary:logitraw": expit}
 
 
 class XGBClassifierMixIn(ClassifierMixin):  # type: ignore[misc]
@@ -49,6 +55,10 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
     Labels are numbers, text or anything else that sorts. A custom objective or metric gets each
     label's place in `classes_`. More than two classes train with `multi:softprob`.
+
+    Args:
+        class_weight: A dict from labels to what their rows' weights are multiplied by, or
+            `"balanced"`, which gives each class the same total.
     """
 
     def __init__(self, *, objective: SklObjective = _BINARY, **kwargs: Any) -> None:
@@ -64,6 +74,8 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
             replace(rows, label=encode(own, classes, name))
             for rows, own, name in zip(sets, labels, names, strict=True)
         ]
+        if (class_weight := params.pop("class_weight", None)) is not None:
+            encoded[0] = _with_class_weight(encoded[0], class_weight, classes)
         _choose_objective(params, len(classes), is_custom=callable(self.objective))
         return encoded, None if are_numbered(classes, len(classes)) else classes
 
@@ -90,11 +102,18 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
     def _probabilities(self, X: Any, **options: Any) -> F32:
         """Each class's, or where an output has two classes the second one's."""
-        link = {"multi:softmax": lambda margins: softmax(margins, 1), "binary:logitraw": expit}.get(
-            self.get_booster()._objective_name
-        )
-        values: F32 = super().predict(X, output_margin=link is not None, **options)
-        return link(values) if link and values.size else values
+        link = _LINKS.get(self.get_booster()._objective_name)
+        return _linked(link, super().predict(X, output_margin=link is not None, **options))
+
+    def _staged_probabilities(self, X: Any, base_margin: Any) -> Iterator[F32]:
+        link = _LINKS.get(self.get_booster()._objective_name)
+        stages = super().staged_predict(X, output_margin=link is not None, base_margin=base_margin)
+        return (_linked(link, values) for values in stages)
+
+    def _likeliest(self, values: F32) -> Any:
+        is_multiclass = self._Booster._objective_name.startswith("multi:")
+        numbers = values.argmax(1) if is_multiclass else (values > 0.5).astype(np.int64)
+        return numbers if self._classes is None else self._classes[numbers]
 
     @also_by_position
     def predict(
@@ -114,10 +133,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         }
         if output_margin:
             return super().predict(X, output_margin=True, **options)
-        values = self._probabilities(X, **options)
-        is_multiclass = self._Booster._objective_name.startswith("multi:")
-        numbers = values.argmax(1) if is_multiclass else (values > 0.5).astype(np.int64)
-        return numbers if self._classes is None else self._classes[numbers]
+        return self._likeliest(self._probabilities(X, **options))
 
     def predict_proba(
         self,
@@ -133,7 +149,38 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
             base_margin=base_margin,
             iteration_range=iteration_range,
         )
-        return values if values.ndim == 2 else np.column_stack((1 - values, values))
+        return _by_class(values)
+
+    def staged_predict(
+        self, X: Any, *, output_margin: bool = False, base_margin: Any = None
+    ) -> Iterator[Any]:
+        """What `predict` gives after one round, after two, and so on up to the best one."""
+        if output_margin:
+            return super().staged_predict(X, output_margin=True, base_margin=base_margin)
+        return map(self._likeliest, self._staged_probabilities(X, base_margin))
+
+    def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[F32]:
+        """Likewise, what `predict_proba` gives."""
+        return map(_by_class, self._staged_probabilities(X, base_margin))
+
+
+def _linked(link: Callable[[F32], F32] | None, values: F32) -> F32:
+    return link(values) if link and values.size else values
+
+
+def _by_class(values: F32) -> F32:
+    return values if values.ndim == 2 else np.column_stack((1 - values, values))
+
+
+def _with_class_weight(rows: Rows, class_weight: Any, classes: Labels) -> Rows:
+    codes = rows.label
+    if codes.ndim > 1:
+        raise HornbeamError("class_weight needs one column of labels. Use sample_weight.")
+    given = np.ones(len(codes)) if rows.weight is None else rows.weight
+    weights = read_weights(given, "sample_weight", len(codes))
+    if len(weights) != len(codes):
+        raise HornbeamError(f"sample_weight has {len(weights):,} values for {len(codes):,} rows.")
+    return replace(rows, weight=class_weighted(class_weight, classes.tolist(), codes, weights))
 
 
 def _choose_objective(params: dict[str, Any], classes: int, is_custom: bool) -> None:

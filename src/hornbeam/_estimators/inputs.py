@@ -1,12 +1,15 @@
 """The arguments of `fit`, gathered into one object for each set of rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 from scipy import sparse
 
+from hornbeam._engine.data import frames
+from hornbeam._engine.data.fields import read_margins
 from hornbeam._engine.errors import HornbeamError
 
 
@@ -58,6 +61,40 @@ def in_memory(values: Any) -> Any:
     if sparse.issparse(values):
         return values.toarray()
     return values.collect() if nw.dependencies.is_polars_lazyframe(values) else values
+
+
+def offset_columns(offset: Any) -> list[str]:
+    """The names in an estimator's `offset`: none, one, or one for each output."""
+    names = [] if offset is None else offset if isinstance(offset, list | tuple) else [offset]
+    if not all(isinstance(name, str) for name in names):
+        raise HornbeamError(
+            "offset must be the name of a column of X, or a list with one for each output. "
+            "Values go to fit and predict as base_margin."
+        )
+    return list(names)
+
+
+def with_offset(rows: Rows, names: list[str]) -> Rows:
+    """Move those columns from the features to the base margin, unless one is given instead."""
+    if not names:
+        return rows
+    frame = frames.as_frame(rows.data) if frames.is_frame(rows.data) else None
+    absent = [name for name in names if frame is None or name not in frame.columns]
+    if rows.base_margin is not None:
+        if absent == names:
+            return rows
+        raise HornbeamError("Give the offset as a column of X or as base_margin, not as both.")
+    if frame is None or absent:
+        remedy = " In a Pipeline, call set_output(transform='pandas')." * (frame is None)
+        raise HornbeamError(f"offset needs X to be a frame with the column {absent[0]!r}.{remedy}")
+    columns = []
+    for name in names:
+        kind, values, _ = frames.read_column(frame.get_column(name))
+        if kind == "c":
+            raise HornbeamError(f"The offset column {name!r} must hold numbers.")
+        columns.append(read_margins(values, f"The offset column {name!r}", len(frame)))
+    features = frame.drop(*set(names)).to_native()
+    return replace(rows, data=features, base_margin=np.hstack(columns))
 
 
 def split_qid(X: Any) -> tuple[Any, Any]:

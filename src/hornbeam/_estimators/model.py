@@ -4,8 +4,9 @@ import json
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +15,18 @@ from sklearn.utils import Tags, get_tags
 
 from hornbeam._booster import ModelSource
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._estimators.functions import Function, Metrics, OneMetric, as_metric, as_objective
-from hornbeam._estimators.inputs import Rows, evaluation_rows, in_memory
+from hornbeam._estimators.inputs import (
+    Rows,
+    evaluation_rows,
+    in_memory,
+    offset_columns,
+    with_offset,
+)
 from hornbeam._estimators.labels import Labels
 from hornbeam._estimators.parameters import Parameters
+from hornbeam._folds import hold_out
 from hornbeam._models import describe, is_linear, linear_weights
 from hornbeam._positional import also_by_position
 from hornbeam._record import Record, Recorder
@@ -48,9 +56,12 @@ class XGBModel(Parameters):
         enable_categorical: Whether categorical columns are accepted.
         feature_types: A type for each feature of an array: `c` for category codes, or `q`.
         feature_weights: Each feature's chance in column sampling.
+        validation_fraction: The share of the rows that `fit` holds out for early stopping.
+        offset: The name of a column of `X` that is no feature, but each row's base margin.
     """
 
     _Booster: Booster
+    _offset: list[str] = []  # noqa: RUF012 (it is never changed)
     evals_result_: dict[str, dict[str, list[float]]]
 
     def __sklearn_tags__(self) -> Tags:
@@ -137,21 +148,30 @@ class XGBModel(Parameters):
         start = xgb_model.get_booster() if isinstance(xgb_model, XGBModel) else xgb_model
         if start is not None and not isinstance(start, Booster):
             start = Booster(model_file=start)
-        # A set that is the training set shares its matrix, and so its margins.
-        is_other = [not each.is_same(rows) for each in evals]
-        sets = [replace(each, label=in_memory(each.label)) for each in (rows, *evals)]
         metrics = Metrics.of(self.eval_metric)
         params = self.get_xgb_params() | {"eval_metric": metrics.names or None}
+        offset = offset_columns(params.pop("offset", None))
+        fraction = params.pop("validation_fraction", None)
+        # A set that is the training set shares its matrix, and so its margins.
+        is_altered = fraction is not None or params.get("class_weight") is not None
+        is_other = [is_altered or not each.is_same(rows) for each in evals]
+        sets = [replace(each, label=in_memory(each.label)) for each in (rows, *evals)]
+        sets = [with_offset(each, offset) for each in sets]
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             sets, classes = self._pose(sets, params, start)
             record = Record() if start is None else Record.of(start)
-            record = replace(record, classes=classes, missing=self.missing)
-            dtrain = self._training_matrix(sets[0], params, feature_weights, start)
+            record = replace(record, classes=classes, missing=self.missing, offset=offset)
+            is_whole = start is None and fraction is None
+            dtrain = self._training_matrix(sets[0], params, feature_weights, is_whole)
             matrices = [
                 self._matrix(each) if other else dtrain
                 for each, other in zip(sets[1:], is_other, strict=True)
             ]
+            if fraction is not None:
+                dtrain, held_out = self._hold_out(dtrain, fraction, params)
+                matrices.append(held_out)
+                verbose = False if verbose is True and not evals else verbose
             # MLflow replaces this name in the public module, to log each fit.
             booster = sys.modules["hornbeam.sklearn"].train(
                 params,
@@ -172,6 +192,17 @@ class XGBModel(Parameters):
             self.evals_result_ = log
         return self
 
+    def _hold_out(
+        self, matrix: DMatrix, fraction: Any, params: dict[str, Any]
+    ) -> tuple[DMatrix, DMatrix]:
+        seed = params["random_state"] if params.get("seed") is None else params["seed"]
+        parts = hold_out(matrix, fraction, seed, stratified=self._get_type() == "classifier")
+        if not (self.early_stopping_rounds or self.callbacks):
+            warn(
+                "Without early_stopping_rounds, validation_fraction only takes rows from training."
+            )
+        return parts
+
     def _pose(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
@@ -184,7 +215,7 @@ class XGBModel(Parameters):
         return as_metric(function)
 
     def _adopt(self, booster: Booster, classes: Labels | None) -> None:
-        self._Booster = booster
+        self._Booster, self._offset = booster, Record.of(booster).offset
         if hasattr(self, "evals_result_"):
             del self.evals_result_
 
@@ -202,11 +233,12 @@ class XGBModel(Parameters):
         return self._matrix(rows, feature_types=None)
 
     def _training_matrix(
-        self, rows: Rows, params: dict[str, Any], feature_weights: Any, start: Booster | None
+        self, rows: Rows, params: dict[str, Any], feature_weights: Any, is_whole: bool
     ) -> DMatrix:
-        """Only the bins, where they are enough. An earlier model's thresholds fall inside them."""
+        """Only the bins, where they are enough: for a new model that is to learn from all rows."""
         if (
-            start is None
+            is_whole
+            and not params.get("zero_as_missing")
             and params["tree_method"] in (None, "auto", "hist")
             and params["booster"] != "gblinear"
             and params.get("updater") is None
@@ -229,6 +261,9 @@ class XGBModel(Parameters):
     def _features(self, X: Any) -> Any:
         return X
 
+    def _rows_to_score(self, X: Any, base_margin: Any = None) -> Rows:
+        return with_offset(Rows(self._features(X), base_margin=base_margin), self._offset)
+
     @also_by_position
     def predict(
         self,
@@ -244,20 +279,34 @@ class XGBModel(Parameters):
         `output_margin` gives the sum of the trees, before the objective's link function.
         """
         with config_context(verbosity=self.verbosity):
+            rows = self._rows_to_score(X, base_margin)
             return self.get_booster().inplace_predict(
-                self._features(X),
+                rows.data,
                 iteration_range=self._get_iteration_range(iteration_range),
                 predict_type="margin" if output_margin else "value",
                 missing=self.missing,
                 validate_features=validate_features,
-                base_margin=base_margin,
+                base_margin=rows.base_margin,
             )
+
+    def staged_predict(
+        self, X: Any, *, output_margin: bool = False, base_margin: Any = None
+    ) -> Iterator[Any]:
+        """What `predict` gives after one round, after two, and so on up to the best one."""
+        booster, (_, end) = self.get_booster(), self._get_iteration_range(None)
+        with config_context(verbosity=self.verbosity):
+            matrix = self._matrix_to_score(self._rows_to_score(X, base_margin))
+            is_named = matrix.feature_names is not None
+            stages = booster.staged_predict(
+                matrix, output_margin=output_margin, validate_features=is_named
+            )
+        return islice(stages, end or None)
 
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> F32:
         """The number of the leaf that each row reaches in each tree."""
         booster = self.get_booster()
         with config_context(verbosity=self.verbosity):
-            matrix = self._matrix_to_score(Rows(self._features(X)))
+            matrix = self._matrix_to_score(self._rows_to_score(X))
             return booster.predict(
                 matrix,
                 pred_leaf=True,
@@ -295,6 +344,10 @@ class XGBModel(Parameters):
             self.enable_categorical = True
         if record.missing is not None and (self.missing is None or math.isnan(self.missing)):
             self.missing = record.missing
+        if record.offset:
+            self.set_params(offset=record.offset if len(record.offset) > 1 else record.offset[0])
+        if booster._learner.params.zero_as_missing:
+            self.set_params(zero_as_missing=True)
 
     # What fitting found
 

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from hornbeam._booster import ModelSource
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._estimators.functions import Function, Metrics, OneMetric, ltr_metric_decorator
-from hornbeam._estimators.inputs import Rows, evaluation_rows, split_qid
+from hornbeam._estimators.inputs import Rows, evaluation_rows, split_qid, with_offset
 from hornbeam._estimators.labels import Labels
 from hornbeam._estimators.model import XGBModel
 from hornbeam._estimators.parameters import showing_inherited
@@ -104,7 +104,8 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         booster = booster[:end] if end else booster.copy()
         metrics = Metrics.of(self.eval_metric)
         booster.set_param({"eval_metric": metrics.names or None})
-        evals = [(self._matrix_to_score(Rows(features, y, qid=qid)), "eval")]
+        rows = with_offset(Rows(features, y, qid=qid), self._offset)
+        evals = [(self._matrix_to_score(rows), "eval")]
         scores = list(booster._scores(evals, metrics.custom(self._as_metric), False))
         wanted = metrics.names[-1:] if not metrics.functions else []
         return next((value for _, name, value in scores if name in wanted), scores[-1][2])

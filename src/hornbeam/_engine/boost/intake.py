@@ -1,18 +1,22 @@
 """Checking data against a model, and coding its categories as the model does."""
 
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from hornbeam._engine.arrays import Mask
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.deriving import with_levels
-from hornbeam._engine.data.layouts import DensePage, SparsePage
+from hornbeam._engine.data.deriving import with_levels, without_zeros
+from hornbeam._engine.data.layouts import Dense, DensePage, SparsePage
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_same_names
 from hornbeam._engine.errors import HornbeamError, listed, warn
 from hornbeam._engine.model.forest import Model
 from hornbeam._engine.params import DEFAULT_MAX_BIN
 
 # A note on what the training data did with zeros.
-ZEROS, ABSENT, VALUES = "zeros", "absent", "values"
+ZEROS, ABSENT, VALUES, MISSING = "zeros", "absent", "values", "missing"
 _RESIZE = " If the last ones are just empty, widen the sparse matrix with its resize method."
 
 
@@ -30,7 +34,14 @@ def with_features_of(model: Model, dataset: Dataset) -> Model:
     )
 
 
-def notes_on(dataset: Dataset) -> dict[str, str]:
+def drops_zeros(model: Model) -> bool:
+    """Whether it has `zero_as_missing`."""
+    return bool(model.notes.get(ZEROS) == MISSING)
+
+
+def notes_on(model: Model, dataset: Dataset) -> dict[str, str]:
+    if drops_zeros(model):
+        return {}
     census = dataset.census
     if dataset.came_sparse and census.missing:
         return {ZEROS: ABSENT}
@@ -49,10 +60,8 @@ class Intake:
         if by_name:
             require_same_names(model.feature_names, dataset.names)
         # None stands for the dataset itself, which must not hold a reference to itself.
-        return (
-            dataset.derived("admitted", lambda: self._recoded(device, model, dataset), self)
-            or dataset
-        )
+        recode = partial(self._recoded, device, model, dataset)
+        return dataset.derived("admitted", recode, (self, drops_zeros(model))) or dataset
 
     def _warn_once(self, trap: object, message: str) -> None:
         if trap not in self._warned:
@@ -69,7 +78,8 @@ class Intake:
             )
         _require_same_kinds(model, dataset)
         self._check_zeros(model, dataset)
-        recoded, unseen = with_levels(dataset, model.levels)
+        kept = without_zeros(dataset, _coded(model, dataset)) if drops_zeros(model) else dataset
+        recoded, unseen = with_levels(kept, model.levels)
         for feature, levels in unseen.items():
             self._warn_once(
                 feature,
@@ -101,14 +111,28 @@ class Intake:
             )
 
 
+def _coded(model: Model, dataset: Dataset) -> Mask:
+    """Which features hold the codes of categories. Data without types goes by the model's."""
+    if dataset.types or not model.feature_types:
+        return dataset.categorical
+    return np.asarray(np.array(model.feature_types[: dataset.width]) == "c")
+
+
+def _is_blank(dataset: Dataset, feature: int) -> bool:
+    matrix = dataset.features
+    return isinstance(matrix, Dense) and bool(np.isnan(matrix.values[:, feature]).all())
+
+
 def _require_same_kinds(model: Model, dataset: Dataset) -> None:
     """Data without types is taken to hold the codes of any categories."""
     types = model.feature_types
     for feature, kind in enumerate(dataset.types or ()):
         if kind != "c" and feature in model.levels:
+            if _is_blank(dataset, feature):  # A frame cannot tell that a lone None is text.
+                continue
             was, now, remedy = "categorical", "numeric", "Convert it with astype('category')."
         elif kind == "c" and (types[feature] != "c" if types else feature in dataset.levels):
-            was, now, remedy = "numeric", "categorical", "Convert it to numbers."
+            was, now, remedy = "numeric", "categorical or text", "Convert it to numbers."
         else:
             continue
         raise HornbeamError(

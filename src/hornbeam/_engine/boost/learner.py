@@ -16,6 +16,7 @@ from hornbeam._engine.boost.shortcut import Shortcut
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.metrics import metric_named
 from hornbeam._engine.model.forest import Model, Round, trees_of
 from hornbeam._engine.objectives import objective_of
@@ -24,7 +25,7 @@ from hornbeam._engine.params import ParamsLike, parse, resolve
 from hornbeam._engine.params.reading import Given, check_for_training
 from hornbeam._engine.runtime.threads import get_team
 
-CustomGradients = Callable[[F32], Supplied]
+CustomGradients = Callable[[F32], Supplied] | UserLoss
 
 
 class Learner:
@@ -188,7 +189,7 @@ class Learner:
             )
 
     def _begin(self, dataset: Dataset, estimate: bool) -> None:
-        model = replace(self.model, notes=self.model.notes | notes_on(dataset))
+        model = replace(self.model, notes=self.model.notes | notes_on(self.model, dataset))
         if estimate and not model.base_score_is_given:
             scores = self.objective.estimate_base_score(self.device, dataset)
             model = settings.with_base_score(self.device, model, self.objective, scores)
@@ -199,15 +200,17 @@ class Learner:
         assert trainer is not None
         dropped = dropout.choose_dropped(params, model.rounds)
         task = Task(dataset, model.round_count, model.position_bias)
-        if custom:  # It may predict, so the margins are taken only afterwards.
+        if callable(custom):  # It may predict, so the margins are taken only afterwards.
             trainer.use_gradients(custom(self.margins(dataset, (0, 0), training=True, keep=True)))
         margins = (
             self.predictor.take(device, dataset)
             if dropped is None
             else self._without(dataset, dropped)
         )
-        if not custom:
+        if custom is None:
             trainer.compute_gradients(self.objective, task, margins)
+        elif isinstance(custom, UserLoss):
+            trainer.compute_loss(custom, margins)
 
         if model.linear:
             linear = linear_round(device, dataset, params, model.linear, trainer.gradients)

@@ -2,6 +2,7 @@
 
 import operator
 import weakref
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +83,14 @@ class Predictor:
             linear.add_products(device.team, tasks, tasks, matrix, planes, margins)
             return margins
         return _add(device, dataset, self.walker(dataset, rounds), margins)
+
+    def stages(self, device: Device, dataset: Dataset) -> Iterator[F32]:
+        """New arrays, of the margins after each round."""
+        if self.model.linear:
+            raise HornbeamError("A gblinear model keeps no rounds apart, so it has no stages.")
+        self.walker(dataset, (0, len(self.model.rounds)))  # For its warning.
+        margins, walkers = self.start(dataset), map(walker_of, map(list, self.model.rounds[:]))
+        return (_add(device, dataset, walker, margins).copy() for walker in walkers)
 
     def margins_of(self, device: Device, dataset: Dataset, trees: list[Tree]) -> F32:
         return _add(device, dataset, walker_of(trees), self.start(dataset))

@@ -17,6 +17,8 @@ from hornbeam._engine.grow.exact import ExactGrower
 from hornbeam._engine.grow.grower import ApproxGrower, HistGrower
 from hornbeam._engine.grow.prune import prune
 from hornbeam._engine.grow.refresh import refresh
+from hornbeam._engine.maths.losses import UserLoss
+from hornbeam._engine.maths.translation import explaining_failures
 from hornbeam._engine.model.forest import Round
 from hornbeam._engine.objectives.base import Objective, Task
 from hornbeam._engine.params import Params
@@ -64,6 +66,19 @@ class Trainer:
 
     def compute_gradients(self, objective: Objective, task: Task, margins: F32) -> None:
         objective.gradients(self._device, task, margins, self.gradients)
+        self._split_gradients = None
+
+    def compute_loss(self, loss: UserLoss, margins: F32) -> None:
+        planes, weights = self._dataset.labels("A compiled loss"), self._dataset.weights
+        if len(planes) != len(self.gradients):
+            raise HornbeamError(
+                f"A compiled loss pairs one margin with one label, but the model has "
+                f"{len(self.gradients)} output(s) for {len(planes)} column(s) of labels."
+            )
+        with explaining_failures(loss):
+            for output, labels in enumerate(planes):
+                out = self.gradients[output]
+                self._device.gradients(loss, margins[:, output], labels, weights, out)
         self._split_gradients = None
 
     def use_gradients(self, supplied: Supplied) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._engine.boost.intake import MISSING, ZEROS, drops_zeros
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.model.forest import Linear, Model
@@ -17,7 +18,7 @@ from hornbeam._engine.params.reading import Given
 from hornbeam._engine.params.table import MOST_OUTPUTS
 
 _NEUTRAL_BASE_SCORE = 0.5  # XGBoost's, where no built-in loss has estimated one.
-_SHAPE = ("objective", "num_class", "num_target", "boost_from_average")
+_SHAPE = ("objective", "num_class", "num_target", "boost_from_average", "zero_as_missing")
 _MOST_LINEAR_WEIGHTS = 2**31
 
 
@@ -39,6 +40,7 @@ def given_with(model: Model, given: Given) -> Given:
         "booster": "gblinear" if model.linear else "gbtree",
         "num_class": model.num_class,
         "num_target": model.num_target,
+        "zero_as_missing": drops_zeros(model),
         "num_parallel_tree": model.parallel_trees,
         "multi_strategy": "multi_output_tree" if model.has_vector_leaves else "one_output_per_tree",
     }
@@ -80,6 +82,9 @@ def shaped(device: Device, model: Model, params: Params, label_columns: int) -> 
         raise HornbeamError(f"num_class={params.num_class} cannot go with {targets} targets.")
     model = replace(model, objective=params.objective, settings=_objective_settings(params))
     model.num_class, model.num_target, model.linear = params.num_class, targets, None
+    if params.zero_as_missing != drops_zeros(model):
+        others = {name: note for name, note in model.notes.items() if name != ZEROS}
+        model.notes = others | ({ZEROS: MISSING} if params.zero_as_missing else {})
     if params.booster == "gblinear":
         shape = ((model.num_features or 0) + 1, model.outputs)
         if shape[0] * shape[1] > _MOST_LINEAR_WEIGHTS:
@@ -104,6 +109,10 @@ def reconfigured(device: Device, model: Model, before: Objective, params: Params
     if (params.booster == "gblinear") != bool(model.linear):
         raise HornbeamError(
             f"booster={params.booster!r} is not the kind that the model was trained with."
+        )
+    if params.zero_as_missing != drops_zeros(model):
+        raise HornbeamError(
+            f"The model was trained with zero_as_missing={drops_zeros(model)}, and must keep it."
         )
     model = replace(model, objective=params.objective, settings=_objective_settings(params))
     if params.base_score is not None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
-from hornbeam._engine.boost.intake import ABSENT, ZEROS
+from hornbeam._engine.boost.intake import ABSENT, MISSING, ZEROS
 from hornbeam._engine.boost.predictor import Predictor, Range
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.few import scorer
@@ -27,7 +27,7 @@ class Shortcut:
 
     def __init__(self, predictor: Predictor, objective: Objective) -> None:
         self._predictor, self._objective, self._model = predictor, objective, predictor.model
-        minds_zeros = self._model.notes.get(ZEROS) == ABSENT
+        minds_zeros = self._model.notes.get(ZEROS) in (ABSENT, MISSING)
         self._row_shape = None if self._model.linear or minds_zeros else (self._model.num_features,)
         self._last: tuple[object, Callable[[Array, float], F32]] | None = None
 

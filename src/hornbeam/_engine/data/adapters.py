@@ -85,7 +85,7 @@ def _dense(values: F32, marker: float) -> Dense:
 
 
 def _frame(frame: Any, marker: float, survey: bool) -> Table:
-    from hornbeam._engine.data.frames import read_column
+    from hornbeam._engine.data.frames import read_column, warn_of_numbers_in_text
 
     _check_shape(frame.shape)
     by_column = np.empty(frame.shape[::-1], np.float32)
@@ -101,6 +101,8 @@ def _frame(frame: Any, marker: float, survey: bool) -> Table:
                 collapsing.append(feature)
         else:  # The marker is a value, and these are only codes.
             by_column[feature], levels[feature] = numbers, categories
+            if survey:
+                warn_of_numbers_in_text(frame.get_column(name), categories)
     matrix = Dense(read_only(np.ascontiguousarray(by_column.T)))
     return Table(matrix, frame.columns, types, levels, collapsing)
 

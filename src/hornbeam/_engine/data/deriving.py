@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._engine.arrays import Mask
 from hornbeam._engine.data import categories
 from hornbeam._engine.data.adapters import Table
 from hornbeam._engine.data.categories import Levels
 from hornbeam._engine.data.dataset import ROW_FIELDS, Dataset
-from hornbeam._engine.data.layouts import Dense
+from hornbeam._engine.data.layouts import Dense, Sparse, starts_from
 from hornbeam._engine.data.numbers import read_only
 from hornbeam._engine.data.reshaping import join_rows, take_rows, values_of
 from hornbeam._engine.errors import HornbeamError
@@ -53,6 +54,26 @@ def with_levels(dataset: Dataset, wanted: Levels) -> tuple[Dataset, dict[int, li
     recoded = dataset.with_features(Dense(read_only(values)))
     recoded.levels = dataset.levels | {feature: wanted[feature] for feature in changed}
     return recoded, {feature: levels for feature, levels in lost.items() if levels}
+
+
+def without_zeros(dataset: Dataset, coded: Mask) -> Dataset:
+    """The dataset with its zeros missing, but for those that are the codes of categories."""
+    if not dataset.census.zeros:
+        return dataset
+    matrix = values_of(dataset.features)
+    is_zero = matrix.values == 0
+    is_code = coded if isinstance(matrix, Dense) else coded[matrix.features]
+    if np.count_nonzero(is_zero & is_code) == dataset.census.zeros:
+        return dataset
+    dataset.require_values("zero_as_missing, unless the matrix is built with missing=0,")
+    is_kept = ~is_zero | is_code
+    if isinstance(matrix, Dense):
+        values = np.where(is_kept, matrix.values, np.float32("nan"))
+        return dataset.with_features(Dense(read_only(values)))
+    entries = matrix.features[is_kept], matrix.values[is_kept]
+    return dataset.with_features(
+        Sparse(starts_from(is_kept)[matrix.starts], *entries, matrix.width)
+    )
 
 
 def join_batches(batches: Sequence[Dataset], query_ids: Sequence[Any]) -> Dataset:

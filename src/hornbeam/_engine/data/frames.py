@@ -8,12 +8,13 @@ import numpy as np
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.data.categories import as_levels
 from hornbeam._engine.data.names import require_unique
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.errors import HornbeamError, listed, warn
 
 Column = tuple[str, Array, Array | None]
 """XGBoost's word for the column's type, its numbers with nulls as NaN, and any categories."""
 
 _KINDS = {"b": "i", "i": "int", "u": "int", "f": "float"}
+_FEW_CATEGORIES = 10  # So few numbers do as well as categories.
 
 
 def _is_arrow(data: Any, kind: str) -> bool:
@@ -55,8 +56,7 @@ def as_frame(data: Any) -> nw.DataFrame[Any]:
 def read_column(column: nw.Series[Any]) -> Column:
     dtype, native = column.dtype, column.to_native()
     if dtype in (nw.Categorical, nw.Enum):
-        codes, levels = _codes_and_levels(column)
-        return "c", np.where(codes < 0, np.float32("nan"), codes.astype(np.float32)), levels
+        return _categorical(*_codes_and_levels(column))
     own_type = getattr(native, "dtype", None)
     if isinstance(own_type, np.dtype) and own_type.kind in _KINDS:  # Of either byte order.
         return _KINDS[own_type.kind], native.to_numpy(), None
@@ -68,10 +68,44 @@ def read_column(column: nw.Series[Any]) -> Column:
         return kind, (column if has_numpy_type else column.cast(nw.Float64)).to_numpy(), None
     if column.null_count() == len(column):
         return "float", np.full(len(column), np.nan), None
+    if dtype == nw.String:
+        return _categorical(*_codes_and_texts(column))
     raise HornbeamError(
-        f"Column {column.name!r} has the type {dtype}, but must hold numbers, booleans or "
-        "categories. Convert it, with astype('category') if it is text, or leave it out."
+        f"Column {column.name!r} has the type {dtype}, but must hold numbers, booleans, text or "
+        "categories. Convert it, or leave it out."
     )
+
+
+def _categorical(codes: Array, levels: Array) -> Column:
+    return "c", np.where(codes < 0, np.float32("nan"), codes.astype(np.float32)), levels
+
+
+def _codes_and_texts(column: nw.Series[Any]) -> tuple[Array, Array]:
+    """In sorted order, as `astype("category")` would give them."""
+    import pandas as pd
+
+    codes, texts = pd.factorize(column.to_numpy(), sort=True)
+    for odd in (each for each in texts if not isinstance(each, str)):
+        raise HornbeamError(
+            f"Column {column.name!r} mixes text with other values, such as {odd!r}. "
+            "Convert it to numbers, or all of it to text."
+        )
+    return codes, as_levels(texts, column.name)
+
+
+def warn_of_numbers_in_text(column: nw.Series[Any], levels: Array) -> None:
+    """One stray word in a file is enough to turn its column of numbers into text."""
+    if column.dtype != nw.String or len(levels) <= _FEW_CATEGORIES:
+        return
+    import pandas as pd
+
+    is_word = np.isnan(pd.to_numeric(levels, errors="coerce"))
+    if is_word.mean() < 0.5:
+        others = f", unlike {listed(levels[is_word].tolist(), 3)}" * bool(is_word.any())
+        warn(
+            f"Column {column.name!r} is text, and so is taken as categories, but most of its "
+            f"values are numbers{others}. Convert it to numbers, or with astype('category')."
+        )
 
 
 def _codes_and_levels(column: nw.Series[Any]) -> tuple[Array, Array]:

@@ -65,6 +65,12 @@ class HingeLoss(NamedTuple):
     margin: float = 1.0
 
 
+class UserLoss(NamedTuple):
+    """The base of the classes that `translation` makes, one for each of the user's functions."""
+
+    unused: float = 0.0  # A tuple needs a field for Numba to know it by its class.
+
+
 Loss = (
     SquaredLoss
     | LogisticLoss
@@ -77,6 +83,7 @@ Loss = (
     | QuantileLoss
     | ExpectileLoss
     | HingeLoss
+    | UserLoss
 )
 
 

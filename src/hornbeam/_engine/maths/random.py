@@ -9,6 +9,7 @@ from hornbeam._engine.runtime.jit import inline
 
 # The purposes that a key may serve. Changing a number would change every model that samples.
 ROWS, TREE_FEATURES, LEVEL_FEATURES, NODE_FEATURES, PAIRS, DROPOUT, COORDINATES, SPLITS = range(8)
+HELD_OUT = 8
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STEP = np.uint64(0x9E3779B97F4A7C15)

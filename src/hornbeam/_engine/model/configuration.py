@@ -12,6 +12,7 @@ from hornbeam._engine.params.table import GROWERS, ROWS, ROWS_BY_NAME
 
 _GENERAL = ("device", "nthread", "seed", "seed_per_iteration", "validate_parameters")
 _TASK = ("booster", "disable_default_eval_metric", "multi_strategy", "objective")
+_OWN = ("time_limit", "zero_as_missing")  # XGBoost lacks them, so they are stated only if set.
 _PENALTIES = ("alpha", "eta", "lambda_")
 _DROPOUT = ("normalize_type", "one_drop", "rate_drop", "sample_type", "skip_drop")
 _METHOD = ("process_type", "tree_method", "updater")
@@ -79,8 +80,9 @@ def _metric(name: str, params: Params) -> dict[str, Any]:
 
 def write_configuration(params: Params, model: Model) -> dict[str, Any]:
     booster = "gblinear" if params.booster == "gblinear" else "gbtree"
+    own = tuple(name for name in _OWN if getattr(params, name))
     learner = {
-        "generic_param": _section(params, _GENERAL),
+        "generic_param": _section(params, _GENERAL + own),
         "gradient_booster": _booster(params, model),
         "learner_model_param": shape_section(model),
         "learner_train_param": _section(params, _TASK, booster=booster),

@@ -104,6 +104,7 @@ _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 FLAG = Range("true or false", lambda value: _TRUTH[str(value).lower()])
 CHANCE = number(0, 1)
 SHARE = _narrowed("a number above 0, up to 1", CHANCE, lambda value: value > 0)
+FRACTION = _narrowed("a number above 0, and below 1", SHARE, lambda value: value < 1)
 POSITIVE = _narrowed("a number above 0", number(), lambda value: value > 0)
 POWER = _narrowed("a number from 1, and below 2", number(1), lambda value: value < 2)
 NAME = Range("a name", lambda value: _within(value, isinstance(value, str)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam._engine.errors import HornbeamError, not_built
 from hornbeam._engine.params.objectives import FORMER_NAMES, SECTIONS
-from hornbeam._engine.params.ranges import PastLimit
+from hornbeam._engine.params.ranges import PastLimit, Range
 from hornbeam._engine.params.table import (
     GROWERS,
     LINEAR_UPDATERS,
@@ -34,16 +34,19 @@ _LINEAR_DEFAULTS = _in_float32(eta=0.5, lambda_=0)
 _POISSON_DEFAULTS = _in_float32(max_delta_step=0.7)
 
 
+def parse_in(values: Range, name: str, value: Any) -> Any:
+    try:
+        return values.parse(value)
+    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError) as error:
+        limit = f" The limit is {error}." if isinstance(error, PastLimit) else ""
+        raise HornbeamError(f"{name} must be {values.words}, not {value!r}.{limit}") from None
+
+
 def parse_value(name: str, value: Any) -> Any:
     """One known parameter's value, converted and checked."""
     if name == "device" and str(value).partition(":")[0] in ("cuda", "gpu"):
         raise not_built(f"device={value!r}", "Use 'cpu'.")
-    values = ROWS_BY_NAME[name].values
-    try:
-        parsed = values.parse(value)
-    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError) as error:
-        limit = f" The limit is {error}." if isinstance(error, PastLimit) else ""
-        raise HornbeamError(f"{name} must be {values.words}, not {value!r}.{limit}") from None
+    parsed = parse_in(ROWS_BY_NAME[name].values, name, value)
     if name == "objective":
         parsed = FORMER_NAMES.get(parsed, parsed)
         if parsed not in SECTIONS:

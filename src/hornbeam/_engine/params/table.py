@@ -59,6 +59,12 @@ class Params:
         None, ranges.NUMBERS, "The prediction before any round. Estimated unless given."
     )
     boost_from_average: bool = _row(True, FLAG, "Estimates `base_score`. Otherwise it is 0.5.")
+    zero_as_missing: bool = _row(
+        False, FLAG, "A zero is a missing value, in training and ever after. Not in XGBoost."
+    )
+    time_limit: float | None = _row(
+        None, ranges.POSITIVE, "The seconds after which no round is begun. Not in XGBoost."
+    )
     eval_metric: tuple[str, ...] = _row(
         (), ranges.NAMES, "The metrics for `evals`. The default is the objective's own."
     )

@@ -26,6 +26,9 @@ from numba.core.compiler import CompileResult
 from hornbeam._engine.config import CONFIG
 from hornbeam._engine.runtime.files import write_atomically
 
+TRANSIENT = "_of_this_process"
+"""In the name of an argument's class, it keeps a kernel off the disk: the user's code is in it."""
+
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -85,6 +88,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
         return folder / f"{self._name}-{key[:20]}" if folder else None
 
     def load_overload(self, signature: object, context: Any) -> Any:
+        if TRANSIENT in repr(signature):
+            return None
         path = self._path(signature, context.codegen())
         entry = b""
         with contextlib.suppress(OSError):
@@ -99,7 +104,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def save_overload(self, signature: object, result: Any) -> None:
         path = self._path(signature, result.codegen)
-        if path and not result.library.has_dynamic_globals:
+        if path and TRANSIENT not in repr(signature) and not result.library.has_dynamic_globals:
             payload = serialize.dumps(result._reduce())
             with contextlib.suppress(OSError):
                 write_atomically(path, hashlib.sha256(payload).digest() + payload)

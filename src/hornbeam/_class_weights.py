@@ -1,0 +1,40 @@
+"""`class_weight`, for the classifiers and the command line."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.arrays import F64, Array
+from hornbeam._engine.errors import HornbeamError, listed
+from hornbeam._engine.params import ranges
+from hornbeam._engine.params.reading import parse_in
+
+
+def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64:
+    """What the weights of each class's rows are multiplied by. `totals` has their sums so far."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, Mapping):
+        raise HornbeamError(
+            f"class_weight must be 'balanced' or a dict of weights by class, not {class_weight!r}."
+        )
+    unknown = [label for label in class_weight if label not in classes]
+    # One fold may lack a class. But with a class left over too, a key is likely misspelt.
+    if unknown and any(label not in class_weight for label in classes):
+        raise HornbeamError(
+            f"class_weight names {listed(unknown)}, but the classes are {listed(classes)}."
+        )
+    return np.array(
+        [
+            parse_in(ranges.number(), f"class_weight[{label!r}]", class_weight.get(label, 1))
+            for label in classes
+        ]
+    )
+
+
+def class_weighted(class_weight: Any, classes: Sequence[Any], codes: Array, weights: Array) -> F64:
+    """The rows' weights times their classes'. `codes` has each row's place in `classes`."""
+    places = codes.astype(np.intp)
+    totals = np.asarray(np.bincount(places, weights, len(classes)), np.float64)
+    return np.asarray(class_factors(class_weight, classes, totals)[places] * weights)
