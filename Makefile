@@ -7,7 +7,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test lint docs fuzz bench bench-growth bench-threads bench-memory bench-startup
+.PHONY: demo test lint docs fuzz bench bench-growth bench-threads bench-memory bench-startup bench-losses
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -27,7 +27,7 @@ docs: .venv/package
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
-bench-threads bench-memory bench-startup: bench-%: .venv/tools
+bench-threads bench-memory bench-startup bench-losses: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
 
 bench-growth: .venv/package

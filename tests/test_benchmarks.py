@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import xgboost
 
-from benchmarks import growth, memory, speed, threads
+from benchmarks import growth, losses, memory, speed, threads
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.processes.children import needs_linux
@@ -50,6 +50,12 @@ def test_threads_shows_one_model_for_every_count(capsys):
     _, _, one, two = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
     assert (one[0], one[2], two[0]) == ("1", "1.00", "2")
     assert one[-1] == two[-1]
+
+
+def test_losses_gives_each_time_beside_the_built_in_ones(capsys):
+    losses.main(["--scale", "0.0001", "--repeats", "1"])
+    rows = [line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines()[4:]]
+    assert (len(rows), rows[0][::2]) == (4, ["built-in logistic", "1.00"])
 
 
 @needs_linux

@@ -21,6 +21,8 @@ FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 RANGES = {
     "classification": (0.9, 1),
     "explanations": (0, 0.01),
+    "exposure": (0.97, 1.06),
+    "focal_loss": (0.85, 1),
     "quantiles": (0.75, 0.85),
     "ranking": (0.8, 1),
     "survival": (0, 0.1),
