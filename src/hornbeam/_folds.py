@@ -42,14 +42,6 @@ class CVPack:
     def eval(self, iteration: int, feval: Metric | None, output_margin: bool) -> str:
         return self.bst.eval_set(self.watchlist, iteration, feval, output_margin)
 
-    def ending_at(self, rounds: int | None) -> Booster:
-        """A copy of the booster, with only so many rounds. A linear one has only its last."""
-        if rounds is None or is_linear(self.bst):
-            return self.bst.copy()
-        model = self.bst[:rounds]
-        model.set_attr(**self.bst.attributes())
-        return model
-
 
 class Folds:
     """What callbacks get as the model under `cv`. A change reaches every fold."""
@@ -222,6 +214,15 @@ def _pack(
     pack = CVPack(dtrain, dtest, [*own.items(), *(("eval_metric", name) for name in metrics)])
     pack.test_rows = test_rows
     return pack
+
+
+def ending_at(booster: Booster, rounds: int | None) -> Booster:
+    """A copy with only so many rounds. A linear model has only its last."""
+    if rounds is None or is_linear(booster):
+        return booster.copy()
+    model = booster[:rounds]
+    model.set_attr(**booster.attributes())
+    return model
 
 
 def out_of_fold(packs: Sequence[CVPack], models: Sequence[Booster], rows: int) -> F32:

@@ -17,6 +17,7 @@ from hornbeam._folds import (
     Folds,
     Indices,
     Preprocess,
+    ending_at,
     groups_to_rows,
     mkgroupfold,
     mknfold,
@@ -183,7 +184,7 @@ def cv(
         scores = pd.DataFrame(columns)
     if not return_folds:
         return scores
-    models = [pack.ending_at(rows) for pack in packs]
+    models = [ending_at(pack.bst, rows) for pack in packs]
     predictions = out_of_fold(packs, models, dtrain.num_row())
     return CVResult(scores, models, [pack.test_rows for pack in packs], predictions)
 

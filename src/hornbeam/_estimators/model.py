@@ -188,6 +188,7 @@ class XGBModel(Parameters):
                 custom_metric=metrics.custom(self._as_metric),
             )
         self._adopt(booster, classes)
+        self._offset = offset
         if log:
             self.evals_result_ = log
         return self
@@ -215,7 +216,7 @@ class XGBModel(Parameters):
         return as_metric(function)
 
     def _adopt(self, booster: Booster, classes: Labels | None) -> None:
-        self._Booster, self._offset = booster, Record.of(booster).offset
+        self._Booster = booster
         if hasattr(self, "evals_result_"):
             del self.evals_result_
 
@@ -338,6 +339,7 @@ class XGBModel(Parameters):
         booster.set_attr(**{_TYPE_ATTRIBUTE: None})
         record, model = Record.of(booster), describe(booster)
         self._adopt(booster, record.classes)
+        self._offset = record.offset
         self.objective, self.booster = model.objective, model.booster
         self.base_score, self.feature_types = model.base_score, booster.feature_types
         if "c" in (self.feature_types or ()):
