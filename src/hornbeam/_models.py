@@ -43,6 +43,21 @@ def linear_weights(booster: Booster) -> F32:
     return np.array(model["weights"], np.float32).reshape(booster.num_features() + 1, -1)
 
 
+def best_rounds(booster: Booster) -> int:
+    """How many rounds to score with: all, or those up to the one that early stopping found best."""
+    rounds, best = booster.num_boosted_rounds(), booster.attr("best_iteration")
+    if best is None or not best.isdecimal() or is_linear(booster):  # It keeps only its last round.
+        return rounds
+    return min(int(best) + 1, rounds)
+
+
+def levels_of(booster: Booster) -> tuple[str, tuple[float, ...]]:
+    """`quantile` or `expectile` with the levels, of which any other model has none."""
+    params = booster._learner.params
+    kind = params.objective.removeprefix("reg:").removesuffix("error")
+    return kind, tuple(getattr(params, f"{kind}_alpha", ()))
+
+
 def booster_of(model: object, argument: str) -> Booster:
     """The booster itself, or a fitted estimator's."""
     booster = model.get_booster() if hasattr(model, "get_booster") else model

@@ -21,7 +21,14 @@ from hornbeam.core import Booster
 
 _KEY = "data"
 _VERSION = 1
-_PLAIN = {"missing_word": str, "libsvm": bool, "physics": bool, "offset": list, "dates": dict}
+_PLAIN = {
+    "missing_word": str,
+    "libsvm": bool,
+    "physics": bool,
+    "offset": list,
+    "dates": dict,
+    "roles": dict,
+}
 # No size is stored for text, so a small file cannot ask for a large array.
 _TYPE_NAMES = re.compile(r"bool|u?int\d+|float\d+|str|bytes|object|(datetime|timedelta)64\[\w+\]")
 
@@ -35,6 +42,7 @@ class Record:
     physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
     dates: dict[str, str] = field(default_factory=dict)  # Features in days, with a file's format.
     offset: list[str] = field(default_factory=list)  # The columns that are the base margin.
+    roles: dict[str, str] = field(default_factory=dict)  # The columns given to --target and such.
 
     def store(self, booster: Booster) -> None:
         """A model with nothing to remember gets no record."""
@@ -65,7 +73,8 @@ class Record:
         fields = {key: entry[key] for key in _PLAIN if key in entry}
         if not all(isinstance(value, _PLAIN[key]) for key, value in fields.items()):
             raise TypeError
-        if not all(isinstance(each, str) for each in fields.get("dates", {}).values()):
+        texts = [each for key in ("dates", "roles") for each in fields.get(key, {}).values()]
+        if not all(isinstance(each, str) for each in texts):
             raise TypeError
         if not all(isinstance(each, str) for each in fields.get("offset", ())):
             raise TypeError
@@ -85,6 +94,15 @@ class Recorder(TrainingCallback):
     def before_training(self, model: Booster) -> Booster:
         self._record.store(model)
         return model
+
+
+def class_names(classes: Array) -> list[str]:
+    """Labels of any type that an estimator takes, as a file would spell them."""
+    if classes.dtype.kind == "f":
+        return [str(each + 0.0).removesuffix(".0") for each in classes.tolist()]  # -0.0 is "0".
+    return [
+        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in classes
+    ]
 
 
 def _written(classes: Array) -> tuple[str, list[Any]]:

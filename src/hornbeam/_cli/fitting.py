@@ -48,7 +48,7 @@ def prepare(
     number = missing_number(roles.missing)
     word = roles.missing if number is None else None
     dates = {(features.names or [])[at]: each for at, each in features.kinds.dates.items()}
-    record = Record(task.labels(), number, word, features.libsvm, dates=dates)
+    record = Record(task.labels(), number, word, features.libsvm, dates=dates, roles=roles.columns)
     return Job(parameters | task.parameters(), matrices, record)
 
 

@@ -10,11 +10,10 @@ from hornbeam._cli.columns import Kinds
 from hornbeam._cli.features import Features
 from hornbeam._cli.messages import note
 from hornbeam._cli.output import as_text
-from hornbeam._cli.task import class_names
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._models import is_linear
-from hornbeam._record import Record
+from hornbeam._models import best_rounds, levels_of
+from hornbeam._record import Record, class_names
 from hornbeam.core import Booster, DMatrix
 
 
@@ -23,10 +22,10 @@ class Scorer:
         """`missing`, if given, takes the place of the value that the model remembers."""
         if not Path(path).expanduser().exists():
             raise HornbeamError(f"there is no model file '{path}'.")
-        self._booster = booster = Booster(model_file=path)
-        self._record = record = Record.of(booster)
+        self.booster = booster = Booster(model_file=path)
+        self.record = record = Record.of(booster)
         names = list(booster.feature_names) if booster.feature_names else None
-        if self._record.physics:
+        if self.record.physics:
             from hornbeam.higgs import FEATURES
 
             names = list(FEATURES)
@@ -36,25 +35,29 @@ class Scorer:
             names,
             len(names) if names else booster.num_features(),
             missing,
-            self._record.libsvm,
+            self.record.libsvm,
             self._kinds(names or []),
         )
 
     def _kinds(self, names: list[str]) -> Kinds:
-        levels, formats = self._booster.get_categories()._levels, self._record.dates
+        levels, formats = self.booster.get_categories()._levels, self.record.dates
         named = frozenset(feature for feature, each in levels.items() if each.dtype == object)
         dates = {feature: formats[name] for feature, name in enumerate(names) if name in formats}
         return Kinds(named, frozenset(levels) - named, dates)
 
-    def columns(self, values: Any) -> dict[str, Array]:
-        objective, names = self._booster._objective_name, self.features.names
-        if self._record.physics:
-            from hornbeam.higgs._training import feature_names, feature_values
+    def inputs(self, values: Any) -> tuple[Any, list[str] | None]:
+        """What the trees take, and its names: a file's features, and any derived from them."""
+        if not self.record.physics:
+            return values, self.features.names
+        from hornbeam.higgs._training import feature_names, feature_values
 
-            values, names = feature_values(values, physics=True), feature_names(physics=True)
+        return feature_values(values, physics=True), feature_names(physics=True)
+
+    def columns(self, values: Any) -> dict[str, Array]:
+        objective, (values, names) = self.booster._objective_name, self.inputs(values)
         # multi:softmax itself predicts only the class, so its probabilities come from the margins.
         from_margins = objective == "multi:softmax"
-        scores = self._booster.predict(
+        scores = self.booster.predict(
             DMatrix(values, feature_names=names),
             output_margin=from_margins,
             iteration_range=(0, self._rounds()),
@@ -65,27 +68,22 @@ class Scorer:
             return dict(zip(self._output_names(scores.shape[1]), scores.T, strict=True))
         if objective == "binary:hinge":
             return {"prediction": self._cells(2)[scores.astype(int)]}
-        if self._record.classes is None and not objective.startswith("binary:"):
+        if self.record.classes is None and not objective.startswith("binary:"):
             return {"prediction": scores}
         kind = "margin" if objective == "binary:logitraw" else "probability"
         return {f"{kind}_{self._classes(2)[1]}": scores}
 
     def _output_names(self, count: int) -> list[str]:
-        params = self._booster._learner.params
-        kind = params.objective.removeprefix("reg:").removesuffix("error")
-        levels = getattr(params, f"{kind}_alpha", ())
+        kind, levels = levels_of(self.booster)
         if len(set(levels)) == count:
             return [f"{kind}_{np.float32(level)!s}" for level in levels]
         return [f"prediction_{index}" for index in range(count)]
 
     def _rounds(self) -> int:
-        rounds, best = self._booster.num_boosted_rounds(), self._booster.attr("best_iteration")
-        if best is None or not best.isdecimal() or int(best) + 1 >= rounds:
-            return rounds
-        if is_linear(self._booster):  # It keeps only its last round.
-            return rounds
-        note(f"Using the first {int(best) + 1:,} of {rounds:,} rounds: the best in validation.")
-        return int(best) + 1
+        rounds, best = self.booster.num_boosted_rounds(), best_rounds(self.booster)
+        if best < rounds:
+            note(f"Using the first {best:,} of {rounds:,} rounds: the best in validation.")
+        return best
 
     def _class_columns(self, probabilities: Array) -> dict[str, Array]:
         classes = self._classes(probabilities.shape[1])
@@ -98,5 +96,5 @@ class Scorer:
         return np.array([as_text(name) for name in self._classes(count)], dtype=object)
 
     def _classes(self, count: int) -> list[str]:
-        classes = self._record.classes
+        classes = self.record.classes
         return class_names(np.arange(count) if classes is None else classes)

@@ -8,6 +8,7 @@ import numpy as np
 from hornbeam._cli.columns import look_alikes
 from hornbeam._engine.arrays import F64, Array
 from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._record import class_names
 from hornbeam._tables import listed
 
 # Beyond these, whole numbers are more likely a quantity, and words a name or an id.
@@ -131,15 +132,6 @@ def _are_whole(numbers: Array) -> bool:
 def _are_shares(numbers: Array) -> bool:
     """Labels such as 0.1 and 0.9 are probabilities to be fitted, and not two classes."""
     return bool(numbers[0] >= 0 and numbers[-1] <= 1) and not _are_whole(numbers)
-
-
-def class_names(classes: Array) -> list[str]:
-    """Labels of any type that an estimator takes, as a file would spell them."""
-    if classes.dtype.kind == "f":
-        return [str(each + 0.0).removesuffix(".0") for each in classes.tolist()]  # -0.0 is "0".
-    return [
-        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in classes
-    ]
 
 
 def _holds(distinct: Array) -> str:

@@ -27,7 +27,7 @@ class Dates(NamedTuple):
     format: str
 
     def describe(self) -> str:
-        origin = "1970-01-01 UTC" if _has_date(self.format) else "midnight"
+        origin = "1970-01-01 UTC" if has_date(self.format) else "midnight"
         return f"read as {'ISO 8601' if self.format == ISO else self.format}, in days from {origin}"
 
 
@@ -87,7 +87,7 @@ def read_dates(
     return Dates(days, best)
 
 
-def _has_date(spelling: str) -> bool:
+def has_date(spelling: str) -> bool:
     return spelling == ISO or "%y" in spelling.lower()
 
 
@@ -95,5 +95,5 @@ def _days(cells: NDArray[np.object_], spelling: str) -> NDArray[np.float64]:
     # pandas takes these two words for the present, in any format.
     cells = np.where(np.isin(cells, ["now", "today"]), "", cells)
     times = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True)
-    origin = pd.Timestamp(1970 if _has_date(spelling) else 1900, 1, 1, tz="UTC")
+    origin = pd.Timestamp(1970 if has_date(spelling) else 1900, 1, 1, tz="UTC")
     return np.asarray((times - origin) / pd.Timedelta(days=1), np.float64)

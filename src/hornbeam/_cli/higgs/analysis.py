@@ -45,7 +45,8 @@ def _fit_and_save(
     with rounds_bar(recipe.rounds) as bar:
         booster = higgs.train(study.training, recipe, callbacks=[bar])
     if model:
-        Record(np.array(["b", "s"]), UNDEFINED, physics=recipe.physics).store(booster)
+        classes, roles = np.array(["b", "s"]), {"target": "Label"}
+        Record(classes, UNDEFINED, physics=recipe.physics, roles=roles).store(booster)
         booster.save_model(model)
         note(f"Saved the model to {model}")
     if study.test is None:
