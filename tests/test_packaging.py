@@ -28,7 +28,8 @@ def test_the_wheel_is_pure_python(wheel):
 
 
 def test_the_wheel_holds_the_sources_and_the_typing_marker_and_nothing_else(wheel):
-    sources = {path.relative_to(ROOT / "src").as_posix() for path in (ROOT / "src").rglob("*.py")}
+    paths = (path for kind in ("py", "html", "css") for path in (ROOT / "src").rglob(f"*.{kind}"))
+    sources = {path.relative_to(ROOT / "src").as_posix() for path in paths}
     shipped = {name for name in wheel.namelist() if not name.startswith(INFO)}
     assert shipped == sources | {"hornbeam/py.typed"}
     assert {name.partition("/")[0] for name in shipped} == {"hornbeam"}

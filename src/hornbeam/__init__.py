@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from hornbeam import interpret
     from hornbeam import objective as objective
     from hornbeam import plotting as plotting
+    from hornbeam import reporting as reporting
     from hornbeam import training as training
     from hornbeam.config import config_context, get_config, set_config
     from hornbeam.core import Booster, DataIter, DMatrix, QuantileDMatrix, build_info
     from hornbeam.plotting import plot_importance, plot_tree, to_graphviz
+    from hornbeam.reporting import report
     from hornbeam.sklearn import (
         XGBClassifier,
         XGBModel,
@@ -44,6 +46,7 @@ __all__ = [
     "interpret",
     "plot_importance",
     "plot_tree",
+    "report",
     "set_config",
     "to_graphviz",
     "train",
@@ -56,6 +59,7 @@ _MODULES = {
     "interpret": (),
     "objective": (),
     "plotting": ("plot_importance", "plot_tree", "to_graphviz"),
+    "reporting": ("report",),
     "sklearn": tuple(name for name in __all__ if name.startswith("XGB")),
     "training": ("cv", "train"),
 }

@@ -17,7 +17,8 @@ from tests.signatures import differences, is_plain
 
 SNAPSHOT = Path(__file__).with_name("signatures.txt")
 SETTABLE = " = ..."
-INTERNAL = "hornbeam.core.Categories.__init__"  # Users get one from `get_categories`.
+# Users get these from `get_categories` and `report`.
+INTERNAL = ("hornbeam.core.Categories.__init__", "hornbeam.reporting.Report.__init__")
 SPECIAL = ("__init__", "__call__", "__getitem__", "__iter__")
 
 
@@ -47,8 +48,7 @@ def public_items():
             if inspect.isclass(item) and item not in seen:
                 seen.add(item)
                 items |= {f"{module_name}.{name}.{key}": each for key, each in _members(item)}
-    del items[INTERNAL]
-    return items
+    return {path: item for path, item in items.items() if path not in INTERNAL}
 
 
 def line_for(path, item):

@@ -10,6 +10,7 @@ from hornbeam._cli import higgs
 from hornbeam._cli.demo import demo
 from hornbeam._cli.messages import reporting
 from hornbeam._cli.predict import predict
+from hornbeam._cli.report import report
 from hornbeam._cli.run import SETTINGS, run
 from hornbeam._cli.train import train
 from hornbeam._cli.warmup import warmup
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(predict)
+app.command()(report)
 app.command(context_settings=SETTINGS)(run)
 app.command()(demo)
 app.command()(warmup)

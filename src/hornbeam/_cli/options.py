@@ -11,6 +11,19 @@ Data = Annotated[
     str,
     typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or libsvm file, compressed or not."),
 ]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model saved by hornbeam or XGBoost.")
+]
+Weight = Annotated[str | None, typer.Option(metavar="COL", help="The column of row weights.")]
+Group = Annotated[
+    str | None, typer.Option(metavar="COL", help="For ranking: the column of each row's query.")
+]
+Event = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL", help="For survival: 1 where the time is an event's, 0 if censored."
+    ),
+]
 Rounds = Annotated[int, typer.Option(metavar="N", min=1, help="The number of boosting rounds.")]
 Parameters = Annotated[
     list[str] | None,

@@ -8,9 +8,7 @@ from hornbeam._cli import options
 
 
 def predict(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A model saved by hornbeam or XGBoost.")
-    ],
+    model: options.Model,
     data: options.Data,
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write here, and not to standard output.")

@@ -17,18 +17,9 @@ def train(
     target: Annotated[
         str | None, typer.Option(metavar="COL", help="The column to predict. Not for libsvm.")
     ] = None,
-    weight: Annotated[
-        str | None, typer.Option(metavar="COL", help="The column of row weights.")
-    ] = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="COL", help="For ranking: the column of each row's query.")
-    ] = None,
-    event: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COL", help="For survival: 1 where the time is an event's, 0 if censored."
-        ),
-    ] = None,
+    weight: options.Weight = None,
+    group: options.Group = None,
+    event: options.Event = None,
     category: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="Take its numbers or dates as categories. Repeatable."),

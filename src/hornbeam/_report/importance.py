@@ -1,0 +1,87 @@
+"""The section on what the model itself says of its features."""
+
+import numpy as np
+
+from hornbeam._report.charts import BLUE, chart, short
+from hornbeam._report.page import Lack, Section, Table, first, number, percent
+from hornbeam._report.subject import Subject
+from hornbeam.plotting import plot_importance
+
+_MOST_BARS = 15
+_MOST_LINES = 200
+
+
+def importance(section: Section, subject: Subject) -> None:
+    (_coefficients if subject.model.linear else _splits)(section, subject)
+
+
+def _splits(section: Section, subject: Subject) -> None:
+    gains, counts = (subject.booster.get_score("", kind) for kind in ("total_gain", "weight"))
+    if not gains:
+        raise Lack("The model has no splits, so no feature matters to it.")
+    total = sum(gains.values()) or 1
+    section.notes.append(
+        f"The trees split on {len(gains):,} of the {subject.model.num_features:,} features."
+    )
+    shares = {name: 100 * gain / total for name, gain in gains.items()}
+    caption = "How much of the fall in training loss came from splits on each feature."
+    _bars(section, "Gain", caption, shares, "Share of all gain, %", "{v:.1f}")
+    caption = "How often each is split on. This favours features with many values."
+    _bars(section, "Splits", caption, counts, "Splits", "{v:,.0f}")
+    lines = [
+        (name, percent(shares[name] / 100), f"{counts[name]:,.0f}")
+        for name in _largest(gains, _MOST_LINES)
+    ]
+    section.tables.append(Table(("Feature", "Gain", "Splits"), lines, _title(len(gains))))
+
+
+def _coefficients(section: Section, subject: Subject) -> None:
+    weights = subject.booster.get_score()
+    section.notes.append(
+        "A coefficient depends on its feature's units. SHAP values compare features more fairly."
+    )
+    label, sizes = "Coefficient", weights
+    if subject.model.outputs > 1:
+        label = "Mean size of the coefficients"
+        sizes = {name: float(np.abs(each).mean()) for name, each in weights.items()}
+    caption = f"What one unit of each feature adds to the {subject.margin}."
+    _bars(section, "Coefficients", caption, sizes, label, "{v:.3g}")
+    outputs = subject.outputs[:10]
+    section.notes += first(len(outputs), subject.model.outputs, "outputs in the table")
+    lines = [
+        (name, *map(number, np.atleast_1d(weights[name])[: len(outputs)]))
+        for name in _largest(sizes, _MOST_LINES)
+    ]
+    header = ("Feature", *(outputs if len(outputs) > 1 else [label]))
+    section.tables.append(Table(header, lines, _title(len(weights))))
+
+
+def _title(count: int) -> str:
+    return "As a table" if count <= _MOST_LINES else f"The top {_MOST_LINES}, as a table"
+
+
+def _largest(values: dict[str, float], most: int) -> list[str]:
+    return sorted(values, key=lambda name: -abs(values[name]))[:most]
+
+
+def _bars(
+    section: Section, title: str, caption: str, values: dict[str, float], label: str, form: str
+) -> None:
+    names = sorted(_largest(values, _MOST_BARS), key=values.__getitem__)
+    caption += f" The top {len(names)} of {len(values):,}." * (len(names) < len(values))
+    with chart(section, title, caption, lines=len(names)) as axes:
+        plot_importance(
+            {place: values[name] for place, name in enumerate(names)},
+            ax=axes,
+            height=0.7,
+            title=None,
+            xlabel=label,
+            ylabel=None,
+            values_format=form,
+            color=BLUE,
+        )
+        # Two names may be the same once they are shortened, so they could not be the keys.
+        axes.set_yticklabels(map(short, names))
+        axes.grid(False, axis="y")
+        low, high = axes.get_xlim()
+        axes.set_xlim(low - (high - low) * 0.3 * (low < 0), high + (high - low) * 0.15)

@@ -1,0 +1,87 @@
+"""How predicted numbers, quantiles and expectiles compare with the true ones."""
+
+import numpy as np
+
+from hornbeam._engine.arrays import F64
+from hornbeam._report import charts
+from hornbeam._report.charts import BLUE, COLORS, DOTS, GREY, GUIDE, ORANGE, chart
+from hornbeam._report.page import Section, Table, first, number, percent
+from hornbeam._report.rows import MOST_DRAWN, Rows, drawn
+
+_MOST_TARGETS = 3
+_MOST_LINES = 200
+
+
+def explained(rows: Rows) -> F64:
+    """R² for each target, and NaN for one that does not vary."""
+    deviations = rows.labels - np.average(rows.labels, 0, rows.weights)
+    left, total = (rows.weights @ each**2 for each in (rows.labels - rows.predictions, deviations))
+    varies = np.ptp(rows.labels[rows.weights > 0], axis=0) > 0
+    return 1 - left / np.where(varies, total, np.nan)
+
+
+def _dots(rows: Rows) -> str:
+    return f" Dots are a random {MOST_DRAWN:,} of the rows." * (rows.count > MOST_DRAWN)
+
+
+def residuals(section: Section, rows: Rows) -> None:
+    outputs, weights, dots = rows.subject.outputs, rows.weights, drawn(rows.count, MOST_DRAWN)
+    errors = rows.labels - rows.predictions
+    section.notes.append("A residual is the observed value less the predicted one.")
+    section.notes += first(_MOST_TARGETS, len(outputs), "targets' charts")
+    for at, name in enumerate(outputs[:_MOST_TARGETS]):
+        predicted, own, which = rows.predictions[:, at], errors[:, at], f": {name}"
+        which *= len(outputs) > 1
+        caption = "Each dot is about a tenth of the rows. On the dashed line, the means agree."
+        with chart(section, f"Observed against predicted{which}", caption) as axes:
+            charts.calibration(axes, [(predicted, rows.labels[:, at])], weights)
+            axes.set(xlabel="Mean prediction", ylabel="Mean observed value")
+        with chart(section, f"Residuals{which}", "The line is their mean." + _dots(rows)) as axes:
+            axes.axhline(0, **GUIDE)
+            axes.scatter(predicted[dots], own[dots], color=BLUE, alpha=0.45, **DOTS)
+            axes.plot(*charts.binned_means(predicted, own, weights, 20), color=ORANGE)
+            axes.set(xlabel="Prediction", ylabel="Residual")
+        caption = "The middle 99% of them."
+        with chart(section, f"Spread of the residuals{which}", caption) as axes:
+            charts.histogram(axes, own, weights, BLUE, span=np.quantile(own, [0.005, 0.995]))
+            axes.axvline(0, **GUIDE)
+            axes.set_xlabel("Residual")
+    observed, predicted, squared, absolute = (
+        np.average(each, 0, weights)
+        for each in (rows.labels, rows.predictions, errors**2, abs(errors))
+    )
+    columns = observed, predicted, np.sqrt(squared), absolute, explained(rows)
+    lines = [(name, *map(number, each)) for name, *each in zip(outputs, *columns, strict=True)]
+    header = ("Output", "Mean observed", "Mean predicted", "rmse", "mae", "R²")
+    section.tables.append(Table(header, lines[:_MOST_LINES]))
+
+
+def levels(section: Section, rows: Rows) -> None:
+    subject, labels, predictions = rows.subject, rows.labels, rows.predictions
+    asked = np.broadcast_to(subject.levels, predictions.shape[1])
+    if subject.level_kind == "quantile":
+        reached = np.average(labels <= predictions, 0, rows.weights)
+        meaning = "the share of the rows that are at or below the prediction"
+    else:
+        over = predictions - labels
+        with np.errstate(invalid="ignore"):
+            reached = rows.weights @ np.maximum(over, 0) / (rows.weights @ abs(over))
+        meaning = "the share of the absolute error that comes from predicting too much"
+    section.notes.append(f"The level reached is {meaning}.")
+    lines = list(zip(subject.outputs, map(percent, asked), map(percent, reached), strict=True))
+    section.tables.append(Table(("Output", "Level asked", "Level reached"), lines))
+    order = np.argsort(asked)
+    with chart(section, "Levels", "On the dashed line, each level holds.") as axes:
+        axes.plot([0, 1], [0, 1], **GUIDE)
+        axes.plot(asked[order], reached[order], marker="o", color=BLUE)
+        axes.set(xlabel="Level asked", ylabel="Level reached")
+    shown = order[np.unique(np.linspace(0, len(order) - 1, len(COLORS)).round().astype(int))]
+    middle, dots = np.median(predictions, axis=1), drawn(rows.count, MOST_DRAWN)
+    caption = "Grey dots are observed values, and lines the mean predictions." + _dots(rows)
+    legend = [subject.outputs[at] for at in shown]
+    with chart(section, "Predictions and outcomes", caption, legend=legend) as axes:
+        axes.scatter(middle[dots], labels[dots, 0], color=GREY, alpha=0.5, **DOTS)
+        for at, color in zip(shown, COLORS, strict=False):
+            means = charts.binned_means(middle, predictions[:, at], rows.weights, 20)
+            axes.plot(*means, color=color)
+        axes.set(xlabel="The row's middle prediction", ylabel="Value")
