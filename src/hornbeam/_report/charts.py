@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64, Array
+from hornbeam._engine.arrays import F32, F64, Array
 from hornbeam._report.page import Chart, Section, printable
 from hornbeam.plotting import _extra
 
@@ -124,3 +124,12 @@ def calibration(axes: Any, pairs: Sequence[tuple[F64, F64]], weights: F64) -> No
     axes.plot(ends, ends, **GUIDE)
     for (across, up), color in zip(points, COLORS, strict=False):
         axes.plot(across, up, marker="o", color=color)
+
+
+def spread(values: F32) -> F64:
+    """Offsets across a line, wider where the values crowd."""
+    span = float(np.ptp(values))
+    bins = ((values - values.min()) / (span or 1) * 40).astype(np.int64)
+    counts = np.bincount(bins)
+    widths: F64 = 0.38 * np.sqrt(counts[bins] / counts.max())
+    return widths * np.random.default_rng(0).uniform(-1, 1, len(values))

@@ -1,4 +1,4 @@
-"""The two sections of SHAP values: a summary, and each leading feature's dependence plot."""
+"""SHAP values, and the section that sums them up."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -6,19 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from hornbeam._engine.arrays import F32, F64, I64, Mask
-from hornbeam._engine.boost.explaining import explain
+from hornbeam._engine.arrays import F32, F64, I64
 from hornbeam._engine.data.deriving import select_rows
 from hornbeam._engine.data.reshaping import as_scipy, values_of
-from hornbeam._engine.model.forest import LEAF, joined_nodes, trees_of
 from hornbeam._report import charts
-from hornbeam._report.charts import BLUE, DOTS, GREY, GUIDE, ORANGE, chart, name_lines, short
+from hornbeam._report.charts import BLUE, DOTS, GREY, GUIDE, chart, name_lines
 from hornbeam._report.page import Lack, Section, Table, number
 from hornbeam._report.rows import MOST_DRAWN, Rows, needed
 from hornbeam._report.subject import Subject, Task
 
 _MOST_FEATURES = 12
-_MOST_DEPENDENCES = 6
 _MOST_SWARMS = 3
 _MOST_COLUMNS = 30
 _FEWEST_ROWS = 50
@@ -46,32 +43,23 @@ class Effects(NamedTuple):
 
 
 class Explanation:
-    """SHAP values, worked out once for both sections."""
+    """SHAP values, worked out once for the summary and the dependence plots."""
 
     def __init__(self, subject: Subject, rows: Rows | None) -> None:
         self.subject, self._rows = subject, rows
 
     @cached_property
     def effects(self) -> Effects:
-        model, learner = self.subject.model, self.subject.learner
-        nodes = joined_nodes(trees_of(model.rounds))
-        used = np.unique(nodes["feature"][nodes["left"] != LEAF]).astype(np.int64)
-        if model.linear:
-            used = np.flatnonzero(model.linear.weights[:-1].any(axis=1))
+        model, (used, nodes) = self.subject.model, self.subject.usage()
         if not len(used):
             raise Lack("The model uses no feature, so there is nothing to explain.")
-        affordable = _MOST_CELLS // (model.outputs * len(used)), _MOST_VISITS // (len(nodes) + 1)
+        affordable = _MOST_CELLS // (model.outputs * len(used)), _MOST_VISITS // (nodes + 1)
         rows = needed(self._rows, "SHAP values")
         rows = rows.sample(max(_FEWEST_ROWS, min(MOST_DRAWN, *affordable)))
         step = max(1, _MOST_CELLS // (model.outputs * (model.num_features or 1)))
-        parts = []
-        for batch in np.split(np.arange(rows.count), range(step, rows.count, step)):
-            dataset, rounds = select_rows(rows.dataset, batch), (0, self.subject.rounds)
-            values = explain(
-                learner.device, learner.predictor, dataset, rounds, exact=True, pairs=False
-            )
-            parts.append(values[:, :, used])
-        shap = np.concatenate(parts)
+        batches = np.split(np.arange(rows.count), range(step, rows.count, step))
+        parts = ((select_rows(rows.dataset, each), rows.places[each]) for each in batches)
+        shap = np.concatenate([self.subject.shap(*part)[:, :, used] for part in parts])
         if model.linear:  # Its terms count from 0, and not from the usual row.
             shap -= shap.mean(axis=0)
         sizes = abs(shap).mean(axis=0, dtype=np.float64)
@@ -136,7 +124,7 @@ def _swarms(section: Section, explanation: Explanation, output: int) -> None:
         axes.axvline(0, **GUIDE)
         for line, place in enumerate(places):
             shap, values = effects.shap[:, output, place], effects.values(place)
-            heights, known = line + _spread(shap), ~np.isnan(values)
+            heights, known = line + charts.spread(shap), ~np.isnan(values)
             axes.scatter(shap[~known], heights[~known], color=GREY, **DOTS)
             paint: dict[str, Any] = {"color": _CATEGORY}
             if not explanation.is_categorical(place):
@@ -154,82 +142,3 @@ def _shades(values: F64) -> F64:
     shares: F64 = (ranks - ranks.min()) / np.ptp(ranks)
     # The scale's middle is the grey of a missing value.
     return np.where(shares < 0.5, shares * 0.66, 1 - (1 - shares) * 0.66)
-
-
-def _spread(values: F32) -> F64:
-    """Offsets across a line, wider where the values crowd."""
-    span = float(np.ptp(values))
-    bins = ((values - values.min()) / (span or 1) * 40).astype(np.int64)
-    counts = np.bincount(bins)
-    widths: F64 = 0.38 * np.sqrt(counts[bins] / counts.max())
-    return widths * np.random.default_rng(0).uniform(-1, 1, len(values))
-
-
-def dependence(section: Section, explanation: Explanation) -> None:
-    effects = explanation.effects
-    section.notes.append(
-        "The SHAP values of the leading features, against their own values. Spread at one value "
-        f"comes from interactions with other features. On {effects.rows}."
-    )
-    for place in range(min(len(effects.features), _MOST_DEPENDENCES)):
-        output = int(effects.sizes[:, place].argmax())
-        caption = f"Its effect on {explanation.scale(output)}"
-        caption += ", the output that it moves most." if len(effects.sizes) > 1 else "."
-        has_two_values = len(np.unique(effects.values(place))) <= 2
-        draw = _by_category if has_two_values or explanation.is_categorical(place) else _by_value
-        draw(section, explanation, place, effects.shap[:, output, place], caption)
-
-
-def _near(values: F64) -> Mask:
-    """The values that are present, less the few so far out that they would squeeze the rest."""
-    is_present: Mask = ~np.isnan(values)
-    if len(np.unique(values[is_present])) < 20:
-        return is_present
-    low, high = map(float, np.quantile(values[is_present], [0.005, 0.995]))
-    return is_present & (abs(values - (low + high) / 2) <= 1.5 * (high - low))
-
-
-def _by_value(
-    section: Section, explanation: Explanation, place: int, shap: F32, caption: str
-) -> None:
-    values, name = explanation.effects.values(place), explanation.name(place)
-    is_missing = np.isnan(values)
-    known = _near(values)
-    if far := np.count_nonzero(~known & ~is_missing):
-        caption += f" It leaves out {far} far value(s)."
-    with chart(section, name, caption) as axes:
-        axes.axhline(0, **GUIDE)
-        axes.scatter(values[known], shap[known], color=BLUE, alpha=0.45, **DOTS)
-        if explanation.subject.is_date(int(explanation.effects.features[place])):
-            axes.locator_params("x", nbins=4)
-            axes.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(round(days), "D")))
-        axes.set(xlabel=short(name, 36), ylabel="SHAP value")
-        if is_missing.any():
-            strip = axes.inset_axes((1.05, 0, 0.16, 1), sharey=axes)
-            strip.scatter(_spread(shap[is_missing]), shap[is_missing], color=GREY, **DOTS)
-            strip.set_xticks([0], ["missing"])
-            strip.set_xlim(-0.6, 0.6)
-            strip.tick_params(left=False, labelleft=False)
-            axes.update_datalim([(0, shap.min()), (0, shap.max())], updatex=False)
-            axes.autoscale_view()
-
-
-def _by_category(
-    section: Section, explanation: Explanation, place: int, shap: F32, caption: str
-) -> None:
-    feature = int(explanation.effects.features[place])
-    values = explanation.effects.values(place)
-    seen, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    common = np.argsort(-counts, kind="stable")[:_MOST_FEATURES].tolist()
-    if len(common) < len(seen):
-        caption += f" The {len(common)} commonest of the {len(seen):,} categories in these rows."
-    caption += " Orange marks are means."
-    common.sort(key=lambda code: -shap[codes == code].mean())
-    with chart(section, explanation.name(place), caption, lines=len(common) - 3) as axes:
-        axes.axvline(0, **GUIDE)
-        for line, code in enumerate(common):
-            own, color = shap[codes == code], GREY if np.isnan(seen[code]) else BLUE
-            axes.scatter(own, line + _spread(own), color=color, alpha=0.45, **DOTS)
-            axes.plot(own.mean(), line, marker="|", markersize=12, mew=2, color=ORANGE)
-        name_lines(axes, [explanation.subject.spell(feature, seen[code]) for code in common])
-        axes.set_xlabel("SHAP value")

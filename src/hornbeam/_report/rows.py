@@ -1,5 +1,6 @@
 """The data under report: checked against the model, sampled, and predicted."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,15 +34,13 @@ def drawn(count: int, most: int) -> I64:
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
+@dataclass(frozen=True)
 class Rows:
-    """`total` counts the rows that these were drawn from."""
-
-    def __init__(
-        self, subject: Subject, dataset: Dataset, total: int, unlabelled: str | None
-    ) -> None:
-        self.subject, self.dataset = subject, dataset
-        self.count, self.total = dataset.rows, total
-        self.unlabelled = unlabelled
+    subject: Subject
+    dataset: Dataset
+    places: I64  # Their numbers, among the `total` rows that they were drawn from.
+    total: int
+    unlabelled: str | None  # Why they have no labels.
 
     @classmethod
     def of(cls, subject: Subject, given: Dataset, unlabelled: str | None) -> "Rows":
@@ -56,7 +55,12 @@ class Rows:
         unlabelled = unlabelled or why_unlabelled(subject, dataset)
         if not unlabelled:
             _check_labels(subject, dataset)
-        return cls(subject, dataset, dataset.rows, unlabelled).sample(MOST_SCORED, True)
+        every = cls(subject, dataset, np.arange(dataset.rows), dataset.rows, unlabelled)
+        return every.sample(MOST_SCORED, whole_queries=True)
+
+    @property
+    def count(self) -> int:
+        return self.dataset.rows
 
     def sample(self, most: int, whole_queries: bool = False) -> "Rows":
         if self.count <= most:
@@ -66,11 +70,13 @@ class Rows:
             is_kept = np.zeros(len(sizes), np.bool_)
             filled = np.flatnonzero(sizes)
             is_kept[filled[drawn(len(filled), max(1, len(filled) * most // self.count))]] = True
-            part = select_rows(self.dataset, np.flatnonzero(np.repeat(is_kept, sizes)))
+            chosen = np.flatnonzero(np.repeat(is_kept, sizes))
+            part = select_rows(self.dataset, chosen)
             part.set_field("group", sizes[is_kept])
         else:
-            part = select_rows(self.dataset, drawn(self.count, most))
-        return Rows(self.subject, part, self.total, self.unlabelled)
+            chosen = drawn(self.count, most)
+            part = select_rows(self.dataset, chosen)
+        return replace(self, dataset=part, places=self.places[chosen])
 
     def __str__(self) -> str:
         if self.count < self.total:
@@ -83,7 +89,7 @@ class Rows:
 
     @cached_property
     def margins(self) -> F32:
-        return self.subject.learner.margins(self.dataset, (0, 0))
+        return self.subject.margins(self.dataset, self.places)
 
     @cached_property
     def predictions(self) -> F64:

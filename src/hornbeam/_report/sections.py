@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from hornbeam._dmatrix import dataset_of
-from hornbeam._engine.model.forest import trees_of
 from hornbeam._report import classes, curves, effects, importance, numbers, queries, survival
 from hornbeam._report.charts import COLORS, chart, histogram
+from hornbeam._report.dependence import dependence
 from hornbeam._report.page import Lack, Page, Section, first
 from hornbeam._report.rows import Rows, needed
 from hornbeam._report.scores import scores
@@ -77,7 +77,7 @@ def compose(
     with section("shap", "SHAP summary") as own:
         effects.summary(own, explanation)
     with section("dependence", "Dependence") as own:
-        effects.dependence(own, explanation)
+        dependence(own, explanation)
     with section("fit", fit_title) as own:
         judged = needed(rows, "These charts")
         own.notes.append(f"On {judged}.")
@@ -101,23 +101,16 @@ def _predictions(section: Section, rows: Rows) -> None:
 
 
 def _model_facts(subject: Subject) -> dict[str, str]:
-    model, total = subject.model, subject.whole.num_boosted_rounds()
+    model = subject.model
     facts = {"Task": subject.task.value, "Objective": subject.objective}
     if subject.task in (Task.BINARY, Task.CLASSES):
         names = subject.classes
         facts["Classes"] = ", ".join(names) if len(names) <= 6 else f"{len(names):,}"
     elif model.outputs > 1:
         facts["Outputs"] = f"{model.outputs:,}"
-    facts["Rounds"] = f"{subject.rounds:,}" + f", the best of {total:,}" * (subject.rounds < total)
-    trees = trees_of(model.rounds)
-    if trees:
-        facts["Trees"] = f"{len(trees):,}, of depth up to {max(each.depth for each in trees)}"
-    else:
-        facts["Trees"] = "None: it is linear" if model.linear else "None"
-    categorical = subject.features.types.count("c")
-    facts["Features"] = f"{model.num_features:,}" + f", {categorical:,} categorical" * (
-        categorical > 0
-    )
+    facts |= subject.facts()
+    coded = subject.features.types.count("c")
+    facts["Features"] = f"{model.num_features:,}" + f", {coded:,} categorical" * (coded > 0)
     return facts
 
 

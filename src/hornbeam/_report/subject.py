@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64
+from hornbeam._engine.arrays import F32, F64, I64
+from hornbeam._engine.boost.explaining import explain
+from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.model.features import feature_map
+from hornbeam._engine.model.forest import LEAF, joined_nodes, trees_of
 from hornbeam._models import best_rounds, booster_of, levels_of
 from hornbeam._record import Record, class_names
 
@@ -87,6 +90,32 @@ class Subject:
     def margin(self) -> str:
         """What the trees add up to."""
         return next(name for name, own in _MARGINS.items() if self.objective.startswith(own))
+
+    def facts(self) -> dict[str, str]:
+        """What it is made of."""
+        total, trees = self.whole.num_boosted_rounds(), trees_of(self.model.rounds)
+        rounds = f"{self.rounds:,}" + f", the best of {total:,}" * (self.rounds < total)
+        if not trees:
+            return {"Rounds": rounds, "Trees": "None" + ": it is linear" * bool(self.model.linear)}
+        depth = max(each.depth for each in trees)
+        return {"Rounds": rounds, "Trees": f"{len(trees):,}, of depth up to {depth}"}
+
+    def usage(self) -> tuple[I64, int]:
+        """The features that it uses, and the count of its nodes."""
+        if self.model.linear:
+            return np.flatnonzero(self.model.linear.weights[:-1].any(axis=1)), 0
+        nodes = joined_nodes(trees_of(self.model.rounds))
+        return np.unique(nodes["feature"][nodes["left"] != LEAF]).astype(np.int64), len(nodes)
+
+    # `places` are the numbers of the dataset's rows, among all that were given.
+
+    def margins(self, dataset: Dataset, places: I64) -> F32:
+        return self.learner.margins(dataset, (0, 0))
+
+    def shap(self, dataset: Dataset, places: I64) -> F32:
+        """Rows by outputs by features, and then the bias."""
+        device, predictor = self.learner.device, self.learner.predictor
+        return explain(device, predictor, dataset, (0, self.rounds), exact=True, pairs=False)
 
     def spell(self, feature: int, value: float) -> str:
         """One of a feature's values, as the data had it: a category, a date or a number."""
