@@ -1,5 +1,6 @@
 """Reading labelled rows, for training or validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ class Roles:
     ignore: list[str]
     missing: str | None
     date_format: str | None
+    offset: Sequence[str] = ()
 
     @property
     def columns(self) -> dict[str, str]:
@@ -43,6 +45,7 @@ class Examples:
     weights: F64 | None = None
     queries: Array | None = None
     events: F64 | None = None
+    offsets: F64 | None = None
 
     def objective(self, asked: str | None) -> str | None:
         """The user's, or else the one that events or queries call for."""
@@ -78,6 +81,7 @@ class Examples:
         return DMatrix(
             self.values,
             weight=self.weights,
+            base_margin=self.offsets,
             qid=self.queries,
             feature_names=features.names,
             **self._label_fields(task.objective, task.encode(self.labels, self.source)),
@@ -99,6 +103,21 @@ class Examples:
         return {"label_lower_bound": times, "label_upper_bound": np.where(happened, times, np.inf)}
 
 
+def read_offsets(table: Table | SparseTable, names: Sequence[str]) -> F64 | None:
+    """The base margins, in a column for each output."""
+    if not names:
+        return None
+    if isinstance(table, SparseTable):
+        raise HornbeamError(f"an offset is a named column, but '{table.source}' is a libsvm file.")
+    offsets = table.numbers(table.header.find(names))
+    for row, column in np.argwhere(~np.isfinite(offsets))[:1]:
+        raise HornbeamError(
+            f"the offset {names[column]!r} in row {row + 1:,} of '{table.source}' is missing or "
+            "infinite. Correct it, or delete the row."
+        )
+    return offsets
+
+
 def read_examples(
     table: Table | SparseTable, values: Any, features: Features, roles: Roles, mixed: bool
 ) -> Examples:
@@ -118,6 +137,7 @@ def read_examples(
             table.text(at["group"]) if "group" in at else None,
             table.numbers([at["event"]])[:, 0] if "event" in at else None,
         )
+    examples = replace(examples, offsets=read_offsets(table, roles.offset))
     labels = examples.labels
     labelled = labels != "" if labels.dtype == object else ~np.isnan(labels)
     _check(examples, labelled)

@@ -1,16 +1,19 @@
 """From labelled files to a trained model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from hornbeam._class_weights import class_weighted
 from hornbeam._cli.examples import Roles, read_examples
 from hornbeam._cli.features import Features, refuse_column_flags
 from hornbeam._cli.messages import note
-from hornbeam._cli.parameters import positive_integer
+from hornbeam._cli.parameters import class_weight_of, positive_integer
 from hornbeam._cli.progress import rounds_bar
-from hornbeam._cli.task import choose_task, wants_classes
+from hornbeam._cli.task import Task, choose_task, wants_classes
+from hornbeam._dmatrix import dataset_of
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._record import Record
+from hornbeam._folds import hold_out
+from hornbeam._record import Record, class_names
 from hornbeam._tables import Dialect, SparseTable, Table, listed, missing_number, open_table
 from hornbeam.callback import EarlyStopping
 from hornbeam.core import Booster, DMatrix
@@ -37,7 +40,18 @@ def prepare(
     note(f"Read {len(examples.labels):,} rows and {features.width:,} features from '{data}'.")
     hint = "" if asked else " Set another with -p objective=NAME."
     note(f"Objective: {task.describe()}.{hint}")
+    parameters = dict(parameters)
     matrices = {"train": examples.matrix(task, features)}
+    if class_weight := parameters.pop("class_weight", None):
+        _weigh_classes(matrices["train"], task, class_weight)
+    if fraction := parameters.pop("validation_fraction", None):
+        seed, has_classes = (
+            parameters.get("seed", parameters.get("random_state")),
+            task.classes is not None,
+        )
+        matrices["train"], matrices["valid"] = hold_out(
+            matrices["train"], fraction, seed, stratified=has_classes
+        )
     if valid is not None:
         with open_table(valid, dialect) as table:
             if isinstance(table, SparseTable) != features.libsvm:
@@ -49,7 +63,16 @@ def prepare(
     word = roles.missing if number is None else None
     dates = {(features.names or [])[at]: each for at, each in features.kinds.dates.items()}
     record = Record(task.labels(), number, word, features.libsvm, dates=dates, roles=roles.columns)
-    return Job(parameters | task.parameters(), matrices, record)
+    return Job(parameters | task.parameters(), matrices, replace(record, offset=[*roles.offset]))
+
+
+def _weigh_classes(matrix: DMatrix, task: Task, class_weight: str) -> None:
+    if task.classes is None:
+        raise HornbeamError(f"class_weight needs classes, but the objective is {task.describe()}.")
+    names, weights = class_names(task.classes), dataset_of(matrix, "matrix").weights
+    matrix.set_weight(
+        class_weighted(class_weight_of(class_weight), names, matrix.get_label(), weights)
+    )
 
 
 def fit(job: Job, rounds: int, patience: int | None = None) -> Booster:
@@ -86,4 +109,4 @@ def _not_features(table: Table | SparseTable, roles: Roles) -> list[str]:
             f"name the column to predict with --target. '{table.source}' has "
             f"{listed(table.header.names)}."
         )
-    return [*roles.columns.values(), *roles.ignore]
+    return [*roles.columns.values(), *roles.offset, *roles.ignore]

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._cli.examples import Examples, Roles, read_examples
+from hornbeam._cli.examples import Examples, Roles, read_examples, read_offsets
 from hornbeam._cli.features import refuse_column_flags
 from hornbeam._cli.scoring import Scorer
 from hornbeam._cli.task import Task
-from hornbeam._engine.arrays import F64
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._tables import SparseTable, Table
 from hornbeam.core import DMatrix
@@ -42,7 +41,7 @@ def read_judged(
         unlabelled = unlabelled or "ranking needs queries. Name their column with --group COL."
     # A weight or a query may be a feature too, where the model knows its features by name.
     ignore = [*roles.ignore, *(() if scorer.features.names else others)]
-    offsets = _offsets(table, scorer.record.offset)
+    offsets = read_offsets(table, scorer.record.offset)
     values, names = scorer.inputs(scorer.features.read(table, roles.date_format, ignore))
     if unlabelled:
         warn(f"no scores, since {unlabelled}")
@@ -58,14 +57,6 @@ def read_judged(
     matrix = examples.matrix(Task(objective, classes), replace(scorer.features, names=names))
     matrix.set_info(base_margin=None if offsets is None else offsets[kept])
     return Judged(matrix)
-
-
-def _offsets(table: Table | SparseTable, names: list[str]) -> F64 | None:
-    if not names:
-        return None
-    if isinstance(table, SparseTable):
-        raise HornbeamError(f"the model needs the column {names[0]!r}, which no libsvm file has.")
-    return table.numbers(table.header.find(names))
 
 
 def _completed(table: Table, given: Roles, scorer: Scorer) -> tuple[Roles, str | None]:

@@ -11,6 +11,7 @@ _FLAG_FOR = {
     "num_boost_round": "--rounds",
     "num_round": "--rounds",
     "missing": "--missing",
+    "offset": "--offset",
 }
 
 
@@ -28,6 +29,20 @@ def parse_parameters(pairs: Iterable[str] | None) -> dict[str, Any]:
         elif parameters.setdefault(key, value) != value:
             raise HornbeamError(f"-p {key} is given twice, as {parameters[key]} and {value}.")
     return parameters
+
+
+def class_weight_of(text: str) -> Any:
+    """`balanced`, or pairs such as `yes:5,no:1`."""
+    if text == "balanced":
+        return text
+    pairs = [pair.rpartition(":") for pair in text.split(",")]
+    weights = {name.strip(): weight for name, _, weight in pairs}
+    if "" in weights or len(weights) < len(pairs):
+        raise HornbeamError(
+            f"class_weight takes balanced, or a weight for each class, such as yes:5,no:1, not "
+            f"{text!r}."
+        )
+    return weights
 
 
 def positive_integer(parameters: dict[str, Any], key: str) -> int | None:

@@ -26,6 +26,7 @@ def predict(
     A model from 'hornbeam train' remembers its columns, classes and missing value, and needs no
     flags. One saved from Python may need --missing and, if it has no column names, --ignore.
     """
+    from hornbeam._cli.examples import read_offsets
     from hornbeam._cli.output import check_csv, write_csv
     from hornbeam._cli.scoring import Scorer
     from hornbeam._tables import open_table
@@ -35,4 +36,5 @@ def predict(
     scorer = Scorer(model, missing)
     with open_table(data, options.dialect(sep, decimal, skip, encoding)) as table:
         values = scorer.features.read(table, date_format, ignore or [])
-    write_csv(out, scorer.columns(values))
+        offsets = read_offsets(table, scorer.record.offset)
+    write_csv(out, scorer.columns(values, offsets))

@@ -53,12 +53,12 @@ class Scorer:
 
         return feature_values(values, physics=True), feature_names(physics=True)
 
-    def columns(self, values: Any) -> dict[str, Array]:
+    def columns(self, values: Any, offsets: Array | None) -> dict[str, Array]:
         objective, (values, names) = self.booster._objective_name, self.inputs(values)
         # multi:softmax itself predicts only the class, so its probabilities come from the margins.
         from_margins = objective == "multi:softmax"
         scores = self.booster.predict(
-            DMatrix(values, feature_names=names),
+            DMatrix(values, base_margin=offsets, feature_names=names),
             output_margin=from_margins,
             iteration_range=(0, self._rounds()),
         )

@@ -20,6 +20,10 @@ def train(
     weight: options.Weight = None,
     group: options.Group = None,
     event: options.Event = None,
+    offset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="The column of base margins, such as log exposures."),
+    ] = None,
     category: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="Take its numbers or dates as categories. Repeatable."),
@@ -49,15 +53,30 @@ def train(
     parameters = parse_parameters(pairs)
     patience = positive_integer(parameters, "early_stopping_rounds")
     parameters.pop("early_stopping_rounds", None)
-    if patience and valid is None:
-        raise HornbeamError("early_stopping_rounds needs a file to watch. Add --valid DATA.")
+    if valid is not None and "validation_fraction" in parameters:
+        raise HornbeamError("give either --valid or validation_fraction, not both.")
+    if patience and valid is None and "validation_fraction" not in parameters:
+        raise HornbeamError(
+            "early_stopping_rounds needs rows to watch. Add --valid DATA, or "
+            "-p validation_fraction=0.2."
+        )
     if parameters.get("process_type") == "update":
         raise HornbeamError(
             "process_type=update reworks a model, and this command starts a new one. "
             "In Python, pass the model to hornbeam.train as xgb_model."
         )
     check_writable(model, "--model", inputs=[data, valid])
-    roles = Roles(target, weight, group, event, category or [], ignore or [], missing, date_format)
+    roles = Roles(
+        target,
+        weight,
+        group,
+        event,
+        category or [],
+        ignore or [],
+        missing,
+        date_format,
+        offset or [],
+    )
     dialect = options.dialect(sep, decimal, skip, encoding)
 
     job = fitting.prepare(data, valid, dialect, roles, parameters)
