@@ -10,6 +10,8 @@ import xgboost
 
 import hornbeam
 from hornbeam._alias import xgboost as alias
+from tests.batches import Batches
+from tests.samples import Table
 from tests.signatures import differences, follow
 
 _CLUSTERS = "collective dask federated spark tracker RabitTracker"
@@ -21,16 +23,15 @@ _C_LIBRARY = """
     data.is_pa_ext_categorical_dtype data.is_pa_ext_dtype data.pandas_feature_info
     data.pandas_pa_type data.pandas_transform_data data.transform_scipy_sparse
 """
-_GPU_AND_DISK = """
+_GPU = """
     compat.import_cupy compat.is_cudf_available compat.is_cupy_available data.is_on_cuda
-    ExtMemQuantileDMatrix core.ExtMemQuantileDMatrix
 """
 # These have no underscore, but are undocumented parts of how XGBoost writes its own code.
 _HOUSEKEEPING = """
     testing config.config_doc core.require_keyword_args sklearn.xgboost_model_doc
     sklearn.get_model_categories sklearn.pick_ref_categories
 """
-LEFT_OUT = {*f"{_CLUSTERS} {_C_LIBRARY} {_GPU_AND_DISK} {_HOUSEKEEPING}".split()}
+LEFT_OUT = {*f"{_CLUSTERS} {_C_LIBRARY} {_GPU} {_HOUSEKEEPING}".split()}
 C_LIBRARY_MEMBERS = {"DataIter": ("get_callbacks", "proxy", "reraise")}
 ONLY_UNDER_THE_ALIAS = ("compat", "data", "libpath")
 
@@ -57,7 +58,7 @@ PATHS = [
 
 
 def is_set_by_init(cls, member):
-    return issubclass(cls, hornbeam.DMatrix) and member in vars(cls(np.eye(2)))
+    return issubclass(cls, hornbeam.DMatrix) and member in vars(cls(Batches([Table(np.eye(2))])))
 
 
 def class_differences(name, ours, theirs):

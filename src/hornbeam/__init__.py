@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from hornbeam import reporting as reporting
     from hornbeam import training as training
     from hornbeam.config import config_context, get_config, set_config
-    from hornbeam.core import Booster, DataIter, DMatrix, QuantileDMatrix, build_info
+    from hornbeam.core import (
+        Booster,
+        DataIter,
+        DMatrix,
+        ExtMemQuantileDMatrix,
+        QuantileDMatrix,
+        build_info,
+    )
     from hornbeam.plotting import plot_importance, plot_tree, to_graphviz
     from hornbeam.reporting import report
     from hornbeam.sklearn import (
@@ -32,6 +39,7 @@ __all__ = [
     "Booster",
     "DMatrix",
     "DataIter",
+    "ExtMemQuantileDMatrix",
     "QuantileDMatrix",
     "XGBClassifier",
     "XGBModel",
@@ -55,7 +63,14 @@ _MODULES = {
     "callback": (),
     "compat": (),
     "config": ("config_context", "get_config", "set_config"),
-    "core": ("Booster", "DMatrix", "DataIter", "QuantileDMatrix", "build_info"),
+    "core": (
+        "Booster",
+        "DMatrix",
+        "DataIter",
+        "ExtMemQuantileDMatrix",
+        "QuantileDMatrix",
+        "build_info",
+    ),
     "interpret": (),
     "objective": (),
     "plotting": ("plot_importance", "plot_tree", "to_graphviz"),

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from hornbeam._booster import Booster, Metric, Objective
-from hornbeam._dmatrix import Categories, DataIter, DMatrix, QuantileDMatrix
+from hornbeam._dmatrix import Categories, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
 from hornbeam._engine.errors import HornbeamError
 
 XGBoostError = HornbeamError
@@ -16,6 +16,7 @@ __all__ = [
     "Categories",
     "DMatrix",
     "DataIter",
+    "ExtMemQuantileDMatrix",
     "HornbeamError",
     "Metric",
     "Objective",
@@ -26,7 +27,15 @@ __all__ = [
 ]
 
 # Pickles name a class by its module, and only public modules are promised to stay.
-for _class in (Booster, Categories, DataIter, DMatrix, HornbeamError, QuantileDMatrix):
+for _class in (
+    Booster,
+    Categories,
+    DataIter,
+    DMatrix,
+    ExtMemQuantileDMatrix,
+    HornbeamError,
+    QuantileDMatrix,
+):
     _class.__module__ = __name__
 
 

@@ -9,6 +9,7 @@ import xgboost
 
 import hornbeam
 from hornbeam.core import XGBoostError
+from tests.batches import Batches
 from tests.samples import generated
 
 TABLE = generated(rows=90, missing=0.2, weighted=True)
@@ -98,21 +99,6 @@ def test_the_last_features_that_a_libsvm_file_never_mentions_are_missing(params,
         assert next(more).save_raw() == next(more).save_raw()
 
 
-class Batches(hornbeam.DataIter):
-    def __init__(self, tables, **options):
-        super().__init__(**options)
-        self.tables, self.left = tables, iter(())
-
-    def reset(self):
-        self.left = iter(self.tables)
-
-    def next(self, input_data):
-        table = next(self.left, None)
-        if table:
-            input_data(data=table.values, **table.info)
-        return table is not None
-
-
 def in_batches(table):
     return [table.rows(slice(*ends)) for ends in ((0, 25), (25, 25), (25, 61), (61, 90))]
 
@@ -151,7 +137,7 @@ def test_batches_that_disagree_are_refused(batches, cause):
 
 
 def test_a_cache_on_disk_is_refused_with_the_remedy():
-    with pytest.raises(NotImplementedError, match="Leave out cache_prefix"):
+    with pytest.raises(XGBoostError, match=r"only ExtMemQuantileDMatrix.*leave out cache_prefix"):
         hornbeam.DMatrix(Batches([TABLE], cache_prefix="cache"))
 
 

@@ -1,22 +1,31 @@
 """`DataIter`: data that comes in batches."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from hornbeam._dmatrix.building import read_dataset, with_info
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.deriving import join_batches
-from hornbeam._engine.errors import not_built
+from hornbeam._engine.data.joining import Joiner, joined_values
+from hornbeam._engine.errors import HornbeamError, within
 
 
 class DataIter(ABC):
-    """Subclass it to build a matrix from batches, which it then holds joined in memory.
+    """Subclass it to build a matrix from batches.
 
-    Each batch is copied as it comes, so `release_data` changes nothing. The other arguments
-    describe a cache on disk, and a matrix refuses an iterator that asks for one.
+    `DMatrix` and `QuantileDMatrix` read them once, and hold them joined in memory.
+    `ExtMemQuantileDMatrix` reads them up to three times, and holds their bins on disk.
+
+    Args:
+        cache_prefix: The folder of that cache and the start of its name, as in `/scratch/train`.
+            By default it is in the system's folder for temporary files.
+        release_data: Has no effect, since no batch is kept as it was given.
+        on_host: Has no effect, since the cache is always a file.
+        min_cache_page_bytes: Batches are joined into pages of at least this size, 32 MiB by
+            default. With 0, they are never joined.
     """
 
     def __init__(
@@ -42,20 +51,37 @@ class DataIter(ABC):
         """
 
 
-def read_batches(iterator: DataIter, missing: float | None, nthread: int) -> Dataset:
-    if iterator.cache_prefix or iterator.min_cache_page_bytes:
-        raise not_built(
-            "training from a cache on disk", "Leave out cache_prefix to hold it in memory."
-        )
-    batches, query_ids = [], []
+def batches_of(
+    iterator: DataIter, missing: float | None, nthread: int, *, copy: bool
+) -> Iterator[tuple[Dataset, Any]]:
+    """One pass: each batch with its `qid`. Without `copy`, it is good only until the next."""
+    given: list[tuple[Dataset, Any]] = []
+    numbers = itertools.count()
 
     def input_data(*, data: Any, **info: Any) -> None:
-        batches.append(with_info(read_dataset(data, missing, nthread, copy=True), info))
-        if info.get("qid") is not None:
-            query_ids.append(np.array(info["qid"]))
+        if given and not copy:
+            raise HornbeamError("next() must call input_data only once for each batch.")
+        with within(f"batch {next(numbers)}"):
+            batch = with_info(read_dataset(data, missing, nthread, copy=copy), info)
+        given.append((batch, None if info.get("qid") is None else np.array(info["qid"])))
 
     iterator.reset()
-    while iterator.next(input_data):
-        pass
+    has_more = True
+    while has_more:
+        has_more = iterator.next(input_data)
+        while given:
+            yield given.pop(0)
     iterator.reset()
-    return join_batches(batches, query_ids)
+
+
+def read_batches(iterator: DataIter, missing: float | None, nthread: int) -> Dataset:
+    if iterator.cache_prefix or iterator.min_cache_page_bytes:
+        raise HornbeamError(
+            "This iterator asks for a cache on disk, which only ExtMemQuantileDMatrix keeps. Use "
+            "that class, or leave out cache_prefix to hold the data in memory."
+        )
+    joiner, batches = Joiner(), []
+    for batch, query_ids in batches_of(iterator, missing, nthread, copy=True):
+        joiner.add(batch, query_ids)
+        batches.append(batch)
+    return joiner.finish(nthread).with_features(joined_values(joiner.schema, batches))

@@ -13,7 +13,6 @@ from hornbeam._engine.arrays import F32, U32, U64
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import FIELDS, Dataset
 from hornbeam._engine.data.deriving import select_rows
-from hornbeam._engine.data.layouts import Cuts, Page
 from hornbeam._engine.data.reshaping import as_scipy, values_of
 from hornbeam._engine.data.saved import save_dataset
 from hornbeam._engine.errors import HornbeamError
@@ -171,14 +170,15 @@ class DMatrix:
 
         A categorical feature has its codes instead.
         """
-        cuts = self._page(self._dataset.max_bin).cuts
+        cuts = self._device.page_of(self._dataset, self._dataset.max_bin).cuts
         edges = cuts.edges.copy()
         edges[cuts.starts[:-1][~cuts.categorical]] = -np.inf
         starts = cuts.starts - np.append(0, np.cumsum(cuts.categorical))
         return starts.astype(np.uint64), np.delete(edges, cuts.starts[1:][cuts.categorical] - 1)
 
-    def _page(self, max_bin: int | None, reference: Cuts | None = None) -> Page:
-        return Device(get_team(self.nthread)).page_of(self._dataset, max_bin, reference)
+    @property
+    def _device(self) -> Device:
+        return Device(get_team(self.nthread))
 
     def slice(self, rindex: Any, allow_groups: bool = False) -> "DMatrix":
         """A matrix of these rows, without groups. Where there are some, `allow_groups` says so."""

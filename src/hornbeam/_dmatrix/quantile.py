@@ -9,6 +9,8 @@ import numpy as np
 from hornbeam._dmatrix.building import coded_as
 from hornbeam._dmatrix.categories import Categories
 from hornbeam._dmatrix.matrix import DMatrix, dataset_of
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._engine.params import parse_value
 from hornbeam._positional import also_by_position
@@ -50,26 +52,41 @@ class QuantileDMatrix(DMatrix):
         super().__init__(
             **{name: value for name, value in dict(locals()).items() if name not in own}
         )
-        if max_quantile_batches is not None:
+        self._set_binning(max_bin, ref, max_quantile_batches)
+        theirs = None if ref is None else dataset_of(ref, "ref")
+        self._dataset = binned(self._device, self._dataset, self.max_bin, theirs)
+
+    def _set_binning(self, max_bin: int | None, ref: DMatrix | None, batches: int | None) -> None:
+        if batches is not None:
             warn("max_quantile_batches is not used: the bins do not depend on the batches.")
         self.max_bin = None if max_bin is None else parse_value("max_bin", max_bin)
         self.ref = None if ref is None else weakref.ref(ref)
-        page = self._page(self.max_bin) if ref is None else self._page_like(ref)
-        self._dataset = self._dataset.with_features(page)
 
-    def _page_like(self, ref: DMatrix) -> Any:
-        theirs = dataset_of(ref, "ref")
-        if theirs.width != self.num_col():
-            raise HornbeamError(
-                f"ref has {theirs.width:,} features, but the data has {self.num_col():,}."
-            )
-        if self._dataset.types is None:
-            self._dataset.set_types(theirs.types)
-        for feature in np.flatnonzero(self._dataset.categorical != theirs.categorical):
-            raise HornbeamError(
-                f"Column {self._dataset.label_of(feature)} has a categorical type in only one of "
-                "the data and its ref."
-            )
-        self._dataset = coded_as(self._dataset, theirs.levels)
-        max_bin = self.max_bin or theirs.max_bin
-        return self._page(max_bin, ref._page(max_bin).cuts)
+
+def coded_like(dataset: Dataset, reference: Dataset) -> Dataset:
+    if reference.width != dataset.width:
+        raise HornbeamError(
+            f"ref has {reference.width:,} features, but the data has {dataset.width:,}."
+        )
+    if dataset.types is None:
+        dataset.set_types(reference.types)
+    elif blank := set(filter(dataset.is_blank, reference.levels)):
+        dataset.set_types(["c" if at in blank else kind for at, kind in enumerate(dataset.types)])
+        dataset.levels |= {at: reference.levels[at] for at in blank}
+    for feature in np.flatnonzero(dataset.categorical != reference.categorical):
+        raise HornbeamError(
+            f"Column {dataset.label_of(feature)} has a categorical type in only one of the data "
+            "and its ref."
+        )
+    return coded_as(dataset, reference.levels)
+
+
+def binned(
+    device: Device, dataset: Dataset, max_bin: int | None, reference: Dataset | None
+) -> Dataset:
+    """The dataset with only its bins: its own, or those of a reference."""
+    cuts = None
+    if reference is not None:
+        dataset, max_bin = coded_like(dataset, reference), max_bin or reference.max_bin
+        cuts = device.page_of(reference, max_bin).cuts
+    return dataset.with_features(device.page_of(dataset, max_bin, cuts))

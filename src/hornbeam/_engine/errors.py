@@ -2,9 +2,13 @@
 
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from hornbeam._engine.config import CONFIG
+
+_HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
 
 
 class HornbeamError(ValueError):
@@ -47,9 +51,33 @@ def listed(names: Sequence[object], most: int = 10) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """List this thread's warnings, once each, in place of issuing them."""
+    held: list[str] = []
+    token = _HELD.set(held)
+    try:
+        yield held
+    finally:
+        _HELD.reset(token)
+
+
+@contextmanager
+def within(part: str) -> Iterator[None]:
+    """Say which part of the data a mistake is in, since its message counts rows from there."""
+    try:
+        yield
+    except HornbeamError as error:
+        error.args = (f"{error} (In {part}.)",)
+        raise
+
+
 def warn(message: str) -> None:
     """Issue a warning that points at the user's own line, unless the global verbosity is 0."""
     if not CONFIG.get().verbosity:
+        return
+    if (held := _HELD.get()) is not None:
+        held += [message] * (message not in held)
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "hornbeam":

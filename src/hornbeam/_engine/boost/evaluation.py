@@ -18,7 +18,7 @@ def evaluate(
     default = () if params.disable_default_eval_metric else (objective.default_metric,)
     scores = []
     for name in params.eval_metric or default:
-        dataset.require_weight("The evaluation data")
+        dataset.require_weight("The evaluation data", device.cluster)
         metric, argument, is_strict = metric_named(name)
         link = objective.probabilities if metric.needs_probabilities else objective.transform
         predictions = link(device, margins.copy())

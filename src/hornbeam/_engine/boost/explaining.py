@@ -1,5 +1,7 @@
 """What each feature adds to a margin. The last column is the rest: the margin that is expected."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hornbeam._engine.arrays import F32
@@ -8,10 +10,20 @@ from hornbeam._engine.cpu import predict, shap
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.staging import BLOCK
 from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.layouts import Matrix
+from hornbeam._engine.data.pages import runs_of
 from hornbeam._engine.data.reshaping import as_scipy, row_range, values_of
 from hornbeam._engine.model.forest import joined_nodes, trees_of
 from hornbeam._engine.runtime.pacing import stretches
 from hornbeam._engine.runtime.team import size
+
+
+def _in_stretches(device: Device, dataset: Dataset) -> Iterator[tuple[slice, Matrix]]:
+    for run, source in runs_of(dataset.features):
+        matrix = values_of(source)
+        for own in stretches(run.stop - run.start, BLOCK * size(device.team)):
+            place = slice(run.start + own.start, run.start + own.stop)
+            yield place, row_range(matrix, own.start, own.stop)
 
 
 def explain(
@@ -40,9 +52,7 @@ def explain(
         walker = predictor.walker(dataset, rounds)
         plan = walker.plan
         covers = shap.covers_of(plan, joined_nodes(trees_of(model.rounds[slice(*rounds)]))["cover"])
-        matrix = values_of(dataset.features)
-        for own in stretches(dataset.rows, BLOCK * size(device.team)):
-            rows = row_range(matrix, own.start, own.stop)
+        for own, rows in _in_stretches(device, dataset):
             if exact:
                 shap.explain(device.team, rows, plan, covers.shares, out[own], squares[own])
             else:

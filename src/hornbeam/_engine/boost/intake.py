@@ -7,10 +7,13 @@ import numpy as np
 
 from hornbeam._engine.arrays import Mask
 from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.paging import with_levels_on_disk
+from hornbeam._engine.data.census import add_censuses
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.deriving import with_levels, without_zeros
-from hornbeam._engine.data.layouts import Dense, DensePage, SparsePage
+from hornbeam._engine.data.layouts import DensePage, SparsePage
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_same_names
+from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.errors import HornbeamError, listed, warn
 from hornbeam._engine.model.forest import Model
 from hornbeam._engine.params import DEFAULT_MAX_BIN
@@ -39,10 +42,10 @@ def drops_zeros(model: Model) -> bool:
     return bool(model.notes.get(ZEROS) == MISSING)
 
 
-def notes_on(model: Model, dataset: Dataset) -> dict[str, str]:
+def notes_on(device: Device, model: Model, dataset: Dataset) -> dict[str, str]:
     if drops_zeros(model):
         return {}
-    census = dataset.census
+    census = device.cluster.combine(dataset.census, add_censuses)
     if dataset.came_sparse and census.missing:
         return {ZEROS: ABSENT}
     return {ZEROS: VALUES} if census.zeros or not census.missing else {}
@@ -79,7 +82,10 @@ class Intake:
         _require_same_kinds(model, dataset)
         self._check_zeros(model, dataset)
         kept = without_zeros(dataset, _coded(model, dataset)) if drops_zeros(model) else dataset
-        recoded, unseen = with_levels(kept, model.levels)
+        if isinstance(kept.features, Pages):
+            recoded, unseen = with_levels_on_disk(device.team, kept, model.levels)
+        else:
+            recoded, unseen = with_levels(kept, model.levels)
         for feature, levels in unseen.items():
             self._warn_once(
                 feature,
@@ -118,17 +124,12 @@ def _coded(model: Model, dataset: Dataset) -> Mask:
     return np.asarray(np.array(model.feature_types[: dataset.width]) == "c")
 
 
-def _is_blank(dataset: Dataset, feature: int) -> bool:
-    matrix = dataset.features
-    return isinstance(matrix, Dense) and bool(np.isnan(matrix.values[:, feature]).all())
-
-
 def _require_same_kinds(model: Model, dataset: Dataset) -> None:
     """Data without types is taken to hold the codes of any categories."""
     types = model.feature_types
     for feature, kind in enumerate(dataset.types or ()):
         if kind != "c" and feature in model.levels:
-            if _is_blank(dataset, feature):  # A frame cannot tell that a lone None is text.
+            if dataset.is_blank(feature):
                 continue
             was, now, remedy = "categorical", "numeric", "Convert it with astype('category')."
         elif kind == "c" and (types[feature] != "c" if types else feature in dataset.levels):

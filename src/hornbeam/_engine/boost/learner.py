@@ -23,6 +23,7 @@ from hornbeam._engine.objectives import objective_of
 from hornbeam._engine.objectives.base import Objective, Task
 from hornbeam._engine.params import ParamsLike, parse, resolve
 from hornbeam._engine.params.reading import Given, check_for_training
+from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._engine.runtime.threads import get_team
 
 CustomGradients = Callable[[F32], Supplied] | UserLoss
@@ -37,6 +38,7 @@ class Learner:
     objective: Objective
     predictor: Predictor
     shortcut: Shortcut | None = None
+    cluster: Cluster = ALONE
 
     def __init__(self, model: Model | None = None, given: Given | None = None) -> None:
         self.model, self.given = model or Model(), given or {}
@@ -63,7 +65,7 @@ class Learner:
 
     @property
     def device(self) -> Device:
-        return Device(get_team(self.params.nthread))
+        return Device(get_team(self.params.nthread), self.cluster)
 
     def copy(self) -> "Learner":
         with self._lock:
@@ -189,7 +191,9 @@ class Learner:
             )
 
     def _begin(self, dataset: Dataset, estimate: bool) -> None:
-        model = replace(self.model, notes=self.model.notes | notes_on(self.model, dataset))
+        model = replace(
+            self.model, notes=self.model.notes | notes_on(self.device, self.model, dataset)
+        )
         if estimate and not model.base_score_is_given:
             scores = self.objective.estimate_base_score(self.device, dataset)
             model = settings.with_base_score(self.device, model, self.objective, scores)

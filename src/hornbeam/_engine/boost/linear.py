@@ -17,6 +17,7 @@ from hornbeam._engine.runtime.team import tasks_for
 def linear_round(
     device: Device, dataset: Dataset, params: Params, linear: Linear, gradients: F32
 ) -> Linear:
+    device.cluster.refuse("gblinear")
     for feature in np.flatnonzero(dataset.categorical):
         raise HornbeamError(
             f"gblinear cannot use the categorical column {dataset.label_of(feature)}. "

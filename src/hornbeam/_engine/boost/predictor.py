@@ -13,7 +13,8 @@ from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.plan import make_plan
 from hornbeam._engine.cpu.predict import Walker
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Dense, Page, Sparse, shape_of
+from hornbeam._engine.data.layouts import Cuts, Dense, Sparse
+from hornbeam._engine.data.pages import runs_of
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._engine.model.forest import LEAF, Model, Tree, joined_nodes, trees_of
 from hornbeam._engine.runtime.team import tasks_for
@@ -50,7 +51,7 @@ class Predictor:
 
     def walker(self, dataset: Dataset, rounds: Range) -> Walker:
         if not isinstance(dataset.features, Dense | Sparse):
-            _warn_if_bins_blur(dataset.features, trees_of(self.model.rounds[slice(*rounds)]))
+            _warn_if_bins_blur(dataset.features.cuts, trees_of(self.model.rounds[slice(*rounds)]))
         return self.walker_for(rounds)
 
     def walker_for(self, rounds: Range) -> Walker:
@@ -124,21 +125,23 @@ def walker_of(trees: list[Tree]) -> Walker:
 
 def _add(device: Device, dataset: Dataset, walker: Walker, margins: F32) -> F32:
     if len(walker.plan.roots):
-        walker.walk(device.team, dataset.features, predict.Margins(margins))
+        for rows, source in runs_of(dataset.features):
+            walker.walk(device.team, source, predict.Margins(margins[rows]))
     return margins
 
 
 def leaves_of(device: Device, dataset: Dataset, walker: Walker) -> I32:
     leaves = np.empty((dataset.rows, len(walker.plan.roots)), np.int32)
-    walker.walk(device.team, dataset.features, predict.Leaves(leaves))
+    for rows, source in runs_of(dataset.features):
+        walker.walk(device.team, source, predict.Leaves(leaves[rows]))
     return leaves
 
 
-def _warn_if_bins_blur(page: Page, trees: list[Tree]) -> None:
+def _warn_if_bins_blur(cuts: Cuts, trees: list[Tree]) -> None:
     """A threshold inside a bin cannot be followed exactly once the values are gone."""
-    cuts, nodes = page.cuts, joined_nodes(trees)
+    nodes = joined_nodes(trees)
     splits = nodes[(nodes["left"] != LEAF) & (nodes["value"] > -FLOAT32_MAX)]
-    splits = splits[splits["feature"] < shape_of(page)[1]]
+    splits = splits[splits["feature"] < len(cuts.lossless)]
     splits = splits[~cuts.lossless[splits["feature"]]]
     for feature in np.unique(splits["feature"]):
         # The first edge is no boundary: values below it share its bin.

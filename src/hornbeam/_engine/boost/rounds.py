@@ -49,7 +49,7 @@ class Trainer:
     """The buffers that rounds on one dataset share."""
 
     def __init__(self, device: Device, dataset: Dataset, params: Params, outputs: int) -> None:
-        dataset.require_weight("The training data")
+        dataset.require_weight("The training data", device.cluster)
         self._device, self._dataset, self._params = device, dataset, params
         self._version = dataset.version
         self.gradients = np.empty((outputs, 2, dataset.rows), np.float32)

@@ -19,6 +19,9 @@ from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
 _SHORT = 48  # Below this, insertion beats the radix sort's fixed costs.
 SORT_COUNTERS = 4 * 256
 
+Survey = tuple[I64, F32]
+"""Each feature's count of present values, and the highest of them or else -inf."""
+
 
 @generic
 def column_length(columns: Columns, feature: int) -> int:
@@ -78,8 +81,11 @@ def _survey_rows(task: int, worker: int, values: F32, counts: I64, highest: F32)
             peak[feature] = value if value > peak[feature] else peak[feature]
 
 
-def survey(team: Team, columns: Columns) -> tuple[I64, F32]:
-    """Each feature's count of present values, and the highest of them or else -inf."""
+def merge_surveys(one: Survey, other: Survey) -> Survey:
+    return one[0] + other[0], np.maximum(one[1], other[1])
+
+
+def survey(team: Team, columns: Columns) -> Survey:
     if isinstance(columns, Dense):
         rows, width = columns.values.shape
         counts = np.zeros((tasks_for(team, rows), width), np.int64)

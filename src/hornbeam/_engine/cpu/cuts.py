@@ -30,7 +30,6 @@ from hornbeam._engine.maths.ordering import (
     threshold_above,
 )
 from hornbeam._engine.maths.quantiles import (
-    SAMPLE_KEY,
     VACANT,
     CutRequest,
     first_place,
@@ -46,20 +45,20 @@ from hornbeam._engine.runtime.pacing import stretches
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
 
 
-class _Shortlist(NamedTuple):
+class Shortlist(NamedTuple):
     """The rows that a sample at `rate` draws, among which is any sample at a lower one."""
 
     rate: float
     rows: I64
 
 
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
     entries: I64
     spare: I64
     counters: I64
 
 
-class _Draft(NamedTuple):
+class Draft(NamedTuple):
     """Cuts with room to spare after each feature."""
 
     starts: I64
@@ -69,7 +68,7 @@ class _Draft(NamedTuple):
 
 
 @inline
-def _list_distinct(
+def list_distinct(
     columns: Columns, feature: int, request: CutRequest, found: I64, table: I64
 ) -> int:
     """Collect the distinct values through a hash table, giving up once they outnumber the bins."""
@@ -98,7 +97,7 @@ def _list_distinct(
 @inline
 def _is_drawn(row: int, rate: float, request: CutRequest) -> bool:
     weight = request.weights[unsigned(row)]
-    return bool((uniform(SAMPLE_KEY, row) < sample_chance(weight, rate, request)) & (weight > 0))
+    return bool((uniform(request.key, row) < sample_chance(weight, rate, request)) & (weight > 0))
 
 
 @parallel
@@ -110,21 +109,21 @@ def _mark_drawn(
         drawn[unsigned(row)] = _is_drawn(row, rate, request)
 
 
-def _make_shortlist(team: Team, columns: Columns, request: CutRequest) -> _Shortlist:
+def make_shortlist(team: Team, columns: Columns, request: CutRequest) -> Shortlist:
     """It serves the dense columns that are mostly present, and spares each a hash of every row."""
     rows = len(request.weights)
-    counts = request.counts[(2 * request.counts > rows) & (request.counts > request.sample_size)]
+    counts = request.counts[request.counts > max(request.rows // 2, request.sample_size)]
     if not isinstance(columns, Dense) or not len(counts):
-        return _Shortlist(0.0, np.empty(0, np.int64))
+        return Shortlist(0.0, np.empty(0, np.int64))
     rate, drawn = request.sample_size / int(counts.min()), np.empty(rows, np.bool_)
     tasks = tasks_for(team, rows)
     _mark_drawn(team, tasks, tasks, rate, request, drawn)
-    return _Shortlist(rate, np.flatnonzero(drawn))
+    return Shortlist(rate, np.flatnonzero(drawn))
 
 
 @inline
-def _draw_sample(
-    columns: Columns, feature: int, request: CutRequest, shortlist: _Shortlist, out: I64
+def draw_sample(
+    columns: Columns, feature: int, request: CutRequest, shortlist: Shortlist, out: I64
 ) -> int:
     count, rate = 0, sample_rate(request, feature)
     is_listed = rate <= shortlist.rate
@@ -140,7 +139,7 @@ def _draw_sample(
 
 
 @inline
-def _weigh_distinct(entries: I64, rate: float, request: CutRequest, masses: I64) -> int:
+def weigh_distinct(entries: I64, rate: float, request: CutRequest, masses: I64) -> int:
     """Merge equal neighbours in place, summing the weight that each drawn row stands for."""
     count = 0
     for entry in entries:
@@ -185,30 +184,22 @@ def _keep_quantiles(entries: I64, masses: I64, bins: int) -> int:
     return kept
 
 
-@parallel
-def _cut_feature(
-    task: int,
-    worker: int,
-    first: int,
-    columns: Columns,
+@inline
+def write_edges(
+    feature: int,
+    entries: I64,
+    masses: I64,
+    count: int,
+    is_few: bool,
     request: CutRequest,
-    shortlist: _Shortlist,
-    scratch: _Scratch,
-    out: _Draft,
+    out: Draft,
 ) -> None:
-    feature, entries, spare = first + task, scratch.entries[worker], scratch.spare[worker]
+    """From `count` ascending values: all that there are, or else a sample with its masses."""
     present, bins = request.counts[feature], request.most_bins[feature]
-    count = _list_distinct(columns, feature, request, entries, spare)
-    is_few = count <= bins
-    if not is_few:
-        count = _draw_sample(columns, feature, request, shortlist, entries)
-    sort_entries(entries[:count], spare, scratch.counters[worker])
-    if not is_few:
-        # Give up one bin where that lets the code for "missing" fit the same integer type.
-        bins -= present < len(request.weights) and bins in (256, 65_536)
-        count = _weigh_distinct(entries[:count], sample_rate(request, feature), request, spare)
-        if count > bins:
-            count = _keep_quantiles(entries, spare[:count], bins)
+    # Give up one bin where that lets the code for "missing" fit the same integer type.
+    bins -= present < request.rows and bins in (256, 65_536)
+    if not is_few and count > bins:
+        count = _keep_quantiles(entries, masses[:count], bins)
     if present and not count:
         entries[0], count = make_entry(request.highest[feature], 0), 1
 
@@ -219,23 +210,55 @@ def _cut_feature(
     out.bins[feature], out.lossless[feature] = count, is_few
 
 
+@parallel
+def _cut_feature(
+    task: int,
+    worker: int,
+    first: int,
+    columns: Columns,
+    request: CutRequest,
+    shortlist: Shortlist,
+    scratch: Scratch,
+    out: Draft,
+) -> None:
+    feature, entries, spare = first + task, scratch.entries[worker], scratch.spare[worker]
+    count = list_distinct(columns, feature, request, entries, spare)
+    is_few = count <= request.most_bins[feature]
+    if not is_few:
+        count = draw_sample(columns, feature, request, shortlist, entries)
+    sort_entries(entries[:count], spare, scratch.counters[worker])
+    if not is_few:
+        count = weigh_distinct(entries[:count], sample_rate(request, feature), request, spare)
+    write_edges(feature, entries, spare, count, is_few, request, out)
+
+
+def make_scratch(team: Team, request: CutRequest, longest: int) -> Scratch:
+    """Memory that a sample does not reach is never touched, and so costs nothing."""
+    room = (size(team), longest + 4 * int(request.most_bins.max(initial=0)) + 4)
+    counters = np.empty((size(team), SORT_COUNTERS), np.int64)
+    return Scratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
+
+
+def make_draft(request: CutRequest) -> Draft:
+    starts, width = starts_from(request.most_bins + 1), len(request.counts)
+    edges = np.full(starts[-1], np.nan, np.float32)
+    return Draft(starts, edges, np.empty(width, np.int64), np.empty(width, np.bool_))
+
+
+def cuts_from(draft: Draft, categorical: Mask, do_all_rows_count: bool) -> Cuts:
+    edges, lossless = draft.edges, draft.lossless & (categorical | do_all_rows_count)
+    return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
+
+
 def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int, categorical: Mask) -> Cuts:
     total_weight = float(Reducer(team, ALONE).totals(weights[None])[0])
     request = request_cuts(*survey(team, columns), weights, total_weight, max_bin, categorical)
-    counts, most_bins = request.counts, request.most_bins
-    # Memory that a sample does not reach is never touched, and so costs nothing.
-    room = (size(team), int(counts.max(initial=0)) + 4 * int(most_bins.max(initial=0)) + 4)
-    counters = np.empty((size(team), SORT_COUNTERS), np.int64)
-    scratch = _Scratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
-    starts = starts_from(most_bins + 1)
-    edges = np.full(starts[-1], np.nan, np.float32)
-    draft = _Draft(starts, edges, np.empty_like(counts), np.empty(len(counts), np.bool_))
-    shortlist = _make_shortlist(team, columns, request)
-    for own in stretches(len(counts), 4 * size(team)):
+    scratch = make_scratch(team, request, int(request.counts.max(initial=0)))
+    draft, shortlist = make_draft(request), make_shortlist(team, columns, request)
+    for own in stretches(len(categorical), 4 * size(team)):
         tasks = own.stop - own.start
         _cut_feature(team, tasks, own.start, columns, request, shortlist, scratch, draft)
-    lossless = draft.lossless & (categorical | request.weights.all())
-    return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
+    return cuts_from(draft, categorical, bool(weights.all()))
 
 
 def borrow_cuts(reference: Cuts, highest: F32, own_cuts: Callable[[], Cuts]) -> Cuts:

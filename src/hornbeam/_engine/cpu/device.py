@@ -1,7 +1,6 @@
 """The processor as a device: the one object through which upper layers pass over rows."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -9,13 +8,14 @@ import numpy as np
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
 from hornbeam._engine.cpu import gradients
 from hornbeam._engine.cpu.binning import make_page
-from hornbeam._engine.cpu.columns import sort_columns, survey
-from hornbeam._engine.cpu.cuts import borrow_cuts, find_cuts
+from hornbeam._engine.cpu.columns import sort_columns
 from hornbeam._engine.cpu.reduce import Reducer
 from hornbeam._engine.cpu.rows import BinnedRows, SortedRows
+from hornbeam._engine.cpu.sketch import cuts_of
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Cuts, Dense, Page, Sparse
 from hornbeam._engine.data.nodes import Capacity
+from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.data.reshaping import columns_of
 from hornbeam._engine.data.soundness import require_codes
 from hornbeam._engine.errors import HornbeamError
@@ -100,7 +100,9 @@ class Device:
         )
         return out
 
-    def page_of(self, dataset: Dataset, max_bin: int | None, reference: Cuts | None = None) -> Page:
+    def page_of(
+        self, dataset: Dataset, max_bin: int | None, reference: Cuts | None = None
+    ) -> Page | Pages:
         """The dataset in bins, which it keeps for the next call."""
         if isinstance(dataset.features, Dense | Sparse):
             bins = dataset.max_bin = max_bin or DEFAULT_MAX_BIN
@@ -122,17 +124,15 @@ class Device:
         matrix = dataset.require_values("tree_method='approx'")
         columns = dataset.derived("columns", lambda: columns_of(matrix))
         dataset.derived("codes", lambda: require_codes(dataset, columns))
-        if reference is None:
-            cuts = find_cuts(self.team, columns, weights, max_bin, dataset.categorical)
-        else:
-            own = partial(find_cuts, self.team, columns, weights, 2, reference.categorical)
-            cuts = borrow_cuts(reference, survey(self.team, columns)[1], own)
+        like = reference or dataset.categorical
+        cuts = cuts_of(self.team, self.cluster, columns, weights, max_bin, like)
         return make_page(self.team, matrix, columns, cuts)
 
     def binned_rows(self, page: Page, capacity: Capacity) -> BinnedRows:
         return BinnedRows(self.team, page, self.cluster.first_row, capacity)
 
     def sorted_rows(self, dataset: Dataset) -> SortedRows:
+        self.cluster.refuse("tree_method='exact'")
         matrix = dataset.require_values("tree_method='exact'")
         columns = dataset.derived("sorted", lambda: sort_columns(self.team, columns_of(matrix)))
         return SortedRows(self.team, columns, dataset.rows)

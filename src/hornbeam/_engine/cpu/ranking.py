@@ -67,7 +67,9 @@ def _tasks(team: Team, starts: I64) -> int:
 
 def sort_groups(team: Team, starts: I64, scores: F32) -> I32:
     """Each group's rows from the highest score down. Ties keep their order."""
-    scratch = np.empty((size(team), 3, max(SORT_COUNTERS, np.diff(starts).max())), np.int64)
+    scratch = np.empty(
+        (size(team), 3, max(SORT_COUNTERS, np.diff(starts).max(initial=0))), np.int64
+    )
     order, tasks = np.empty(len(scores), np.int32), _tasks(team, starts)
     _sort_groups(team, tasks, tasks, starts, scores, scratch, order)
     return order

@@ -24,15 +24,14 @@ class Lists(NamedTuple):
     @staticmethod
     def of(device: Device, dataset: Dataset) -> "Lists":
         def compute() -> Lists:
+            if "group_ptr" not in dataset.fields:
+                device.cluster.refuse("Ranking without qid")
             starts = dataset.group_starts
             groups = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
             positions = np.arange(dataset.rows) - starts[groups]
-            return Lists(
-                starts,
-                groups,
-                positions,
-                LN2 / device.link(Log(), np.arange(positions.max() + 1) + 2.0),
-            )
+            longest = device.cluster.combine(positions.max(initial=0) + 1, max)
+            discounts = LN2 / device.link(Log(), np.arange(longest) + 2.0)
+            return Lists(starts, groups, positions, discounts)
 
         return dataset.derived("lists", compute)
 

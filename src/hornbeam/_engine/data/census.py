@@ -1,5 +1,6 @@
 """One pass over a matrix for the values that need care: missing, zero and infinite."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -37,3 +38,7 @@ def take_census(team: Team, matrix: Matrix) -> Census:
     tasks = tasks_for(team, len(flat), least=2**18)
     _count(team, tasks, tasks, flat, counts)
     return Census(*counts.tolist())
+
+
+def add_censuses(one: Census, other: Census) -> Census:
+    return Census(*map(operator.add, one, other))

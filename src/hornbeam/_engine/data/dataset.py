@@ -12,8 +12,10 @@ from hornbeam._engine.data.adapters import Table
 from hornbeam._engine.data.census import Census, take_census
 from hornbeam._engine.data.layouts import Dense, Matrix, Page, Sparse, shape_of
 from hornbeam._engine.data.names import read_feature_names, read_feature_types
+from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.data.reshaping import values_of
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._engine.runtime.threads import get_team
 
 T = TypeVar("T")
@@ -34,10 +36,10 @@ def _categorical(types: list[str] | None, width: int) -> Mask:
 
 
 class Dataset:
-    """What a `DMatrix` holds. `features` is a page where only the bins were kept."""
+    """What a `DMatrix` holds. `features` is a page, or pages, where only the bins were kept."""
 
     def __init__(self, table: Table, nthread: int = 0) -> None:
-        self.features: Matrix | Page = table.matrix
+        self.features: Matrix | Page | Pages = table.matrix
         self.rows, self.width = shape_of(table.matrix)
         self.names, self.types, self.levels = table.names, table.types, table.levels
         self.nthread = nthread
@@ -51,10 +53,12 @@ class Dataset:
         self._derived: dict[str, tuple[Hashable, Any]] = {}
         self._census: Census | None = None
 
-    def with_features(self, features: Matrix | Page) -> "Dataset":
+    def with_features(
+        self, features: Matrix | Page | Pages, census: Census | None = None
+    ) -> "Dataset":
         twin = copy(self)
         twin.features, twin.fields, twin._derived = features, dict(self.fields), {}
-        twin._census = None if isinstance(features, Dense | Sparse) else self.census
+        twin._census = census or (None if isinstance(features, Dense | Sparse) else self.census)
         return twin
 
     def derived(self, name: str, compute: Callable[[], T], key: Hashable = None) -> T:
@@ -127,6 +131,13 @@ class Dataset:
     def has_values(self) -> bool:
         return isinstance(self.features, Dense | Sparse)
 
+    def is_blank(self, feature: int) -> bool:
+        """Whether a dense column has no values. A frame cannot tell that a lone None is text."""
+        if not isinstance(self.features, Dense):
+            return False
+        column = self.features.values[:, feature]
+        return bool(np.isnan(column[:16]).all() and np.isnan(column).all())
+
     @property
     def census(self) -> Census:
         if self._census is None:
@@ -135,9 +146,9 @@ class Dataset:
 
     def require_values(self, purpose: str) -> Matrix:
         if not isinstance(self.features, Dense | Sparse):
+            kind = "data on disk" if isinstance(self.features, Pages) else "a QuantileDMatrix"
             raise HornbeamError(
-                f"{purpose} needs the feature values, which a QuantileDMatrix does not keep. "
-                "Use a DMatrix."
+                f"{purpose} needs the feature values, which {kind} does not keep. Use a DMatrix."
             )
         return self.features
 
@@ -196,8 +207,10 @@ class Dataset:
             raise HornbeamError(f"{purpose} takes one weight for each group, not for each row.")
         return weights
 
-    def require_weight(self, role: str) -> None:
-        if not self.rows:
+    def require_weight(self, role: str, cluster: Cluster = ALONE) -> None:
+        if not self.derived("has rows", lambda: cluster.any(self.rows)):
             raise HornbeamError(f"{role} is empty: it has no rows.")
-        if "weight" in self.fields and not self.derived("has weight", self.weights.any):
+        if "weight" in self.fields and not self.derived(
+            "has weight", lambda: cluster.any(self.weights.any())
+        ):
             raise HornbeamError(f"{role} has no weight: every row's weight is zero.")

@@ -1,6 +1,5 @@
-"""Datasets from other datasets: some of the rows, several batches joined, or new category codes."""
+"""Datasets from other datasets: some of the rows, or new category codes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from hornbeam._engine.data import categories
 from hornbeam._engine.data.adapters import Table
 from hornbeam._engine.data.categories import Levels
 from hornbeam._engine.data.dataset import ROW_FIELDS, Dataset
-from hornbeam._engine.data.layouts import Dense, Sparse, starts_from
+from hornbeam._engine.data.layouts import Dense, Matrix, Sparse, starts_from
 from hornbeam._engine.data.numbers import read_only
-from hornbeam._engine.data.reshaping import join_rows, take_rows, values_of
+from hornbeam._engine.data.pages import runs_of
+from hornbeam._engine.data.reshaping import take_rows, values_of
 from hornbeam._engine.errors import HornbeamError
 
 
@@ -35,13 +35,17 @@ def select_rows(dataset: Dataset, given: Any) -> Dataset:
     return part
 
 
-def with_levels(dataset: Dataset, wanted: Levels) -> tuple[Dataset, dict[int, list[Any]]]:
-    """The dataset with its categories coded as `wanted`, and those that so became missing."""
-    changed = [
-        feature
+def changed_levels(dataset: Dataset, wanted: Levels) -> Levels:
+    return {
+        feature: wanted[feature]
         for feature, levels in dataset.levels.items()
         if feature in wanted and not np.array_equal(levels, wanted[feature])
-    ]
+    }
+
+
+def with_levels(dataset: Dataset, wanted: Levels) -> tuple[Dataset, dict[int, list[Any]]]:
+    """The dataset with its categories coded as `wanted`, and those that so became missing."""
+    changed = changed_levels(dataset, wanted)
     if not changed:
         return dataset, {}
     matrix = values_of(dataset.features)
@@ -52,21 +56,23 @@ def with_levels(dataset: Dataset, wanted: Levels) -> tuple[Dataset, dict[int, li
             values[:, feature], dataset.levels[feature], wanted[feature], dataset.label_of(feature)
         )
     recoded = dataset.with_features(Dense(read_only(values)))
-    recoded.levels = dataset.levels | {feature: wanted[feature] for feature in changed}
+    recoded.levels = dataset.levels | changed
     return recoded, {feature: levels for feature, levels in lost.items() if levels}
+
+
+def _is_kept(matrix: Matrix, coded: Mask) -> Mask:
+    is_code = coded if isinstance(matrix, Dense) else coded[matrix.features]
+    return np.asarray((matrix.values != 0) | is_code)
 
 
 def without_zeros(dataset: Dataset, coded: Mask) -> Dataset:
     """The dataset with its zeros missing, but for those that are the codes of categories."""
     if not dataset.census.zeros:
         return dataset
-    matrix = values_of(dataset.features)
-    is_zero = matrix.values == 0
-    is_code = coded if isinstance(matrix, Dense) else coded[matrix.features]
-    if np.count_nonzero(is_zero & is_code) == dataset.census.zeros:
+    if all(_is_kept(values_of(run), coded).all() for _, run in runs_of(dataset.features)):
         return dataset
-    dataset.require_values("zero_as_missing, unless the matrix is built with missing=0,")
-    is_kept = ~is_zero | is_code
+    matrix = dataset.require_values("zero_as_missing, unless the matrix is built with missing=0,")
+    is_kept = _is_kept(matrix, coded)
     if isinstance(matrix, Dense):
         values = np.where(is_kept, matrix.values, np.float32("nan"))
         return dataset.with_features(Dense(read_only(values)))
@@ -74,40 +80,3 @@ def without_zeros(dataset: Dataset, coded: Mask) -> Dataset:
     return dataset.with_features(
         Sparse(starts_from(is_kept)[matrix.starts], *entries, matrix.width)
     )
-
-
-def join_batches(batches: Sequence[Dataset], query_ids: Sequence[Any]) -> Dataset:
-    """`query_ids` come apart from their batches, since a query may go on in the next one."""
-    if not batches:
-        raise HornbeamError("The iterator gave no data: next() must call input_data(data=...).")
-    first = batches[0]
-    for number, batch in enumerate(batches):
-        for what in ("width", "names", "categorical"):
-            if not np.array_equal(getattr(batch, what), getattr(first, what)):
-                raise HornbeamError(f"Batch {number} has other columns than the first: its {what}.")
-        if odd := (set(batch.fields) ^ set(first.fields)) - {"feature_weights"}:
-            raise HornbeamError(f"Only some of the batches have {' and '.join(sorted(odd))}.")
-        if set(batch.levels) != set(first.levels):
-            raise HornbeamError("Some batches have categories, and some have only their codes.")
-    levels = {
-        feature: categories.union(
-            [batch.levels[feature] for batch in batches], first.label_of(feature)
-        )
-        for feature in first.levels
-    }
-    matrix = join_rows([values_of(with_levels(batch, levels)[0].features) for batch in batches])
-    joined = Dataset(Table(matrix, first.names, first.types, levels), first.nthread)
-    for name in first.fields:
-        if name in ROW_FIELDS:
-            parts = [batch.weights if name == "weight" else batch.fields[name] for batch in batches]
-            if len({part.shape[1:] for part in parts}) > 1:
-                raise HornbeamError(f"The batches differ in the number of columns of {name}.")
-            joined.fields[name] = np.concatenate(parts)
-    for batch in batches:
-        if "feature_weights" in batch.fields:
-            joined.fields["feature_weights"] = batch.fields["feature_weights"]
-    if query_ids:
-        joined.set_field("qid", np.concatenate([np.ravel(ids) for ids in query_ids]))
-    elif "group_ptr" in first.fields:
-        joined.set_field("group", np.concatenate([np.diff(each.group_starts) for each in batches]))
-    return joined

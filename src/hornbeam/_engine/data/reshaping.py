@@ -19,10 +19,13 @@ from hornbeam._engine.data.layouts import (
     starts_from,
 )
 from hornbeam._engine.data.numbers import read_only
+from hornbeam._engine.data.pages import Pages, runs_of
 
 
-def values_of(source: Matrix | Page) -> Matrix:
+def values_of(source: Matrix | Page | Pages) -> Matrix:
     """A page gives each bin's least value, which goes the way of the whole bin at its cuts."""
+    if isinstance(source, Pages):
+        return join_rows([values_of(page) for _, page in runs_of(source)])
     if isinstance(source, DensePage):
         starts, edges = source.cuts.starts, source.cuts.edges.copy()
         edges[starts[1:] - 1] = np.nan

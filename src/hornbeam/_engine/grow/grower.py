@@ -7,12 +7,14 @@ from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Page
 from hornbeam._engine.data.nodes import NONE, Capacity, Nodes
+from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.grow.base import Grower, Request, most_leaves
 from hornbeam._engine.grow.best_first import BestFirst
 from hornbeam._engine.grow.counting import RowCounter
 from hornbeam._engine.grow.finish import finish, refit
 from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, Policy
+from hornbeam._engine.grow.paged import rows_of
 from hornbeam._engine.grow.pool import HistogramPool
 from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS, choose_precision
 from hornbeam._engine.maths.gain import Rules
@@ -27,13 +29,13 @@ class HistGrower(Grower):
         self._leaves = most_leaves(params, rows)
         self._may_pack = params.packed_sums and rows >= LEAST_PACKED_ROWS
         self._counter = RowCounter(dataset, params)
-        self._page: Page | None = None
+        self._page: Page | Pages | None = None
         self._outputs = 0
 
-    def _page_for(self, gradients: F32) -> Page:
+    def _page_for(self, gradients: F32) -> Page | Pages:
         return self._page or self._device.page_of(self._dataset, self._params.max_bin)
 
-    def _prepare(self, page: Page, outputs: int) -> None:
+    def _prepare(self, page: Page | Pages, outputs: int) -> None:
         params, cuts = self._params, page.cuts
         kind = BestFirst if params.grow_policy == "lossguide" else Frontier
         leaves, planes = kind.leaves_grown(self._leaves), outputs + self._counter.planes
@@ -42,7 +44,7 @@ class HistGrower(Grower):
         policy = Policy(params.max_depth or NO_LIMIT, self._leaves, params.gamma, splits)
         most_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
         self._frontier = kind(policy, planes, most_categories)
-        self._rows = self._device.binned_rows(page, Capacity(planes, leaves, 2 * splits))
+        self._rows = rows_of(self._device, page, Capacity(planes, leaves, 2 * splits))
         self._page, self._outputs = page, outputs
 
     def grow(self, request: Request, margins: F32) -> Tree:
@@ -108,9 +110,10 @@ class ApproxGrower(HistGrower):
 
     _hessians: F32 | None = None
 
-    def _page_for(self, gradients: F32) -> Page:
-        hessians = abs(gradients[:, 1]).max(axis=0)
-        if self._page and self._hessians is not None and np.array_equal(hessians, self._hessians):
+    def _page_for(self, gradients: F32) -> Page | Pages:
+        hessians, last = abs(gradients[:, 1]).max(axis=0), self._hessians
+        has_changed = self._device.cluster.any(last is None or not np.array_equal(hessians, last))
+        if self._page and not has_changed:
             return self._page
         choose_precision(self._device, gradients, may_pack=False)  # It refuses inf and NaN.
         page = self._device.bin(self._dataset, hessians, self._params.max_bin or DEFAULT_MAX_BIN)

@@ -7,6 +7,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, Mask
 from hornbeam._engine.maths.fixed_point import scale_for
+from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._engine.runtime.jit import inline
 
 SAMPLE_KEY = 0x6375747321
@@ -17,6 +18,8 @@ _WEIGHT_BITS = 29  # Leaves an int64 room to sum 2**31 rows, each standing for s
 
 
 class CutRequest(NamedTuple):
+    """`weights` and `key` are for the rows at hand. The rest describes all rows."""
+
     counts: I64
     highest: F32
     weights: F32
@@ -25,22 +28,32 @@ class CutRequest(NamedTuple):
     mean_weight: float
     weight_scale: float
     sample_size: int
+    rows: int
+    key: int = SAMPLE_KEY
 
 
 def request_cuts(
-    counts: I64, highest: F32, weights: F32, total_weight: float, max_bin: int, categorical: Mask
+    counts: I64,
+    highest: F32,
+    weights: F32,
+    total_weight: float,
+    max_bin: int,
+    categorical: Mask,
+    cluster: Cluster = ALONE,
 ) -> CutRequest:
     """From each feature's count of present values and the highest of them."""
     most_bins = np.minimum(counts, np.where(categorical, np.maximum(highest, 0) + 1, max_bin))
+    rows, heaviest = cluster.count(len(weights)), cluster.combine(weights.max(initial=0), max)
     return CutRequest(
         counts,
         highest,
         weights,
         categorical,
         most_bins.astype(np.int64),
-        mean_weight=total_weight / len(weights) if total_weight else math.inf,
-        weight_scale=scale_for(float(weights.max(initial=0)), _WEIGHT_BITS),
+        mean_weight=total_weight / rows if total_weight else math.inf,
+        weight_scale=scale_for(float(heaviest), _WEIGHT_BITS),
         sample_size=max(LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
+        rows=rows,
     )
 
 

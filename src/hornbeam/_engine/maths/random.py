@@ -1,6 +1,6 @@
 """Random numbers as a function of a key and a counter, so that no thread holds any state."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -37,6 +37,12 @@ def is_drawn(sample: Any, row: int, first_row: int) -> bool:
     """Whether a `Sample` holds a row of the worker whose rows begin at `first_row`."""
     chance = sample.chances[min(row, len(sample.chances) - 1)]
     return bool(uniform(sample.key, first_row + row) < chance)
+
+
+def skipped(key: int, count: int) -> int:
+    """The key whose counter 0 draws what counter `count` does under this one."""
+    moved: Any = np.uint64((int(key) + count * int(_STEP)) % 2**64).astype(np.int64)
+    return cast(int, moved)
 
 
 def uniforms(key: Any, counters: Array) -> F64:

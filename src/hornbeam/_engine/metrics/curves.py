@@ -2,44 +2,80 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, Array
+from hornbeam._engine.arrays import F32, F64, I64, Array
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.ranking import ordered_pairs
 from hornbeam._engine.cpu.relevance import Lists
 from hornbeam._engine.maths.links import Log
 from hornbeam._engine.metrics.base import Scored
+from hornbeam._engine.runtime.cluster import ALONE, Cluster
 
 _AMS_REGULARISER = 10.0  # The challenge's b_reg.
+_MARKS_PER_WORKER = 256
 
 
 class Curve(NamedTuple):
-    """The weight of the positive and the negative rows above each distinct score, then of all."""
+    """What lies above each distinct score, and then at or above the last one.
 
-    hits: F64
+    Each worker has one stretch of the curve, which begins at the point where the last one ends.
+    """
+
+    hits: F64  # The weight of positive rows.
     misses: F64
+    rows: I64
+    all_hits: float
+    all_misses: float
+
+
+def _accumulated(scores: F32, amounts: I64) -> tuple[F32, I64]:
+    """The distinct scores from the highest down, and each plane's sum above each and in all."""
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    lasts = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))[: len(ranked)]
+    sums = np.zeros((len(amounts), len(lasts) + 1), np.int64)
+    for plane, own in zip(amounts, sums, strict=True):
+        own[1:] = np.cumsum(plane[order])[lasts]
+    return ranked[lasts], sums
+
+
+def _own_stretch(cluster: Cluster, scores: F32, sums: I64) -> I64:
+    """Deal the scores out in ranges of about equal counts, so that none holds all of them."""
+    marks = np.concatenate(cluster.gather(-scores[:: 1 + len(scores) // _MARKS_PER_WORKER]))
+    bounds = np.sort(marks)[np.arange(1, cluster.size) * len(marks) // cluster.size]
+    places = np.searchsorted(-scores, bounds)
+    parts = zip(np.split(scores, places), np.split(np.diff(sums), places, axis=1), strict=True)
+    received = zip(*cluster.exchange(list(parts)), strict=True)
+    _, sums = _accumulated(*(np.concatenate(each, axis=-1) for each in received))
+    before = np.array(cluster.gather(sums[:, -1]))[: cluster.rank].sum(axis=0)
+    return np.asarray(sums + before[:, None])
 
 
 def _curve(device: Device, scores: F32, labels: Array, weights: F32) -> Curve:
     """The sums are of integers, so the order of tied rows does not matter."""
-    order = np.argsort(-scores)
-    ranked = scores[order]
-    lasts = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
-    hit_weights = labels.astype(np.float64) * weights
+    hit_weights, cluster = labels.astype(np.float64) * weights, device.cluster
     planes = np.stack([hit_weights, weights - hit_weights])
     scales = np.array([[spread.scale] for spread in device.measure(planes)])
-    sums = np.cumsum(np.rint(planes * scales).astype(np.int64)[:, order], axis=1)[:, lasts]
-    return Curve(*np.pad(sums / scales, ((0, 0), (1, 0))))
+    amounts = np.ones((3, len(scores)), np.int64)
+    amounts[:2] = np.rint(planes * scales)
+    distinct, sums = _accumulated(scores, amounts)
+    totals = sums[:2, -1:].copy()
+    cluster.sum(totals)
+    if cluster.size > 1:
+        sums = _own_stretch(cluster, distinct, sums)
+    hits, misses = sums[:2] / scales
+    return Curve(hits, misses, sums[2], *(totals / scales).ravel().tolist())
 
 
 def _roc_area(device: Device, curve: Curve) -> float:
-    hits, misses = curve
+    hits, misses = curve.hits, curve.misses
     ordered = device.total(np.diff(misses) * (hits[1:] + hits[:-1]) / 2)  # A tie counts half.
-    return ordered / float(hits[-1] * misses[-1])
+    return ordered / (curve.all_hits * curve.all_misses)
 
 
 def _precision_area(device: Device, curve: Curve) -> float:
@@ -50,7 +86,7 @@ def _precision_area(device: Device, curve: Curve) -> float:
     purity = gained[steps] / np.maximum(after - before, gained[steps])
     growth = device.link(Log(), after / np.where(before > 0, before, after))
     areas = purity * (gained[steps] + (curve.hits[steps] - purity * before) * growth)
-    return device.total(areas) / float(curve.hits[-1])
+    return device.total(areas) / curve.all_hits
 
 
 Area = Callable[[Device, Curve], float]
@@ -59,7 +95,7 @@ Area = Callable[[Device, Curve], float]
 def _area(area: Area, device: Device, scores: F32, labels: Array, weights: F32) -> float:
     """NaN where the rows are all of one class."""
     curve = _curve(device, scores, labels, weights)
-    return float(area(device, curve)) if curve.hits[-1] and curve.misses[-1] else math.nan
+    return float(area(device, curve)) if curve.all_hits and curve.all_misses else math.nan
 
 
 def _over_outputs(area: Area, scored: Scored) -> float:
@@ -77,8 +113,8 @@ def _over_outputs(area: Area, scored: Scored) -> float:
     return total / count
 
 
-def _mean_of_valid(areas: F64) -> float:
-    valid = areas[~np.isnan(areas)]
+def _mean_of_valid(device: Device, areas: F64) -> float:
+    valid = np.concatenate(device.cluster.gather(areas[~np.isnan(areas)]))
     return math.fsum(valid) / len(valid) if len(valid) else math.nan
 
 
@@ -90,19 +126,20 @@ def auc(scored: Scored) -> float:
     lists, sizes = Lists.of(device, dataset), np.diff(dataset.group_starts)
     scores = scored.only_prediction()[lists.ranked(device, dataset.label(scored.purpose))]
     pairs = np.where(sizes >= 3, sizes * (sizes - 1) / 2, np.nan)
-    return _mean_of_valid(ordered_pairs(device.team, lists.starts, scores) / pairs)
+    return _mean_of_valid(device, ordered_pairs(device.team, lists.starts, scores) / pairs)
 
 
 def aucpr(scored: Scored) -> float:
     if "group_ptr" not in scored.dataset.fields:
         return _over_outputs(_precision_area, scored)
     rows = (scored.only_prediction(), scored.binary_labels()[0], scored.dataset.weights)
+    alone = replace(scored.device, cluster=ALONE)  # A group lies with one worker.
     areas = [
-        _area(_precision_area, scored.device, *(each[start:stop] for each in rows))
+        _area(_precision_area, alone, *(each[start:stop] for each in rows))
         for start, stop in pairwise(scored.dataset.group_starts.tolist())
         if start < stop
     ]
-    return _mean_of_valid(np.array(areas))
+    return _mean_of_valid(scored.device, np.array(areas))
 
 
 def ams(scored: Scored) -> float:
@@ -111,15 +148,14 @@ def ams(scored: Scored) -> float:
     Rows that tie at the cut count in proportion. A share of 0 or 1 asks for the best cut.
     """
     device, scores = scored.device, scored.only_prediction()
-    signal, background = _curve(
-        device, scores, scored.binary_labels()[0] > 0.5, scored.dataset.weights
-    )
-    top = int(np.float32(scored.argument or 0) * np.float32(len(scores)))
-    if 0 < top < len(scores):
-        counts = np.append(0, np.cumsum(np.unique(-scores, return_counts=True)[1]))
-        signal, background = (np.interp([top], counts, each) for each in (signal, background))
+    curve = _curve(device, scores, scored.binary_labels()[0] > 0.5, scored.dataset.weights)
+    rows = device.count_rows(scored.dataset)
+    top = int(np.float32(scored.argument or 0) * np.float32(rows))
+    if 0 < top < rows:
+        cuts = [top] * bool(curve.rows[0] < top <= curve.rows[-1])
+        signal, background = (np.interp(cuts, curve.rows, each) for each in curve[:2])
     else:
-        signal, background = signal[:-1], background[:-1]
+        signal, background = curve.hits[:-1], curve.misses[:-1]
     background = background + _AMS_REGULARISER
     squares = 2 * ((signal + background) * device.link(Log(), 1 + signal / background) - signal)
-    return math.sqrt(max(0.0, squares.max()))
+    return math.sqrt(device.cluster.combine(squares.max(initial=0.0), max))

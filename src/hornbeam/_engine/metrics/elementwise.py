@@ -20,7 +20,7 @@ def mean_of(scored: Scored, planes: Iterable[F64]) -> float:
         try:
             totals.append(device.total(plane))
         except NotFiniteError:
-            return math.inf if np.all(plane > -np.inf) else math.nan
+            return math.nan if device.cluster.any(not np.all(plane > -np.inf)) else math.inf
     return math.fsum(totals) / len(totals) / device.total_weight(scored.dataset)
 
 

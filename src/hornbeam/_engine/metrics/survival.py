@@ -13,6 +13,7 @@ from hornbeam._engine.metrics.elementwise import mean_of
 
 def cox_nloglik(scored: Scored) -> float:
     """For each event. As in XGBoost, weights play no part."""
+    scored.device.cluster.refuse(scored.purpose)
     device, sets = scored.device, risk_sets(scored.dataset, scored.purpose)
     hazards = scored.only_prediction().astype(np.float64)
     if not (

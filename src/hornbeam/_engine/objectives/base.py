@@ -88,6 +88,12 @@ class LogLink(Objective):
         return [min(float(value), FLOAT32_MAX) for value in device.link(Exp(), margin.copy())]
 
 
+def range_of(device: Device, values: F32) -> tuple[np.float32, np.float32]:
+    """The least and the greatest of all workers' values."""
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    return device.cluster.combine(low, min), device.cluster.combine(high, max)
+
+
 def lowest_point(slope: Callable[[float], float], low: Any, high: Any) -> float:
     """The least float32 in a range at which a convex loss stops falling, by bisection."""
 

@@ -13,29 +13,29 @@ from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths import losses
 from hornbeam._engine.maths.links import Exp, Log, Sigmoid
 from hornbeam._engine.maths.losses import Loss
-from hornbeam._engine.objectives.base import LogLink, Objective, Task, lowest_point
+from hornbeam._engine.objectives.base import LogLink, Objective, Task, lowest_point, range_of
 
 _LEAST_CHANCE = np.float32(1e-6)
 
 
 def weighted_mean(device: Device, values: Array, weights: Array) -> float:
-    total, weight = device.totals(np.stack([np.multiply(values, weights, dtype=float), weights]))
+    total, weight = device.total(np.multiply(values, weights, dtype=float)), device.total(weights)
     if not weight:
         raise HornbeamError("scale_pos_weight is 0 and every label is 1, so no row has weight.")
-    return float(total / weight)
+    return total / weight
 
 
 def best_constant(device: Device, loss: Loss, labels: F32, weights: F32) -> float:
     """For a convex loss whose best constant lies among the labels."""
     margins, out = np.empty_like(labels), np.empty((2, len(labels)), np.float32)
-    shares = weights / weights.max()  # So that no product overflows.
+    shares = weights / range_of(device, weights)[1]  # So that no product overflows.
 
     def slope(margin: float) -> float:
         margins.fill(margin)
         device.gradients(loss, margins, labels, shares, out)
         return device.total(out[0])
 
-    return lowest_point(slope, labels.min(), labels.max())
+    return lowest_point(slope, *range_of(device, labels))
 
 
 class Elementwise(Objective):

@@ -15,7 +15,7 @@ from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.links import Exp, Log, Sigmoid, SoftPlus
 from hornbeam._engine.maths.losses import AbsoluteLoss, ExpectileLoss, QuantileLoss
 from hornbeam._engine.maths.row_errors import ROOT, Distance
-from hornbeam._engine.objectives.base import Objective, Task, lowest_point
+from hornbeam._engine.objectives.base import Objective, Task, lowest_point, range_of
 from hornbeam._engine.objectives.elementwise import best_constant
 from hornbeam._engine.params import Params
 
@@ -37,7 +37,7 @@ def _quantile(device: Device, dataset: Dataset, labels: F32, level: float) -> fl
         below = device.total(weights * (labels <= value))
         return below - level * whole if below else -1.0
 
-    return lowest_point(slope, labels.min(), labels.max())
+    return lowest_point(slope, *range_of(device, labels))
 
 
 class AbsoluteError(Objective):

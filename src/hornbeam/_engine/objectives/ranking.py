@@ -16,6 +16,14 @@ from hornbeam._engine.params import DEFAULT_TOP_ROWS, Params
 _NO_BIAS = np.empty((2, 0), np.float32)
 
 
+def _losses_by_position(device: Device, lists: Lists, sums: F64, tracked: int) -> F64:
+    """The losses of the pairs that each of the first positions should have won, then lost."""
+    rows = np.flatnonzero(lists.positions < tracked)
+    planes = np.zeros((2, tracked, len(lists.starts) - 1))
+    planes[:, lists.positions[rows], lists.groups[rows]] = sums[rows].T[[ranking.WON, ranking.LOST]]
+    return device.totals(planes.reshape(2 * tracked, planes.shape[2])).reshape(2, tracked)
+
+
 class Pairwise(Objective):
     swap_cost, metric_family = ranking.PAIRWISE, "ndcg"
 
@@ -37,7 +45,7 @@ class Pairwise(Objective):
     def _queries(self, device: Device, dataset: Dataset) -> ranking.Queries:
         lists, labels = Lists.of(device, dataset), dataset.label(self.name)
         weights = dataset.group_weights(self.name).astype(np.float64)
-        weights *= len(weights) / device.total(weights)
+        weights *= device.cluster.count(len(weights)) / device.total(weights)
         gains, by_label = self._gains(device, dataset, lists), lists.ranked(device, labels)
         return ranking.Queries(lists.starts, labels, gains, lists.discounts, weights, by_label)
 
@@ -45,21 +53,21 @@ class Pairwise(Objective):
         params, dataset = self.params, task.dataset
         key = (self.name, self._is_drawn, self._count, params.ndcg_exp_gain)
         queries = dataset.derived("queries", lambda: self._queries(device, dataset), key)
+        draws = random.stream_key(params.seed, task.round_number, random.PAIRS)
         pairing = ranking.Pairing(
             self.swap_cost,
             self._count,
             self._is_drawn,
             params.lambdarank_normalization,
             params.lambdarank_score_normalization,
-            random.stream_key(params.seed, task.round_number, random.PAIRS),
+            random.skipped(draws, device.cluster.first_row * self._count),
         )
         bias = self._bias_so_far(task, len(queries.discounts))
         sums = ranking.pair_sums(device.team, pairing, queries, margins.ravel(), bias)
         out[0] = sums[:, [ranking.GRAD, ranking.HESS]].T
         if params.lambdarank_unbiased:
-            positions = Lists.of(device, dataset).positions
-            losses = [np.bincount(positions, sums[:, each]) for each in (ranking.WON, ranking.LOST)]
-            task.position_bias = self._next_bias(device, bias, np.stack(losses)[:, : bias.shape[1]])
+            losses = _losses_by_position(device, Lists.of(device, dataset), sums, bias.shape[1])
+            task.position_bias = self._next_bias(device, bias, losses)
 
     def _bias_so_far(self, task: Task, longest_group: int) -> F32:
         if not self.params.lambdarank_unbiased:

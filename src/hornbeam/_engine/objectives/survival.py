@@ -22,9 +22,10 @@ class Cox(LogLink):
     default_metric = "cox-nloglik"
 
     def check_labels(self, dataset: Dataset) -> None:
-        risk_sets(dataset, self.name)
+        dataset.label(self.name)
 
     def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
+        device.cluster.refuse(self.name)
         sets = risk_sets(task.dataset, self.name)
         hazards = device.link(Exp(), margins[:, 0].astype(np.float64) - margins.max())
         at_risk = sets.sums_at_risk(hazards)

@@ -1,0 +1,209 @@
+"""The cuts of `cuts.py`, for rows that come in pages or lie with several workers.
+
+A sketch holds what the choice of a feature's bins depends on: the values of its sample, each with
+the mass that it stands for, and enough other values to show whether there are more than bins.
+Masses are integers, so sketches merge in any order into that of all the rows.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, I64, Mask
+from hornbeam._engine.cpu import cuts
+from hornbeam._engine.cpu.columns import Survey, merge_surveys, sort_entries, survey
+from hornbeam._engine.cpu.cuts import Draft, Scratch, Shortlist
+from hornbeam._engine.cpu.reduce import Reducer
+from hornbeam._engine.data.layouts import Columns, Cuts, Dense, starts_from
+from hornbeam._engine.maths import random
+from hornbeam._engine.maths.ordering import entry_row, entry_value, make_entry
+from hornbeam._engine.maths.quantiles import CutRequest, request_cuts, sample_rate
+from hornbeam._engine.runtime.cluster import Cluster
+from hornbeam._engine.runtime.team import Team, parallel
+
+Parts = Callable[[], Iterable[tuple[slice, Columns]]]
+"""Passes over this worker's rows, a run at a time."""
+
+_LEAST_MERGED = 2**22
+
+
+class Sketch(NamedTuple):
+    """Feature by feature. A value that the sample did not draw has a mass of 0."""
+
+    starts: I64
+    sizes: I64
+    values: F32
+    masses: I64
+
+
+def _blank(room: I64) -> Sketch:
+    starts = starts_from(room)
+    values, masses = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int64)
+    return Sketch(starts[:-1], np.zeros(len(room), np.int64), values, masses)
+
+
+def _places(starts: I64, sizes: I64) -> I64:
+    """The positions in runs of these sizes, one run after another."""
+    packed = starts_from(sizes)
+    return np.repeat(starts - packed[:-1], sizes) + np.arange(packed[-1])
+
+
+def _packed(sketch: Sketch) -> Sketch:
+    starts, sizes, values, masses = sketch
+    used = _places(starts, sizes)
+    return Sketch(starts_from(sizes)[:-1], sizes, values[used], masses[used])
+
+
+@parallel
+def _sketch_feature(
+    feature: int,
+    worker: int,
+    columns: Columns,
+    request: CutRequest,
+    shortlist: Shortlist,
+    scratch: Scratch,
+    out: Sketch,
+) -> None:
+    entries, spare = scratch.entries[worker], scratch.spare[worker]
+    values, masses = out.values[out.starts[feature] :], out.masses[out.starts[feature] :]
+    listed, drawn = cuts.list_distinct(columns, feature, request, entries, spare), 0
+    for index in range(listed):
+        values[index], masses[index] = entry_value(entries[index]), 0
+    if not request.categorical[feature]:
+        drawn = cuts.draw_sample(columns, feature, request, shortlist, entries)
+        sort_entries(entries[:drawn], spare, scratch.counters[worker])
+        drawn = cuts.weigh_distinct(entries[:drawn], sample_rate(request, feature), request, spare)
+    for index in range(drawn):
+        values[listed + index], masses[listed + index] = entry_value(entries[index]), spare[index]
+    out.sizes[feature] = listed + drawn
+
+
+def _sketch(team: Team, columns: Columns, request: CutRequest) -> Sketch:
+    width, rows = len(request.counts), len(request.weights)
+    lengths = np.full(width, rows) if isinstance(columns, Dense) else np.diff(columns.starts)
+    out = _blank(lengths + np.minimum(lengths, request.most_bins + 1))
+    scratch = cuts.make_scratch(team, request, rows)
+    shortlist = cuts.make_shortlist(team, columns, request)
+    _sketch_feature(team, width, columns, request, shortlist, scratch, out)
+    return _packed(out)
+
+
+@parallel
+def _merge_feature(
+    feature: int, worker: int, most_bins: I64, scratch: Scratch, sketch: Sketch
+) -> None:
+    """Sort in place, and join equal values. Undrawn ones past the bins would show nothing more."""
+    values, masses = (
+        sketch.values[sketch.starts[feature] :],
+        sketch.masses[sketch.starts[feature] :],
+    )
+    entries, given = scratch.entries[worker, : sketch.sizes[feature]], scratch.spare[worker]
+    for index in range(len(entries)):
+        entries[index] = make_entry(values[index], index)
+    sort_entries(entries, given, scratch.counters[worker])
+    for index in range(len(entries)):
+        given[index] = masses[index]
+    count = 0
+    for entry in entries:
+        value, mass = entry_value(entry), given[entry_row(entry)]
+        if count and values[count - 1] == value:
+            masses[count - 1] += mass
+        elif mass or count <= most_bins[feature]:
+            values[count], masses[count] = value, mass
+            count += 1
+    sketch.sizes[feature] = count
+
+
+def _merged(team: Team, request: CutRequest, *sketches: Sketch) -> Sketch:
+    out = _blank(sum((each.sizes for each in sketches), np.zeros_like(request.counts)))
+    for each in sketches:
+        places = _places(out.starts + out.sizes, each.sizes)
+        out.values[places], out.masses[places] = each.values, each.masses
+        out.sizes[:] += each.sizes
+    scratch = cuts.make_scratch(team, request, int(out.sizes.max(initial=0)))
+    _merge_feature(team, len(out.sizes), request.most_bins, scratch, out)
+    return _packed(out)
+
+
+@parallel
+def _settle_feature(
+    feature: int, worker: int, sketch: Sketch, request: CutRequest, scratch: Scratch, out: Draft
+) -> None:
+    entries, masses = scratch.entries[worker], scratch.spare[worker]
+    start, count = sketch.starts[feature], 0
+    is_few = sketch.sizes[feature] <= request.most_bins[feature]
+    for place in range(start, start + sketch.sizes[feature]):
+        if is_few or sketch.masses[place]:
+            entries[count] = make_entry(sketch.values[place], 0)
+            masses[count] = sketch.masses[place]
+            count += 1
+    cuts.write_edges(feature, entries, masses, count, is_few, request, out)
+
+
+def _own_sketch(team: Team, parts: Parts, request: CutRequest, first_row: int) -> Sketch:
+    """Sketches wait until they outgrow the last merged one, so that merging takes linear time."""
+    sketches: list[Sketch] = []
+    waiting, limit = 0, _LEAST_MERGED
+    for rows, columns in parts():
+        key = random.skipped(request.key, first_row + rows.start)
+        own = request._replace(weights=request.weights[rows], key=key)
+        sketches.append(_sketch(team, columns, own))
+        waiting += len(sketches[-1].values) + len(request.counts)
+        if waiting > limit:
+            sketches = [_merged(team, request, *sketches)]
+            waiting, limit = 0, max(limit, len(sketches[0].values))
+    return _merged(team, request, *sketches)
+
+
+def _find_cuts(
+    team: Team,
+    cluster: Cluster,
+    parts: Parts,
+    surveyed: Survey,
+    weights: F32,
+    max_bin: int,
+    categorical: Mask,
+) -> Cuts:
+    total_weight = float(Reducer(team, cluster).totals(weights[None])[0])
+    request = request_cuts(*surveyed, weights, total_weight, max_bin, categorical, cluster)
+    first_row = sum(cluster.gather(len(weights))[: cluster.rank])
+    own = _own_sketch(team, parts, request, first_row)
+    sketch, draft = cluster.combine(own, partial(_merged, team, request)), cuts.make_draft(request)
+    scratch = cuts.make_scratch(team, request, int(sketch.sizes.max(initial=0)))
+    _settle_feature(team, len(categorical), sketch, request, scratch, draft)
+    return cuts.cuts_from(draft, categorical, not cluster.any(not weights.all()))
+
+
+def cuts_over(
+    team: Team,
+    cluster: Cluster,
+    parts: Parts,
+    surveyed: Survey,
+    weights: F32,
+    max_bin: int,
+    like: Cuts | Mask,
+) -> Cuts:
+    """`surveyed` and `weights` cover all of this worker's parts.
+
+    `like` is a reference to borrow cuts from, or else says which features are categorical.
+    """
+    surveyed = cluster.combine(surveyed, merge_surveys)
+    find = partial(_find_cuts, team, cluster, parts, surveyed, weights)
+    if isinstance(like, Cuts):
+        return cuts.borrow_cuts(like, surveyed[1], partial(find, 2, like.categorical))
+    return find(max_bin, like)
+
+
+def cuts_of(
+    team: Team, cluster: Cluster, columns: Columns, weights: F32, max_bin: int, like: Cuts | Mask
+) -> Cuts:
+    """`cuts_over` for rows in memory. Alone, they need no sketch."""
+    if cluster.size > 1:
+        parts = [(slice(0, len(weights)), columns)]
+        return cuts_over(team, cluster, parts.copy, survey(team, columns), weights, max_bin, like)
+    find = partial(cuts.find_cuts, team, columns, weights)
+    if isinstance(like, Cuts):
+        return cuts.borrow_cuts(like, survey(team, columns)[1], partial(find, 2, like.categorical))
+    return find(max_bin, like)
