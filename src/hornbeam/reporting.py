@@ -8,7 +8,7 @@ from typing import Any
 from hornbeam._engine.runtime.files import write_atomically
 from hornbeam._report.inputs import matrix_of
 from hornbeam._report.page import Page, render
-from hornbeam._report.sections import compose
+from hornbeam._report.sections import compose, noting
 from hornbeam._report.subject import Subject
 
 __all__ = ["Report", "report"]
@@ -64,4 +64,7 @@ def report(
         title: The page's heading.
     """
     subject = Subject(model, evals_result)
-    return Report(compose(subject, matrix_of(subject, X, y, sample_weight), str(title)))
+    notes: list[str] = []
+    with noting(notes):
+        matrix = matrix_of(subject, X, y, sample_weight)
+    return Report(compose(subject, matrix, str(title), notes=notes))

@@ -25,7 +25,7 @@ def read_judged(
 ) -> Judged:
     """The user's flags come first, and then the columns that the model remembers."""
     objective, classes = scorer.booster._objective_name, scorer.record.classes
-    roles = replace(given, target=next(iter(targets), None))
+    roles = replace(given, target=next(iter(targets), None), offset=scorer.record.offset)
     for flag, family in (("group", "rank:"), ("event", "survival:")):
         is_used = objective.startswith(family) or flag in scorer.record.roles
         if flag in roles.columns and not is_used:
@@ -41,22 +41,17 @@ def read_judged(
         unlabelled = unlabelled or "ranking needs queries. Name their column with --group COL."
     # A weight or a query may be a feature too, where the model knows its features by name.
     ignore = [*roles.ignore, *(() if scorer.features.names else others)]
-    offsets = read_offsets(table, scorer.record.offset)
     values, names = scorer.inputs(scorer.features.read(table, roles.date_format, ignore))
     if unlabelled:
         warn(f"no scores, since {unlabelled}")
+        offsets = read_offsets(table, roles.offset)
         return Judged(DMatrix(values, base_margin=offsets, feature_names=names), unlabelled)
-    numbers = np.arange(values.shape[0])  # To follow the rows as they are dropped and grouped.
     if len(targets) > 1 and isinstance(table, Table):
-        examples = _with_several(table, numbers, targets, roles, scorer.features.missing)
+        examples = _with_several(table, values, targets, roles, scorer.features.missing)
     else:
         mixed = classes is not None and classes.dtype.kind in "OUS"
-        examples = read_examples(table, numbers, scorer.features, roles, mixed)
-    kept = examples.values
-    examples = replace(examples, values=getattr(values, "iloc", values)[kept])
-    matrix = examples.matrix(Task(objective, classes), replace(scorer.features, names=names))
-    matrix.set_info(base_margin=None if offsets is None else offsets[kept])
-    return Judged(matrix)
+        examples = read_examples(table, values, scorer.features, roles, mixed)
+    return Judged(examples.matrix(Task(objective, classes), replace(scorer.features, names=names)))
 
 
 def _completed(table: Table, given: Roles, scorer: Scorer) -> tuple[Roles, str | None]:
@@ -91,7 +86,8 @@ def _with_several(
         if each.dtype == object:
             raise HornbeamError(f"several targets must all be numbers, but {name!r} holds text.")
     weights = table.numbers(table.header.find([roles.weight]))[:, 0] if roles.weight else None
-    examples = Examples(table.source, values, np.column_stack(labels), weights)
+    offsets = read_offsets(table, roles.offset)
+    examples = Examples(table.source, values, np.column_stack(labels), weights, offsets=offsets)
     is_whole = ~np.isnan(examples.labels).any(axis=1)
     if lost := np.count_nonzero(~is_whole):
         warn(f"left out {lost:,} row(s) in which a target is missing.")
