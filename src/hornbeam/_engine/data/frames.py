@@ -84,13 +84,14 @@ def _codes_and_texts(column: nw.Series[Any]) -> tuple[Array, Array]:
     """In sorted order, as `astype("category")` would give them."""
     import pandas as pd
 
-    codes, texts = pd.factorize(column.to_numpy(), sort=True)
+    codes, texts = pd.factorize(column.to_numpy())
     for odd in (each for each in texts if not isinstance(each, str)):
         raise HornbeamError(
             f"Column {column.name!r} mixes text with other values, such as {odd!r}. "
             "Convert it to numbers, or all of it to text."
         )
-    return codes, as_levels(texts, column.name)
+    levels, places = np.unique(texts, return_inverse=True)
+    return np.append(places, -1)[codes], as_levels(levels, column.name)
 
 
 def warn_of_numbers_in_text(column: nw.Series[Any], levels: Array) -> None:
