@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hornbeam import auto as auto
     from hornbeam import callback as callback
     from hornbeam import compat as compat
     from hornbeam import config as config
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from hornbeam import plotting as plotting
     from hornbeam import reporting as reporting
     from hornbeam import training as training
+    from hornbeam.auto import AutoClassifier, AutoRegressor
     from hornbeam.config import config_context, get_config, set_config
     from hornbeam.core import (
         Booster,
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AutoClassifier",
+    "AutoRegressor",
     "Booster",
     "DMatrix",
     "DataIter",
@@ -60,6 +64,7 @@ __all__ = [
     "train",
 ]
 _MODULES = {
+    "auto": ("AutoClassifier", "AutoRegressor"),
     "callback": (),
     "compat": (),
     "config": ("config_context", "get_config", "set_config"),

@@ -46,19 +46,25 @@ class Record:
 
     def store(self, booster: Booster) -> None:
         """A model with nothing to remember gets no record."""
+        booster._notes.pop(_KEY, None)
+        if len(entry := self.entry()) > 1:
+            booster._notes[_KEY] = entry
+
+    def entry(self) -> dict[str, Any]:
         entry = {key: value for key in _PLAIN if (value := getattr(self, key))}
         if self.classes is not None:
             entry["class_type"], entry["classes"] = _written(self.classes)
         if self.missing is not None and not math.isnan(self.missing):
             entry["missing"] = repr(float(self.missing))  # JSON has no number for "inf".
-        booster._notes.pop(_KEY, None)
-        if entry:
-            booster._notes[_KEY] = {"version": _VERSION, **entry}
+        return {"version": _VERSION, **entry}
 
     @classmethod
     def of(cls, booster: Booster) -> "Record":
         entry = booster._notes.get(_KEY, {"version": _VERSION})
-        class_count = describe(booster).classes
+        return cls.from_entry(entry, describe(booster).classes)
+
+    @classmethod
+    def from_entry(cls, entry: dict[str, Any], class_count: int) -> "Record":
         try:
             if entry["version"] <= _VERSION:
                 return cls._parsed(entry, class_count)

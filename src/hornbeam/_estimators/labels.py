@@ -53,7 +53,7 @@ def classes_of(labels: Labels) -> Labels:
         if odd.size:
             raise HornbeamError(
                 f"Class labels cannot be continuous or infinite, but y holds {odd[0]}. "
-                "Use XGBRegressor to predict a number."
+                "Use a regressor to predict a number."
             )
     if are_numbered(classes, max(len(classes), 2)):
         return np.arange(max(len(classes), 2))

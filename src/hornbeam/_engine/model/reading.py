@@ -57,6 +57,7 @@ def read_document(content: bytes) -> Any:
 
 def model_from(document: Any) -> Model:
     check(not isinstance(document, list), "it is a list, as a dump is, and dumps cannot be loaded")
+    check(spelling.AUTO_KEY not in document, "load it with AutoClassifier or AutoRegressor")
     learner = document["learner"]
     attributes = dict(learner["attributes"].items())
     check(all(isinstance(text, str) for text in attributes.values()), "an attribute is not text")

@@ -59,11 +59,14 @@ def _default_threads(process: int) -> int:
     return min(available, int(limit)) if limit.isdecimal() and int(limit) else available
 
 
+def count_threads(nthread: int) -> int:
+    asked = nthread if nthread > 0 else CONFIG.get().nthread
+    return asked if asked > 0 else _default_threads(os.getpid())
+
+
 def get_team(nthread: int) -> Team:
     """The calling thread's team. Use it for one operation, and never from another thread."""
-    process = os.getpid()
-    asked = nthread if nthread > 0 else CONFIG.get().nthread
-    threads = asked if asked > 0 else _default_threads(process)
+    process, threads = os.getpid(), count_threads(nthread)
     if threads == 1:
         return SOLO
     by_size: dict[int, _Workers] = vars(_owned).setdefault("by_size", {})

@@ -1,0 +1,122 @@
+"""A ridge model with a bent line for each number and an effect for each category."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hornbeam._auto.folds import Validation
+from hornbeam._auto.groups import Grouping
+from hornbeam._auto.targets import Target
+from hornbeam._engine.arrays import F32, F64, I64, Mask
+from hornbeam._models import linear_weights
+
+_PIECES = 4
+_PIECE_SCALE = 0.3  # Beside the straight line's, so that bends are penalised more.
+_PENALTY = {"squared": 15.0, "binary": 4.5, "classes": 4.5}
+_SWEEPS = 20
+_MOST_CELLS = 20_000_000  # Rows by terms by outputs. Trees need no help with more data.
+
+
+class Ramps(NamedTuple):
+    """A term is `(clip(value, low, high) - centre) * slope`, or `absent` for a missing value."""
+
+    features: I64
+    lows: F32
+    highs: F32
+    centres: F32
+    slopes: F32
+    absent: F32
+
+    @classmethod
+    def of(cls, values: F32, is_coded: Mask) -> "Ramps":
+        terms = [
+            (feature, *term)
+            for feature in np.flatnonzero(~is_coded)
+            for term in _terms(values[:, feature])
+        ]
+        features, *rest = np.array(terms, np.float64).reshape(-1, len(cls._fields)).T
+        return cls(features.astype(np.int64), *(each.astype(np.float32) for each in rest))
+
+    def terms(self, values: F32) -> F32:
+        own = values[:, self.features]
+        ramps = (own.clip(self.lows, self.highs) - self.centres) * self.slopes
+        return np.where(np.isnan(own), self.absent, ramps)
+
+
+def _terms(column: F32) -> list[tuple[float, ...]]:
+    present = column[~np.isnan(column)].astype(np.float64)
+    terms: list[tuple[float, ...]] = [(0, 0, 0, 0, 1)] if 0 < len(present) < len(column) else []
+    if not len(present):
+        return terms
+    knots = np.unique(np.quantile(present, np.linspace(0, 1, _PIECES + 1), method="nearest"))
+    spans = [(knots[0], knots[-1], 1.0)]
+    if len(knots) > 2:
+        spans += [(knots[at], knots[at + 1], _PIECE_SCALE) for at in range(len(knots) - 1)]
+    for low, high, scale in spans:
+        ramp = present.clip(low, high)
+        if (spread := ramp.std()) > np.finfo(np.float32).tiny:
+            terms.append((low, high, ramp.mean(), scale / spread, 0))
+    return terms
+
+
+@dataclass(frozen=True)
+class Additive:
+    ramps: Ramps
+    coefficients: F64  # For the ramps, then each category's groups, then the bias; by outputs.
+    typical: F64  # The mean of each of those terms in training.
+
+    def design(self, values: F32, categories: Sequence[Grouping]) -> Any:
+        return _design(self.ramps, values, categories)
+
+    def margins(self, design: Any) -> F64:
+        return np.asarray(design @ self.coefficients)
+
+
+def _design(ramps: Ramps, values: F32, categories: Sequence[Grouping]) -> Any:
+    """Sparse, with an entry for each ramp, each category and the bias in every row."""
+    rows, count = len(values), len(ramps.features)
+    starts = np.cumsum([count, *(each.size for each in categories)])
+    places = np.column_stack(
+        [
+            np.broadcast_to(np.arange(count), (rows, count)),
+            *(start + each.groups(values) for start, each in zip(starts, categories, strict=False)),
+            np.full(rows, starts[-1]),
+        ]
+    )
+    entries = np.ones(places.shape, np.float32)
+    entries[:, :count] = ramps.terms(values)
+    parts = entries.ravel(), places.ravel(), np.arange(rows + 1) * places.shape[1]
+    return sparse.csr_array(parts, shape=(rows, starts[-1] + 1))
+
+
+class Fitted(NamedTuple):
+    model: Additive  # The folds' mean, without the prior.
+    starts: list[F64]  # Each fold's margins for all rows.
+    margins: F64  # Out of fold.
+
+
+def fit_additive(
+    values: F32,
+    is_coded: Mask,
+    categories: Sequence[Grouping],
+    target: Target,
+    validation: Validation,
+    deadline: float,
+) -> Fitted | None:
+    if values.size * target.outputs > _MOST_CELLS:
+        return None
+    ramps = Ramps.of(values, is_coded)
+    cells = len(values) * (len(ramps.features) + len(categories)) * target.outputs
+    if not 0 < cells <= _MOST_CELLS:
+        return None
+    design = _design(ramps, values, categories)
+    terms, penalty = design[:, :-1], _PENALTY[target.loss] / len(validation.folds.trained[0])
+    params = {"booster": "gblinear", "eta": 0.8, "lambda": penalty}
+    boosted = validation.boost(target, lambda _: terms, params, _SWEEPS, deadline)
+    weights = np.array([linear_weights(each) for each in boosted.boosters], np.float64)
+    starts = [target.prior + design @ each for each in weights]
+    typical = design.T @ target.weights / target.weights.sum()
+    return Fitted(Additive(ramps, weights.mean(axis=0), typical), starts, boosted.margins)

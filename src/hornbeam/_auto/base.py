@@ -1,0 +1,206 @@
+"""What the two estimators share: their parameters, reading rows, explaining and saving."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from numbers import Real
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from hornbeam._auto import recipe, storage
+from hornbeam._auto.columns import Schema
+from hornbeam._auto.frames import read_frame
+from hornbeam._auto.storage import Model
+from hornbeam._engine.arrays import F32, F64, Array
+from hornbeam._engine.data.fields import read_weights
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.params import parse_value
+from hornbeam._engine.runtime.files import write_atomically
+from hornbeam._engine.runtime.threads import count_threads
+from hornbeam._estimators.inputs import in_memory
+from hornbeam._record import Record
+from hornbeam.config import config_context
+
+
+class AutoModel(BaseEstimator):  # type: ignore[misc]
+    _model: Model
+
+    def __init__(
+        self,
+        *,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+    ) -> None:
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.non_deterministic = self.time_limit is not None
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    # Fitting
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a frame or an array, which may hold text, categories, dates and nulls."""
+        return self._fit(X, y, sample_weight, Record(), lambda: None)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, record: Record, step_done: Callable[[], None]
+    ) -> Self:
+        """`record` has what the command line must remember of its file."""
+        job = recipe.Job(self._threads, self._random(), self._deadline(), step_done)
+        frame, has_names = read_frame(X)
+        labels, weights = self._labels(y, len(frame)), _weights(sample_weight, len(frame))
+        if not frame.columns:
+            raise HornbeamError(
+                f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
+            )
+        if (count := np.count_nonzero(weights)) < 2:
+            raise HornbeamError(f"Fitting needs 2 rows or more, but X has {count} sample(s).")
+        schema = Schema.of(frame, has_names)
+        values = schema.read(frame, has_names)[weights > 0]
+        with config_context(nthread=job.threads):
+            self._model = self._learn(schema, values, labels, weights, record, job)
+        return self
+
+    def _learn(
+        self, schema: Schema, values: F32, y: Array, weights: F64, record: Record, job: recipe.Job
+    ) -> Model:
+        """`y` and `weights` also have the rows of no weight, which `values` lacks."""
+        raise NotImplementedError
+
+    def _read_target(self, y: Any) -> Array:
+        raise NotImplementedError
+
+    def _labels(self, y: Any, rows: int) -> Array:
+        if y is None:
+            raise HornbeamError("fit requires y to be passed, but the target y is None.")
+        y = in_memory(y)
+        if len(shape := np.asarray(y).shape) != 1:
+            column_or_1d(np.empty(shape, np.bool_), warn=True)
+        labels = self._read_target(y)
+        if len(labels) != rows:
+            raise HornbeamError(f"y has {len(labels):,} values, but X has {rows:,} rows.")
+        return labels
+
+    @property
+    def _threads(self) -> int:
+        return count_threads(0 if self.n_jobs is None else parse_value("nthread", self.n_jobs))
+
+    def _random(self) -> np.random.Generator:
+        if isinstance(self.random_state, np.random.Generator):
+            return np.random.default_rng(self.random_state.integers(2**31))
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _deadline(self) -> float:
+        limit = math.inf if self.time_limit is None else self.time_limit
+        if not (isinstance(limit, Real) and limit > 0):
+            raise HornbeamError(f"time_limit must be seconds above 0, or None, not {limit!r}.")
+        return time.monotonic() + limit
+
+    # The fitted model
+
+    @property
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self._model
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted.ensemble.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        schema = self._fitted.ensemble.schema
+        if not schema.has_names:
+            raise AttributeError("feature_names_in_ exists only after fitting on named columns.")
+        return np.array(schema.names, object)
+
+    @property
+    def feature_importances_(self) -> F64:
+        """Each column's share in how far predictions move, on a sample of the training rows."""
+        return self._fitted.importances.copy()
+
+    @property
+    def validation_loss_(self) -> float:
+        """The log loss or the root mean squared error, on rows while they were held out."""
+        return self._fitted.loss
+
+    def _on_rows(self, job: Callable[[F32], F64], X: Any) -> F64:
+        schema = self._fitted.ensemble.schema
+        frame, has_names = read_frame(X)
+        if not (has_names and schema.has_names) and len(frame.columns) != self.n_features_in_:
+            raise HornbeamError(
+                f"X has {len(frame.columns)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        with config_context(nthread=self._threads):
+            return job(schema.read(frame, has_names))
+
+    def _margins(self, X: Any) -> F64:
+        return self._on_rows(self._fitted.ensemble.margins, X)
+
+    def shap_values(self, X: Any) -> tuple[F64, F64]:
+        """Each column's share in each row's margin, and the bias. Together they add up to it.
+
+        A margin is a regressor's prediction, or a classifier's log-odds. The shares are rows by the
+        columns of training. Three classes or more add an axis to both, after the rows.
+        """
+        model = self._fitted
+        shares = self._on_rows(model.ensemble.shares, X) * model.unit
+        shares = shares[:, 0] if shares.shape[1] == 1 else shares
+        return shares[..., :-1], shares[..., -1] + model.origin
+
+    # Saving
+
+    def save_model(self, fname: str | os.PathLike[str]) -> None:
+        """Write JSON to a name that ends in `.json`, and UBJSON to any other, atomically."""
+        write_atomically(fname, storage.write(self._fitted, Path(fname).suffix.lower() == ".json"))
+
+    def load_model(self, fname: str | os.PathLike[str]) -> Self:
+        """Read a file from `save_model`. That runs no code, and a failure changes nothing."""
+        return self._load(Path(fname).expanduser().read_bytes(), f"'{fname!s}'")
+
+    def _load(self, content: bytes, origin: str) -> Self:
+        model = storage.read(content, origin)
+        if (model.spread is None) != is_classifier(self):
+            other = "AutoRegressor" if model.spread else "AutoClassifier"
+            raise HornbeamError(f"{origin} is a model of {other}. Load it with that class.")
+        self._model = model
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the model file's bytes, so that pickles outlive any private class."""
+        state = dict(vars(self))
+        if "_model" in state:
+            state["_model"] = storage.write(self._model, as_json=False)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        AutoModel.__init__(self)  # For parameters that are newer than the pickle.
+        for name in state.keys() - {"_model"}:
+            setattr(self, name, state[name])
+        if "_model" in state:
+            self._load(state["_model"], "The pickle")
+
+
+def _weights(given: Any, rows: int) -> F64:
+    if given is None:
+        return np.ones(rows)
+    weights = read_weights(given, "sample_weight", rows, "samples").astype(np.float64)
+    if not weights.any():
+        raise HornbeamError("sample_weight is zero in every row.")
+    return weights / float(weights[weights > 0].mean())

@@ -1,0 +1,34 @@
+"""How much each member counts."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from hornbeam._auto.targets import Target, average
+from hornbeam._engine.arrays import F64
+
+_PULL = 5.0  # Toward equal weights that sum to 1, in units of log likelihood.
+_MOST, _LEAST = 1.5, 0.03
+
+
+def blend(target: Target, prior: F64, margins: list[F64]) -> F64:
+    """The weights with the least loss out of fold. They need not sum to 1, and so calibrate."""
+    steps, rows = np.array(margins) - prior, len(target.weights)
+    # Squared errors are a log likelihood only in units of their variance.
+    unit = 2 * min(map(target.score, margins)) + 1e-12 if target.loss == "squared" else 1
+
+    def objective(weights: F64, steps: F64) -> tuple[float, F64]:
+        blended, away = prior + np.einsum("m,mik->ik", weights, steps), weights - 1 / len(weights)
+        by_row = np.einsum("mik,ik->im", steps, target.residuals(blended))
+        return (
+            target.score(blended) * rows / unit + _PULL * np.square(away).sum(),
+            -average(by_row, target.weights) * rows / unit + 2 * _PULL * away,
+        )
+
+    weights, kept = np.zeros(len(steps)), np.arange(len(steps))
+    while True:
+        start, bounds = np.full(len(kept), 1 / len(kept)), [(0, _MOST)] * len(kept)
+        weights[kept] = minimize(objective, start, (steps[kept],), jac=True, bounds=bounds).x
+        if len(kept) == 1 or weights[kept].min() >= _LEAST:
+            return weights
+        weakest = weights[kept].argmin()  # It would cost more to keep than it gives.
+        weights[kept[weakest]], kept = 0, np.delete(kept, weakest)

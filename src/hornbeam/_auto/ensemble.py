@@ -1,0 +1,132 @@
+"""A fitted model: its margins, and each column's share in them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hornbeam._auto.additive import Additive
+from hornbeam._auto.columns import Schema
+from hornbeam._auto.groups import Grouping, Statistics
+from hornbeam._engine.arrays import F32, F64, Array
+from hornbeam.core import Booster, DMatrix
+
+_CELLS_AT_ONCE = 2**21
+
+
+class Member(NamedTuple):
+    """Each booster reads as many of its fold's inputs as it has features, from the first."""
+
+    weight: float
+    boosters: list[Booster]  # One for each fold.
+
+    def margins(self, inputs: F32, fold: int) -> F64:
+        booster = self.boosters[fold]
+        own = inputs[:, : booster.num_features()]
+        margins = booster.inplace_predict(own, predict_type="margin", strict_shape=True)
+        return margins.astype(np.float64) * (self.weight / len(self.boosters))
+
+    def shares(self, inputs: F32, fold: int, exact: bool) -> F64:
+        """Rows by outputs by the booster's features, and then the bias."""
+        booster = self.boosters[fold]
+        matrix = DMatrix(inputs[:, : booster.num_features()])
+        shares = booster.predict(
+            matrix, pred_contribs=True, approx_contribs=not exact, strict_shape=True
+        )
+        return shares.astype(np.float64) * (self.weight / len(self.boosters))
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    schema: Schema
+    prior: F64
+    statistics: list[Statistics]  # For each category in turn, and then for each cross.
+    additive: Additive | None
+    members: list[Member]
+
+    @property
+    def categories(self) -> list[Grouping]:
+        return [each.grouping for each in self.statistics[: self.schema.is_coded.sum()]]
+
+    @property
+    def input_features(self) -> list[tuple[int, ...]]:
+        """The features that each of the trees' inputs comes from."""
+        plain = [(feature,) for feature in np.flatnonzero(~self.schema.is_coded).tolist()]
+        grouped = [[each.grouping.features] * each.tables.shape[2] for each in self.statistics]
+        return [*plain, *(features for each in grouped for features in each)]
+
+    def inputs(self, values: F32, folds: int) -> Iterator[F32]:
+        plain = values[:, ~self.schema.is_coded]
+        found = [(each.tables, each.grouping.groups(values)) for each in self.statistics]
+        for fold in range(folds):
+            yield np.hstack([plain, *(tables[fold, groups] for tables, groups in found)])
+
+    def in_blocks(self, job: Callable[[F32], F64], values: F32) -> F64:
+        """A row's inputs take many times the room of its values."""
+        step = max(1, _CELLS_AT_ONCE // len(self.input_features))
+        blocks = [values[start : start + step] for start in range(0, len(values) or 1, step)]
+        return np.concatenate([job(block) for block in blocks])
+
+    def _by_member(self, values: F32) -> Iterator[tuple[Member, F32, int]]:
+        folds = len(self.members[0].boosters) if self.members else 0
+        for fold, inputs in enumerate(self.inputs(values, folds)):
+            yield from ((member, inputs, fold) for member in self.members)
+
+    def margins(self, values: F32) -> F64:
+        """Rows by outputs."""
+
+        def of_block(block: F32) -> F64:
+            margins = np.tile(self.prior, (len(block), 1))
+            if self.additive:
+                margins += self.additive.margins(self.additive.design(block, self.categories))
+            for member, inputs, fold in self._by_member(block):
+                margins += member.margins(inputs, fold)
+            return margins
+
+        return self.in_blocks(of_block, values)
+
+    def shares(self, values: F32, exact: bool = True) -> F64:
+        """Rows by outputs by columns, and then the bias. Together they are the margins."""
+        owners = self._owners([*self.input_features, ()])
+
+        def of_block(block: F32) -> F64:
+            shape = len(block), len(self.prior)
+            by_input = np.zeros((*shape, owners.shape[0]))
+            by_input[..., -1] = self.prior
+            for member, inputs, fold in self._by_member(block):
+                own = member.shares(inputs, fold, exact)
+                by_input[..., : own.shape[2] - 1] += own[..., :-1]
+                by_input[..., -1] += own[..., -1]
+            shares = by_input.reshape(-1, owners.shape[0]) @ owners
+            return np.asarray(
+                shares.reshape(*shape, owners.shape[1]) + self._additive_shares(block)
+            )
+
+        return self.in_blocks(of_block, values)
+
+    def _additive_shares(self, values: F32) -> F64 | float:
+        if not self.additive:
+            return 0.0
+        terms: list[tuple[int, ...]] = [(each,) for each in self.additive.ramps.features.tolist()]
+        terms += [each.features for each in self.categories for _ in range(each.size)]
+        design, owners = self.additive.design(values, self.categories), self._owners([*terms, ()])
+        by_output = []
+        for coefficients in self.additive.coefficients.T:
+            effects = sparse.diags_array(coefficients) @ owners
+            typical = self.additive.typical @ effects
+            by_output.append((design @ effects).toarray() - typical)
+            by_output[-1][:, -1] += typical.sum()
+        return np.stack(by_output, axis=1)
+
+    def _owners(self, sources: list[tuple[int, ...]]) -> Array:
+        """A sparse matrix that shares each item equally among its features' columns.
+
+        An item that comes from no feature goes to the bias.
+        """
+        bias = len(self.schema.columns)
+        owned = [self.schema.sources[list(each)].tolist() or [bias] for each in sources]
+        counts = np.array([len(each) for each in owned])
+        places = np.repeat(np.arange(len(owned)), counts), np.concatenate(owned)
+        return sparse.csr_array((np.repeat(1 / counts, counts), places), (len(owned), bias + 1))  # type: ignore[no-any-return]

@@ -1,0 +1,145 @@
+"""Cross-validation in which all of the folds' models take the same number of rounds."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from hornbeam._auto.targets import Target
+from hornbeam._engine.arrays import F64, I64, Array
+from hornbeam.config import config_context, get_config
+from hornbeam.core import Booster, DMatrix
+
+T = TypeVar("T")
+
+_FOLDS = 5
+_ENOUGH_VALIDATED = 20_000  # For each fold.
+_ENOUGH_TRAINED = 500_000  # Over all of the folds.
+_STEP = 10
+_PATIENCE, _PATIENCE_SHARE = 20, 0.1
+_LEAST_GAIN = 1e-4
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Large data needs few models, and then only some of its rows are ever held out."""
+
+    held_out: list[I64]
+    rows: int
+
+    @classmethod
+    def of(cls, labels: Array, random: np.random.Generator) -> "Folds":
+        """Rows are dealt out in the order of their labels, so that the folds are alike."""
+        rows = len(labels)
+        parts = min(rows, max(_FOLDS, rows // _ENOUGH_VALIDATED))
+        order = random.permutation(rows)
+        order = order[np.argsort(labels[order], kind="stable")]
+        count = min(parts, _FOLDS, max(1, _ENOUGH_TRAINED // rows))
+        dealt = np.full((-(-rows // parts), parts), -1)
+        dealt.flat[:rows] = order
+        hands = random.permuted(dealt, axis=1).T[:count]
+        return cls([np.sort(hand[hand >= 0]) for hand in hands], rows)
+
+    def __len__(self) -> int:
+        return len(self.held_out)
+
+    @cached_property
+    def trained(self) -> list[I64]:
+        return [np.delete(np.arange(self.rows), rows) for rows in self.held_out]
+
+    @cached_property
+    def validated(self) -> I64:
+        """The rows that out-of-fold margins are for, in their order."""
+        return np.concatenate(self.held_out)
+
+
+class Boosted(NamedTuple):
+    boosters: list[Booster]  # One for each fold.
+    margins: F64  # Out of fold.
+    rounds: int
+
+
+class _Run:
+    """One fold's model, with the rows that train it and those that judge it."""
+
+    def __init__(self, params: dict[str, Any], trained: DMatrix, held_out: DMatrix) -> None:
+        self.booster = Booster(params, [trained])
+        self._trained, self._held_out = trained, held_out
+
+    def advance(self, rounds: int, deadline: float) -> Array:
+        for _ in range(rounds):
+            self.booster.update(self._trained, 0)
+            if time.monotonic() > deadline:
+                break
+        self.booster.eval(self._held_out)  # It keeps the margins, so each tree is walked once.
+        return self.booster.predict(self._held_out, output_margin=True, strict_shape=True)
+
+
+@dataclass(frozen=True)
+class Validation:
+    folds: Folds
+    pool: ThreadPoolExecutor
+    threads: int  # For each fold.
+    random: np.random.Generator
+
+    def each_fold(self, job: Callable[[int], T]) -> list[T]:
+        config = get_config() | {"nthread": self.threads}
+
+        def configured(fold: int) -> T:
+            with config_context(**config):
+                return job(fold)
+
+        return list(self.pool.map(configured, range(len(self.folds))))
+
+    def boost(
+        self,
+        target: Target,
+        features: Callable[[int], Any],
+        params: dict[str, Any],
+        most_rounds: int,
+        deadline: float,
+        starts: Sequence[F64] | None = None,
+    ) -> Boosted:
+        """Stop where the loss over all held-out rows is least, which one fold shows only roughly.
+
+        `features` and `starts` give each fold its values and its first margins, for all rows.
+        """
+        folds, seed = self.folds, int(self.random.integers(2**31))
+        params = target.parameters | params
+
+        def begin(fold: int) -> _Run:
+            values = features(fold)
+            start = np.broadcast_to(starts[fold] if starts else target.prior, target.outcomes.shape)
+            trained, held_out = (
+                DMatrix(
+                    values[rows],
+                    target.labels[rows],
+                    weight=target.weights[rows],
+                    base_margin=start[rows],
+                )
+                for rows in (folds.trained[fold], folds.held_out[fold])
+            )
+            return _Run(params | {"seed": seed + fold}, trained, held_out)
+
+        runs, judge = self.each_fold(begin), target[folds.validated]
+        if params.get("booster") == "gblinear":  # It converges, and keeps no rounds apart.
+            margins = self._advance(runs, most_rounds, deadline)
+            return Boosted([run.booster.reset() for run in runs], margins, most_rounds)
+        least, best, rounds = np.inf, Boosted([], np.empty(0), 0), 0
+        while rounds < most_rounds:
+            margins, rounds = self._advance(runs, _STEP, deadline), rounds + _STEP
+            if (loss := judge.score(margins)) < least * (1 - _LEAST_GAIN):
+                least, best = loss, Boosted([], margins, rounds)
+            is_stale = rounds - best.rounds >= _PATIENCE + _PATIENCE_SHARE * best.rounds
+            if is_stale or time.monotonic() > deadline:
+                break
+        kept = [run.booster[: min(best.rounds, run.booster.num_boosted_rounds())] for run in runs]
+        return best._replace(boosters=kept)
+
+    def _advance(self, runs: list[_Run], rounds: int, deadline: float) -> F64:
+        margins = self.each_fold(lambda fold: runs[fold].advance(rounds, deadline))
+        return np.concatenate(margins, dtype=np.float64)

@@ -1,0 +1,185 @@
+"""The model file, as docs/formats.md lays it out. Reading checks all that prediction trusts."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam._auto.additive import Additive, Ramps
+from hornbeam._auto.columns import WIDTHS, Column, Schema
+from hornbeam._auto.ensemble import Ensemble, Member
+from hornbeam._auto.groups import Grouping, Statistics
+from hornbeam._auto.intervals import Spread
+from hornbeam._engine.arrays import F64, Array
+from hornbeam._engine.data.names import require_unique
+from hornbeam._engine.errors import NewerFormatError
+from hornbeam._engine.model import ubjson
+from hornbeam._engine.model.checks import all_below, array_of, check, text_in
+from hornbeam._engine.model.reading import read_document, reading
+from hornbeam._engine.model.spelling import AUTO_KEY
+from hornbeam._engine.model.writing import to_json
+from hornbeam._record import Record
+from hornbeam.core import Booster
+
+_FORMAT = 1
+
+
+class Model(NamedTuple):
+    """All that a fitted estimator knows. A classifier has no `spread`, and its `unit` is 1."""
+
+    ensemble: Ensemble
+    spread: Spread | None
+    origin: float  # A prediction is `origin + unit * margin`.
+    unit: float
+    loss: float
+    importances: F64
+    record: Record
+
+
+def write(model: Model, as_json: bool) -> bytes:
+    ensemble, additive, spread = model.ensemble, model.ensemble.additive, model.spread
+    description = {
+        "origin": model.origin,
+        "unit": model.unit,
+        "loss": model.loss,
+        "record": model.record.entry(),
+        "has_names": ensemble.schema.has_names,
+        "columns": [
+            vars(each) | {"levels": each.levels.tolist()} for each in ensemble.schema.columns
+        ],
+    }
+    document: dict[str, Any] = {
+        AUTO_KEY: _FORMAT,
+        "description": json.dumps(description),
+        "prior": ensemble.prior,
+        "importances": model.importances,
+        "statistics": [
+            {
+                "features": np.array(grouping.features, np.int64),
+                "keys": grouping.keys.view(np.int32),  # JSON's readers would round 64 bits.
+                "shape": np.array(tables.shape, np.int64),
+                "tables": tables.ravel(),
+            }
+            for grouping, tables in ensemble.statistics
+        ],
+        "members": [_written(member, as_json) for member in ensemble.members],
+    }
+    if additive:
+        numbers = {"coefficients": additive.coefficients.ravel(), "typical": additive.typical}
+        document["additive"] = additive.ramps._asdict() | numbers
+    if spread:
+        document["spread"] = _written(spread.member, as_json) | {"scores": spread.scores}
+    return to_json(document).encode() if as_json else ubjson.dumps(document)
+
+
+def _written(member: Member, as_json: bool) -> dict[str, Any]:
+    files = [
+        each.save_raw("json").decode() if as_json else np.frombuffer(each.save_raw(), np.uint8)
+        for each in member.boosters
+    ]
+    return {"weight": np.array([member.weight]), "boosters": files}
+
+
+def read(content: bytes, origin: str) -> Model:
+    """`origin` names the content in an error."""
+    with reading(origin, "model of AutoClassifier or AutoRegressor"):
+        document = read_document(content)
+        check("learner" not in document, "it is a single booster. Load it with Booster")
+        if document[AUTO_KEY] > _FORMAT:
+            raise NewerFormatError(origin, document[AUTO_KEY], _FORMAT)
+        description = json.loads(text_in(document, "description"))
+        ensemble = _ensemble(document, _schema(description))
+        outputs, spread = len(ensemble.prior), None
+        if "spread" in document:
+            check(outputs == 1, "it has intervals for several outputs")
+            spread = _spread(document["spread"], len(ensemble.input_features) + 1)
+        importances = array_of(document, "importances", np.float64, len(ensemble.schema.columns))
+        start, unit, loss = (_number(description, key) for key in ("origin", "unit", "loss"))
+        check(unit > 0, "its unit is not above 0")
+        record = Record.from_entry(description["record"], max(outputs, 2))
+        check((spread is None) != (record.classes is None), "it needs classes, or else intervals")
+        return Model(ensemble, spread, start, unit, loss, importances, record)
+
+
+def _number(document: Any, key: str) -> float:
+    return float(array_of({key: [document[key]]}, key, np.float64)[0])
+
+
+def _schema(description: Any) -> Schema:
+    columns = []
+    for each in description["columns"]:
+        kind, levels = each["kind"], each["levels"]
+        types = set(map(type, levels))
+        check(kind in WIDTHS, "a column is of an unknown kind")
+        check(kind == "category" or not levels, "a column has categories, but is of another kind")
+        check(isinstance(levels, list) and types in (set(), {int}, {str}), "categories are mixed")
+        check(len(set(levels)) == len(levels), "a column's categories repeat")
+        levels = np.array(levels, object if types != {int} else None)
+        numbers = _number(each, "origin"), levels, _number(each, "novelty")
+        columns.append(Column(text_in(each, "name"), kind, *numbers))
+    check(columns, "it has no columns")
+    schema = Schema(columns, bool(description["has_names"]))
+    require_unique(schema.names)
+    return schema
+
+
+def _ensemble(document: Any, schema: Schema) -> Ensemble:
+    prior, width = array_of(document, "prior", np.float64), len(schema.sources)
+    check(len(prior) not in (0, 2), "its prior has the wrong length")
+    statistics = [_statistics(each, width) for each in document["statistics"]]
+    coded = [(feature,) for feature in np.flatnonzero(schema.is_coded).tolist()]
+    categories = [each.grouping for each in statistics[: len(coded)]]
+    check([each.features for each in categories] == coded, "a category lacks its statistics")
+    additive = None
+    if "additive" in document:
+        groups = sum(each.size for each in categories)
+        additive = _additive(document["additive"], width, groups, len(prior))
+    inputs = width - len(coded) + sum(each.tables.shape[2] for each in statistics)
+    members = [_member(each, inputs, len(prior)) for each in document["members"]]
+    folds = {len(each.tables) for each in statistics} | {len(each.boosters) for each in members}
+    check(len(folds) <= 1, "its parts have different numbers of folds")
+    return Ensemble(schema, prior, statistics, additive, members)
+
+
+def _features(document: Any, width: int) -> Array:
+    features = array_of(document, "features", np.int64)
+    check(all_below(features, width), "it names a feature that it lacks")
+    return features
+
+
+def _statistics(document: Any, width: int) -> Statistics:
+    features, keys = _features(document, width), array_of(document, "keys", np.int32).view(np.int64)
+    check(len(features) and len(keys) and (keys[1:] > keys[:-1]).all(), "its groups are not sorted")
+    grouping = Grouping(tuple(features.tolist()), keys)
+    shape = array_of(document, "shape", np.int64, 3)
+    check(shape.min() > 0 and shape[1] == grouping.size, "its statistics do not fit their groups")
+    return Statistics(grouping, array_of(document, "tables", np.float32).reshape(shape))
+
+
+def _additive(document: Any, width: int, groups: int, outputs: int) -> Additive:
+    features = _features(document, width)
+    numbers = (array_of(document, key, np.float32, len(features)) for key in Ramps._fields[1:])
+    terms = len(features) + groups + 1
+    coefficients = array_of(document, "coefficients", np.float64, terms * outputs)
+    typical = array_of(document, "typical", np.float64, terms)
+    return Additive(Ramps(features, *numbers), coefficients.reshape(terms, outputs), typical)
+
+
+def _member(document: Any, inputs: int, outputs: int) -> Member:
+    boosters = []
+    for file in document["boosters"]:
+        check(isinstance(file, str | np.ndarray), "a booster is neither text nor bytes")
+        booster = Booster(model_file=file.encode() if isinstance(file, str) else file.tobytes())
+        own = booster._learner.model
+        check(booster.num_features() <= inputs, "a booster reads inputs that do not exist")
+        check(own.outputs == outputs, "a booster has the wrong number of outputs")
+        check(not (own.feature_names or own.feature_types), "a booster has features of its own")
+        boosters.append(booster)
+    check(boosters, "a member has no boosters")
+    return Member(float(array_of(document, "weight", np.float64, 1)[0]), boosters)
+
+
+def _spread(document: Any, inputs: int) -> Spread:
+    scores = array_of(document, "scores", np.float32)
+    check(len(scores) and (np.diff(scores, prepend=0) >= 0).all(), "its scores are not sorted")
+    return Spread(_member(document, inputs, 1), scores)
