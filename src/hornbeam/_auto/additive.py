@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hornbeam._auto.folds import Validation
+from hornbeam._auto.folds import Pace, Validation
 from hornbeam._auto.groups import Grouping
 from hornbeam._auto.targets import Target
 from hornbeam._engine.arrays import F32, F64, I64, Mask
@@ -16,7 +16,7 @@ from hornbeam._models import linear_weights
 _PIECES = 4
 _PIECE_SCALE = 0.3  # Beside the straight line's, so that bends are penalised more.
 _PENALTY = {"squared": 15.0, "binary": 4.5, "classes": 4.5}
-_SWEEPS = 20
+_PACE = Pace(0.8, 0.8, 15)
 _MOST_CELLS = 20_000_000  # Rows by terms by outputs. Trees need no help with more data.
 
 
@@ -114,8 +114,8 @@ def fit_additive(
         return None
     design = _design(ramps, values, categories)
     terms, penalty = design[:, :-1], _PENALTY[target.loss] / len(validation.folds.trained[0])
-    params = {"booster": "gblinear", "eta": 0.8, "lambda": penalty}
-    boosted = validation.boost(target, lambda _: terms, params, _SWEEPS, deadline)
+    params = {"booster": "gblinear", "lambda": penalty}
+    boosted = validation.boost(target, lambda _: terms, params, _PACE, deadline)
     weights = np.array([linear_weights(each) for each in boosted.boosters], np.float64)
     starts = [target.prior + design @ each for each in weights]
     typical = design.T @ target.weights / target.weights.sum()

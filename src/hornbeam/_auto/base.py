@@ -139,7 +139,14 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         """The log loss or the root mean squared error, on rows while they were held out."""
         return self._fitted.loss
 
-    def _on_rows(self, job: Callable[[F32], F64], X: Any) -> F64:
+    @property
+    def _objective(self) -> str:
+        model = self._fitted
+        if model.spread:
+            return "reg:squarederror"
+        return "binary:logistic" if len(model.ensemble.prior) == 1 else "multi:softprob"
+
+    def _read(self, X: Any) -> F32:
         schema = self._fitted.ensemble.schema
         frame, has_names = read_frame(X)
         if not (has_names and schema.has_names) and len(frame.columns) != self.n_features_in_:
@@ -147,11 +154,14 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
                 f"X has {len(frame.columns)} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
+        return schema.read(frame, has_names)
+
+    def _on_rows(self, job: Callable[[F32], F64], X: Any) -> F64:
         with config_context(nthread=self._threads):
-            return job(schema.read(frame, has_names))
+            return job(self._read(X))
 
     def _margins(self, X: Any) -> F64:
-        return self._on_rows(self._fitted.ensemble.margins, X)
+        return self._fitted.unscaled(self._on_rows(self._fitted.ensemble.margins, X))
 
     def shap_values(self, X: Any) -> tuple[F64, F64]:
         """Each column's share in each row's margin, and the bias. Together they add up to it.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from hornbeam._auto import recipe
+from hornbeam._auto import recipe, storage
 from hornbeam._auto.base import AutoModel
 from hornbeam._auto.columns import Schema
 from hornbeam._auto.storage import Model
@@ -51,7 +51,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
             raise HornbeamError(f"y has only one class, '{only}', but a classifier needs two.")
         target = Target.of_classes(labels, len(classes), weights[counted])
         ensemble, _, loss, importances = recipe.fit(schema, values, target, job)
-        return Model(ensemble, None, 0, 1, loss, importances, replace(record, classes=classes))
+        return Model(ensemble, None, 0.0, 1.0, loss, importances, replace(record, classes=classes))
 
     @property
     def classes_(self) -> Array:
@@ -100,7 +100,7 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
 
     def predict(self, X: Any) -> F64:
         """The expected value of the target in each row."""
-        return self._margins(X)[:, 0] * self._model.unit + self._model.origin
+        return self._margins(X)[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> F64:
         """For each row, a lower and an upper bound around its prediction.
@@ -108,9 +108,17 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         Of new rows like those of training, about the share `coverage` lies within its bounds.
         Rows that are harder to predict get wider ones.
         """
-        ensemble, spread, origin, unit, *_ = self._fitted
+        ensemble, spread, *_ = model = self._fitted
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise HornbeamError(f"coverage must be above 0 and below 1, not {coverage!r}.")
         assert spread is not None
         margins, reach = self._on_rows(lambda each: spread.reach(ensemble, each, coverage), X).T
-        return np.column_stack([margins - reach, margins + reach]) * unit + origin
+        return model.unscaled(np.column_stack([margins - reach, margins + reach]))
+
+
+def estimator_in(content: bytes, origin: str) -> AutoModel:
+    """Of whichever class a model file is for."""
+    model = storage.read(content, origin)
+    estimator = AutoRegressor() if model.spread else AutoClassifier()
+    estimator._model = model
+    return estimator

@@ -20,8 +20,9 @@ _FOLDS = 5
 _ENOUGH_VALIDATED = 20_000  # For each fold.
 _ENOUGH_TRAINED = 500_000  # Over all of the folds.
 _STEP = 10
+_ROUNDS_TO_DOUBLE = 40
 _PATIENCE, _PATIENCE_SHARE = 20, 0.1
-_LEAST_GAIN = 1e-4
+_LEAST_GAIN = 3e-4
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,17 @@ class Folds:
         return np.concatenate(self.held_out)
 
 
+class Pace(NamedTuple):
+    """A learning rate that rises, so that a table with much to learn needs few more rounds."""
+
+    first_rate: float
+    last_rate: float
+    most_rounds: int
+
+    def rate(self, rounds: int) -> float:
+        return min(self.first_rate * (1 + rounds / _ROUNDS_TO_DOUBLE), self.last_rate)
+
+
 class Boosted(NamedTuple):
     boosters: list[Booster]  # One for each fold.
     margins: F64  # Out of fold.
@@ -70,7 +82,8 @@ class _Run:
         self.booster = Booster(params, [trained])
         self._trained, self._held_out = trained, held_out
 
-    def advance(self, rounds: int, deadline: float) -> Array:
+    def advance(self, rounds: int, rate: float, deadline: float) -> Array:
+        self.booster.set_param("eta", rate)
         for _ in range(rounds):
             self.booster.update(self._trained, 0)
             if time.monotonic() > deadline:
@@ -100,7 +113,7 @@ class Validation:
         target: Target,
         features: Callable[[int], Any],
         params: dict[str, Any],
-        most_rounds: int,
+        pace: Pace,
         deadline: float,
         starts: Sequence[F64] | None = None,
     ) -> Boosted:
@@ -127,11 +140,12 @@ class Validation:
 
         runs, judge = self.each_fold(begin), target[folds.validated]
         if params.get("booster") == "gblinear":  # It converges, and keeps no rounds apart.
-            margins = self._advance(runs, most_rounds, deadline)
-            return Boosted([run.booster.reset() for run in runs], margins, most_rounds)
+            margins = self._advance(runs, pace.most_rounds, pace.last_rate, deadline)
+            return Boosted([run.booster.reset() for run in runs], margins, pace.most_rounds)
         least, best, rounds = np.inf, Boosted([], np.empty(0), 0), 0
-        while rounds < most_rounds:
-            margins, rounds = self._advance(runs, _STEP, deadline), rounds + _STEP
+        while rounds < pace.most_rounds:
+            margins = self._advance(runs, _STEP, pace.rate(rounds), deadline)
+            rounds += _STEP
             if (loss := judge.score(margins)) < least * (1 - _LEAST_GAIN):
                 least, best = loss, Boosted([], margins, rounds)
             is_stale = rounds - best.rounds >= _PATIENCE + _PATIENCE_SHARE * best.rounds
@@ -140,6 +154,6 @@ class Validation:
         kept = [run.booster[: min(best.rounds, run.booster.num_boosted_rounds())] for run in runs]
         return best._replace(boosters=kept)
 
-    def _advance(self, runs: list[_Run], rounds: int, deadline: float) -> F64:
-        margins = self.each_fold(lambda fold: runs[fold].advance(rounds, deadline))
+    def _advance(self, runs: list[_Run], rounds: int, rate: float, deadline: float) -> F64:
+        margins = self.each_fold(lambda fold: runs[fold].advance(rounds, rate, deadline))
         return np.concatenate(margins, dtype=np.float64)

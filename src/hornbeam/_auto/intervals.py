@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hornbeam._auto.ensemble import Ensemble, Member
-from hornbeam._auto.folds import Folds, Validation
+from hornbeam._auto.folds import Folds, Pace, Validation
 from hornbeam._auto.targets import Target
 from hornbeam._engine.arrays import F32, F64
 from hornbeam._engine.errors import HornbeamError
 
-_PARAMS = {"eta": 0.15, "max_depth": 4, "max_bin": 64, "min_child_weight": 20, "lambda": 30}
-_MOST_ROUNDS = 150
+_PARAMS = {"max_depth": 4, "max_bin": 64, "min_child_weight": 20, "lambda": 30}
+_PACE = Pace(0.15, 0.3, 60)
 _FLOOR = 0.02  # Of the mean error, since the gamma deviance of an exact fit is infinite.
 
 
@@ -51,6 +51,6 @@ def fit_spread(
     target = Target("gamma", sizes / sizes.mean(), np.ones(len(sizes)))
     validation = replace(validation, folds=Folds.of(target.labels, validation.random))
     values = _with_first(margins, inputs)
-    boosted = validation.boost(target, lambda _: values, _PARAMS, _MOST_ROUNDS, deadline)
+    boosted = validation.boost(target, lambda _: values, _PARAMS, _PACE, deadline)
     scores = np.abs(errors[validation.folds.validated]) * np.exp(-boosted.margins)
     return Spread(Member(1.0, boosted.boosters), np.sort(scores[:, 0]).astype(np.float32))

@@ -71,14 +71,11 @@ class _Fitting:
         job.step_done()
 
     def run(self) -> Result:
-        job, rate = self._job, portfolio.first_rate(len(self._values))
-        is_regression = self._target.loss == "squared"
+        job, is_regression = self._job, self._target.loss == "squared"
         deadline = job.after(0.85 if is_regression else 0.95)
         for setting in portfolio.PORTFOLIO:
-            if not self._forests:
-                rate = portfolio.later_rate(rate, self._grow(setting, rate, deadline).rounds)
-            elif time.monotonic() < deadline and (not setting.with_crosses or self._cross()):
-                self._grow(setting, rate, deadline)
+            if not self._forests or (time.monotonic() < deadline and self._prepare(setting)):
+                self._grow(setting, deadline)
             job.step_done()
         weights, margins = self._blend()
         ensemble = self._ensemble(weights)
@@ -104,14 +101,17 @@ class _Fitting:
         plain = self._values[:, ~self._schema.is_coded]
         return np.hstack([plain, *(each.columns[fold] for each in self._grouped)])
 
-    def _grow(self, setting: Setting, rate: float, deadline: float) -> Boosted:
+    def _prepare(self, setting: Setting) -> bool:
+        """Whether such a forest is likely to repay its time."""
+        if setting.after_additive:
+            return self._additive is not None and bool(self._blend()[0][-1])
+        return not setting.with_crosses or self._cross()
+
+    def _grow(self, setting: Setting, deadline: float) -> None:
         starts = self._additive.starts if self._additive and setting.after_additive else None
-        params = setting.parameters(self._target, rate)
-        boosted = self._validation.boost(
-            self._target, self._inputs, params, portfolio.MOST_ROUNDS, deadline, starts
-        )
+        params, pace = setting.parameters(self._target), setting.pace(self._target)
+        boosted = self._validation.boost(self._target, self._inputs, params, pace, deadline, starts)
         self._forests.append((setting, boosted))
-        return boosted
 
     def _cross(self) -> bool:
         """Add statistics for the groups that the members so far get wrong, if there are any."""

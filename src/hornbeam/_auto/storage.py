@@ -35,6 +35,9 @@ class Model(NamedTuple):
     importances: F64
     record: Record
 
+    def unscaled(self, margins: F64) -> F64:
+        return margins * self.unit + self.origin
+
 
 def write(model: Model, as_json: bool) -> bytes:
     ensemble, additive, spread = model.ensemble, model.ensemble.additive, model.spread

@@ -64,7 +64,7 @@ class Examples:
         }
         return replace(self, **taken)
 
-    def matrix(self, task: Task, features: Features) -> DMatrix:
+    def targets(self, task: Task, features: Features) -> F64:
         if (
             task.classes is None
             and (marked := self.labels == missing_number(features.missing)).any()
@@ -73,6 +73,9 @@ class Examples:
                 f"the target is {features.missing} in {marked.sum():,} row(s) of '{self.source}'. "
                 "--missing applies to features, so these count as real values."
             )
+        return task.encode(self.labels, self.source)
+
+    def matrix(self, task: Task, features: Features) -> DMatrix:
         if task.objective.startswith("rank:") and self.queries is None:
             raise HornbeamError(
                 f"{task.objective} ranks the rows within each query. Name the queries' column with "
@@ -84,7 +87,7 @@ class Examples:
             base_margin=self.offsets,
             qid=self.queries,
             feature_names=features.names,
-            **self._label_fields(task.objective, task.encode(self.labels, self.source)),
+            **self._label_fields(task.objective, self.targets(task, features)),
         )
 
     def _label_fields(self, objective: str, labels: F64) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hornbeam._class_weights import class_weighted
-from hornbeam._cli.examples import Roles, read_examples
+from hornbeam._cli.examples import Examples, Roles, read_examples
 from hornbeam._cli.features import Features, refuse_column_flags
 from hornbeam._cli.messages import note
 from hornbeam._cli.parameters import class_weight_of, positive_integer
@@ -27,21 +27,21 @@ class Job:
     record: Record
 
 
+@dataclass(frozen=True)
+class Files:
+    features: Features
+    task: Task
+    examples: dict[str, Examples]  # "train", and "valid" if there is one.
+    record: Record
+
+
 def prepare(
     data: str, valid: str | None, dialect: Dialect, roles: Roles, parameters: dict[str, Any]
 ) -> Job:
-    asked, num_class = parameters.get("objective"), positive_integer(parameters, "num_class")
-    with open_table(data, dialect) as table:
-        features, values = Features.of(
-            table, _not_features(table, roles), roles.missing, roles.date_format, roles.categories
-        )
-        examples = read_examples(table, values, features, roles, wants_classes(asked))
-    task = choose_task(examples.labels, examples.objective(asked), num_class)
-    note(f"Read {len(examples.labels):,} rows and {features.width:,} features from '{data}'.")
-    hint = "" if asked else " Set another with -p objective=NAME."
-    note(f"Objective: {task.describe()}.{hint}")
+    files = read_files(data, valid, dialect, roles, parameters)
+    task, features = files.task, files.features
+    matrices = {name: each.matrix(task, features) for name, each in files.examples.items()}
     parameters = dict(parameters)
-    matrices = {"train": examples.matrix(task, features)}
     if class_weight := parameters.pop("class_weight", None):
         _weigh_classes(matrices["train"], task, class_weight)
     if fraction := parameters.pop("validation_fraction", None):
@@ -52,18 +52,34 @@ def prepare(
         matrices["train"], matrices["valid"] = hold_out(
             matrices["train"], fraction, seed, stratified=has_classes
         )
+    return Job(parameters | task.parameters(), matrices, files.record)
+
+
+def read_files(
+    data: str, valid: str | None, dialect: Dialect, roles: Roles, parameters: dict[str, Any]
+) -> Files:
+    asked, num_class = parameters.get("objective"), positive_integer(parameters, "num_class")
+    with open_table(data, dialect) as table:
+        features, values = Features.of(
+            table, _not_features(table, roles), roles.missing, roles.date_format, roles.categories
+        )
+        examples = read_examples(table, values, features, roles, wants_classes(asked))
+    task = choose_task(examples.labels, examples.objective(asked), num_class)
+    note(f"Read {len(examples.labels):,} rows and {features.width:,} features from '{data}'.")
+    hint = "" if asked else " Set another with -p objective=NAME."
+    note(f"Objective: {task.describe()}.{hint}")
+    found = {"train": examples}
     if valid is not None:
         with open_table(valid, dialect) as table:
             if isinstance(table, SparseTable) != features.libsvm:
                 raise HornbeamError("--valid and DATA must both be libsvm files, or both tables.")
             values, mixed = features.read(table, None), examples.labels.dtype == object
-            examples = read_examples(table, values, features, roles, mixed)
-        matrices["valid"] = examples.matrix(task, features)
+            found["valid"] = read_examples(table, values, features, roles, mixed)
     number = missing_number(roles.missing)
     word = roles.missing if number is None else None
     dates = {(features.names or [])[at]: each for at, each in features.kinds.dates.items()}
     record = Record(task.labels(), number, word, features.libsvm, dates=dates, roles=roles.columns)
-    return Job(parameters | task.parameters(), matrices, replace(record, offset=[*roles.offset]))
+    return Files(features, task, found, replace(record, offset=[*roles.offset]))
 
 
 def _weigh_classes(matrix: DMatrix, task: Task, class_weight: str) -> None:

@@ -24,7 +24,7 @@ def read_judged(
     scorer: Scorer, table: Table | SparseTable, targets: Sequence[str], given: Roles
 ) -> Judged:
     """The user's flags come first, and then the columns that the model remembers."""
-    objective, classes = scorer.booster._objective_name, scorer.record.classes
+    objective, classes = scorer.objective, scorer.record.classes
     roles = replace(given, target=next(iter(targets), None), offset=scorer.record.offset)
     for flag, family in (("group", "rank:"), ("event", "survival:")):
         is_used = objective.startswith(family) or flag in scorer.record.roles

@@ -13,6 +13,10 @@ def predict(
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write here, and not to standard output.")
     ] = None,
+    coverage: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="For an --auto regressor: add bounds, such as 0.9."),
+    ] = None,
     ignore: options.Ignore = None,
     missing: options.Missing = None,
     sep: options.Sep = None,
@@ -28,13 +32,14 @@ def predict(
     """
     from hornbeam._cli.examples import read_offsets
     from hornbeam._cli.output import check_csv, write_csv
-    from hornbeam._cli.scoring import Scorer
+    from hornbeam._cli.scoring import open_scorer
     from hornbeam._tables import open_table
 
     if out is not None:
         check_csv(out, "--out", inputs=[model, data])
-    scorer = Scorer(model, missing)
+    scorer = open_scorer(model, missing)
     with open_table(data, options.dialect(sep, decimal, skip, encoding)) as table:
         values = scorer.features.read(table, date_format, ignore or [])
         offsets = read_offsets(table, scorer.record.offset)
-    write_csv(out, scorer.columns(values, offsets))
+    bounds = {} if coverage is None else scorer.intervals(values, coverage)
+    write_csv(out, bounds | scorer.columns(values, offsets))

@@ -12,16 +12,33 @@ from hornbeam._cli.messages import note
 from hornbeam._cli.output import as_text
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.model.spelling import AUTO_KEY
 from hornbeam._models import best_rounds, levels_of
 from hornbeam._record import Record, class_names
 from hornbeam.core import Booster, DMatrix
 
 
+def open_scorer(path: str, missing: str | None) -> "Scorer":
+    if not (file := Path(path).expanduser()).exists():
+        raise HornbeamError(f"there is no model file '{path}'.")
+    if file.is_file():  # A pipe can be read only once.
+        with file.open("rb") as opened:
+            if AUTO_KEY.encode() in opened.read(32):
+                from hornbeam._cli.auto import AutoScorer
+
+                return AutoScorer(file.read_bytes(), path, missing)
+    return Scorer(path, missing)
+
+
+def missing_of(record: Record, given: str | None) -> str | None:
+    """What is given takes the place of the value that the model remembers."""
+    if given is not None:
+        return given
+    return record.missing_word if record.missing is None else repr(record.missing)
+
+
 class Scorer:
     def __init__(self, path: str, missing: str | None) -> None:
-        """`missing`, if given, takes the place of the value that the model remembers."""
-        if not Path(path).expanduser().exists():
-            raise HornbeamError(f"there is no model file '{path}'.")
         self.booster = booster = Booster(model_file=path)
         self.record = record = Record.of(booster)
         names = list(booster.feature_names) if booster.feature_names else None
@@ -29,15 +46,20 @@ class Scorer:
             from hornbeam.higgs import FEATURES
 
             names = list(FEATURES)
-        if missing is None:
-            missing = record.missing_word if record.missing is None else repr(record.missing)
         self.features = Features(
             names,
             len(names) if names else booster.num_features(),
-            missing,
+            missing_of(record, missing),
             self.record.libsvm,
             self._kinds(names or []),
         )
+
+    @property
+    def objective(self) -> str:
+        return self.booster._objective_name
+
+    def intervals(self, values: Any, coverage: float) -> dict[str, Array]:
+        raise HornbeamError("--coverage needs a regression model from 'hornbeam train --auto'.")
 
     def _kinds(self, names: list[str]) -> Kinds:
         levels, formats = self.booster.get_categories()._levels, self.record.dates
@@ -54,7 +76,7 @@ class Scorer:
         return feature_values(values, physics=True), feature_names(physics=True)
 
     def columns(self, values: Any, offsets: Array | None) -> dict[str, Array]:
-        objective, (values, names) = self.booster._objective_name, self.inputs(values)
+        objective, (values, names) = self.objective, self.inputs(values)
         # multi:softmax itself predicts only the class, so its probabilities come from the margins.
         from_margins = objective == "multi:softmax"
         scores = self.booster.predict(

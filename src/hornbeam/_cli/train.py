@@ -10,6 +10,7 @@ from hornbeam._engine.errors import HornbeamError
 
 
 def train(
+    context: typer.Context,
     data: options.Data,
     model: Annotated[
         str, typer.Option(metavar="OUT", help="Where to save the model: a .json or .ubj file.")
@@ -33,6 +34,9 @@ def train(
     valid: Annotated[
         str | None, typer.Option(metavar="DATA", help="A file to score after each round.")
     ] = None,
+    auto: Annotated[
+        bool, typer.Option("--auto", help="Choose the parameters, and blend several models.")
+    ] = False,
     rounds: options.Rounds = 100,
     pairs: options.Parameters = None,
     sep: options.Sep = None,
@@ -51,6 +55,27 @@ def train(
     from hornbeam._cli.output import check_writable
 
     parameters = parse_parameters(pairs)
+    check_writable(model, "--model", inputs=[data, valid])
+    roles = Roles(
+        target,
+        weight,
+        group,
+        event,
+        category or [],
+        ignore or [],
+        missing,
+        date_format,
+        offset or [],
+    )
+    dialect = options.dialect(sep, decimal, skip, encoding)
+    if auto:
+        from hornbeam._cli import auto as automatic
+
+        for flag in ("rounds", "group", "event", "offset"):
+            if getattr(context.get_parameter_source(flag), "name", None) == "COMMANDLINE":
+                raise HornbeamError(f"--{flag} does not go with --auto. Leave one of them out.")
+        automatic.train(data, valid, dialect, roles, parameters, model)
+        return
     patience = positive_integer(parameters, "early_stopping_rounds")
     parameters.pop("early_stopping_rounds", None)
     if valid is not None and "validation_fraction" in parameters:
@@ -65,20 +90,6 @@ def train(
             "process_type=update reworks a model, and this command starts a new one. "
             "In Python, pass the model to hornbeam.train as xgb_model."
         )
-    check_writable(model, "--model", inputs=[data, valid])
-    roles = Roles(
-        target,
-        weight,
-        group,
-        event,
-        category or [],
-        ignore or [],
-        missing,
-        date_format,
-        offset or [],
-    )
-    dialect = options.dialect(sep, decimal, skip, encoding)
-
     job = fitting.prepare(data, valid, dialect, roles, parameters)
     booster = fitting.fit(job, rounds, patience)
     booster.save_model(model)

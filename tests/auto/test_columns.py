@@ -1,0 +1,113 @@
+import datetime
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from hornbeam import AutoRegressor
+from hornbeam._auto.columns import Schema
+from hornbeam._auto.frames import read_frame
+from hornbeam.core import XGBoostError
+
+SPELLINGS = {
+    "polars": pl.from_pandas,
+    "lazy": lambda frame: pl.from_pandas(frame).lazy(),
+    "polars dates": lambda frame: pl.from_pandas(frame).with_columns(pl.col("day").dt.date()),
+    "arrow": pa.table,
+    "nullable": lambda frame: frame.convert_dtypes(),
+    "arrow types": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": lambda frame: frame.astype(object),
+    "array": lambda frame: frame.to_numpy(),
+    "lists": lambda frame: frame.to_numpy().tolist(),
+    "text for categories": lambda frame: frame.astype({"noise": str, "shop": "category"}),
+    "text for dates": lambda frame: frame.assign(day=frame["day"].dt.strftime("%Y-%m-%d")),
+    "python dates": lambda frame: frame.assign(day=frame["day"].dt.date),
+    "zones": lambda f: f.assign(day=f["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "other levels": lambda f: f.assign(noise=f["noise"].cat.set_categories(list("zcba"))),
+}
+
+
+def features(data):
+    return Schema.of(*read_frame(data)).read(*read_frame(data))
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_table_spelled_otherwise_trains_and_predicts_the_same(name, table, regressor):
+    frame, other = table[0], SPELLINGS[name](table[0])
+    assert_array_equal(features(other), features(frame))
+    assert_array_equal(regressor.predict(other), regressor.predict(frame))
+
+
+def test_columns_go_by_name_and_the_callers_frame_is_not_changed(regressor, fresh):
+    frame = fresh[0].astype(object).iloc[:, ::-1].assign(extra=1)
+    before = frame.copy()
+    assert_array_equal(regressor.predict(frame), regressor.predict(fresh[0]))
+    pd.testing.assert_frame_equal(frame, before)
+    assert regressor.feature_names_in_.tolist() == list(fresh[0])
+
+
+def test_a_date_gives_its_place_in_the_week_the_year_and_the_day():
+    moments = pd.to_datetime(["2024-03-01 06:00", "1969-12-31 00:00", None])
+    expected = [[19_783.25, 4, 60, 21_600], [-1, 2, 364, 0], [np.nan] * 4]
+    assert_array_equal(features(pd.DataFrame({"at": moments})), expected)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_times_durations_and_booleans_with_nulls_are_numbers(library):
+    cells = {
+        "time": [datetime.time(0), datetime.time(6), None],
+        "wait": [datetime.timedelta(0), datetime.timedelta(hours=36), None],
+        "flag": [False, True, None],
+        "money": [decimal.Decimal(0), decimal.Decimal("2.5"), None],
+    }
+    assert_array_equal(
+        features(library.DataFrame(cells)), [[0] * 4, [0.25, 1.5, 1, 2.5], [np.nan] * 4]
+    )
+
+
+def test_large_close_numbers_stay_apart():
+    assert_array_equal(features(np.array([[10**15], [10**15 + 1]])), [[0], [1]])
+
+
+def test_one_row_of_nulls_and_no_rows_are_predicted(model, fresh, outputs):
+    nulls = pd.DataFrame([dict.fromkeys(fresh[0])])
+    assert np.isfinite(outputs(model, nulls)).all()
+    assert_array_equal(outputs(model, nulls.astype(float)), outputs(model, nulls))
+    assert outputs(model, fresh[0][:0]).shape[0] == 0
+
+
+def test_an_unseen_category_has_no_effect_and_warns_once(table):
+    frame = table[0][["shop"]].dropna()
+    y = table[1][frame.index]
+    model, new = AutoRegressor().fit(frame, y), pd.DataFrame({"shop": ["new", "newer"]})
+    with pytest.warns(UserWarning, match="'shop' has categories that training did not see.*'new'"):
+        model.predict(new)
+    assert_allclose(model.predict(new), y.mean(), atol=0.7)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda f: f.drop(columns="shop"), r"lacks the column\(s\) 'shop'"),
+        (lambda f: f.assign(shop=1), "'shop' held a category"),
+        (lambda f: f.assign(size="large"), "'size' held a number"),
+        (lambda f: f.assign(size=f["day"]), "'size' held a number"),
+        (lambda f: f.assign(day=3), "'day' held a date"),
+        (lambda f: f.assign(day="03/04/2021"), "'day' holds dates, but row 0 has '03/04/2021'"),
+        (lambda f: f.assign(size=np.inf), "'size' holds inf"),
+        (lambda f: f.assign(size=[[1]] * len(f)), "'size' has the type"),
+        (lambda f: f.to_numpy()[:, 1:], "4 features, but AutoRegressor is expecting 5"),
+    ],
+)
+def test_a_column_that_changed_is_named(regressor, fresh, change, named):
+    with pytest.raises(XGBoostError, match=named):
+        regressor.predict(change(fresh[0]))
+
+
+def test_numbers_with_a_stray_word_get_a_warning():
+    with pytest.warns(UserWarning, match="most of its values are numbers, unlike 'n/a'"):
+        features(pd.DataFrame({"age": [*map(str, range(20)), "n/a"]}))
