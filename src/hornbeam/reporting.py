@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hornbeam._engine.runtime.files import write_atomically
+from hornbeam._report.blends import subject_of
 from hornbeam._report.inputs import matrix_of
 from hornbeam._report.page import Page, render
 from hornbeam._report.sections import compose, noting
-from hornbeam._report.subject import Subject
 
 __all__ = ["Report", "report"]
 
@@ -63,7 +63,7 @@ def report(
         evals_result: The scores that `train` recorded. By default, an estimator's own.
         title: The page's heading.
     """
-    subject = Subject(model, evals_result)
+    subject = subject_of(model, evals_result)
     notes: list[str] = []
     with noting(notes):
         matrix = matrix_of(subject, X, y, sample_weight)

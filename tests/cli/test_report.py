@@ -81,6 +81,13 @@ def test_an_offset_stays_with_its_row(page, frame):
     assert f"R² {model.score(X[9:], y[9:]):.4g} " in page("m.json t.csv --target y")
 
 
+def test_an_auto_model_gets_the_score_that_training_printed(run, page, frame):
+    frame.assign(text=[*"pqrs"] * 50, y=frame["y"][3:]).to_csv("t.csv", index=False)
+    printed = run("train t.csv --target y --auto --valid t.csv --model m.json").out
+    score = float(re.search(r"valid-logloss: (\S+)", printed)[1])
+    assert f"logloss {score:.4g} " in page("m.json t.csv")
+
+
 def test_a_libsvm_file_brings_its_labels(run, page):
     Path("t.svm").write_text(
         "".join(f"{row % 2 * 2 - 1} {row % 2}:{row}\n" for row in range(1, 40))

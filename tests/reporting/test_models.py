@@ -255,6 +255,29 @@ def test_an_offset_text_and_missing_zeros_are_read_as_the_model_reads_them(see, 
         hornbeam.report(model, DMatrix(X.drop(columns="b"), y))
 
 
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_an_auto_model_is_explained_by_its_own_columns(see, table, classes, monkeypatch):
+    monkeypatch.setattr(effects, "MOST_DRAWN", 60)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta((table[0]["b"] * 30).round(), "D")
+    X = pd.DataFrame({"a": table[0]["a"] + 500, "day": days, "text": [*"pqr"] * 100})
+    y = np.array([*"xyz"])[np.digitize(table[1], [0, 2][: classes - 1])] if classes else table[1]
+    kind = hornbeam.AutoClassifier if classes else hornbeam.AutoRegressor
+    model = kind().fit(X, y)
+    seen, shap, score = see(model, X, y), model.shap_values(X)[0], model.score(X, y)
+    name, score = ("m" * (classes > 2) + "error", 1 - score) if classes else ("R²", score)
+    assert seen.score(name) == close(score)
+    assert set(seen.lacks) == {"curves", "tree"}
+    assert shares(seen.table("importance")["a"]) == pytest.approx(
+        model.feature_importances_[:1], abs=1e-3
+    )
+    shown = rows.drawn(300, 60)
+    own = shap[shown].reshape(60, -1, 3)[:, :, 0]
+    expected = np.c_[X["a"][shown], own[:, abs(own).mean(axis=0).argmax()]]
+    dots = seen.axes["dependence", "a"].collections[0].get_offsets()
+    assert np.allclose(dots, expected, atol=1e-5)
+    assert seen.axes["dependence", "day"].get_xticklabels()[1].get_text().startswith("202")
+
+
 def test_mistakes_are_named(table):
     X, y = table
     booster = train({}, DMatrix(X, y), 1)

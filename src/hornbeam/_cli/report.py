@@ -37,12 +37,13 @@ def report(
     to be scored. Without DATA, the page shows what the model alone can tell.
     """
     given = dict(locals())
+    from hornbeam._cli.auto import AutoScorer
     from hornbeam._cli.examples import Roles
     from hornbeam._cli.judging import Judged, read_judged
     from hornbeam._cli.output import check_writable
-    from hornbeam._cli.scoring import Scorer
+    from hornbeam._cli.scoring import open_scorer
+    from hornbeam._report.blends import subject_of
     from hornbeam._report.sections import compose, noting
-    from hornbeam._report.subject import Subject
     from hornbeam._tables import open_table
     from hornbeam.plotting import _extra
     from hornbeam.reporting import Report
@@ -55,8 +56,9 @@ def report(
         _extra("matplotlib"), _extra("jinja2")
     except ImportError as error:
         raise HornbeamError(f"{error}. {error.__notes__[-1]}") from None
-    scorer = Scorer(model, missing)
-    subject, judged, notes = Subject(scorer.booster), Judged(), list[str]()
+    scorer = open_scorer(model, missing)
+    model_read = scorer.model if isinstance(scorer, AutoScorer) else scorer.booster
+    subject, judged, notes = subject_of(model_read), Judged(), list[str]()
     if data is not None:
         roles = Roles(None, weight, group, event, [], ignore or [], missing, date_format)
         dialect = options.dialect(sep, decimal, skip, encoding)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from hornbeam._engine.arrays import F64, I64
+from hornbeam._report.blends import Blend
 from hornbeam._report.charts import COLORS, GUIDE, chart, short
 from hornbeam._report.page import Lack, Section, first
 from hornbeam._report.rows import Rows, needed
@@ -49,6 +50,8 @@ def _replayed(subject: Subject, rows: Rows | None, metric: str) -> tuple[Rows, t
     learner, total = subject.whole._learner, subject.whole.num_boosted_rounds()
     if subject.model.linear:
         raise Lack("A linear model keeps only its last round, so the others cannot be replayed.")
+    if isinstance(subject, Blend):
+        raise Lack("It blends models that each stopped at their own round, so it has no one curve.")
     if not total:
         raise Lack("It has no rounds.")
     sample = needed(rows, "Replayed curves").sample(_MOST_ROWS, whole_queries=True)

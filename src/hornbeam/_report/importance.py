@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hornbeam._report.blends import Blend
 from hornbeam._report.charts import BLUE, chart, short
 from hornbeam._report.page import Lack, Section, Table, first, number, percent
 from hornbeam._report.subject import Subject
@@ -12,7 +13,18 @@ _MOST_LINES = 200
 
 
 def importance(section: Section, subject: Subject) -> None:
-    (_coefficients if subject.model.linear else _splits)(section, subject)
+    if isinstance(subject, Blend):
+        _columns(section, subject)
+    else:
+        (_coefficients if subject.model.linear else _splits)(section, subject)
+
+
+def _columns(section: Section, subject: Blend) -> None:
+    shares = dict(zip(subject.features.names, 100 * subject.fitted.importances, strict=True))
+    caption = "Each column's share in how far predictions move, on a sample of the training rows."
+    _bars(section, "Columns", caption, shares, "Share, %", "{v:.1f}")
+    lines = [(name, percent(shares[name] / 100)) for name in _largest(shares, _MOST_LINES)]
+    section.tables.append(Table(("Column", "Share"), lines, _title(len(shares))))
 
 
 def _splits(section: Section, subject: Subject) -> None:

@@ -11,6 +11,7 @@ from hornbeam.core import DMatrix
 
 
 def matrix_of(subject: Subject, X: Any, y: Any, weights: Any) -> DMatrix | None:
+    X = None if X is None else subject.read(X)
     if X is None or isinstance(X, DMatrix):
         if y is not None or weights is not None:
             remedy = "pass X too" if X is None else "a DMatrix brings its own, so set them on it"

@@ -47,7 +47,7 @@ class Rows:
         """`unlabelled` says why there are no labels, where the caller knows better than we."""
         if not given.rows:
             raise HornbeamError("The data has no rows. Leave it out, to report on the model alone.")
-        dataset = subject.learner.admit(given, by_name=given.names is not None)
+        dataset = subject.admit(given)
         dataset.require_weight("The data")
         if not dataset.has_values:
             subject.learner.predictor.walker(dataset, (0, subject.rounds))  # It warns if they blur.

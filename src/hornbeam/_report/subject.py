@@ -91,6 +91,13 @@ class Subject:
         """What the trees add up to."""
         return next(name for name, own in _MARGINS.items() if self.objective.startswith(own))
 
+    def read(self, X: Any) -> Any:
+        """The user's features, as a `DMatrix` takes them."""
+        return X
+
+    def admit(self, given: Dataset) -> Dataset:
+        return self.learner.admit(given, by_name=given.names is not None)
+
     def facts(self) -> dict[str, str]:
         """What it is made of."""
         total, trees = self.whole.num_boosted_rounds(), trees_of(self.model.rounds)

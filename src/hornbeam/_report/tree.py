@@ -5,6 +5,7 @@ import numpy as np
 from hornbeam._engine.arrays import FLOAT32_MAX
 from hornbeam._engine.model.dumps import Visit, walk
 from hornbeam._engine.model.forest import by_depth, trees_of
+from hornbeam._report.blends import Blend
 from hornbeam._report.page import Lack, Node, Section, number
 from hornbeam._report.subject import Subject
 
@@ -15,6 +16,8 @@ _MOST_VALUES = 6
 
 
 def tree(section: Section, subject: Subject) -> None:
+    if isinstance(subject, Blend):
+        raise Lack("Its trees split on features derived from the columns, so none reads alone.")
     trees = trees_of(subject.model.rounds)
     if not trees:
         raise Lack(f"{'A linear' if subject.model.linear else 'An untrained'} model has no trees.")
