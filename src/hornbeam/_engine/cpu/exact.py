@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
+from hornbeam._engine.cpu.split import choose
 from hornbeam._engine.data.layouts import SortedColumns
-from hornbeam._engine.data.nodes import NONE, Sample
+from hornbeam._engine.data.nodes import NONE, Nodes, Sample
 from hornbeam._engine.maths.fixed_point import to_fixed
 from hornbeam._engine.maths.gain import Rules, bounded_split_score, node_score, split_score
 from hornbeam._engine.maths.ordering import (
@@ -24,7 +25,7 @@ from hornbeam._engine.maths.ordering import (
 )
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, prefetch, signed, unsigned
-from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 from hornbeam._engine.runtime.team import parallel, span
 
 GRAD, HESS, NODE, STATE_WIDTH = range(4)
@@ -232,6 +233,13 @@ def _node_of(state: I64) -> int:
 @inline
 def _move(state: I64, node: int) -> None:
     state[NODE] = node if state[NODE] >= 0 else ~node
+
+
+@kernel
+def keep_best(nodes: Nodes, first: int, candidates: Array, rules: Rules) -> None:
+    """`candidates` has a row for each worker."""
+    for place in range(candidates.shape[1]):
+        choose(nodes, first + place, candidates[:, place], rules)
 
 
 @parallel

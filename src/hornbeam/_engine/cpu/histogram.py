@@ -10,7 +10,14 @@ import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Array
 from hornbeam._engine.cpu.fixed import Fixed, of_output, rows_per_table
-from hornbeam._engine.cpu.partition import LOOKAHEAD, SAMPLED, RowLists, count_rows, run_of
+from hornbeam._engine.cpu.partition import (
+    LOOKAHEAD,
+    SAMPLED,
+    RowLists,
+    count_rows,
+    run_of,
+    split_rows,
+)
 from hornbeam._engine.cpu.tables import (
     BLOCK_ROWS,
     Tiles,
@@ -20,9 +27,10 @@ from hornbeam._engine.cpu.tables import (
     use_features,
 )
 from hornbeam._engine.data.layouts import DensePage, Page, shape_of
+from hornbeam._engine.data.nodes import Nodes
 from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause
 from hornbeam._engine.runtime.jit import inline, kernel
-from hornbeam._engine.runtime.team import Team, parallel, size, span
+from hornbeam._engine.runtime.team import Team, parallel_step, size, span
 
 _LEAST_UPDATES_PER_CELL = 8  # A job must do enough to be worth emptying its table.
 _JOBS_PER_WORKER = 4
@@ -90,8 +98,8 @@ def _lock(locks: I64, lock: int) -> bool:
     return bool(state == _EMPTY)
 
 
-@parallel
-def run_jobs(
+@parallel_step
+def _run_jobs(
     task: int,
     worker: int,
     all_outputs: Fixed,
@@ -120,8 +128,8 @@ def run_jobs(
         block, coming, count = coming, block, more
 
 
-@kernel
-def plan_jobs(
+@inline
+def _plan_jobs(
     lists: RowLists,
     info: Array,
     first: int,
@@ -156,3 +164,22 @@ def plan_jobs(
                 job["node"], job["piece"], job["pieces"], job["lock"] = node, piece, pieces, count
             count += pieces
     return count
+
+
+@kernel
+def partition_and_accumulate(
+    first: int,
+    stop: int,
+    team: Team,
+    page: Page,
+    lists: RowLists,
+    nodes: Nodes,
+    fixed: Fixed,
+    features: U32,
+    work: Workspace,
+    histograms: I64,
+) -> None:
+    if first:
+        split_rows(team, page, lists, nodes, first, stop)
+    jobs = _plan_jobs(lists, nodes.info, first, stop, features, histograms.shape[1], work)
+    _run_jobs(team, jobs, fixed, lists, nodes.info, work, histograms)

@@ -16,8 +16,8 @@ from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.maths.parts import has_bit
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
-from hornbeam._engine.runtime.jit import case, generic, inline, kernel, subroutine
-from hornbeam._engine.runtime.team import parallel, span
+from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
+from hornbeam._engine.runtime.team import Team, parallel, parallel_step, span
 
 SAMPLED, UNSAMPLED = range(2)
 LOOKAHEAD = 24  # `order` has this many spare entries, so that loops can prefetch past their end.
@@ -177,8 +177,8 @@ def _send_sparse_left(page: SparsePage, split: Any, right_bins: U8, rows: U32, s
     return kept
 
 
-@parallel
-def split_segments(
+@parallel_step
+def _split_segments(
     task: int,
     worker: int,
     tasks: int,
@@ -203,12 +203,15 @@ def split_segments(
                 bounds[left, 1] = bounds[left + 1, 0] = bounds[parent, 0] + kept
 
 
-@kernel
-def count_tasks(lists: RowLists, info: Array, first: int, stop: int) -> int:
+@inline
+def split_rows(
+    team: Team, page: Page, lists: RowLists, nodes: Nodes, first: int, stop: int
+) -> None:
     rows = 0
     for left in range(first, stop, 2):
-        rows += count_rows(lists, info[left]["parent"], SAMPLED)
-    return min(lists.bounds.shape[1], 1 + rows // _ROWS_PER_TASK)
+        rows += count_rows(lists, nodes.info[left]["parent"], SAMPLED)
+    tasks = min(lists.bounds.shape[1], 1 + rows // _ROWS_PER_TASK)
+    _split_segments(team, tasks, tasks, page, lists, nodes, first, stop)
 
 
 @parallel

@@ -75,12 +75,9 @@ class BinnedRows:
             bounds = np.empty((len(nodes.info), self._segments, 2, 2), np.uint32)
             bounds[: len(self._lists.bounds)] = self._lists.bounds
             self._lists = self._lists._replace(bounds=bounds)
-        call, team, lists, work, info = self._call, self._team, self._lists, self._work, nodes.info
-        if batch.first:
-            tasks = call(partition.count_tasks, lists, info, *batch) if self._segments > 1 else 1
-            call(partition.split_segments, team, tasks, tasks, self._page, lists, nodes, *batch)
-        jobs = call(histogram.plan_jobs, lists, info, *batch, features, histograms.shape[1], work)
-        call(histogram.run_jobs, team, jobs, self._fixed, lists, info, work, histograms)
+        rows = self._team, self._page, self._lists, nodes, self._fixed
+        arguments = *batch, *rows, features, self._work, histograms
+        self._call(histogram.partition_and_accumulate, *arguments)
 
     def find_splits(
         self,
@@ -95,15 +92,8 @@ class BinnedRows:
         if self._search is None:
             planes, _, most = self._capacity
             self._search = split.make_search(self._team, self._page.cuts, rules, planes, most)
-        call, team, search, (first, stop) = self._call, self._team, self._search, batch
-        tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
-        call(
-            split.search_tiles,
-            *(team, tasks, nodes, first, stop, features, allowed, rules, search, histograms),
-        )
-        call(split.keep_best, nodes, first, stop, search.candidates, rules)
-        if isinstance(search, split.GeneralSearch):
-            call(split.settle, team, stop - first, nodes, first, rules, search, histograms)
+        arguments = *batch, self._team, nodes, features, allowed, rules, self._search, histograms
+        self._call(split.find_splits, *arguments)
 
     def add_to_margins(self, leaves: I32, values: F32, margins: F32, output: int) -> None:
         """`values` has a row for each leaf, and a column for each output from `output` on."""
@@ -139,7 +129,7 @@ class SortedRows:
         exact.scan_features(
             self._team, len(features), self._columns, features, self._states, work, rules
         )
-        split.keep_best(nodes, *level, np.ascontiguousarray(candidates.T), rules)
+        exact.keep_best(nodes, level.first, candidates, rules)
 
     def partition(self, nodes: Nodes, level: Batch) -> None:
         """Move rows down into a new level."""

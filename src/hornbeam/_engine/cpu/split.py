@@ -13,7 +13,7 @@ from hornbeam._engine.data.nodes import Nodes
 from hornbeam._engine.maths.gain import NOISE, Rules, count_outputs, node_score
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import case, generic, inline, kernel
-from hornbeam._engine.runtime.team import Team, parallel, size, span
+from hornbeam._engine.runtime.team import Team, parallel_step, size, span
 
 _SLOTS_PER_TASK = 2048
 _SUBTRACTED_SLOTS = (
@@ -38,40 +38,44 @@ class LimitedSearch(GeneralSearch):
     """One that needs `counted` or `drawn`, which are compiled for no other."""
 
 
-def _kind_for(cuts: Cuts, rules: Rules) -> type[Search]:
+def kind_for(cuts: Cuts, rules: Rules) -> type[Search]:
     if rules.extra_trees or rules.min_samples_leaf > 1:
         return LimitedSearch
     is_general = count_outputs(rules) > 1 or rules.has_trends or cuts.categorical.any()
     return GeneralSearch if is_general else Search
 
 
+def scratch_shape(cuts: Cuts) -> tuple[int, int]:
+    """For one worker."""
+    return 4, max(SORT_COUNTERS, int(np.diff(cuts.starts).max())) + 16
+
+
 def make_search(team: Team, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
     width, slots, workers = len(cuts.starts) - 1, int(cuts.starts[-1]), size(team)
     tiles = max(1, min(width, planes * slots // _SLOTS_PER_TASK, 4 * workers))
-    longest = max(SORT_COUNTERS, int(np.diff(cuts.starts).max())) + 16
-    return _kind_for(cuts, rules)(
+    return kind_for(cuts, rules)(
         cuts,
-        np.empty((workers, 4, longest), np.int64),
+        np.empty((workers, *scratch_shape(cuts)), np.int64),
         np.empty((workers, 8, planes, 2), np.int64),
         np.empty((most_nodes, tiles), CANDIDATE),
     )
 
 
 @generic
-def _try_feature(
+def try_feature(
     search: Search, worker: int, feature: int, node: Searched, rules: Rules, best: Any
 ) -> None:
     raise NotImplementedError
 
 
-@case(_try_feature, Search)
+@case(try_feature, Search)
 def _try_plain(
     search: Search, worker: int, feature: int, node: Searched, rules: Rules, best: Any
 ) -> None:
     try_thresholds(feature, node, rules, search.cuts, search.scratch[worker], best)
 
 
-@case(_try_feature, GeneralSearch)
+@case(try_feature, GeneralSearch)
 def _try_any(
     search: Search, worker: int, feature: int, node: Searched, rules: Rules, best: Any
 ) -> None:
@@ -84,7 +88,7 @@ def _try_any(
         try_thresholds(feature, node, rules, cuts, scratch, best)
 
 
-@case(_try_feature, LimitedSearch)
+@case(try_feature, LimitedSearch)
 def _try_limited(
     search: Search, worker: int, feature: int, node: Searched, rules: Rules, best: Any
 ) -> None:
@@ -109,14 +113,14 @@ def _subtract(histograms: I64, larger: int, smaller: int, start: int, stop: int)
 
 
 @inline
-def _searched(nodes: Nodes, node: int, rules: Rules, histograms: I64) -> Searched:
+def searched_node(nodes: Nodes, node: int, rules: Rules, histograms: I64) -> Searched:
     info, sums, bounds = nodes.info[node], nodes.sums[node], nodes.bounds[node]
     score = node_score(sums, bounds, rules)
     return Searched(histograms[info["histogram"]], sums, bounds, score, info["path"])
 
 
-@parallel
-def search_tiles(
+@parallel_step
+def _search_tiles(
     task: int,
     worker: int,
     nodes: Nodes,
@@ -140,7 +144,7 @@ def search_tiles(
         best["gain"] = 0.0
         if not info["is_open"]:
             continue
-        searched = _searched(nodes, node, rules, histograms)
+        searched = searched_node(nodes, node, rules, histograms)
         usable = allowed[min(node - first, len(allowed) - 1)]
         ready = starts[-1] if info["from_rows"] else 0  # The slots below have their sums.
         for feature in features[start:end]:
@@ -150,38 +154,81 @@ def search_tiles(
                 ready = max(starts[feature + 1], min(begin + _SUBTRACTED_SLOTS, limit))
                 _subtract(histograms, own, sibling, begin, ready)
             if usable[feature]:
-                _try_feature(search, worker, signed(feature), searched, rules, best)
+                try_feature(search, worker, signed(feature), searched, rules, best)
 
 
-@kernel
-def keep_best(nodes: Nodes, first: int, stop: int, candidates: Array, rules: Rules) -> None:
-    """Give each node the best of its row of candidates, unless that gains only rounding noise."""
-    for node in range(first, stop):
-        best = candidates[node - first, 0]
-        for other in candidates[node - first]:
-            is_level = other["gain"] == best["gain"] and other["feature"] < best["feature"]
-            if other["gain"] > best["gain"] or is_level:
-                best = other
-        info, left = nodes.info[node], nodes.left_sums[node]
-        floor = NOISE * abs(node_score(nodes.sums[node], nodes.bounds[node], rules))
-        info["gain"] = best["gain"] if best["gain"] > floor else 0.0
-        info["feature"], info["threshold"] = best["feature"], best["threshold"]
-        info["last_left_bin"], info["default_left"] = best["last_left_bin"], best["default_left"]
-        left[0, 0], left[0, 1] = best["left_grad"], best["left_hess"]
+@inline
+def choose(nodes: Nodes, node: int, candidates: Array, rules: Rules) -> None:
+    """Give a node the best of its candidates, unless that gains only rounding noise."""
+    best = candidates[0]
+    for other in candidates:
+        is_level = other["gain"] == best["gain"] and other["feature"] < best["feature"]
+        if other["gain"] > best["gain"] or is_level:
+            best = other
+    info, left = nodes.info[node], nodes.left_sums[node]
+    floor = NOISE * abs(node_score(nodes.sums[node], nodes.bounds[node], rules))
+    info["gain"] = best["gain"] if best["gain"] > floor else 0.0
+    info["feature"], info["threshold"] = best["feature"], best["threshold"]
+    info["last_left_bin"], info["default_left"] = best["last_left_bin"], best["default_left"]
+    left[0, 0], left[0, 1] = best["left_grad"], best["left_hess"]
 
 
-@parallel
+@generic
 def settle(
-    task: int, worker: int, nodes: Nodes, first: int, rules: Rules, search: Search, histograms: I64
+    search: Search, worker: int, nodes: Nodes, node: int, rules: Rules, histograms: I64
 ) -> None:
-    node = first + task
+    """Work out whatever the search left open about a node's chosen split."""
+    raise NotImplementedError
+
+
+case(settle, Search)(lambda search, worker, nodes, node, rules, histograms: None)
+
+
+@case(settle, GeneralSearch, LimitedSearch)
+def _settle_any(
+    search: Search, worker: int, nodes: Nodes, node: int, rules: Rules, histograms: I64
+) -> None:
     if nodes.info[node]["gain"] > 0:
         subsets.settle(
             nodes.info[node],
-            _searched(nodes, node, rules, histograms),
+            searched_node(nodes, node, rules, histograms),
             rules,
             search.cuts,
             search.scratch[worker],
             nodes.right_bins[node],
             nodes.left_sums[node],
         )
+
+
+@parallel_step
+def _keep_best(
+    task: int,
+    worker: int,
+    tasks: int,
+    nodes: Nodes,
+    batch: tuple[int, int],
+    rules: Rules,
+    search: Search,
+    histograms: I64,
+) -> None:
+    for node in range(batch[0] + task, batch[1], tasks):
+        choose(nodes, node, search.candidates[node - batch[0]], rules)
+        settle(search, worker, nodes, node, rules, histograms)
+
+
+@kernel
+def find_splits(
+    first: int,
+    stop: int,
+    team: Team,
+    nodes: Nodes,
+    features: U32,
+    allowed: Mask,
+    rules: Rules,
+    search: Search,
+    histograms: I64,
+) -> None:
+    tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
+    _search_tiles(team, tasks, nodes, first, stop, features, allowed, rules, search, histograms)
+    tasks = stop - first if nodes.right_bins.shape[1] else 1  # Only categories take long to settle.
+    _keep_best(team, tasks, tasks, nodes, (first, stop), rules, search, histograms)

@@ -48,7 +48,9 @@ class Caller:
     def __call__(self, kernel: Callable[P, R], /, *arguments: P.args, **_: P.kwargs) -> R:
         last, fingerprints, entry = self._last.get(kernel, ((), [], None))
         for place in compress(count(), map(is_not, arguments, last)):
-            if _fingerprint(arguments[place]) != fingerprints[place]:
+            new = arguments[place]
+            is_count = type(new) is int is type(last[place])
+            if not is_count and _fingerprint(new) != fingerprints[place]:
                 entry = None
         if entry is None:
             fingerprints = list(map(_fingerprint, arguments))

@@ -163,13 +163,7 @@ def _run(team: Team, tasks: int, entry: int, arguments: int) -> None:
         raise RuntimeError("a compiled task raised an exception; this is a bug in hornbeam")
 
 
-def parallel(
-    body: Callable[Concatenate[int, int, P], None],
-) -> Callable[Concatenate[Team, int, P], None]:
-    """Turn `body(task, worker, ...)` into a kernel `(team, tasks, ...)` that runs every task.
-
-    Tasks run in no set order. `worker` is below `size(team)`, and picks a thread's scratch space.
-    """
+def _launcher(body: Callable[..., None]) -> Callable[..., None]:
     entry_to_body = _entry_to(body)
 
     def launch(team: Team, tasks: int, *arguments: Any) -> None:
@@ -177,7 +171,24 @@ def parallel(
 
     launch.__module__, launch.__qualname__ = body.__module__, f"{body.__name__}.launch"
     launch.__doc__ = body.__doc__
-    return kernel(launch)  # type: ignore[return-value]
+    return launch
+
+
+def parallel(
+    body: Callable[Concatenate[int, int, P], None],
+) -> Callable[Concatenate[Team, int, P], None]:
+    """Turn `body(task, worker, ...)` into a kernel `(team, tasks, ...)` that runs every task.
+
+    Tasks run in no set order. `worker` is below `size(team)`, and picks a thread's scratch space.
+    """
+    return kernel(_launcher(body))
+
+
+def parallel_step(
+    body: Callable[Concatenate[int, int, P], None],
+) -> Callable[Concatenate[Team, int, P], None]:
+    """Like `parallel`, for a kernel to call, so that Python does not come between its steps."""
+    return inline(_launcher(body))
 
 
 def new_team(threads: int) -> Team:
