@@ -1,5 +1,6 @@
 # Every target sets up what it needs in .venv. The reference, XGBoost 3.4.1, needs Python 3.12.
 BIN := .venv/bin
+GPU_PYTHON := .venv-gpu/bin/python
 PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[2-9]*/bin/python)
 PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
@@ -7,13 +8,25 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test lint docs fuzz bench bench-growth bench-threads bench-memory bench-startup bench-losses
+.PHONY: demo test test-gpu lint docs fuzz bench bench-gpu bench-growth bench-threads bench-memory bench-startup bench-losses
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
 
 test: .venv/tools
 	$(BIN)/pytest --numprocesses=2
+
+# These two need an NVIDIA GPU, and the first needs the CUDA toolkit's compute-sanitizer.
+test-gpu: export NUMBA_ENABLE_CUDASIM = 0
+test-gpu: .venv-gpu/tools
+	$(GPU_PYTHON) -m pytest --numprocesses=4 tests/gpu
+	for tool in memcheck racecheck synccheck; do \
+		GPU_TEST_ROWS=5000 compute-sanitizer --tool $$tool --error-exitcode 1 \
+		$(GPU_PYTHON) -m pytest tests/gpu/test_same_bytes.py tests/gpu/test_predictions.py \
+		|| exit 1; done
+
+bench-gpu: .venv-gpu/tools
+	$(GPU_PYTHON) -m benchmarks.gpu
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -47,5 +60,12 @@ $(BIN)/python:
 	touch $@
 
 .venv/tools: .venv/package
-	$(BIN)/python -m pip install --quiet --editable '.[plot]' --group dev
+	$(BIN)/python -m pip install --quiet --editable '.[gpu,plot]' --group dev
+	touch $@
+
+# XGBoost's GPU build cannot share an environment with xgboost-cpu.
+.venv-gpu/tools: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv .venv-gpu
+	$(GPU_PYTHON) -m pip install --quiet 'pip>=25.1'
+	$(GPU_PYTHON) -m pip install --quiet --editable '.[gpu]' --group gpu
 	touch $@

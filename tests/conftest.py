@@ -1,7 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Numba reads this as it is imported. `make test-gpu` sets it to 0.
+os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 
 pytest.register_assert_rewrite("tests.models")
 

@@ -139,11 +139,6 @@ def test_what_is_documented_to_keep_the_model_does(table, params):
     assert usual.save_raw() == given.save_raw()
 
 
-def test_a_gpu_is_refused_with_the_reason(table):
-    with pytest.raises(NotImplementedError, match="does not support device='cuda'"):
-        table.train(hornbeam, {"device": "cuda"})
-
-
 def test_nthread_sets_the_number_of_threads(table):
     def started():
         before = set(threading.enumerate())

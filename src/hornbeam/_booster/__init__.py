@@ -1,7 +1,7 @@
 """`Booster`: a model, with XGBoost's interface."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -9,14 +9,17 @@ from hornbeam import objective as objectives
 from hornbeam._booster.described import Described
 from hornbeam._booster.stored import BEST_ATTRIBUTES, ModelSource
 from hornbeam._dmatrix import DMatrix, dataset_of
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, on_host
+from hornbeam._engine.boost.devices import device_holding
 from hornbeam._engine.boost.evaluation import evaluate
 from hornbeam._engine.boost.explaining import explain
 from hornbeam._engine.boost.learner import Learner
 from hornbeam._engine.boost.rounds import Supplied
 from hornbeam._engine.boost.shortcut import ALL_ROUNDS
+from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.adapters import read_features
 from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.remote import placed_like
 from hornbeam._engine.errors import HornbeamError, NotFiniteError
 from hornbeam._engine.params import ParamsLike
 from hornbeam._positional import also_by_position
@@ -115,10 +118,11 @@ class Booster(Described):
         learner = self._learner
         for matrix, name in evals:
             dataset = learner.admit(dataset_of(matrix, "The first item of each pair in evals"))
-            margins = learner.margins(dataset, (0, 0), keep=True)
+            margins = learner.device_margins(dataset, (0, 0), keep=True)
             scores = evaluate(learner.device, learner.params, learner.objective, dataset, margins)
             if custom is not None:
-                found = custom(self._present(margins, output_margin, strict_shape=False), matrix)
+                values = self._present(margins, output_margin, strict_shape=False)
+                found = custom(on_host(values), matrix)
                 scores += found if isinstance(found, list) else [found]
             yield from ((name, metric, float(value)) for metric, value in scores)
 
@@ -140,9 +144,11 @@ class Booster(Described):
 
     # Prediction
 
-    def _present(self, margins: F32, output_margin: bool, strict_shape: bool) -> F32:
-        learner = self._learner
-        values = margins if output_margin else learner.objective.predict(learner.device, margins)
+    def _present(
+        self, margins: F32, output_margin: bool, strict_shape: bool, device: Device | None = None
+    ) -> F32:
+        device = device or self._learner.device
+        values = margins if output_margin else self._learner.objective.predict(device, margins)
         return values if strict_shape else _squeezed(values)
 
     @also_by_position
@@ -184,8 +190,8 @@ class Booster(Described):
         learner = self._learner
         dataset = learner.admit(dataset_of(data, "data"), by_name=validate_features)
         if not (pred_leaf or pred_contribs or pred_interactions):
-            margins = learner.margins(dataset, iteration_range, training=training)
-            return self._present(margins, output_margin, strict_shape)
+            margins = learner.device_margins(dataset, iteration_range, training=training)
+            return on_host(self._present(margins, output_margin, strict_shape))
         predictor = learner.predictor
         rounds = predictor.resolve(iteration_range)
         if pred_leaf:
@@ -234,7 +240,10 @@ class Booster(Described):
         base_margin: Any = None,
         strict_shape: bool = False,
     ) -> F32:
-        """Like `predict`, straight from an array, a sparse matrix or a frame."""
+        """Like `predict`, straight from an array, a sparse matrix or a frame.
+
+        An array on a GPU is scored there, and its predictions stay there.
+        """
         if predict_type not in ("value", "margin"):
             raise HornbeamError(f"predict_type must be 'value' or 'margin', not {predict_type!r}.")
         learner, as_margins = self._learner, predict_type == "margin"
@@ -247,5 +256,8 @@ class Booster(Described):
         if base_margin is not None:
             dataset.set_field("base_margin", base_margin)
         dataset = learner.admit(dataset, by_name=validate_features and table.names is not None)
-        margins = learner.margins(dataset, iteration_range)
-        return self._present(margins, as_margins, strict_shape)
+        predictor, device = learner.predictor, learner.device
+        device = device if learner.model.linear else device_holding(dataset, device)
+        margins = predictor.margins(device, dataset, predictor.resolve(iteration_range))
+        values = self._present(margins, as_margins, strict_shape, device)
+        return cast(F32, placed_like(data, values))

@@ -10,6 +10,7 @@ from hornbeam._dmatrix import building
 from hornbeam._dmatrix.batches import DataIter, read_batches
 from hornbeam._dmatrix.categories import Categories
 from hornbeam._engine.arrays import F32, U32, U64
+from hornbeam._engine.boost.devices import device_holding
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import FIELDS, Dataset
 from hornbeam._engine.data.deriving import select_rows
@@ -178,7 +179,7 @@ class DMatrix:
 
     @property
     def _device(self) -> Device:
-        return Device(get_team(self.nthread))
+        return device_holding(self._dataset, Device(get_team(self.nthread)))
 
     def slice(self, rindex: Any, allow_groups: bool = False) -> "DMatrix":
         """A matrix of these rows, without groups. Where there are some, `allow_groups` says so."""

@@ -29,6 +29,10 @@ class NotFiniteError(HornbeamError):
         )
 
 
+class NoCardError(HornbeamError):
+    """No GPU can be used, as opposed to the one that was asked for."""
+
+
 class NewerFormatError(HornbeamError):
     """Stored data from a later release."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from hornbeam._class_weights import class_weighted
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.data.fields import read_weights
+from hornbeam._engine.data.remote import fetched, placed_like
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._estimators.functions import SklObjective
 from hornbeam._estimators.inputs import Rows
@@ -133,7 +134,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         }
         if output_margin:
             return super().predict(X, output_margin=True, **options)
-        return self._likeliest(self._probabilities(X, **options))
+        return placed_like(X, self._likeliest(self._probabilities(X, **options)))
 
     def predict_proba(
         self,
@@ -149,7 +150,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
             base_margin=base_margin,
             iteration_range=iteration_range,
         )
-        return _by_class(values)
+        return cast(F32, placed_like(X, _by_class(values)))
 
     def staged_predict(
         self, X: Any, *, output_margin: bool = False, base_margin: Any = None
@@ -165,6 +166,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
 
 def _linked(link: Callable[[F32], F32] | None, values: F32) -> F32:
+    values = fetched(values, "The predictions")
     return link(values) if link and values.size else values
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hornbeam._engine.data.remote import fetched
 from hornbeam._engine.errors import HornbeamError
 
 Labels = NDArray[Any]
@@ -17,7 +18,7 @@ def read_labels(y: Any, what: str) -> Labels:
     if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
         raise HornbeamError(f"{what} has masked labels. Leave those rows out.")
     # NumPy would turn the NaN or the 1 in a list of text into text.
-    labels = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
+    labels = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(fetched(y, what))
     if labels.ndim not in (1, 2):
         raise HornbeamError(f"{what} must have a label for each row, not the shape {labels.shape}.")
     missing = pd.isna(labels)

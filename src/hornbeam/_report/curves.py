@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64, I64
+from hornbeam._engine.arrays import F64, I64, on_host
 from hornbeam._report.blends import Blend
 from hornbeam._report.charts import COLORS, GUIDE, chart, short
 from hornbeam._report.page import Lack, Section, first
@@ -59,7 +59,7 @@ def _replayed(subject: Subject, rows: Rows | None, metric: str) -> tuple[Rows, t
     # Scores move fastest in the first rounds, so stages are closest there.
     spread = np.linspace(0, 1, _MOST_STAGES) ** 2 * total if total > _MOST_STAGES else range(total)
     stages = np.unique(np.ceil([*spread, subject.rounds, total]).astype(np.int64))
-    start = learner.predictor.start(sample.dataset)
+    start = on_host(learner.predictor.start(learner.device, sample.dataset))
     margins, values = start.astype(np.float64), []
     for rounds in pairwise(stages.tolist()):
         margins += learner.margins(sample.dataset, rounds) - start

@@ -2,7 +2,7 @@
 
 import math
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, on_host
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import warn
@@ -22,6 +22,7 @@ def evaluate(
         metric, argument, is_strict = metric_named(name)
         link = objective.probabilities if metric.needs_probabilities else objective.transform
         predictions = link(device, margins.copy())
+        predictions = on_host(predictions) if metric.needs_host else predictions
         score = metric.score(
             Scored(device, predictions, dataset, params, name, argument, is_strict)
         )

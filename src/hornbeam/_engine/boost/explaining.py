@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, on_host
 from hornbeam._engine.boost.predictor import Predictor, Range
 from hornbeam._engine.cpu import predict, shap
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.staging import BLOCK
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Matrix
+from hornbeam._engine.data.layouts import Dense, Matrix
 from hornbeam._engine.data.pages import runs_of
 from hornbeam._engine.data.reshaping import as_scipy, row_range, values_of
 from hornbeam._engine.model.forest import joined_nodes, trees_of
@@ -19,8 +19,11 @@ from hornbeam._engine.runtime.team import size
 
 
 def _in_stretches(device: Device, dataset: Dataset) -> Iterator[tuple[slice, Matrix]]:
-    for run, source in runs_of(dataset.features):
-        matrix = values_of(source)
+    features = dataset.features
+    for run, source in runs_of(
+        device.features_of(dataset) if isinstance(features, Dense) else features
+    ):
+        matrix = source if isinstance(source, Dense) else values_of(source)
         for own in stretches(run.stop - run.start, BLOCK * size(device.team)):
             place = slice(run.start + own.start, run.start + own.stop)
             yield place, row_range(matrix, own.start, own.stop)
@@ -40,10 +43,10 @@ def explain(
     Unless `exact`, a feature is credited with its splits along the row's own path (Saabas, 2014).
     That, like a linear model, has no interactions.
     """
-    model, expected = predictor.model, predictor.start(dataset).astype(np.float64)
+    model, expected = predictor.model, on_host(predictor.start(device, dataset)).astype(np.float64)
     shape = (model.outputs, (model.num_features or 0) + 1)
-    out = np.zeros((dataset.rows, *shape), np.float32)
-    squares = np.zeros((dataset.rows * pairs, *shape, shape[1] * pairs), np.float32)
+    out: F32 = device.zeros((dataset.rows, *shape), np.float32)
+    squares: F32 = device.zeros((dataset.rows * pairs, *shape, shape[1] * pairs), np.float32)
     if model.linear:
         values = as_scipy(dataset.require_values("gblinear")).tocoo()
         out[values.row, :, values.col] = values.data[:, None] * model.linear.weights[values.col]
@@ -54,10 +57,11 @@ def explain(
         covers = shap.covers_of(plan, joined_nodes(trees_of(model.rounds[slice(*rounds)]))["cover"])
         for own, rows in _in_stretches(device, dataset):
             if exact:
-                shap.explain(device.team, rows, plan, covers.shares, out[own], squares[own])
+                device.explain(rows, plan, covers.shares, out[own], squares[own])
             else:
-                sink = predict.Steps(out[own], covers.parents, covers.means)
-                walker.walk(device.team, rows, sink)
+                sink = predict.Steps(out[own], *device.keep((covers.parents, covers.means)))
+                device.walk(walker, rows, sink)
+        out, squares = on_host((out, squares))
         for lane, means in enumerate(covers.means[plan.roots].T):
             expected += np.bincount(plan.outputs + lane, means, model.outputs)
     out[:, :, -1] = expected

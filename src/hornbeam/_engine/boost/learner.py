@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
 
-from hornbeam._engine.arrays import F32, Mask
+from hornbeam._engine.arrays import F32, Mask, on_host
 from hornbeam._engine.boost import dropout, settings
+from hornbeam._engine.boost.devices import device_for
 from hornbeam._engine.boost.intake import Intake, notes_on, with_features_of
 from hornbeam._engine.boost.linear import linear_round
 from hornbeam._engine.boost.predictor import Predictor, Range
@@ -24,7 +25,7 @@ from hornbeam._engine.objectives.base import Objective, Task
 from hornbeam._engine.params import ParamsLike, parse, resolve
 from hornbeam._engine.params.reading import Given, check_for_training
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
-from hornbeam._engine.runtime.threads import get_team
+from hornbeam._engine.runtime.threads import SOLO
 
 CustomGradients = Callable[[F32], Supplied] | UserLoss
 
@@ -54,7 +55,7 @@ class Learner:
             self._adopt(self.model, objective_of(self.params))
 
     def _adopt(self, model: Model, objective: Objective) -> None:
-        predictor = Predictor(model, objective.margin_of(self.device, model.base_score))
+        predictor = Predictor(model, objective.margin_of(Device(SOLO), model.base_score))
         self.predictor, self.shortcut = predictor, Shortcut(predictor, objective)
         self.model, self.objective = model, objective
 
@@ -65,12 +66,12 @@ class Learner:
 
     @property
     def device(self) -> Device:
-        return Device(get_team(self.params.nthread), self.cluster)
+        return device_for(self.params, self.cluster, self._warn)
 
     def copy(self) -> "Learner":
         with self._lock:
             twin = Learner(self.model.copy(), self.lasting_params())
-            twin._offered = self._offered
+            twin._offered, twin._warned = self._offered, set(self._warned)
             return twin
 
     def lasting_params(self) -> Given:
@@ -85,7 +86,7 @@ class Learner:
             params = resolve(given)
             for name in params.eval_metric:
                 metric_named(name)
-            self._warn(warnings, params.verbosity)
+            self._warn(*warnings, verbosity=params.verbosity)
             is_reached = params.base_score or settings.reaches_model(self.params, params)
             if self.model.num_features is not None and is_reached:
                 if self._has_learned():
@@ -97,8 +98,10 @@ class Learner:
                 given.pop("base_score", None)  # It is the model's now.
             self.given, self.params = given, resolve(given)
 
-    def _warn(self, messages: list[str], verbosity: int) -> None:
-        for message in messages if verbosity else ():
+    def _warn(self, *messages: str, verbosity: int | None = None) -> None:
+        for message in (
+            messages if (self.params.verbosity if verbosity is None else verbosity) else ()
+        ):
             if message not in self._warned:
                 self._warned.add(message)
                 warn(message)
@@ -169,7 +172,7 @@ class Learner:
         shares = (params.colsample_bytree, params.colsample_bylevel, params.colsample_bynode)
         if "feature_weights" in dataset.fields and min(shares) == 1:
             unused.append("feature_weights is not used unless a colsample_ parameter is below 1.")
-        self._warn(unused, params.verbosity)
+        self._warn(*unused)
         model, named = self.model, with_features_of(self.model, dataset)
         if (named.feature_types, set(named.levels)) != (model.feature_types, set(model.levels)):
             self.intake = Intake()  # What it has admitted was coded for the model as it was.
@@ -250,7 +253,10 @@ class Learner:
 
     # Prediction
 
-    def margins(
+    def margins(self, dataset: Dataset, iteration_range: Range, **options: bool) -> F32:
+        return on_host(self.device_margins(dataset, iteration_range, **options))
+
+    def device_margins(
         self,
         dataset: Dataset,
         iteration_range: Range,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32
+from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, on_host
 from hornbeam._engine.cpu import linear, predict
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.plan import make_plan
@@ -61,20 +61,20 @@ class Predictor:
             last = self._last_walker = rounds, walker_of(trees)
         return last[1]
 
-    def start(self, dataset: Dataset) -> F32:
+    def start(self, device: Device, dataset: Dataset) -> F32:
         """A new array, rows by outputs. A base margin takes the place of the intercept."""
         given, outputs = dataset.base_margin, len(self.intercept)
-        if given is None:
-            return np.full((dataset.rows, outputs), self.intercept, np.float32)
-        if given.shape[1] != outputs:
+        if given is not None and given.shape[1] != outputs:
             raise HornbeamError(
                 f"base_margin has {given.shape[1]} values a row, but the model needs {outputs}, "
                 "one for each output."
             )
-        return given.copy()
+        margins: F32 = device.empty((dataset.rows, outputs), np.float32)
+        margins[:] = self.intercept if given is None else given
+        return margins
 
     def margins(self, device: Device, dataset: Dataset, rounds: Range) -> F32:
-        margins = self.start(dataset)
+        margins = self.start(device, dataset)
         if self.model.linear:
             matrix, tasks = (
                 dataset.require_values("gblinear"),
@@ -90,11 +90,14 @@ class Predictor:
         if self.model.linear:
             raise HornbeamError("A gblinear model keeps no rounds apart, so it has no stages.")
         self.walker(dataset, (0, len(self.model.rounds)))  # For its warning.
-        margins, walkers = self.start(dataset), map(walker_of, map(list, self.model.rounds[:]))
-        return (_add(device, dataset, walker, margins).copy() for walker in walkers)
+        margins, walkers = (
+            self.start(device, dataset),
+            map(walker_of, map(list, self.model.rounds[:])),
+        )
+        return (on_host(_add(device, dataset, walker, margins).copy()) for walker in walkers)
 
     def margins_of(self, device: Device, dataset: Dataset, trees: list[Tree]) -> F32:
-        return _add(device, dataset, walker_of(trees), self.start(dataset))
+        return _add(device, dataset, walker_of(trees), self.start(device, dataset))
 
     def leaves(self, device: Device, dataset: Dataset, rounds: Range) -> I32:
         if self.model.linear:
@@ -111,8 +114,8 @@ class Predictor:
         rounds, kept = self.model.rounds, self._kept.pop(dataset, None)
         if kept is None or kept.version != dataset.version:
             return self.margins(device, dataset, (0, len(rounds)))
-        trees = trees_of(rounds[kept.rounds :])
-        return _add(device, dataset, walker_of(trees), kept.margins) if trees else kept.margins
+        trees, margins = trees_of(rounds[kept.rounds :]), device.put(kept.margins)
+        return _add(device, dataset, walker_of(trees), margins) if trees else margins
 
     def keep(self, dataset: Dataset, margins: F32) -> None:
         """So that the next round adds only its own trees."""
@@ -125,16 +128,16 @@ def walker_of(trees: list[Tree]) -> Walker:
 
 def _add(device: Device, dataset: Dataset, walker: Walker, margins: F32) -> F32:
     if len(walker.plan.roots):
-        for rows, source in runs_of(dataset.features):
-            walker.walk(device.team, source, predict.Margins(margins[rows]))
+        for rows, source in runs_of(device.features_of(dataset)):
+            device.walk(walker, source, predict.Margins(margins[rows]))
     return margins
 
 
 def leaves_of(device: Device, dataset: Dataset, walker: Walker) -> I32:
-    leaves = np.empty((dataset.rows, len(walker.plan.roots)), np.int32)
-    for rows, source in runs_of(dataset.features):
-        walker.walk(device.team, source, predict.Leaves(leaves[rows]))
-    return leaves
+    leaves: I32 = device.empty((dataset.rows, len(walker.plan.roots)), np.int32)
+    for rows, source in runs_of(device.features_of(dataset)):
+        device.walk(walker, source, predict.Leaves(leaves[rows]))
+    return on_host(leaves)
 
 
 def _warn_if_bins_blur(cuts: Cuts, trees: list[Tree]) -> None:

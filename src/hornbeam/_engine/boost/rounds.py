@@ -1,16 +1,19 @@
 """One round of trees on one dataset."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, Remote, on_host
 from hornbeam._engine.boost.predictor import leaves_of, walker_of
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.fields import read_margins
+from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.grow.base import Grower, Request, penalty_of
 from hornbeam._engine.grow.exact import ExactGrower
@@ -50,9 +53,11 @@ class Trainer:
 
     def __init__(self, device: Device, dataset: Dataset, params: Params, outputs: int) -> None:
         dataset.require_weight("The training data", device.cluster)
+        if params.device != "cpu" and isinstance(dataset.features, Pages):
+            raise HornbeamError("Training from disk runs only with device='cpu'.")
         self._device, self._dataset, self._params = device, dataset, params
         self._version = dataset.version
-        self.gradients = np.empty((outputs, 2, dataset.rows), np.float32)
+        self.gradients: F32 = device.empty((outputs, 2, dataset.rows), np.float32)
         self._split_gradients: F32 | None = None
         self._grower: Grower | None = None
 
@@ -64,8 +69,21 @@ class Trainer:
             and (params is self._params or replace(params, eta=self._params.eta) == self._params)
         )
 
+    @contextmanager
+    def _on_host(self, margins: F32) -> Iterator[tuple[F32, F32]]:
+        """The margins and a place for the gradients, for code that no GPU runs."""
+        if not isinstance(margins, Remote):
+            yield margins, self.gradients
+            return
+        yield on_host(margins), (out := np.empty(self.gradients.shape, np.float32))
+        self.gradients[:] = out
+
     def compute_gradients(self, objective: Objective, task: Task, margins: F32) -> None:
-        objective.gradients(self._device, task, margins, self.gradients)
+        if objective.needs_host:
+            with self._on_host(margins) as arrays:
+                objective.gradients(self._device, task, *arrays)
+        else:
+            objective.gradients(self._device, task, margins, self.gradients)
         self._split_gradients = None
 
     def compute_loss(self, loss: UserLoss, margins: F32) -> None:
@@ -75,18 +93,18 @@ class Trainer:
                 f"A compiled loss pairs one margin with one label, but the model has "
                 f"{len(self.gradients)} output(s) for {len(planes)} column(s) of labels."
             )
-        with explaining_failures(loss):
+        # It may call a maths library, whose last bits on a GPU would be others.
+        with explaining_failures(loss), self._on_host(margins) as (own, out):
             for output, labels in enumerate(planes):
-                out = self.gradients[output]
-                self._device.gradients(loss, margins[:, output], labels, weights, out)
+                self._device.gradients(loss, own[:, output], labels, weights, out[output])
         self._split_gradients = None
 
     def use_gradients(self, supplied: Supplied) -> None:
         rows, splits = self._dataset.rows, supplied.splits
         if splits and self._params.multi_strategy != "multi_output_tree":
             raise HornbeamError("split_grad needs multi_strategy='multi_output_tree'.")
-        self.gradients = _read_pair(supplied.leaves, rows, len(self.gradients))
-        self._split_gradients = _read_pair(splits, rows, None) if splits else None
+        self.gradients = self._device.put(_read_pair(supplied.leaves, rows, len(self.gradients)))
+        self._split_gradients = self._device.put(_read_pair(splits, rows, None)) if splits else None
 
     def grow(self, params: Params, round_number: int, margins: F32) -> Round:
         """Grow a round from the latest gradients, and add it to `margins`."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, U32, Array
+from hornbeam._engine.arrays import F32, U32, Array, Mask
 from hornbeam._engine.cpu.columns import survey
 from hornbeam._engine.data.layouts import (
     Columns,
@@ -95,10 +95,14 @@ def _find_slots(task: int, worker: int, tasks: int, matrix: Sparse, page: Sparse
         page.slots[index] = above if above < end and page.cuts.edges[above] == value else above - 1
 
 
-def _aligned_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
+def padded_width(width: int, dtype: np.dtype[Any]) -> int:
     """Rows of whole words. Scattered ones cost two cache lines where they straddle: so pad more."""
     words = -(-width * dtype.itemsize // WORD_BYTES)
-    padded = {3: 4, 6: 8, 7: 8}.get(words, words) * WORD_BYTES // dtype.itemsize
+    return {3: 4, 6: 8, 7: 8}.get(words, words) * WORD_BYTES // dtype.itemsize
+
+
+def _aligned_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
+    padded = padded_width(width, dtype)
     memory = np.zeros(rows * padded + _CACHE_LINE, dtype)
     skip = -memory.ctypes.data % _CACHE_LINE // dtype.itemsize
     return memory[skip : skip + rows * padded].reshape(rows, padded)
@@ -108,10 +112,15 @@ def _code_type(highest_codes: Array) -> np.dtype[Any]:
     return np.min_scalar_type(int(highest_codes.max(initial=0)))
 
 
+def code_type_for(cuts: Cuts, is_complete: Mask) -> np.dtype[Any]:
+    """For a dense page. A feature that is complete needs no code for a missing value."""
+    return _code_type(np.diff(cuts.starts) - 1 - is_complete)
+
+
 def _dense_page(team: Team, matrix: Dense, cuts: Cuts) -> DensePage:
     rows, width = matrix.values.shape
     counts, _ = survey(team, matrix)
-    dtype = _code_type(np.diff(cuts.starts) - 1 - (counts == rows))
+    dtype = code_type_for(cuts, counts == rows)
     page = DensePage(cuts, _aligned_rows(rows, width, dtype), np.empty((width, rows), dtype))
     staged = np.empty((size(team), _BLOCK), np.float32)
     codes = np.empty(staged.shape, np.uint32)

@@ -33,11 +33,11 @@ from hornbeam._engine.maths.quantiles import (
     VACANT,
     CutRequest,
     first_place,
+    is_in_sample,
+    mass_of,
     request_cuts,
-    sample_chance,
     sample_rate,
 )
-from hornbeam._engine.maths.random import uniform
 from hornbeam._engine.runtime.cluster import ALONE
 from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
@@ -94,19 +94,13 @@ def list_distinct(
     return count
 
 
-@inline
-def _is_drawn(row: int, rate: float, request: CutRequest) -> bool:
-    weight = request.weights[unsigned(row)]
-    return bool((uniform(request.key, row) < sample_chance(weight, rate, request)) & (weight > 0))
-
-
 @parallel
 def _mark_drawn(
     task: int, worker: int, tasks: int, rate: float, request: CutRequest, drawn: Mask
 ) -> None:
     start, stop = span(task, tasks, len(drawn))
     for row in range(start, stop):
-        drawn[unsigned(row)] = _is_drawn(row, rate, request)
+        drawn[unsigned(row)] = is_in_sample(row, rate, request)
 
 
 def make_shortlist(team: Team, columns: Columns, request: CutRequest) -> Shortlist:
@@ -130,7 +124,7 @@ def draw_sample(
     for turn in range(len(shortlist.rows) if is_listed else column_length(columns, feature)):
         index = shortlist.rows[turn] if is_listed else turn
         row = row_at(columns, feature, index)
-        if _is_drawn(row, rate, request):
+        if is_in_sample(row, rate, request):
             value = value_at(columns, feature, index)
             if value == value:
                 out[unsigned(count)] = make_entry(value, row)
@@ -143,8 +137,7 @@ def weigh_distinct(entries: I64, rate: float, request: CutRequest, masses: I64) 
     """Merge equal neighbours in place, summing the weight that each drawn row stands for."""
     count = 0
     for entry in entries:
-        weight = request.weights[unsigned(entry_row(entry))]
-        mass = int(weight * request.weight_scale / sample_chance(weight, rate, request)) + 1
+        mass = mass_of(entry_row(entry), rate, request)
         if count and entries[count - 1] >> 32 == entry >> 32:
             masses[count - 1] += mass
         else:

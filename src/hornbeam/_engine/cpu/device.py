@@ -1,22 +1,24 @@
 """The processor as a device: the one object through which upper layers pass over rows."""
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, Array
-from hornbeam._engine.cpu import gradients
+from hornbeam._engine.arrays import F32, F64, I32, I64, Array, on_host
+from hornbeam._engine.cpu import gradients, shap
 from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.columns import sort_columns
+from hornbeam._engine.cpu.plan import Plan
+from hornbeam._engine.cpu.predict import Sink, Walker
 from hornbeam._engine.cpu.reduce import Reducer
 from hornbeam._engine.cpu.rows import BinnedRows, SortedRows
 from hornbeam._engine.cpu.sketch import cuts_of
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Cuts, Dense, Page, Sparse
+from hornbeam._engine.data.layouts import Cuts, Dense, Matrix, Page, Sparse
 from hornbeam._engine.data.nodes import Capacity
 from hornbeam._engine.data.pages import Pages
-from hornbeam._engine.data.reshaping import columns_of
+from hornbeam._engine.data.reshaping import columns_of, values_of
 from hornbeam._engine.data.soundness import require_codes
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.fixed_point import Spread
@@ -28,6 +30,7 @@ from hornbeam._engine.params import DEFAULT_MAX_BIN
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._engine.runtime.team import Team, tasks_for
 
+T = TypeVar("T")
 A = TypeVar("A", bound=Array)
 
 _ROWS_PER_TASK = 4096  # For passes with an exponential or a logarithm in each row.
@@ -43,6 +46,20 @@ class Device:
     def _launch(self, items: int) -> tuple[Team, int, int]:
         tasks = tasks_for(self.team, items, _ROWS_PER_TASK)
         return self.team, tasks, tasks
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        return np.empty(shape, dtype)
+
+    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        return np.zeros(shape, dtype)
+
+    def put(self, given: T) -> T:
+        """An array, or a tuple with some, on this device. What is not here yet is copied."""
+        return on_host(given)
+
+    def keep(self, given: T) -> T:
+        """Like `put`, for what never changes, so that one copy can serve every call."""
+        return on_host(given)
 
     def _reducer(self, planes: Array) -> Reducer:
         return Reducer(self.team, self.cluster)
@@ -61,7 +78,10 @@ class Device:
         return self._reducer(planes).sums_by_group(planes, scales, groups, count)
 
     def total_weight(self, dataset: Dataset) -> float:
-        return dataset.derived("total weight", lambda: self.total(dataset.weights))
+        return dataset.derived("total weight", lambda: self.total(self.keep(dataset.weights)))
+
+    def sum_histograms(self, histograms: I64, built: I64) -> None:
+        self.cluster.sum_selected(histograms, built)
 
     def count_rows(self, dataset: Dataset) -> int:
         count = np.array([dataset.rows], np.int64)
@@ -91,6 +111,15 @@ class Device:
         """In place."""
         gradients.softmax_in_place(*self._launch(margins.size), margins.ravel(), margins.shape[1])
         return margins
+
+    def sort_rows(self, values: F32) -> F32:
+        """In place."""
+        values.sort(axis=1)
+        return values
+
+    def highest_output(self, values: F32) -> F32:
+        """Its number, as one column."""
+        return np.asarray(values.argmax(axis=1, keepdims=True), np.float32)
 
     def errors(self, metric: RowMetric, predictions: F32, labels: F32, weights: F32) -> F64:
         """Each row's weighted error, from its one prediction or its one for each class."""
@@ -129,7 +158,17 @@ class Device:
         return make_page(self.team, matrix, columns, cuts)
 
     def binned_rows(self, page: Page, capacity: Capacity) -> BinnedRows:
-        return BinnedRows(self.team, page, self.cluster.first_row, capacity)
+        return BinnedRows(self.team, on_host(page), self.cluster.first_row, capacity)
+
+    def features_of(self, dataset: Dataset) -> Matrix | Page | Pages:
+        """Here, unless they are on disk."""
+        return values_of(dataset.features) if dataset.has_values else on_host(dataset.features)
+
+    def walk(self, walker: Walker, source: Matrix | Page, sink: Sink) -> None:
+        walker.walk(self.team, source, sink)
+
+    def explain(self, source: Matrix, plan: Plan, shares: F64, out: F32, pairs: F32) -> None:
+        shap.explain(self.team, source, plan, shares, out, pairs)
 
     def sorted_rows(self, dataset: Dataset) -> SortedRows:
         self.cluster.refuse("tree_method='exact'")

@@ -50,11 +50,11 @@ Sink = Margins | Leaves | Steps
 
 
 @generic
-def _collect(sink: Sink, plan: Plan, tree: int, first: int, places: U32) -> None:
+def collect(sink: Sink, plan: Plan, tree: int, first: int, places: U32) -> None:
     raise NotImplementedError
 
 
-@case(_collect, Margins)
+@case(collect, Margins)
 def _add_values(sink: Margins, plan: Plan, tree: int, first: int, places: U32) -> None:
     margins = sink.out[first : first + len(places)]
     for lane in range(plan.leaves.shape[1]):
@@ -63,13 +63,13 @@ def _add_values(sink: Margins, plan: Plan, tree: int, first: int, places: U32) -
             margins[row, output] += plan.leaves[places[row], lane]
 
 
-@case(_collect, Leaves)
+@case(collect, Leaves)
 def _note_leaves(sink: Leaves, plan: Plan, tree: int, first: int, places: U32) -> None:
     for row in range(len(places)):
         sink.out[first + row, tree] = places[row] - plan.roots[tree]
 
 
-@case(_collect, Steps)
+@case(collect, Steps)
 def _credit_steps(sink: Steps, plan: Plan, tree: int, first: int, places: U32) -> None:
     for row in range(len(places)):
         node = signed(places[row])
@@ -158,7 +158,7 @@ def _walk_blocks(
                 for row in range(count):
                     places[row] = plan.roots[tree]
             _walk(plan, tree, levels, block, places)
-            _collect(sink, plan, tree, first, places)
+            collect(sink, plan, tree, first, places)
 
 
 def blocks_for(team: Team, plan: Plan) -> F32:

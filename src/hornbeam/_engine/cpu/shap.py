@@ -28,7 +28,7 @@ from hornbeam._engine.runtime.vectors import fill, load, select, store
 
 _MOST_POINTS = 32  # Exact for up to 64 different features on a path, and very close beyond.
 _LEAST_SHARE = 1e-12  # XGBoost's, for a child that no training row reached.
-_PRODUCT, _SUM, _CHANGE = range(3)
+PRODUCT, SUM, CHANGE = range(3)
 
 _STEP = np.dtype(
     [(name, np.int64) for name in ("node", "feature", "column", "next_child")] + [("share", float)]
@@ -65,6 +65,27 @@ def covers_of(plan: Plan, covers: F32) -> Covers:
     for splits in reversed(levels):
         means[splits] = (means[children[splits]] * shares[children[splits], None]).sum(axis=1)
     return Covers(parents, shares, means)
+
+
+def points_for(plan: Plan) -> F64:
+    """Three rows: each t, its weight, and 1 / (1 - t)."""
+    distinct = min(int(plan.depths.max(initial=0)), len(np.unique(plan.inputs.features)))
+    places, weights = np.polynomial.legendre.leggauss(
+        min(max(1, (distinct + 1) // 2), _MOST_POINTS)
+    )
+    return np.stack([(1 + places) / 2, weights / 2, 2 / (1 - places)])
+
+
+@inline
+def edge_terms(points: F64, point: int, before: float, share: float) -> tuple[Any, Any]:
+    """An edge's factor in the product and its change to r: for a row that passes, and one that
+    fails here for the first time. Its feature's w goes from `before` to `share`.
+    """
+    t = points[0, point]
+    missed, undo = (1.0 - t) * share, 1.0 / ((1.0 - t) * before + t)
+    old = (1.0 - before) * undo
+    passing = (missed + t) * undo, (1.0 - share) / (missed + t) - old
+    return passing, (missed * undo, -points[2, point] - old)
 
 
 @inline
@@ -104,14 +125,14 @@ def _descend(plan: Plan, shares: F64, points: F64, block: F32, path: _Path, dept
     )
     failed_before, zeros = fill(np.float32(fraction), BLOCK), fill(np.float32(0), BLOCK)
     for point in range(points.shape[1]):
-        t, terms = points[0, point], path.terms[depth, point]
-        missed, undo = (1.0 - t) * share, 1.0 / ((1.0 - t) * before + t)
-        factor = select(passes, (missed + t) * undo, select(passed, missed * undo, failed_before))
-        store(terms[_PRODUCT], 0, load(path.terms[depth - 1, point, _PRODUCT], 0, BLOCK) * factor)
-        old = (1.0 - before) * undo
-        if_passing, if_failing = (1.0 - share) / (missed + t) - old, -points[2, point] - old
-        store(terms[_CHANGE], 0, select(passes, if_passing, select(passed, if_failing, zeros)))
-        store(terms[_SUM], 0, zeros)
+        terms, (passing, failing) = (
+            path.terms[depth, point],
+            edge_terms(points, point, before, share),
+        )
+        factor = select(passes, passing[0], select(passed, failing[0], failed_before))
+        store(terms[PRODUCT], 0, load(path.terms[depth - 1, point, PRODUCT], 0, BLOCK) * factor)
+        store(terms[CHANGE], 0, select(passes, passing[1], select(passed, failing[1], zeros)))
+        store(terms[SUM], 0, zeros)
 
 
 @inline
@@ -120,9 +141,9 @@ def _ascend(path: _Path, depth: int, count: int, source: int, value: Any) -> Non
     column = path.steps[depth]["column"]
     total = load(path.totals, column, BLOCK)
     for point in range(count):
-        terms, above = path.terms[depth, point], path.terms[depth - 1, point, _SUM]
+        terms, above = path.terms[depth, point], path.terms[depth - 1, point, SUM]
         leaves = load(terms[source], 0, BLOCK) * value
-        total = total + leaves * load(terms[_CHANGE], 0, BLOCK)
+        total = total + leaves * load(terms[CHANGE], 0, BLOCK)
         store(above, 0, load(above, 0, BLOCK) + leaves)
     store(path.totals, column, total)
 
@@ -136,8 +157,8 @@ def _credit_pairs(path: _Path, depth: int, count: int, source: int, value: Any, 
             total = fill(np.float32(0), BLOCK)
             for point in range(count):
                 terms = path.terms[depth, point]
-                own = load(terms[source], 0, BLOCK) * load(terms[_CHANGE], 0, BLOCK)
-                total = total + own * load(path.terms[earlier, point, _CHANGE], 0, BLOCK)
+                own = load(terms[source], 0, BLOCK) * load(terms[CHANGE], 0, BLOCK)
+                total = total + own * load(path.terms[earlier, point, CHANGE], 0, BLOCK)
             store(scratch, 0, total * (0.5 * value))
             for row in range(len(pairs)):
                 pairs[row, max(feature, other), min(feature, other)] += scratch[row]
@@ -151,8 +172,8 @@ def _explain_tree(
     root["node"], root["next_child"], root["share"] = plan.roots[tree], 0, 1.0
     store(path.passes[0], 0, fill(np.float32(1), BLOCK))
     for point in range(count):
-        store(path.terms[0, point, _PRODUCT], 0, fill(np.float32(points[1, point]), BLOCK))
-        store(path.terms[0, point, _SUM], 0, fill(np.float32(0), BLOCK))
+        store(path.terms[0, point, PRODUCT], 0, fill(np.float32(points[1, point]), BLOCK))
+        store(path.terms[0, point, SUM], 0, fill(np.float32(0), BLOCK))
     depth = 0
     while depth >= 0:
         node = path.steps[depth]["node"]
@@ -162,9 +183,7 @@ def _explain_tree(
             _descend(plan, shares, points, block, path, depth)
             continue
         if depth:
-            source, value = (
-                (_PRODUCT, plan.leaves[node, lane]) if is_leaf else (_SUM, np.float32(1))
-            )
+            source, value = (PRODUCT, plan.leaves[node, lane]) if is_leaf else (SUM, np.float32(1))
             _ascend(path, depth, count, source, value)
             if len(pairs):
                 _credit_pairs(path, depth, count, source, value, pairs)
@@ -214,16 +233,11 @@ def explain(
     Unless `pairs` has no rows, add interactions below the diagonal of each of its squares too.
     """
     depth, workers = int(plan.depths.max(initial=0)), size(team)
-    distinct = min(depth, len(np.unique(plan.inputs.features)))
-    places, weights = np.polynomial.legendre.leggauss(
-        min(max(1, (distinct + 1) // 2), _MOST_POINTS)
-    )
-    points = np.stack([(1 + places) / 2, weights / 2, 2 / (1 - places)])  # t, weight, 1 / (1 - t)
-    blocks = blocks_for(team, plan)
+    points, blocks = points_for(plan), blocks_for(team, plan)
     paths = _Path(
         np.empty((workers, depth + 3), _STEP),
         np.empty((workers, depth + 2, BLOCK), np.float32),
-        np.empty((workers, depth + 1, len(places), 3, BLOCK), np.float32),
+        np.empty((workers, depth + 1, points.shape[1], 3, BLOCK), np.float32),
         np.empty_like(blocks),
     )
     tasks = max(1, min(len(out) // BLOCK, 8 * workers))

@@ -38,6 +38,9 @@ class Sketch(NamedTuple):
     masses: I64
 
 
+Sketcher = Callable[[Columns, CutRequest], Sketch]
+
+
 def _blank(room: I64) -> Sketch:
     starts = starts_from(room)
     values, masses = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int64)
@@ -50,7 +53,7 @@ def _places(starts: I64, sizes: I64) -> I64:
     return np.repeat(starts - packed[:-1], sizes) + np.arange(packed[-1])
 
 
-def _packed(sketch: Sketch) -> Sketch:
+def packed(sketch: Sketch) -> Sketch:
     starts, sizes, values, masses = sketch
     used = _places(starts, sizes)
     return Sketch(starts_from(sizes)[:-1], sizes, values[used], masses[used])
@@ -87,7 +90,7 @@ def _sketch(team: Team, columns: Columns, request: CutRequest) -> Sketch:
     scratch = cuts.make_scratch(team, request, rows)
     shortlist = cuts.make_shortlist(team, columns, request)
     _sketch_feature(team, width, columns, request, shortlist, scratch, out)
-    return _packed(out)
+    return packed(out)
 
 
 @parallel
@@ -124,7 +127,7 @@ def _merged(team: Team, request: CutRequest, *sketches: Sketch) -> Sketch:
         out.sizes[:] += each.sizes
     scratch = cuts.make_scratch(team, request, int(out.sizes.max(initial=0)))
     _merge_feature(team, len(out.sizes), request.most_bins, scratch, out)
-    return _packed(out)
+    return packed(out)
 
 
 @parallel
@@ -142,14 +145,16 @@ def _settle_feature(
     cuts.write_edges(feature, entries, masses, count, is_few, request, out)
 
 
-def _own_sketch(team: Team, parts: Parts, request: CutRequest, first_row: int) -> Sketch:
+def _own_sketch(
+    team: Team, parts: Parts, sketcher: Sketcher, request: CutRequest, first_row: int
+) -> Sketch:
     """Sketches wait until they outgrow the last merged one, so that merging takes linear time."""
     sketches: list[Sketch] = []
     waiting, limit = 0, _LEAST_MERGED
     for rows, columns in parts():
         key = random.skipped(request.key, first_row + rows.start)
         own = request._replace(weights=request.weights[rows], key=key)
-        sketches.append(_sketch(team, columns, own))
+        sketches.append(sketcher(columns, own))
         waiting += len(sketches[-1].values) + len(request.counts)
         if waiting > limit:
             sketches = [_merged(team, request, *sketches)]
@@ -161,6 +166,7 @@ def _find_cuts(
     team: Team,
     cluster: Cluster,
     parts: Parts,
+    sketcher: Sketcher,
     surveyed: Survey,
     weights: F32,
     max_bin: int,
@@ -169,7 +175,7 @@ def _find_cuts(
     total_weight = float(Reducer(team, cluster).totals(weights[None])[0])
     request = request_cuts(*surveyed, weights, total_weight, max_bin, categorical, cluster)
     first_row = sum(cluster.gather(len(weights))[: cluster.rank])
-    own = _own_sketch(team, parts, request, first_row)
+    own = _own_sketch(team, parts, sketcher, request, first_row)
     sketch, draft = cluster.combine(own, partial(_merged, team, request)), cuts.make_draft(request)
     scratch = cuts.make_scratch(team, request, int(sketch.sizes.max(initial=0)))
     _settle_feature(team, len(categorical), sketch, request, scratch, draft)
@@ -184,13 +190,16 @@ def cuts_over(
     weights: F32,
     max_bin: int,
     like: Cuts | Mask,
+    sketcher: Sketcher | None = None,
 ) -> Cuts:
     """`surveyed` and `weights` cover all of this worker's parts.
 
     `like` is a reference to borrow cuts from, or else says which features are categorical.
+    `sketcher` is for parts on another device.
     """
+    sketcher = sketcher or partial(_sketch, team)
     surveyed = cluster.combine(surveyed, merge_surveys)
-    find = partial(_find_cuts, team, cluster, parts, surveyed, weights)
+    find = partial(_find_cuts, team, cluster, parts, sketcher, surveyed, weights)
     if isinstance(like, Cuts):
         return cuts.borrow_cuts(like, surveyed[1], partial(find, 2, like.categorical))
     return find(max_bin, like)

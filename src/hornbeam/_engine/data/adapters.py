@@ -16,6 +16,7 @@ from hornbeam._engine.data.numbers import (
     collapsing_entries,
     read_only,
 )
+from hornbeam._engine.data.remote import adopted, as_features, is_on_card
 from hornbeam._engine.errors import HornbeamError
 
 MOST_ROWS = 2**31 - 1
@@ -41,6 +42,11 @@ def read_features(data: Any, missing: float | None, *, copy: bool, survey: bool 
             _check_shape(data.shape)  # Before any copy of it.
         matrix = _dense(as_float32(data, "The data", copy=copy), marker)
         return Table(matrix, collapsing=collapsing_columns(np.ma.filled(data, 0)) if survey else ())
+    if is_on_card(data):
+        given = adopted(data, "The data")
+        _check_shape(given.shape)
+        matrix = Dense(as_features(given, marker, copy))
+        return Table(matrix, collapsing=collapsing_columns(given) if survey else ())
     # SciPy is slow to import, and whoever holds one of its matrices has imported it.
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
         return _sparse(data, marker, survey)

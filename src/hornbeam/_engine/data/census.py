@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I64
+from hornbeam._engine.arrays import F32, I64, Remote
 from hornbeam._engine.data.layouts import Matrix, shape_of
 from hornbeam._engine.data.numbers import read_only
 from hornbeam._engine.runtime.intrinsics import atomic_add
@@ -33,6 +33,8 @@ def _count(task: int, worker: int, tasks: int, flat: F32, counts: I64) -> None:
 
 
 def take_census(team: Team, matrix: Matrix) -> Census:
+    if isinstance(matrix.values, Remote):
+        return Census(*matrix.values.tally())
     flat, (rows, width) = read_only(matrix.values.reshape(-1)), shape_of(matrix)
     counts = np.array([rows * width - len(flat), 0, 0], np.int64)
     tasks = tasks_for(team, len(flat), least=2**18)

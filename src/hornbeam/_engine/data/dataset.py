@@ -141,16 +141,19 @@ class Dataset:
     @property
     def census(self) -> Census:
         if self._census is None:
-            self._census = take_census(get_team(self.nthread), values_of(self.features))
+            given = self.features
+            matrix = given if isinstance(given, Dense) else values_of(given)
+            self._census = take_census(get_team(self.nthread), matrix)
         return self._census
 
     def require_values(self, purpose: str) -> Matrix:
+        """On the host."""
         if not isinstance(self.features, Dense | Sparse):
             kind = "data on disk" if isinstance(self.features, Pages) else "a QuantileDMatrix"
             raise HornbeamError(
                 f"{purpose} needs the feature values, which {kind} does not keep. Use a DMatrix."
             )
-        return self.features
+        return values_of(self.features)
 
     def require(self, name: str, purpose: str) -> F32:
         if name not in self.fields:

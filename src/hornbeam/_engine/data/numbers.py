@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, Array, Mask
+from hornbeam._engine.arrays import F32, Array, Mask, on_host
+from hornbeam._engine.data.remote import fetched, is_on_card
 from hornbeam._engine.errors import HornbeamError
 
 _SAMPLED_CELLS = 2**16
@@ -14,6 +15,8 @@ _NOISE = 1e-13
 
 def as_float32(data: Any, what: str, *, copy: bool) -> F32:
     """An aligned array in C order. Masked cells become NaN, and too large ones infinite."""
+    if is_on_card(data):
+        data, copy = fetched(data, what), False
     try:
         array = np.asarray(data)
         if array.dtype.kind not in "biufO":
@@ -77,7 +80,7 @@ def collapsing_columns(array: Array) -> list[int]:
     if not (_is_finer(array.dtype) and array.size):
         return []
     count = min(max(_SAMPLED_CELLS // array.shape[1], 128), 2048)
-    distinct, merged = _steps(np.sort(_sample(array, count), axis=0))
+    distinct, merged = _steps(np.sort(on_host(_sample(array, count)), axis=0))
     return np.flatnonzero(_is_common(array.dtype, distinct.sum(0), merged.sum(0))).tolist()
 
 

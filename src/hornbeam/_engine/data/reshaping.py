@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import I64
+from hornbeam._engine.arrays import I64, Remote, on_host
 from hornbeam._engine.data.layouts import (
     Columns,
     Dense,
@@ -23,13 +23,18 @@ from hornbeam._engine.data.pages import Pages, runs_of
 
 
 def values_of(source: Matrix | Page | Pages) -> Matrix:
-    """A page gives each bin's least value, which goes the way of the whole bin at its cuts."""
+    """A page gives each bin's least value, which goes the way of the whole bin at its cuts.
+
+    Values on a GPU are copied to the host.
+    """
+    if isinstance(source, Dense) and isinstance(source.values, Remote):
+        return Dense(read_only(source.values.to_host()))
     if isinstance(source, Pages):
         return join_rows([values_of(page) for _, page in runs_of(source)])
     if isinstance(source, DensePage):
         starts, edges = source.cuts.starts, source.cuts.edges.copy()
         edges[starts[1:] - 1] = np.nan
-        return Dense(read_only(edges[source.by_row[:, : len(starts) - 1] + starts[:-1]]))
+        return Dense(read_only(edges[on_host(source.by_row)[:, : len(starts) - 1] + starts[:-1]]))
     if isinstance(source, SparsePage):
         starts = source.cuts.starts
         features = (np.searchsorted(starts, source.slots, "right") - 1).astype(np.int32)

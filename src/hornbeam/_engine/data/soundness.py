@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hornbeam._engine.arrays import on_host
 from hornbeam._engine.data.adapters import Table
 from hornbeam._engine.data.categories import MOST_CATEGORIES
 from hornbeam._engine.data.dataset import Dataset
@@ -39,7 +40,7 @@ def require_codes(dataset: Dataset, columns: Columns) -> None:
     """Check the categorical features that came as numbers, and not from a frame's categories."""
     for feature in set(np.flatnonzero(dataset.categorical).tolist()) - set(dataset.levels):
         if isinstance(columns, Dense):
-            codes = columns.values[:, feature]
+            codes = on_host(columns.values[:, feature])
         else:
             codes = columns.values[columns.starts[feature] : columns.starts[feature + 1]]
         wrong = codes[(codes < 0) | (codes >= MOST_CATEGORIES) | (codes > np.floor(codes))]

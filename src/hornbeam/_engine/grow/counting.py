@@ -7,15 +7,16 @@ and workers add them up as they do any other, and only the search knows what the
 import numpy as np
 
 from hornbeam._engine.arrays import F32
+from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.nodes import Nodes, Precision
 from hornbeam._engine.params import Params
 
 
 class RowCounter:
-    def __init__(self, dataset: Dataset, params: Params) -> None:
+    def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         self.planes = int(params.min_samples_leaf > 1)
-        self._counts = np.zeros((self.planes, 2, dataset.rows), np.float32)
+        self._counts = device.zeros((self.planes, 2, dataset.rows), np.float32)
         if self.planes:
             self._counts[0, 1] = dataset.weights != 0
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I64
+from hornbeam._engine.arrays import F32, I64, on_host
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Page
@@ -28,7 +28,7 @@ class HistGrower(Grower):
         self._dataset, rows = dataset, device.count_rows(dataset)
         self._leaves = most_leaves(params, rows)
         self._may_pack = params.packed_sums and rows >= LEAST_PACKED_ROWS
-        self._counter = RowCounter(dataset, params)
+        self._counter = RowCounter(device, dataset, params)
         self._page: Page | Pages | None = None
         self._outputs = 0
 
@@ -39,7 +39,9 @@ class HistGrower(Grower):
         params, cuts = self._params, page.cuts
         kind = BestFirst if params.grow_policy == "lossguide" else Frontier
         leaves, planes = kind.leaves_grown(self._leaves), outputs + self._counter.planes
-        self._pool = HistogramPool(planes, len(cuts.edges), leaves, params.max_cached_hist_node)
+        self._pool = HistogramPool(
+            self._device, planes, len(cuts.edges), leaves, params.max_cached_hist_node
+        )
         splits = self._pool.splits_per_batch
         policy = Policy(params.max_depth or NO_LIMIT, self._leaves, params.gamma, splits)
         most_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
@@ -87,7 +89,7 @@ class HistGrower(Grower):
             built = self._pool.assign(nodes, batch)
             rows.partition_and_accumulate(nodes, batch, features, histograms)
             if len(built):
-                self._device.cluster.sum_selected(histograms, built)
+                self._device.sum_histograms(histograms, built)
                 allowed = self._allowed(tree, features, nodes, batch)
                 rows.find_splits(nodes, batch, features, allowed, rules, histograms)
             batch = frontier.next_batch(batch, rules)
@@ -111,7 +113,7 @@ class ApproxGrower(HistGrower):
     _hessians: F32 | None = None
 
     def _page_for(self, gradients: F32) -> Page | Pages:
-        hessians, last = abs(gradients[:, 1]).max(axis=0), self._hessians
+        hessians, last = abs(on_host(gradients[:, 1])).max(axis=0), self._hessians
         has_changed = self._device.cluster.any(last is None or not np.array_equal(hessians, last))
         if self._page and not has_changed:
             return self._page

@@ -9,6 +9,7 @@ exact either way, so the size of the pool cannot change the tree.
 import numpy as np
 
 from hornbeam._engine.arrays import I64
+from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.nodes import NONE, Batch, Nodes
 from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel
@@ -68,11 +69,13 @@ def _assign(nodes: Nodes, searched: int, first: int, stop: int, free: I64, built
 
 
 class HistogramPool:
-    def __init__(self, outputs: int, slots: int, leaves: int, most: int | None) -> None:
+    def __init__(
+        self, device: Device, outputs: int, slots: int, leaves: int, most: int | None
+    ) -> None:
         """Room for a whole level of a tree with `leaves` leaves, if memory and `most` allow."""
         most = most or _BUDGET_BYTES // (16 * outputs * slots)
         capacity = max(_LEAST, min(most, 2 * leaves))
-        self.histograms = np.empty((capacity, outputs, 2 * slots), np.int64)
+        self.histograms: I64 = device.empty((capacity, outputs, 2 * slots), np.int64)
         self.splits_per_batch = capacity // 4
         self._free, self._built = np.empty((2, capacity + 1), np.int64)
         self._searched, self._call = 0, Caller()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, U32, Array, Mask
+from hornbeam._engine.arrays import F32, F64, U32, Array, Mask
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.nodes import Batch, Nodes, Sample
@@ -16,15 +16,16 @@ _LEAST_FEATURE_WEIGHT = 1e-300  # A feature of weight 0 is drawn only where no o
 
 def _chances_by_gradient(device: Device, gradients: F32, wanted: float) -> F32:
     """Minimal variance sampling (Ibragimov and Gusev, 2019): in proportion to size, up to 1."""
-    squares = np.square(gradients, dtype=np.float64)
+    squares = gradients.astype(np.float64)
+    squares *= squares
     sizes = np.sqrt(sum(grads + _HESSIAN_SHARE * hessians for grads, hessians in squares))
     limit, certain_before = np.inf, -1.0
     while True:  # Each pass shares out again what the rows that are certain cannot use.
-        is_certain = sizes >= limit
-        rest, certain = device.totals(np.stack([sizes * ~is_certain, is_certain]))
+        is_certain = (sizes >= limit).astype(np.float64)
+        rest, certain = device.total(sizes * (is_certain == 0)), device.total(is_certain)
         if round(certain) == certain_before or not rest or certain >= wanted:
-            chances = np.minimum(sizes / limit, 1) if rest else is_certain
-            return np.asarray(chances, np.float32)
+            chances: F64 = np.minimum(sizes / limit, 1) if rest else is_certain
+            return chances.astype(np.float32)
         limit, certain_before = min(limit, rest / (wanted - certain)), round(certain)
 
 
@@ -57,8 +58,9 @@ class Sampler:
         """With unequal chances, a row that is drawn must stand for those like it that are not."""
         if sample.chances is self._share:
             return gradients
-        out = np.zeros_like(gradients)
-        return np.divide(gradients, sample.chances, out=out, where=sample.chances > 0)
+        is_barred = sample.chances == 0
+        weighted: F32 = gradients * (is_barred == 0) / (sample.chances + is_barred)
+        return weighted
 
     def _choose(self, key: int, owners: Array, among: Array, share: float) -> Array:
         """For each owner (a depth, say), that share of its row of features, and at least one."""

@@ -7,7 +7,9 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, Mask
 from hornbeam._engine.maths.fixed_point import scale_for
+from hornbeam._engine.maths.random import uniform
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
+from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline
 
 SAMPLE_KEY = 0x6375747321
@@ -63,9 +65,22 @@ def sample_rate(request: CutRequest, feature: int) -> float:
 
 
 @inline
-def sample_chance(weight: float, rate: float, request: CutRequest) -> float:
+def _sample_chance(weight: float, rate: float, request: CutRequest) -> float:
     """A heavy row is likelier to be drawn, or the sample could miss most of the weight."""
     return float(min(1.0, rate * max(1.0, float(np.float64(weight)) / request.mean_weight)))
+
+
+@inline
+def is_in_sample(row: int, rate: float, request: CutRequest) -> bool:
+    weight = request.weights[unsigned(row)]
+    return bool((uniform(request.key, row) < _sample_chance(weight, rate, request)) & (weight > 0))
+
+
+@inline
+def mass_of(row: int, rate: float, request: CutRequest) -> int:
+    """The weight that a row of the sample stands for, in fixed point."""
+    weight = request.weights[unsigned(row)]
+    return int(weight * request.weight_scale / _sample_chance(weight, rate, request)) + 1
 
 
 @inline

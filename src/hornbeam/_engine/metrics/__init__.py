@@ -28,17 +28,27 @@ METRICS = {
     "error": Metric(elementwise.error, argument=_THRESHOLD),
     "merror": Metric(elementwise.merror),
     "mlogloss": Metric(elementwise.mlogloss),
-    "auc": Metric(curves.auc, maximize=True),
-    "aucpr": Metric(curves.aucpr, maximize=True),
-    "ams": Metric(curves.ams, maximize=True, argument=_SHARE),
-    "pre": Metric(ranking.precision, maximize=True, argument=_TOP, has_strict_form=True),
-    "ndcg": Metric(ranking.ndcg, maximize=True, argument=_TOP, has_strict_form=True),
-    "map": Metric(
-        ranking.mean_average_precision, maximize=True, argument=_TOP, has_strict_form=True
+    "auc": Metric(curves.auc, maximize=True, needs_host=True),
+    "aucpr": Metric(curves.aucpr, maximize=True, needs_host=True),
+    "ams": Metric(curves.ams, maximize=True, argument=_SHARE, needs_host=True),
+    "pre": Metric(
+        ranking.precision, maximize=True, argument=_TOP, has_strict_form=True, needs_host=True
     ),
-    "cox-nloglik": Metric(survival.cox_nloglik),
+    "ndcg": Metric(
+        ranking.ndcg, maximize=True, argument=_TOP, has_strict_form=True, needs_host=True
+    ),
+    "map": Metric(
+        ranking.mean_average_precision,
+        maximize=True,
+        argument=_TOP,
+        has_strict_form=True,
+        needs_host=True,
+    ),
+    "cox-nloglik": Metric(survival.cox_nloglik, needs_host=True),
     "aft-nloglik": Metric(survival.aft_nloglik),
-    "interval-regression-accuracy": Metric(survival.interval_accuracy, maximize=True),
+    "interval-regression-accuracy": Metric(
+        survival.interval_accuracy, maximize=True, needs_host=True
+    ),
 }
 
 

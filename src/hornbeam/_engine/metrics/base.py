@@ -1,7 +1,7 @@
 """What every metric provides."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
@@ -37,15 +37,20 @@ class Scored(NamedTuple):
         return planes
 
     def binary_labels(self) -> F32:
-        labels = self.matching_labels().T
-        require((labels >= 0) & (labels <= 1), labels, f"{self.purpose} needs labels from 0 to 1")
+        return self.checked_labels(lambda labels: (labels >= 0) & (labels <= 1), "from 0 to 1")
+
+    def checked_labels(self, are_valid: Callable[[F32], Any], rule: str) -> F32:
+        labels, rule = self.matching_labels().T, f"{self.purpose} needs labels {rule}"
+        self.dataset.derived(rule, lambda: require(are_valid(labels), labels, rule))
         return labels.T
 
     def class_labels(self) -> F32:
         classes, labels = self.predictions.shape[1], self.dataset.label(self.purpose)
         if classes == 1:
             raise HornbeamError(f"{self.purpose} needs a multi: objective. Use {self.name[1:]}.")
-        require_classes(labels, classes, self.purpose)
+        self.dataset.derived(
+            "classes", lambda: require_classes(labels, classes, self.purpose), classes
+        )
         return labels
 
     def only_prediction(self) -> F32:
@@ -68,3 +73,4 @@ class Metric(NamedTuple):
     argument: Argument | None = None
     has_strict_form: bool = False
     needs_probabilities: bool = False
+    needs_host: bool = False  # Whether it takes only predictions in ordinary memory.

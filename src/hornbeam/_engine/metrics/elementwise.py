@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64
-from hornbeam._engine.data.numbers import require
+from hornbeam._engine.arrays import F32, F64, on_host
 from hornbeam._engine.errors import HornbeamError, NotFiniteError
 from hornbeam._engine.maths import row_errors as errors
 from hornbeam._engine.maths.row_errors import Distance, RowMetric
@@ -20,7 +19,9 @@ def mean_of(scored: Scored, planes: Iterable[F64]) -> float:
         try:
             totals.append(device.total(plane))
         except NotFiniteError:
-            return math.nan if device.cluster.any(not np.all(plane > -np.inf)) else math.inf
+            return (
+                math.nan if device.cluster.any(not np.all(on_host(plane) > -np.inf)) else math.inf
+            )
     return math.fsum(totals) / len(totals) / device.total_weight(scored.dataset)
 
 
@@ -36,9 +37,7 @@ def _mean(scored: Scored, metric: RowMetric, labels: F32 | None = None) -> float
 
 
 def _counts(scored: Scored) -> F32:
-    labels = scored.matching_labels().T
-    require(labels >= 0, labels, f"{scored.purpose} needs labels from 0 up")
-    return labels.T
+    return scored.checked_labels(lambda labels: labels >= 0, "from 0 up")
 
 
 def rmse(scored: Scored) -> float:

@@ -34,6 +34,9 @@ class Objective(ABC):
     link: Link | None = None
     """Set where each prediction is this function of its own margin."""
 
+    needs_host = False
+    """Whether `gradients` takes only arrays in ordinary memory."""
+
     def __init__(self, params: Params) -> None:
         """Raises if the parameters do not suit the loss."""
         self.params, self.name = params, params.objective

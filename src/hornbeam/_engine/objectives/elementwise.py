@@ -11,7 +11,7 @@ from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths import losses
-from hornbeam._engine.maths.links import Exp, Log, Sigmoid
+from hornbeam._engine.maths.links import Exp, Log, Sigmoid, Step
 from hornbeam._engine.maths.losses import Loss
 from hornbeam._engine.objectives.base import LogLink, Objective, Task, lowest_point, range_of
 
@@ -19,7 +19,10 @@ _LEAST_CHANCE = np.float32(1e-6)
 
 
 def weighted_mean(device: Device, values: Array, weights: Array) -> float:
-    total, weight = device.total(np.multiply(values, weights, dtype=float)), device.total(weights)
+    values, weights = device.keep((values, weights))
+    products = values.astype(np.float64)
+    products *= weights
+    total, weight = device.total(products), device.total(weights)
     if not weight:
         raise HornbeamError("scale_pos_weight is 0 and every label is 1, so no row has weight.")
     return total / weight
@@ -27,7 +30,7 @@ def weighted_mean(device: Device, values: Array, weights: Array) -> float:
 
 def best_constant(device: Device, loss: Loss, labels: F32, weights: F32) -> float:
     """For a convex loss whose best constant lies among the labels."""
-    margins, out = np.empty_like(labels), np.empty((2, len(labels)), np.float32)
+    margins, out = (device.empty((*more, len(labels)), np.float32) for more in ((), (2,)))
     shares = weights / range_of(device, weights)[1]  # So that no product overflows.
 
     def slope(margin: float) -> float:
@@ -115,7 +118,7 @@ class _Binary(Elementwise):
 
 
 class Hinge(_Binary):
-    default_metric = "error"
+    default_metric, link = "error", Step()
 
     def loss(self) -> Loss:
         return losses.HingeLoss()
@@ -123,9 +126,6 @@ class Hinge(_Binary):
     def estimate(self, device: Device, labels: F32, weights: F32) -> float:
         """The commoner class, as in XGBoost."""
         return float(weighted_mean(device, labels, weights) > 0.5)
-
-    def transform(self, device: Device, margins: F32) -> F32:
-        return (margins > 0).astype(np.float32)
 
 
 class RawLogistic(_Binary):

@@ -31,10 +31,10 @@ def _error_scale(device: Device, dataset: Dataset, margins: F32, labels: F32) ->
 
 def _quantile(device: Device, dataset: Dataset, labels: F32, level: float) -> float:
     """The least label that has that share of the weight at or below it."""
-    weights, whole = dataset.weights, device.total_weight(dataset)
+    (own, weights), whole = device.keep((labels, dataset.weights)), device.total_weight(dataset)
 
     def slope(value: float) -> float:
-        below = device.total(weights * (labels <= value))
+        below = device.total(weights * np.greater_equal(value, own))
         return below - level * whole if below else -1.0
 
     return lowest_point(slope, *range_of(device, labels))
@@ -91,7 +91,7 @@ class QuantileError(_Levels):
 
     def transform(self, device: Device, margins: F32) -> F32:
         """Sorted, so that quantiles never cross."""
-        return np.sort(margins, axis=1)
+        return device.sort_rows(margins)
 
 
 class ExpectileError(_Levels):
@@ -126,4 +126,6 @@ class ExpectileError(_Levels):
 
     def transform(self, device: Device, margins: F32) -> F32:
         margins[:, 1:] = device.link(SoftPlus(), margins[:, 1:].copy()) + _LEAST_GAP
-        return np.cumsum(margins, axis=1, out=margins)
+        for output in range(1, margins.shape[1]):
+            margins[:, output] += margins[:, output - 1]
+        return margins

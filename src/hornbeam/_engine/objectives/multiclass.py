@@ -49,4 +49,4 @@ class SoftMax(SoftProb):
     """Predicts the likeliest class."""
 
     def predict(self, device: Device, margins: F32) -> F32:
-        return np.asarray(margins.argmax(axis=1, keepdims=True), np.float32)
+        return device.highest_output(margins)

@@ -25,7 +25,7 @@ def _losses_by_position(device: Device, lists: Lists, sums: F64, tracked: int) -
 
 
 class Pairwise(Objective):
-    swap_cost, metric_family = ranking.PAIRWISE, "ndcg"
+    swap_cost, metric_family, needs_host = ranking.PAIRWISE, "ndcg", True
 
     def __init__(self, params: Params) -> None:
         super().__init__(params)

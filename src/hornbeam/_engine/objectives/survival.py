@@ -19,7 +19,7 @@ class Cox(LogLink):
     As in XGBoost, a weight multiplies its row's derivatives, and plays no part in the risk sets.
     """
 
-    default_metric = "cox-nloglik"
+    default_metric, needs_host = "cox-nloglik", True
 
     def check_labels(self, dataset: Dataset) -> None:
         dataset.label(self.name)
@@ -54,7 +54,7 @@ class AcceleratedFailureTime(LogLink):
         ranges, noise = time_ranges(dataset, self.name), noise_of(self.params)
 
         def slope(margin: float) -> float:
-            margins = np.full(dataset.rows, margin, np.float32)
+            margins = device.put(np.full(dataset.rows, margin, np.float32))
             return device.total(device.aft_terms(noise, margins, ranges, dataset.weights)[1])
 
         margin = lowest_point(slope, -_LARGEST_LOG_TIME, _LARGEST_LOG_TIME)

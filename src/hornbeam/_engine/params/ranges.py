@@ -1,6 +1,7 @@
 """The kinds of value that parameters take. Each may also come as text, as XGBoost's do."""
 
 import ast
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -60,6 +61,12 @@ def integer(low: int = 0, high: int = _INT32_MAX) -> Range:
 
 def one_of(*choices: str) -> Range:
     return Range("one of " + ", ".join(choices), lambda value: _within(value, value in choices))
+
+
+DEVICE = Range(
+    "cpu, cuda, or cuda:N for one of several GPUs; gpu means cuda",
+    lambda value: _within(value, bool(re.fullmatch(r"cpu|(cuda|gpu)(:[0-9]+)?", value))),
+)
 
 
 def several_of(*choices: str) -> Range:

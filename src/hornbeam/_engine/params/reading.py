@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.errors import HornbeamError, not_built
+from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params.objectives import FORMER_NAMES, SECTIONS
 from hornbeam._engine.params.ranges import PastLimit, Range
 from hornbeam._engine.params.table import (
@@ -44,8 +44,6 @@ def parse_in(values: Range, name: str, value: Any) -> Any:
 
 def parse_value(name: str, value: Any) -> Any:
     """One known parameter's value, converted and checked."""
-    if name == "device" and str(value).partition(":")[0] in ("cuda", "gpu"):
-        raise not_built(f"device={value!r}", "Use 'cpu'.")
     parsed = parse_in(ROWS_BY_NAME[name].values, name, value)
     if name == "objective":
         parsed = FORMER_NAMES.get(parsed, parsed)
@@ -116,6 +114,13 @@ def check_for_training(given: Given) -> list[str]:
     }
     for what in filter(needs_bins.get, needs_bins) if params.tree_method == "exact" else ():
         raise HornbeamError(f"{what} needs tree_method='hist' or 'approx', not 'exact'.")
+    needs_processor = {
+        "tree_method='exact'": params.tree_method == "exact",
+        "booster='gblinear'": params.booster == "gblinear",
+        "process_type='update'": params.process_type == "update",
+    }
+    for what in filter(needs_processor.get, needs_processor) if params.device != "cpu" else ():
+        raise HornbeamError(f"{what} does not run on a GPU. Use device='cpu'.")
     return [
         f"{row.names[0]} is not used here. It is for {row.use.words.replace('`', '')}."
         for row in map(ROWS.__getitem__, given)

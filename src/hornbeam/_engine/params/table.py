@@ -88,7 +88,9 @@ class Params:
     seed_per_iteration: bool = _row(
         False, FLAG, "Both values mean the same: samples always follow from the seed and round."
     )
-    device: str = _row("cpu", one_of("cpu"), "Where training runs.")
+    device: str = _row(
+        "cpu", ranges.DEVICE, "Where training and prediction run. The results are the same."
+    )
     nthread: int = _row(
         0,
         integer(-(2**31), 4096),

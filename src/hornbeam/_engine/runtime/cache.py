@@ -66,14 +66,38 @@ def cache_folder() -> Path | None:
 
 
 @functools.cache
-def _announce_compiling() -> None:
+def _announce_compiling(target: str) -> None:
     outlook = (
         "Later runs will reuse them."
         if cache_folder()
         else "To keep them for later runs, set HORNBEAM_CACHE_DIR to a private folder."
     )
     if sys.stderr:
-        print(f"hornbeam: compiling kernels for this processor. {outlook}", file=sys.stderr)
+        print(f"hornbeam: compiling kernels for this {target}. {outlook}", file=sys.stderr)
+
+
+def _path(name: str, key: object) -> Path | None:
+    folder, digest = cache_folder(), hashlib.sha256(repr(key).encode()).hexdigest()
+    return folder / f"{name}-{digest[:20]}" if folder and TRANSIENT not in repr(key) else None
+
+
+def read_entry(name: str, key: object, target: str) -> bytes | None:
+    """Where there is no sound entry, it tells the user that compiling comes next."""
+    path, entry = _path(name, key), b""
+    with contextlib.suppress(OSError):
+        entry = path.read_bytes() if path else b""
+    checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+    if hashlib.sha256(payload).digest() == checksum:
+        return payload
+    if CONFIG.get().verbosity and TRANSIENT not in repr(key):
+        _announce_compiling(target)
+    return None
+
+
+def write_entry(name: str, key: object, payload: bytes) -> None:
+    if path := _path(name, key):
+        with contextlib.suppress(OSError):
+            write_atomically(path, hashlib.sha256(payload).digest() + payload)
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
@@ -82,29 +106,12 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def _path(self, signature: object, codegen: Any) -> Path | None:
-        folder = cache_folder()
-        key = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()
-        return folder / f"{self._name}-{key[:20]}" if folder else None
-
     def load_overload(self, signature: object, context: Any) -> Any:
-        if TRANSIENT in repr(signature):
-            return None
-        path = self._path(signature, context.codegen())
-        entry = b""
-        with contextlib.suppress(OSError):
-            entry = path.read_bytes() if path else b""
-        checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
-        if hashlib.sha256(payload).digest() != checksum:
-            if CONFIG.get().verbosity:
-                _announce_compiling()
-            return None
+        payload = read_entry(self._name, (signature, context.codegen().magic_tuple()), "processor")
         # Numba would first load all that it can compile, which takes longer than all the rest.
-        return CompileResult._rebuild(context, *pickle.loads(payload))
+        return payload and CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: object, result: Any) -> None:
-        path = self._path(signature, result.codegen)
-        if path and TRANSIENT not in repr(signature) and not result.library.has_dynamic_globals:
-            payload = serialize.dumps(result._reduce())
-            with contextlib.suppress(OSError):
-                write_atomically(path, hashlib.sha256(payload).digest() + payload)
+        if TRANSIENT not in repr(signature) and not result.library.has_dynamic_globals:
+            key = signature, result.codegen.magic_tuple()
+            write_entry(self._name, key, serialize.dumps(result._reduce()))

@@ -1,0 +1,1 @@
+"""A GPU's memory and launches. Import it only on first use: it needs the `gpu` extra."""

@@ -1,0 +1,1 @@
+"""Every kernel that passes over rows on a GPU. Files are named as in `cpu`."""

@@ -1,0 +1,159 @@
+"""Bins for a dense matrix on a card.
+
+The card finds each feature's distinct values, if they are few, and draws its sample. Only that
+sketch goes to the host, which picks the quantiles as it does for pages and workers.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, I64, on_host
+from hornbeam._engine.card.arrays import empty, kept, put, zeros
+from hornbeam._engine.card.driver import Card
+from hornbeam._engine.card.grids import grid_for, own_cells, own_items
+from hornbeam._engine.card.toolkit import card_kernel, cuda
+from hornbeam._engine.cpu.binning import code_type_for, padded_width
+from hornbeam._engine.cpu.columns import Survey
+from hornbeam._engine.cpu.sketch import Sketch, packed
+from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, starts_from
+from hornbeam._engine.maths.ordering import make_entry
+from hornbeam._engine.maths.quantiles import (
+    VACANT,
+    CutRequest,
+    first_place,
+    is_in_sample,
+    mass_of,
+    sample_rate,
+)
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.jit import inline
+
+
+@card_kernel
+def _survey(values: F32, counts: I64, highest: F32) -> None:
+    features, rows = own_cells(len(values), values.shape[1])
+    for feature in features:
+        count, peak = 0, np.float32(-np.inf)
+        for row in rows:
+            value = values[unsigned(row), unsigned(feature)]
+            count += 1 if value == value else 0
+            peak = value if value > peak else peak
+        if count:
+            cuda.atomic.add(counts, feature, count)
+            cuda.atomic.max(highest, feature, peak)
+
+
+def survey(card: Card, matrix: Dense) -> Survey:
+    width = matrix.values.shape[1]
+    found = put(card, (np.zeros(width, np.int64), np.full(width, -np.inf, np.float32)))
+    card.launch(_survey, grid_for(card, matrix.values.size), (matrix.values, *found))
+    return on_host(found)
+
+
+@inline
+def _append(sketch: Sketch, feature: int, value: float, mass: int) -> None:
+    """A sketch without room only counts."""
+    place = sketch.starts[feature] + cuda.atomic.add(sketch.sizes, feature, 1)
+    if len(sketch.values):
+        sketch.values[place], sketch.masses[place] = value, mass
+
+
+@card_kernel
+def _draw_sample(values: F32, request: CutRequest, out: Sketch) -> None:
+    features, rows = own_cells(len(values), values.shape[1])
+    for feature in features:
+        if request.categorical[feature] or not request.counts[feature]:
+            continue
+        rate = sample_rate(request, feature)
+        for row in rows:
+            if is_in_sample(row, rate, request):
+                value = values[row, feature]
+                if value == value:
+                    _append(out, feature, value, mass_of(row, rate, request))
+
+
+@inline
+def _find_or_add(table: I64, entry: int, listed: I64, feature: int, most: int) -> int:
+    """How many entries came before a new one, or -1 for a known one. Past `most`, it gives up."""
+    place = first_place(entry, len(table))
+    while True:
+        found = table[unsigned(place)]
+        if found == VACANT:
+            found = cuda.atomic.cas(table, place, VACANT, entry)
+            if found == VACANT:
+                return int(cuda.atomic.add(listed, feature, 1))
+        if found == entry:
+            return -1
+        place = (place + 1) & (len(table) - 1)
+        if place % 16 == 0 and cuda.atomic.add(listed, feature, 0) > most:
+            return most + 1
+
+
+@card_kernel
+def _list_distinct(
+    values: F32, request: CutRequest, starts: I64, tables: I64, listed: I64, out: Sketch
+) -> None:
+    """Up to one more than the bins, which is enough to show that they are too many."""
+    features, rows = own_cells(len(values), values.shape[1])
+    for feature in features:
+        table, most = tables[starts[feature] : starts[feature + 1]], request.most_bins[feature]
+        least_weight = -1 if request.categorical[feature] else 0
+        for row in rows:
+            value = values[unsigned(row), unsigned(feature)]
+            if value == value and request.weights[unsigned(row)] > least_weight:
+                before = _find_or_add(table, make_entry(value, 0), listed, feature, most)
+                if before > most:
+                    break
+                if before >= 0:
+                    _append(out, feature, value, 0)
+
+
+def _blank(card: Card, room: I64) -> Sketch:
+    starts = starts_from(room)
+    values, masses = (empty(card, int(starts[-1]), kind) for kind in (np.float32, np.int64))
+    return Sketch(put(card, starts[:-1]), zeros(card, len(room), np.int64), values, masses)
+
+
+def sketch(card: Card, matrix: Any, request: CutRequest) -> Sketch:
+    """In no order, and with repeats."""
+    values, most = matrix.values, request.most_bins
+    grid, given = grid_for(card, values.size), request._replace(weights=kept(card, request.weights))
+    given, counted = put(card, given), _blank(card, np.zeros_like(most))
+    card.launch(_draw_sample, grid, (values, given, counted))
+    out = _blank(card, on_host(counted.sizes) + most + 1)
+    card.launch(_draw_sample, grid, (values, given, out))
+    starts = starts_from(np.maximum(16, 2 << np.frexp(most)[1].astype(np.int64)))
+    tables = empty(card, int(starts[-1]), np.int64)
+    tables.fill(VACANT)
+    listed = zeros(card, len(most), np.int64)
+    card.launch(_list_distinct, grid, (values, given, put(card, starts), tables, listed, out))
+    return packed(on_host(out))
+
+
+@card_kernel
+def _bin_rows(values: F32, page: DensePage) -> None:
+    starts, edges = page.cuts.starts, page.cuts.edges
+    for row in own_items(len(values)):
+        for feature in range(values.shape[1]):
+            value, first = values[unsigned(row), feature], starts[feature]
+            bins = length = starts[feature + 1] - first - 1
+            code = 0
+            while length > 1:
+                half = length >> 1
+                code += half * signed(edges[unsigned(first + code + half)] <= value)
+                length -= half
+            code = code if value == value else bins
+            page.by_row[unsigned(row), feature] = page.by_column[feature, unsigned(row)] = code
+        for feature in range(values.shape[1], page.by_row.shape[1]):
+            page.by_row[row, feature] = 0
+
+
+def make_page(card: Card, matrix: Dense, counts: I64, cuts: Cuts) -> DensePage:
+    """Its cuts stay on the host."""
+    rows, width = matrix.values.shape
+    dtype = code_type_for(cuts, counts == rows)
+    by_row = empty(card, (rows, padded_width(width, dtype)), dtype)
+    page = DensePage(cuts, by_row, empty(card, (width, rows), dtype))
+    card.launch(_bin_rows, grid_for(card, rows), (matrix.values, kept(card, page)))
+    return page

@@ -1,0 +1,66 @@
+"""The reducer's passes, for planes on a card."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.arrays import F64, I64, Array, on_host
+from hornbeam._engine.card.arrays import put, zeros
+from hornbeam._engine.card.grids import add_from_all, grid_for, max_from_all, own_items
+from hornbeam._engine.card.toolkit import card_kernel
+from hornbeam._engine.cpu.reduce import Reducer
+from hornbeam._engine.maths.fixed_point import FAINT, to_fixed
+from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
+
+
+@card_kernel
+def _find_largest(planes: Array, largest: I64) -> None:
+    for plane in range(len(planes)):
+        bits = 0
+        for row in own_items(planes.shape[1]):
+            bits = max(bits, bits_of_float64(np.float64(planes[plane, row])) & (2**63 - 1))
+        max_from_all(largest, plane, bits)
+
+
+@card_kernel
+def _survey(planes: Array, settings: F64, totals: I64) -> None:
+    for plane in range(len(planes)):
+        limit, scale = settings[0, plane] * FAINT, settings[1, plane]
+        bound = nonzero = faint = 0
+        for row in own_items(planes.shape[1]):
+            size = abs(np.float64(planes[plane, row]))
+            if size > 0:
+                bound += int(size * scale) + 1
+                nonzero += 1
+                faint += signed(size < limit)
+        add_from_all(totals, (plane, 0), bound)
+        add_from_all(totals, (plane, 1), nonzero)
+        add_from_all(totals, (plane, 2), faint)
+
+
+@card_kernel
+def _add_up(planes: Array, scales: F64, sums: I64) -> None:
+    for plane in range(len(planes)):
+        total = 0
+        for row in own_items(planes.shape[1]):
+            total += to_fixed(planes[plane, row], scales[plane])
+        add_from_all(sums, plane, total)
+
+
+def _run(kernel: Callable[..., None], planes: Any, shape: tuple[int, ...], *settings: F64) -> I64:
+    card = planes.card
+    sums: I64 = zeros(card, shape, np.int64)
+    card.launch(kernel, grid_for(card, planes.shape[1]), (planes, *put(card, settings), sums))
+    return on_host(sums)
+
+
+class CardReducer(Reducer):
+    def _largest(self, planes: Array) -> I64:
+        return _run(_find_largest, planes, (len(planes),))
+
+    def _survey(self, planes: Array, largest: F64, scales: F64) -> I64:
+        return _run(_survey, planes, (len(planes), 3), np.stack([largest, scales]))
+
+    def _sums(self, planes: Array, scales: F64) -> I64:
+        return _run(_add_up, planes, (len(planes),), scales)

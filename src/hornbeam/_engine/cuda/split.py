@@ -1,0 +1,77 @@
+"""Finding each node's best split, with the very search that a processor runs.
+
+A block takes some features of one node. Its threads subtract together, and then one searches.
+"""
+
+import numpy as np
+
+from hornbeam._engine.arrays import I64, U32, Mask
+from hornbeam._engine.card.arrays import empty, kept
+from hornbeam._engine.card.driver import Card
+from hornbeam._engine.card.grids import most_blocks, within_block
+from hornbeam._engine.card.toolkit import IS_SIMULATED, card_kernel, cuda
+from hornbeam._engine.cpu import split
+from hornbeam._engine.cpu.split import Search
+from hornbeam._engine.cpu.thresholds import CANDIDATE
+from hornbeam._engine.data.layouts import Cuts
+from hornbeam._engine.data.nodes import Nodes
+from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.runtime.intrinsics import signed
+from hornbeam._engine.runtime.team import span
+
+SEARCH_THREADS = 2 if IS_SIMULATED else 64
+_MOST_SCRATCH = 2**24
+
+
+def make_search(card: Card, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
+    lines, longest = split.scratch_shape(cuts)
+    blocks = max(1, min(most_blocks(card, SEARCH_THREADS), _MOST_SCRATCH // (lines * longest)))
+    return split.kind_for(cuts, rules)(
+        kept(card, cuts),
+        empty(card, (blocks, lines, longest), np.int64),
+        empty(card, (blocks, 2, planes, 2), np.int64),
+        empty(card, (most_nodes, min(len(cuts.starts) - 1, blocks, 512)), CANDIDATE),
+    )
+
+
+@card_kernel
+def search_tiles(
+    nodes: Nodes,
+    size: int,
+    features: U32,
+    allowed: Mask,
+    rules: Rules,
+    search: Search,
+    histograms: I64,
+) -> None:
+    tiles, starts, block = search.candidates.shape[1], search.cuts.starts, signed(cuda.blockIdx.x)
+    for task in range(block, size * tiles, cuda.gridDim.x):
+        node, tile = task // tiles, task % tiles
+        start, stop = span(tile, tiles, len(features))
+        info, own = nodes.info[node], features[start:stop]
+        if info["is_open"] and len(own) and not info["from_rows"]:
+            whole, part = (
+                histograms[info["histogram"]],
+                histograms[nodes.info[node ^ 1]["histogram"]],
+            )
+            for plane in range(len(whole)):
+                for index in within_block(2 * starts[own[0]], 2 * starts[signed(own[-1]) + 1]):
+                    whole[plane, index] -= part[plane, index]
+        cuda.syncthreads()
+        if cuda.threadIdx.x == 0:
+            best, usable = search.candidates[node, tile], allowed[min(node, len(allowed) - 1)]
+            best["gain"] = 0.0
+            if info["is_open"]:
+                searched = split.searched_node(nodes, node, rules, histograms)
+                for feature in own:
+                    if usable[feature]:
+                        split.try_feature(search, block, signed(feature), searched, rules, best)
+
+
+@card_kernel
+def keep_best(nodes: Nodes, size: int, rules: Rules, search: Search, histograms: I64) -> None:
+    """With one thread in each block."""
+    block = signed(cuda.blockIdx.x)
+    for node in range(block, size, cuda.gridDim.x):
+        split.choose(nodes, node, search.candidates[node], rules)
+        split.settle(search, block, nodes, node, rules, histograms)
