@@ -8,7 +8,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test test-gpu lint docs fuzz bench bench-gpu bench-growth bench-threads bench-memory bench-startup bench-losses
+.PHONY: demo test test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-threads bench-memory bench-startup bench-losses
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -42,6 +42,10 @@ bench: .venv/tools
 
 bench-threads bench-memory bench-startup bench-losses: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
+
+bench-accuracy: .venv/tools
+	$(BIN)/python -m pip install --quiet --group accuracy
+	$(BIN)/python -m benchmarks.accuracy $(TABLES)
 
 bench-growth: .venv/package
 	$(BIN)/python -m benchmarks.growth $(SIZES)

@@ -29,7 +29,7 @@ _COLUMNS = [
 ]
 
 
-def _processor() -> str:
+def processor() -> str:
     description = Path("/proc/cpuinfo")
     found = description.exists() and re.search(r"model name\s*: (.+)", description.read_text())
     return found[1] if found else platform.machine()
@@ -39,7 +39,7 @@ def heading(scale: float, threads: int, repeats: int) -> str:
     target = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
     return "\n".join(
         [
-            f"- Hardware: {_processor()} (compiled for {target}), {platform.system()}, "
+            f"- Hardware: {processor()} (compiled for {target}), {platform.system()}, "
             f"{threads} threads on {joblib.cpu_count()} cores.",
             f"- Versions: hornbeam {hornbeam.__version__}, XGBoost {xgboost.__version__}, "
             f"LightGBM {lightgbm.__version__}, Numba {numba.__version__}, "
@@ -93,7 +93,7 @@ def save_chart(comparisons: list[Comparison], threads: int, path: Path) -> None:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(places, [comparison.name for comparison in comparisons])
     axes.set_ylim(len(comparisons) - 0.4, -0.6)
-    axes.set_xlabel(f"hornbeam's speed; {_processor()}, {threads} threads")
+    axes.set_xlabel(f"hornbeam's speed; {processor()}, {threads} threads")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(path, dpi=130)

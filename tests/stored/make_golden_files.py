@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -103,6 +104,31 @@ def write_estimators(folder, values, score, classes):
     return expected
 
 
+def raw_frame_of(values):
+    days = pd.Timestamp("2020-01-13") + pd.to_timedelta(values[:, 1].round(1) * 50, "D")
+    return frame_of(values).assign(day=days)
+
+
+def write_blends(folder, values, score, classes):
+    """Of two folds and a few rounds, to keep the files small."""
+    frame, expected = raw_frame_of(values), {}
+    with (
+        patch("hornbeam._auto.folds._FOLDS", 2),
+        patch("hornbeam._auto.folds._STEP", 2),
+        patch("hornbeam._auto.portfolio._MOST_ROUNDS", 2),
+        patch("hornbeam._auto.portfolio._FIRST_RATE", 1),
+        patch("hornbeam._auto.recipe.find_crosses", return_value=[(2, 3), (2, 3, 5)]),
+    ):
+        regressor = hornbeam.AutoRegressor().fit(frame, score)
+        classifier = hornbeam.AutoClassifier().fit(frame, np.array(["low", "mid", "hög"])[classes])
+    regressor.save_model(folder / "auto-regressor.json")
+    classifier.save_model(folder / "auto-classifier.ubj")
+    (folder / "auto-regressor.pkl").write_bytes(pickle.dumps(regressor))
+    expected["auto-regressor"] = regressor.predict_interval(frame, 0.8)
+    expected["auto-classifier"] = classifier.predict_proba(frame)
+    np.savez_compressed(folder / "expected-auto.npz", **expected)
+
+
 def run_command(folder, line):
     subprocess.run([sys.executable, "-m", "hornbeam", *line.split()], cwd=folder, check=True)
 
@@ -123,6 +149,7 @@ def main():
     expected = write_boosters(folder, values, score, classes)
     expected |= write_checkpoints(folder, values, score)
     expected |= write_estimators(folder, values, score, classes)
+    write_blends(folder, values, score, classes)
     write_command_lines(folder, values, classes)
     np.savez_compressed(folder / "expected.npz", values=values, score=score, **expected)
 

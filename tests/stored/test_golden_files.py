@@ -15,7 +15,7 @@ import hornbeam
 from hornbeam._cli import main
 from hornbeam.core import XGBoostError
 from tests.models import assert_close
-from tests.stored.make_golden_files import GOLDEN, SAMPLED, data_for
+from tests.stored.make_golden_files import GOLDEN, SAMPLED, data_for, raw_frame_of
 
 FIELDS = ("label", "weight", "base_margin", "group")
 
@@ -94,6 +94,20 @@ def test_a_pickled_estimator_fits_again_with_its_parameters_and_callbacks(path):
     assert list(model.evals_result()) == ["validation_0"]
     model.fit(data, target, eval_set=[(data, target)], verbose=False)
     assert (model.max_depth, model.get_booster().num_boosted_rounds()) == (2, 3)
+
+
+@each_file("auto-*")
+def test_an_automatic_estimator_predicts_what_it_did(path):
+    frame, is_classifier = raw_frame_of(stored_beside(path)["values"]), "classifier" in path.stem
+    if path.suffix == ".pkl":
+        model = pickle.loads(path.read_bytes())
+    else:
+        model = (hornbeam.AutoClassifier if is_classifier else hornbeam.AutoRegressor)()
+        model.load_model(path)
+    found = model.predict_proba(frame) if is_classifier else model.predict_interval(frame, 0.8)
+    with np.load(path.with_name("expected-auto.npz")) as expected:
+        assert_close(found, expected[path.stem], 1e-6)
+    assert not is_classifier or model.classes_.tolist() == ["hög", "low", "mid"]
 
 
 @each_file("command.json")

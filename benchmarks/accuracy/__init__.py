@@ -1,0 +1,1 @@
+"""The automatic estimators beside CatBoost, XGBoost and LightGBM at their defaults."""
