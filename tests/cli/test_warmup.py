@@ -36,6 +36,9 @@ for name in ("binary:logistic", "multi:softprob", "rank:ndcg", "reg:quantileerro
 table = with_categories()
 model = hornbeam.XGBRegressor(n_estimators=3).fit(table.values, table.label)
 model.get_booster().predict(table.matrix(hornbeam), pred_contribs=True)
+kinds = hornbeam.AutoRegressor, hornbeam.AutoClassifier, hornbeam.AutoClassifier
+for kind, classes in zip(kinds, (9, 2, 3)):
+    kind().fit(table.values[:300], np.arange(300) % classes).shap_values(table.values[:2])
 late = [each for each in kernels if len(each.overloads) > warm[each]]
 assert not late, [(each, each.signatures[warm[each] :]) for each in late]
 """

@@ -95,7 +95,7 @@ class _Run:
 @dataclass(frozen=True)
 class Validation:
     folds: Folds
-    pool: ThreadPoolExecutor
+    pool: ThreadPoolExecutor | None  # Without one, the caller's thread does the work.
     threads: int  # For each fold.
     random: np.random.Generator
 
@@ -106,7 +106,7 @@ class Validation:
             with config_context(**config):
                 return job(fold)
 
-        return list(self.pool.map(configured, range(len(self.folds))))
+        return list((self.pool.map if self.pool else map)(configured, range(len(self.folds))))
 
     def boost(
         self,

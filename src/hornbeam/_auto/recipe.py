@@ -50,7 +50,8 @@ def fit(schema: Schema, values: F32, target: Target, job: Job) -> Result:
     folds = Folds.of(target.labels, job.random)
     workers = min(job.threads, len(folds))
     with ThreadPoolExecutor(workers, "hornbeam-fold") as pool:
-        validation = Validation(folds, pool, job.threads // workers, job.random)
+        shared = pool if workers > 1 else None
+        validation = Validation(folds, shared, job.threads // workers, job.random)
         return _Fitting(schema, values, target, validation, job).run()
 
 
