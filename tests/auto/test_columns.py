@@ -25,6 +25,7 @@ SPELLINGS = {
     "lists": lambda frame: frame.to_numpy().tolist(),
     "text for categories": lambda frame: frame.astype({"noise": str, "shop": "category"}),
     "text for dates": lambda frame: frame.assign(day=frame["day"].dt.strftime("%Y-%m-%d")),
+    "blank dates": lambda f: f.assign(day=f["day"].dt.strftime("%Y-%m-%d").fillna("")),
     "python dates": lambda frame: frame.assign(day=frame["day"].dt.date),
     "zones": lambda f: f.assign(day=f["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "other levels": lambda f: f.assign(noise=f["noise"].cat.set_categories(list("zcba"))),
@@ -48,6 +49,11 @@ def test_columns_go_by_name_and_the_callers_frame_is_not_changed(regressor, fres
     assert_array_equal(regressor.predict(frame), regressor.predict(fresh[0]))
     pd.testing.assert_frame_equal(frame, before)
     assert regressor.feature_names_in_.tolist() == list(fresh[0])
+
+
+def test_columns_with_numbers_for_labels_go_by_those():
+    frame = pd.DataFrame([[1, 2], [0, 0]])
+    assert_array_equal(Schema.of(*read_frame(frame)).read(*read_frame(frame[[1, 0]])), frame)
 
 
 def test_a_date_gives_its_place_in_the_week_the_year_and_the_day():
@@ -108,6 +114,8 @@ def test_a_column_that_changed_is_named(regressor, fresh, change, named):
         regressor.predict(change(fresh[0]))
 
 
-def test_numbers_with_a_stray_word_get_a_warning():
+def test_numbers_or_dates_with_a_stray_word_get_a_warning():
+    with pytest.warns(UserWarning, match="most of its values are dates, unlike 'soon'"):
+        features(pd.DataFrame({"due": ["2024-01-01", "2024-01-02", "soon"]}))
     with pytest.warns(UserWarning, match="most of its values are numbers, unlike 'n/a'"):
         features(pd.DataFrame({"age": [*map(str, range(20)), "n/a"]}))

@@ -74,7 +74,8 @@ class Column:
     def _parsed(self, codes: F64, texts: Array) -> F64:
         places = np.nan_to_num(codes, nan=len(texts)).astype(np.intp)
         days: F64 = np.append(days_of(texts.astype(str)), np.nan)[places]
-        for row in np.flatnonzero(np.isnan(days) & ~np.isnan(codes))[:1]:
+        is_filled = np.append(texts != "", False)[places]
+        for row in np.flatnonzero(np.isnan(days) & is_filled)[:1]:
             raise HornbeamError(
                 f"Column {self.name!r} holds dates, but row {row:,} has {texts[places[row]]!r}. "
                 "Convert the column to dates, or write them like 2024-12-31."
@@ -91,8 +92,17 @@ def _contents(series: nw.Series[Any]) -> tuple[F64, Array | None]:
 
 def _are_dates(series: nw.Series[Any], texts: Array) -> bool:
     """Readers of CSV leave dates as text."""
-    is_text = series.dtype == nw.String and len(texts) > 0
-    return is_text and all(map(_ISO_DATE.match, texts)) and not np.isnan(days_of(texts)).any()
+    filled = texts[texts != ""] if series.dtype == nw.String else texts[:0]
+    is_valid = np.array([bool(_ISO_DATE.match(each)) for each in filled], np.bool_)
+    if 2 * is_valid.sum() <= len(filled):
+        return False
+    is_valid &= ~np.isnan(days_of(filled))
+    if is_valid.any() and not is_valid.all():
+        warn(
+            f"Column {series.name!r} is taken as categories, but most of its values are dates, "
+            f"unlike {listed(filled[~is_valid].tolist(), 3)}. Correct those, or make them nulls."
+        )
+    return bool(is_valid.all())
 
 
 def _calendar(days: F64) -> list[Array]:
@@ -128,9 +138,10 @@ class Schema:
         return np.array([len(column.levels) > 2 for column in self.columns])[self.sources]
 
     def read(self, frame: nw.DataFrame[Any], has_names: bool) -> F32:
-        """Rows by features. Columns go by name where both sides have names."""
-        names = self.names if has_names and self.has_names else frame.columns
+        """Rows by features. Columns go by name where both sides have names, or the same labels."""
         present = set(frame.columns)
+        by_name = (has_names and self.has_names) or present == set(self.names)
+        names = self.names if by_name else frame.columns
         if lacking := [name for name in names if name not in present]:
             raise HornbeamError(f"X lacks the column(s) {listed(lacking)}, which training had.")
         features = []

@@ -33,6 +33,10 @@ def read_frame(data: Any) -> tuple[nw.DataFrame[Any], bool]:
 def _frame_of_cells(data: Any) -> pd.DataFrame:
     # NumPy would turn the numbers in a list that also holds text into text.
     cells = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
+    if not cells.ndim:
+        raise TypeError(
+            f"X must be a frame, an array or a list of rows, not {type(data).__name__}."
+        )
     if cells.ndim != 2:
         raise HornbeamError(
             f"X must have 2 dimensions, rows by columns, but its shape is {cells.shape}. "

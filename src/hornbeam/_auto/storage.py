@@ -117,7 +117,8 @@ def _schema(description: Any) -> Schema:
         check(kind == "category" or not levels, "a column has categories, but is of another kind")
         check(isinstance(levels, list) and types in (set(), {int}, {str}), "categories are mixed")
         check(len(set(levels)) == len(levels), "a column's categories repeat")
-        levels = np.array(levels, object if types != {int} else None)
+        whole = np.uint64 if types == {int} and max(levels) >= 2**63 else np.int64
+        levels = np.array(levels, whole if types == {int} else object)
         numbers = _number(each, "origin"), levels, _number(each, "novelty")
         columns.append(Column(text_in(each, "name"), kind, *numbers))
     check(columns, "it has no columns")
