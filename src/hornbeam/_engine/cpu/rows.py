@@ -15,9 +15,11 @@ from hornbeam._engine.data.nodes import Batch, Capacity, Nodes, Precision, Sampl
 from hornbeam._engine.maths.gain import Rules
 from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.team import Team, size, tasks_for
+from hornbeam._engine.runtime.threads import SOLO
 
 _SEGMENT_ROWS = 32_768  # A feature's codes for so many rows fit the first-level cache.
 _LEAST_SEGMENT_ROWS = 2048
+_MOST_SOLO_VALUES = 2**15  # Below this, passing histograms between cores costs more than they give.
 _MOST_BOUNDS = 2**22  # Nodes times segments, so that very large trees get fewer segments.
 
 
@@ -26,8 +28,9 @@ class BinnedRows:
 
     def __init__(self, team: Team, page: Page, first_row: int, capacity: Capacity) -> None:
         outputs, leaves, batch_nodes = capacity
+        rows, width = shape_of(page)
+        team = SOLO if rows * width <= _MOST_SOLO_VALUES else team
         self._team, self._page, self._first_row = team, page, first_row
-        rows = shape_of(page)[0]
         segments = max(
             tasks_for(team, rows, _LEAST_SEGMENT_ROWS) if size(team) > 1 else 1,
             min(rows // _SEGMENT_ROWS, _MOST_BOUNDS // leaves),
