@@ -2,6 +2,9 @@
 
 import argparse
 import hashlib
+import subprocess
+import sys
+from contextlib import ExitStack
 from functools import partial
 
 import joblib
@@ -21,6 +24,7 @@ def main(words: list[str] | None = None) -> None:
     add("--threads", type=int, nargs="+", default=[2**k for k in range(cores.bit_length())])
     add("--scale", type=float, default=1, help="multiplies the rows (default: 1)")
     add("--repeats", type=int, default=3, help="turns for each library (default: 3)")
+    add("--busy", type=int, default=0, help="other processes that spin meanwhile (default: 0)")
     arguments = parser.parse_args(words)
     if min(*arguments.threads, arguments.scale, arguments.repeats) <= 0:
         parser.error("--threads, --scale and --repeats must be above 0")
@@ -33,7 +37,11 @@ def main(words: list[str] | None = None) -> None:
         for module in (hornbeam, xgboost)
     ]
     jobs[-2]()  # Compiles hornbeam's kernels, or loads them.
-    seconds, models = take_turns(jobs, arguments.repeats)
+    with ExitStack() as others:
+        for _ in range(arguments.busy):
+            other = others.enter_context(subprocess.Popen([sys.executable, "-c", "while True: 0"]))
+            others.callback(other.kill)
+        seconds, models = take_turns(jobs, arguments.repeats)
     print("| threads | hornbeam | speed-up | XGBoost | speed-up | x XGBoost | hornbeam's model |")
     print("| ---: | ---: | ---: | ---: | ---: | ---: | --- |")
     for threads, ours, theirs, model in zip(

@@ -46,7 +46,7 @@ def test_a_bad_argument_is_named(words, named, capsys):
 
 
 def test_threads_shows_one_model_for_every_count(capsys):
-    threads.main(["tiny", "--threads", "1", "2", "--scale", "0.1", "--repeats", "1"])
+    threads.main(["tiny", "--threads", "1", "2", "--scale", "0.1", "--repeats", "1", "--busy", "1"])
     _, _, one, two = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
     assert (one[0], one[2], two[0]) == ("1", "1.00", "2")
     assert one[-1] == two[-1]
