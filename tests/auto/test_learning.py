@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hornbeam import AutoClassifier, AutoRegressor
-from hornbeam._auto import ensemble, folds, portfolio
+from hornbeam._auto import ensemble, folds, portfolio, recipe
 from hornbeam.core import XGBoostError
 
 RANDOM = np.random.default_rng
@@ -47,9 +47,10 @@ def test_classes_keep_their_labels(models, fresh):
     assert models["classes"].score(frame, np.array(list("lmh"))[np.digitize(amount, [4, 6])]) > 0.8
 
 
-def test_the_file_is_the_same_on_any_threads(table, regressor, tmp_path):
+def test_the_file_is_the_same_on_any_threads(table, regressor, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "_LEAST_SHARED_CELLS", 0)
     regressor.save_model(tmp_path / "1")
-    for threads in (2, 10):  # With ten, each fold has a team of its own.
+    for threads in (2, 5):
         AutoRegressor(n_jobs=threads).fit(*table).save_model(tmp_path / "many")
         assert (tmp_path / "many").read_bytes() == (tmp_path / "1").read_bytes()
     other = AutoRegressor(random_state=1).fit(*table)

@@ -72,8 +72,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
             raise HornbeamError(f"Fitting needs 2 rows or more, but X has {count} sample(s).")
         schema = Schema.of(frame, has_names)
         values = schema.read(frame, has_names)[weights > 0]
-        with config_context(nthread=job.threads):
-            self._model = self._learn(schema, values, labels, weights, record, job)
+        self._model = self._learn(schema, values, labels, weights, record, job)
         return self
 
     def _learn(

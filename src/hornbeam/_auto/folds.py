@@ -2,26 +2,22 @@
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam._auto.targets import Target
 from hornbeam._engine.arrays import F64, I64, Array
-from hornbeam.config import config_context, get_config
 from hornbeam.core import Booster, DMatrix
-
-T = TypeVar("T")
 
 _FOLDS = 5
 _ENOUGH_VALIDATED = 20_000  # For each fold.
 _ENOUGH_TRAINED = 500_000  # Over all of the folds.
 _STEP = 10
 _ROUNDS_TO_DOUBLE = 40
-_PATIENCE, _PATIENCE_SHARE = 20, 0.1
+_PATIENCE = 0.1  # As a share of the best round. The pooled loss is smooth, so little is needed.
 _LEAST_GAIN = 3e-4
 
 
@@ -95,18 +91,7 @@ class _Run:
 @dataclass(frozen=True)
 class Validation:
     folds: Folds
-    pool: ThreadPoolExecutor | None  # Without one, the caller's thread does the work.
-    threads: int  # For each fold.
     random: np.random.Generator
-
-    def each_fold(self, job: Callable[[int], T]) -> list[T]:
-        config = get_config() | {"nthread": self.threads}
-
-        def configured(fold: int) -> T:
-            with config_context(**config):
-                return job(fold)
-
-        return list((self.pool.map if self.pool else map)(configured, range(len(self.folds))))
 
     def boost(
         self,
@@ -131,29 +116,29 @@ class Validation:
                 DMatrix(
                     values[rows],
                     target.labels[rows],
-                    weight=target.weights[rows],
+                    weight=target.weights[rows] if np.ptp(target.weights) else None,
                     base_margin=start[rows],
                 )
                 for rows in (folds.trained[fold], folds.held_out[fold])
             )
             return _Run(params | {"seed": seed + fold}, trained, held_out)
 
-        runs, judge = self.each_fold(begin), target[folds.validated]
+        runs, judge = [begin(fold) for fold in range(len(folds))], target[folds.validated]
         if params.get("booster") == "gblinear":  # It converges, and keeps no rounds apart.
-            margins = self._advance(runs, pace.most_rounds, pace.last_rate, deadline)
+            margins = _advance(runs, pace.most_rounds, pace.last_rate, deadline)
             return Boosted([run.booster.reset() for run in runs], margins, pace.most_rounds)
         least, best, rounds = np.inf, Boosted([], np.empty(0), 0), 0
         while rounds < pace.most_rounds:
-            margins = self._advance(runs, _STEP, pace.rate(rounds), deadline)
+            margins = _advance(runs, _STEP, pace.rate(rounds), deadline)
             rounds += _STEP
             if (loss := judge.score(margins)) < least * (1 - _LEAST_GAIN):
                 least, best = loss, Boosted([], margins, rounds)
-            is_stale = rounds - best.rounds >= _PATIENCE + _PATIENCE_SHARE * best.rounds
+            is_stale = rounds - best.rounds >= _PATIENCE * best.rounds
             if is_stale or time.monotonic() > deadline:
                 break
         kept = [run.booster[: min(best.rounds, run.booster.num_boosted_rounds())] for run in runs]
         return best._replace(boosters=kept)
 
-    def _advance(self, runs: list[_Run], rounds: int, rate: float, deadline: float) -> F64:
-        margins = self.each_fold(lambda fold: runs[fold].advance(rounds, rate, deadline))
-        return np.concatenate(margins, dtype=np.float64)
+
+def _advance(runs: list[_Run], rounds: int, rate: float, deadline: float) -> F64:
+    return np.concatenate([run.advance(rounds, rate, deadline) for run in runs], dtype=np.float64)

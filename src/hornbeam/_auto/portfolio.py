@@ -1,5 +1,6 @@
 """The kinds of forest that are blended. They differ, so that their errors differ too."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from hornbeam._auto.targets import Target
 
 _MOST_ROUNDS = 400
 _FIRST_RATE, _LAST_RATE = 0.05, 0.25
+_FEW_CLASSES = 4  # With more, rounds cost more, and so there are fewer.
 _ROWS_A_BIN = 40
 
 
@@ -29,7 +31,8 @@ class Setting(NamedTuple):
         """More rows bear more learning, which would take too many small steps."""
         haste = self.haste * (2 if target.outputs > 1 else 1)  # For softmax's doubled Hessians.
         first = min(_FIRST_RATE * (len(target.weights) / 1000) ** 0.2, _LAST_RATE)
-        return Pace(haste * first, haste * _LAST_RATE, _MOST_ROUNDS)
+        rounds = _MOST_ROUNDS * min(1, math.sqrt(_FEW_CLASSES / target.outputs))
+        return Pace(haste * first, haste * _LAST_RATE, max(round(rounds), _MOST_ROUNDS // 4))
 
 
 _SAMPLED = {"subsample": 0.85, "colsample_bytree": 0.8, "min_child_weight": 3}

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,10 +20,12 @@ from hornbeam._auto.intervals import Spread, fit_spread
 from hornbeam._auto.portfolio import Setting
 from hornbeam._auto.targets import Target, average
 from hornbeam._engine.arrays import F32, F64
+from hornbeam.config import config_context
 
 STEPS = len(portfolio.PORTFOLIO) + 2
 _MOST_CLASSES_DESCRIBED = 8  # By a group's statistics, which each take a column.
 _ROWS_FOR_IMPORTANCE = 500
+_LEAST_SHARED_CELLS = 100_000  # With fewer, waking other threads costs more than they give.
 
 
 class Job(NamedTuple):
@@ -47,11 +48,9 @@ class Result(NamedTuple):
 
 
 def fit(schema: Schema, values: F32, target: Target, job: Job) -> Result:
-    folds = Folds.of(target.labels, job.random)
-    workers = min(job.threads, len(folds))
-    with ThreadPoolExecutor(workers, "hornbeam-fold") as pool:
-        shared = pool if workers > 1 else None
-        validation = Validation(folds, shared, job.threads // workers, job.random)
+    validation = Validation(Folds.of(target.labels, job.random), job.random)
+    is_small = values.size * target.outputs < _LEAST_SHARED_CELLS
+    with config_context(nthread=1 if is_small else job.threads):
         return _Fitting(schema, values, target, validation, job).run()
 
 
