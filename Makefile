@@ -64,7 +64,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/tools: .venv/package
-	$(BIN)/python -m pip install --quiet --editable '.[gpu,plot]' --group dev
+	$(BIN)/python -m pip install --quiet --editable '.[dask,gpu,plot]' --group dev
 	touch $@
 
 # XGBoost's GPU build cannot share an environment with xgboost-cpu.

@@ -14,7 +14,7 @@ from tests.batches import Batches
 from tests.samples import Table
 from tests.signatures import differences, follow
 
-_CLUSTERS = "collective dask federated spark tracker RabitTracker"
+_CLUSTERS = "collective federated spark tracker RabitTracker dask.CommunicatorContext"
 _C_LIBRARY = """
     core.c_array core.ctypes2buffer core.ctypes2numpy core.SingleBatchInternalIter
     compat.py_str libpath.is_sphinx_build
@@ -33,6 +33,7 @@ _HOUSEKEEPING = """
 """
 LEFT_OUT = {*f"{_CLUSTERS} {_C_LIBRARY} {_GPU} {_HOUSEKEEPING}".split()}
 C_LIBRARY_MEMBERS = {"DataIter": ("get_callbacks", "proxy", "reraise")}
+importlib.import_module("hornbeam._alias.xgboost.dask")  # Like XGBoost's, it loads on request.
 ONLY_UNDER_THE_ALIAS = ("compat", "data", "libpath")
 
 MODULES = [
@@ -46,7 +47,8 @@ def names_in(module_name):
     module = importlib.import_module(f"xgboost.{module_name}")
     for name, item in vars(module).items():
         is_own = getattr(item, "__module__", None) == module.__name__
-        if is_own and name[0] != "_" and callable(item):
+        is_listed = module_name != "dask" or name in module.__all__
+        if is_own and is_listed and name[0] != "_" and callable(item):
             yield f"{module_name}.{name}"
 
 

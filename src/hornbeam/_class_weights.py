@@ -9,6 +9,7 @@ from hornbeam._engine.arrays import F64, Array
 from hornbeam._engine.errors import HornbeamError, listed
 from hornbeam._engine.params import ranges
 from hornbeam._engine.params.reading import parse_in
+from hornbeam._engine.runtime.cluster import ALONE, Cluster
 
 
 def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64:
@@ -33,8 +34,22 @@ def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64
     )
 
 
-def class_weighted(class_weight: Any, classes: Sequence[Any], codes: Array, weights: Array) -> F64:
+def _class_totals(places: Array, weights: Array, count: int, cluster: Cluster) -> F64:
+    """Weights of one exponent add up without rounding, so their order and workers do not matter."""
+    singles = np.asarray(weights, np.float32)
+    cells = 256 * places + (singles.view(np.uint32) >> 23 & 255)
+    sums = cluster.combine(np.bincount(cells, singles, 256 * count), np.add)
+    return np.asarray(sums.reshape(count, 256).sum(axis=1), np.float64)
+
+
+def class_weighted(
+    class_weight: Any,
+    classes: Sequence[Any],
+    codes: Array,
+    weights: Array,
+    cluster: Cluster = ALONE,
+) -> F64:
     """The rows' weights times their classes'. `codes` has each row's place in `classes`."""
     places = codes.astype(np.intp)
-    totals = np.asarray(np.bincount(places, weights, len(classes)), np.float64)
+    totals = _class_totals(places, weights, len(classes), cluster)
     return np.asarray(class_factors(class_weight, classes, totals)[places] * weights)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from hornbeam._booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
 from hornbeam._dmatrix import dataset_of
 from hornbeam._engine.arrays import F32
@@ -219,13 +217,8 @@ def _run(
 
 
 def _is_out_of_time(model: Booster | Folds, seconds: float) -> bool:
-    """Workers have their own clocks, and must all stop after the same round."""
     learner = (model if isinstance(model, Booster) else model.cvfolds[0].bst)._learner
-    if learner.params.time_limit is None:
-        return False
-    votes = np.array([seconds >= learner.params.time_limit], np.int64)
-    learner.device.cluster.sum(votes)
-    return bool(votes[0])
+    return learner.params.time_limit is not None and seconds >= learner.params.time_limit
 
 
 def _with_usual(
@@ -245,21 +238,30 @@ def _with_usual(
     return callbacks
 
 
-def _checked_evals(evals: Evals | None, dtrain: DMatrix) -> Evals:
+def _checked_pairs(evals: Any, require_matrix: Callable[[Any, str], object]) -> list[Any]:
     pairs = list(evals or ())
     for pair in pairs:
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
             raise TypeError("evals must be a list of (DMatrix, name) pairs.")
-        dataset_of(pair[0], "The first item of each pair in evals")
+        require_matrix(pair[0], "The first item of each pair in evals")
+    names = [name for _, name in pairs]
+    if len(set(names)) < len(names):
+        raise HornbeamError(f"The names in evals must differ, but they are {names}.")
+    return pairs
+
+
+def _own_bins(name: str) -> HornbeamError:
+    return HornbeamError(
+        f"The QuantileDMatrix {name!r} has bins of its own, so its scores would be wrong. "
+        "Make it with the training matrix as ref."
+    )
+
+
+def _checked_evals(evals: Evals | None, dtrain: DMatrix) -> Evals:
+    pairs = _checked_pairs(evals, dataset_of)
     for matrix, name in pairs:
         if not isinstance(matrix, QuantileDMatrix) or matrix is dtrain:
             continue
         if matrix.ref is None or matrix.ref() is not dtrain:
-            raise HornbeamError(
-                f"The QuantileDMatrix {name!r} has bins of its own, so its scores would be wrong. "
-                "Make it with the training matrix as ref."
-            )
-    names = [name for _, name in pairs]
-    if len(set(names)) < len(names):
-        raise HornbeamError(f"The names in evals must differ, but they are {names}.")
+            raise _own_bins(name)
     return pairs

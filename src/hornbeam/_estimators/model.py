@@ -155,8 +155,7 @@ class XGBModel(Parameters):
         # A set that is the training set shares its matrix, and so its margins.
         is_altered = fraction is not None or params.get("class_weight") is not None
         is_other = [is_altered or not each.is_same(rows) for each in evals]
-        sets = [replace(each, label=in_memory(each.label)) for each in (rows, *evals)]
-        sets = [with_offset(each, offset) for each in sets]
+        sets = [self._readable(each, offset) for each in (rows, *evals)]
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             sets, classes = self._pose(sets, params, start)
@@ -172,8 +171,7 @@ class XGBModel(Parameters):
                 dtrain, held_out = self._hold_out(dtrain, fraction, params)
                 matrices.append(held_out)
                 verbose = False if verbose is True and not evals else verbose
-            # MLflow replaces this name in the public module, to log each fit.
-            booster = sys.modules["hornbeam.sklearn"].train(
+            booster = self._train(
                 params,
                 dtrain,
                 self.get_num_boosting_rounds(),
@@ -192,6 +190,14 @@ class XGBModel(Parameters):
         if log:
             self.evals_result_ = log
         return self
+
+    def _readable(self, rows: Rows, offset: list[str]) -> Rows:
+        return with_offset(replace(rows, label=in_memory(rows.label)), offset)
+
+    def _train(self, *arguments: Any, **options: Any) -> Booster:
+        # MLflow replaces this name in the public module, to log each fit.
+        booster: Booster = sys.modules["hornbeam.sklearn"].train(*arguments, **options)
+        return booster
 
     def _hold_out(
         self, matrix: DMatrix, fraction: Any, params: dict[str, Any]
@@ -220,14 +226,16 @@ class XGBModel(Parameters):
         if hasattr(self, "evals_result_"):
             del self.evals_result_
 
-    def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> DMatrix:
-        settings: dict[str, Any] = {
+    def _matrix_settings(self) -> dict[str, Any]:
+        return {
             "missing": self.missing,
             "nthread": getattr(self, "kwargs", {}).get("nthread", self.n_jobs),
             "feature_types": self.feature_types,
             "enable_categorical": self.enable_categorical,
         }
-        return kind(**vars(rows), **(settings | more))
+
+    def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> DMatrix:
+        return kind(**vars(rows), **(self._matrix_settings() | more))
 
     def _matrix_to_score(self, rows: Rows) -> DMatrix:
         """With the data's own types, so that the model notices a column whose type has changed."""

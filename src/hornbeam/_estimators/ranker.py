@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from hornbeam._booster import ModelSource
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._estimators.functions import Function, Metrics, OneMetric, ltr_metric_decorator
-from hornbeam._estimators.inputs import Rows, evaluation_rows, split_qid, with_offset
+from hornbeam._estimators.inputs import Rows, evaluation_rows, split_qid
 from hornbeam._estimators.labels import Labels
 from hornbeam._estimators.model import XGBModel
 from hornbeam._estimators.parameters import showing_inherited
@@ -86,7 +86,23 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
                 "XGBRanker needs the objective rank:ndcg, rank:map or rank:pairwise, not "
                 f"{self.objective!r}. For one of your own, use train with obj."
             )
-        return [_with_queries(rows, "eval_" * bool(index)) for index, rows in enumerate(sets)], None
+        prefixes = ["", *["eval_"] * len(sets)]
+        return list(map(self._with_queries, sets, prefixes)), None
+
+    _split_qid = staticmethod(split_qid)
+
+    def _with_queries(self, rows: Rows, prefix: str) -> Rows:
+        features, column = self._split_qid(rows.data)
+        if column is not None and rows.qid is not None:
+            raise HornbeamError(
+                f"Give the queries as X's column 'qid' or as {prefix}qid, not as both."
+            )
+        if column is None and rows.qid is None and rows.group is None:
+            raise HornbeamError(
+                f"Ranking needs queries: pass {prefix}qid or {prefix}group, or give X a column "
+                "'qid'."
+            )
+        return rows if column is None else replace(rows, data=features, qid=column)
 
     def _as_metric(self, function: Function) -> OneMetric:
         return ltr_metric_decorator(function, self.n_jobs)
@@ -97,26 +113,17 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
 
     def score(self, X: Any, y: Any) -> float:
         """The last `eval_metric` at the best round. `X` is a frame with a column `qid`."""
-        booster, (features, qid) = self.get_booster(), split_qid(X)
+        booster, (features, qid) = self.get_booster(), self._split_qid(X)
         if qid is None:
             raise HornbeamError("To score a ranker, X must be a frame with a column 'qid'.")
         _, end = self._get_iteration_range(None)
         booster = booster[:end] if end else booster.copy()
         metrics = Metrics.of(self.eval_metric)
         booster.set_param({"eval_metric": metrics.names or None})
-        rows = with_offset(Rows(features, y, qid=qid), self._offset)
-        evals = [(self._matrix_to_score(rows), "eval")]
-        scores = list(booster._scores(evals, metrics.custom(self._as_metric), False))
+        matrix = self._matrix_to_score(self._readable(Rows(features, y, qid=qid), self._offset))
+        scores = self._scores(booster, matrix, metrics.custom(self._as_metric))
         wanted = metrics.names[-1:] if not metrics.functions else []
-        return next((value for _, name, value in scores if name in wanted), scores[-1][2])
+        return next((value for name, value in scores if name in wanted), scores[-1][1])
 
-
-def _with_queries(rows: Rows, prefix: str) -> Rows:
-    features, column = split_qid(rows.data)
-    if column is not None and rows.qid is not None:
-        raise HornbeamError(f"Give the queries as X's column 'qid' or as {prefix}qid, not as both.")
-    if column is None and rows.qid is None and rows.group is None:
-        raise HornbeamError(
-            f"Ranking needs queries: pass {prefix}qid or {prefix}group, or give X a column 'qid'."
-        )
-    return rows if column is None else replace(rows, data=features, qid=column)
+    def _scores(self, booster: Booster, matrix: Any, custom: Any) -> list[tuple[str, float]]:
+        return [each[1:] for each in booster._scores([(matrix, "eval")], custom, False)]

@@ -9,6 +9,7 @@ from itertools import compress
 from hornbeam._engine.arrays import F32, Mask, on_host
 from hornbeam._engine.boost import dropout, settings
 from hornbeam._engine.boost.devices import device_for
+from hornbeam._engine.boost.handover import Changes, Handover
 from hornbeam._engine.boost.intake import Intake, notes_on, with_features_of
 from hornbeam._engine.boost.linear import linear_round
 from hornbeam._engine.boost.predictor import Predictor, Range
@@ -40,6 +41,8 @@ class Learner:
     predictor: Predictor
     shortcut: Shortcut | None = None
     cluster: Cluster = ALONE
+    trains_elsewhere = False
+    """Then the parameter `device` is for the processes that do, and not for this one."""
 
     def __init__(self, model: Model | None = None, given: Given | None = None) -> None:
         self.model, self.given = model or Model(), given or {}
@@ -66,6 +69,8 @@ class Learner:
 
     @property
     def device(self) -> Device:
+        if self.trains_elsewhere:
+            return Device(SOLO)
         return device_for(self.params, self.cluster, self._warn)
 
     def copy(self) -> "Learner":
@@ -250,6 +255,28 @@ class Learner:
     def _without(self, dataset: Dataset, dropped: Mask) -> F32:
         trees = list(compress(trees_of(self.model.rounds), (~dropped).tolist()))
         return self.predictor.margins_of(self.device, dataset, trees)
+
+    # Training in another process
+
+    def handover(self) -> Handover:
+        return Handover(self.start(), self.given, self._to_rework)
+
+    @classmethod
+    def taking_over(cls, handover: Handover, cluster: Cluster) -> "Learner":
+        learner = cls(handover.model, handover.given)
+        learner.cluster, learner._to_rework = cluster, handover.to_rework
+        return learner
+
+    def follow(self, given: Given) -> None:
+        """Take on parameters that the other process has checked, and that leave the model be."""
+        self.given, self.params = given, resolve(given)
+
+    def catch_up(self, changes: Changes) -> None:
+        """Add the round that the other process has."""
+        with self._lock:
+            if self.params.process_type == "update" and self._to_rework is None:
+                self._to_rework = self.model.rounds
+            self._adopt(changes.applied_to(self.model), self.objective)
 
     # Prediction
 
