@@ -8,7 +8,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-threads bench-memory bench-startup bench-losses
+.PHONY: demo test test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -40,8 +40,11 @@ docs: .venv/package
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
-bench-threads bench-memory bench-startup bench-losses: bench-%: .venv/tools
+bench-threads bench-memory bench-startup bench-losses bench-disk: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
+
+bench-dask: .venv/tools
+	$(BIN)/python -m benchmarks.cluster
 
 bench-accuracy: .venv/tools
 	$(BIN)/python -m pip install --quiet --group accuracy

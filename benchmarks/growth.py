@@ -34,7 +34,7 @@ class Cost(NamedTuple):
     megabytes: float  # The peak, over what the process held before the step.
 
 
-def _memory(field: str) -> float:
+def megabytes_of(field: str) -> float:
     found = re.search(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
     assert found
     return int(found[1]) * 1024 / 1e6
@@ -43,9 +43,9 @@ def _memory(field: str) -> float:
 def measured(step: Callable[[], Any]) -> tuple[Any, Cost]:
     ctypes.CDLL(None).malloc_trim(0)  # Or the step would reuse freed memory, unseen.
     Path("/proc/self/clear_refs").write_text("5")
-    held, start = _memory("VmRSS"), time.perf_counter()
+    held, start = megabytes_of("VmRSS"), time.perf_counter()
     result = step()
-    return result, Cost(time.perf_counter() - start, _memory("VmHWM") - held)
+    return result, Cost(time.perf_counter() - start, megabytes_of("VmHWM") - held)
 
 
 def _table(job: Job) -> tuple[pd.DataFrame, np.ndarray]:

@@ -38,6 +38,13 @@ def continuous(random: Generator, rows: int) -> Table:
     return values, labels
 
 
+def continuous_part(number: int, rows: int) -> Table:
+    """One part of a table like `continuous` that is too large to make at once."""
+    random = np.random.default_rng([1, number])
+    values = random.standard_normal((rows, 28), np.float32)
+    return values, _coin(random, _signal(np.random.default_rng(0), values))
+
+
 def with_gaps(random: Generator, rows: int) -> Table:
     """Columns lack from none to most of their values, and one gap says something of the label."""
     values, labels = continuous(random, rows)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import xgboost
 
-from benchmarks import growth, losses, memory, speed, threads
+from benchmarks import disk, growth, losses, memory, speed, threads
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.processes.children import needs_linux
@@ -82,3 +82,12 @@ def test_growth_sees_memory_that_a_step_has_freed_again():
     _, cost = growth.measured(lambda: len(b"x" * 50_000_000))
     assert cost.megabytes == pytest.approx(50, abs=5)
     assert growth.measured(list)[1].megabytes < 5
+
+
+@needs_linux
+def test_disk_gives_the_rate_from_disk_beside_that_in_memory(capsys, monkeypatch):
+    monkeypatch.setattr(disk, "_apart", disk._cost)  # New processes would take most of the time.
+    disk.main(["--rows", "5000"])
+    _, _, *rows = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
+    places = [["in memory", "1,000"], ["on disk", "5,000"]]
+    assert [row[:3] for row in rows] == [[name, *at] for name in disk._LIBRARIES for at in places]

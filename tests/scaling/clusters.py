@@ -1,6 +1,5 @@
 """Dask clusters on loopback, and tables as their collections."""
 
-import logging
 from contextlib import contextmanager
 
 import dask
@@ -11,18 +10,9 @@ import pandas as pd
 from dask.dataframe.utils import clear_known_categories
 from distributed import Client, LocalCluster
 
+from benchmarks.cluster import LOOPBACK
 from hornbeam import dask as dxgb
 from tests.batches import cut, own_categories
-
-# The scheduler serves HTTP even without a dashboard, and would take the same port each time.
-LOOPBACK = {
-    "host": "127.0.0.1",
-    "dashboard_address": None,
-    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    "threads_per_worker": 1,
-    "memory_limit": 0,
-    "silence_logs": logging.CRITICAL,
-}
 
 
 @contextmanager

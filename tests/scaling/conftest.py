@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cli.conftest import refusal, run  # noqa: F401
 from tests.scaling.clusters import local_client
 
 

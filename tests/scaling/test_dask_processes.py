@@ -1,13 +1,16 @@
 """Workers that are processes: how many there are, what becomes of them, and how they talk."""
 
 import os
+import re
 import signal
+import sys
 
 import numpy as np
 import psutil
 import pytest
 
 import hornbeam
+from benchmarks import cluster
 from hornbeam import dask as dxgb
 from hornbeam.callback import TrainingCallback
 from tests.batches import Batches, cut, own_categories
@@ -80,6 +83,15 @@ def test_three_workers_with_no_port_of_our_own(expected, processes):
     assert during == before
 
 
+def test_workers_with_gpus(processes):
+    table, params = TRAIN.rows(slice(140)), PARAMS | {"max_depth": 2, "max_bin": 8}
+    found = dxgb.train(processes, params | {"device": "cuda"}, matrix_of(processes, table), 2)
+    assert (
+        found["booster"].save_raw() == own_categories(table).train(hornbeam, params, 2).save_raw()
+    )
+    assert all(processes.run(lambda: "hornbeam._engine.cuda.rows" in sys.modules).values())
+
+
 def test_a_worker_that_is_killed_between_two_rounds(expected, processes):
     with pytest.warns(UserWarning, match=LOST):
         assert trained(processes, After(2, lambda: kill_a_worker(processes))) == expected
@@ -102,6 +114,14 @@ def test_a_worker_that_is_killed_while_the_others_wait_for_its_sums(processes, t
         found = dxgb.train(processes, {"subsample": 0.5}, matrix_of(processes, TRAIN), obj=Dying())
     local = hornbeam.train({"subsample": 0.5}, TRAIN.matrix(hornbeam), obj=Dying())
     assert found["booster"].save_raw() == local.save_raw()
+
+
+def test_the_benchmark_gives_like_losses_and_the_messages_of_a_round(processes, capsys):
+    cluster.compare(processes, rows=8000, rounds=3, repeats=1)
+    table, messages = capsys.readouterr().out.split("\n\n")
+    ours, theirs = (float(line.split("|")[-2]) for line in table.splitlines()[2:])
+    assert ours == pytest.approx(theirs, rel=0.02)
+    assert int(re.search(r"of ([\d,]+) bytes", messages)[1].replace(",", "")) > 28 * 256 * 16 * 16
 
 
 def test_two_workers_over_tls_and_then_one(expected):

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._cli.features import Features
+from hornbeam._cli.features import Features, refuse_column_flags
 from hornbeam._cli.task import Task
 from hornbeam._engine.arrays import F64, Array
 from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._tables import SparseTable, Table, missing_number
+from hornbeam._tables import SparseTable, Table, listed, missing_number
 from hornbeam.core import DMatrix
 
 
@@ -33,6 +33,17 @@ class Roles:
         """The columns that come with the features, by their flags."""
         named = {flag: getattr(self, flag) for flag in ("target", "weight", "group", "event")}
         return {flag: name for flag, name in named.items() if name is not None}
+
+    def not_features(self, table: Table | SparseTable) -> list[str]:
+        if isinstance(table, SparseTable):
+            refuse_column_flags(table, **self.columns, category=self.categories, ignore=self.ignore)
+            return []
+        if self.target is None:
+            raise HornbeamError(
+                f"name the column to predict with --target. '{table.source}' has "
+                f"{listed(table.header.names)}."
+            )
+        return [*self.columns.values(), *self.offset, *self.ignore]
 
 
 @dataclass(frozen=True)
@@ -76,19 +87,25 @@ class Examples:
         return task.encode(self.labels, self.source)
 
     def matrix(self, task: Task, features: Features) -> DMatrix:
+        return DMatrix(**self.arguments(task, features))
+
+    def arguments(self, task: Task, features: Features) -> dict[str, Any]:
+        """Those of a matrix of these rows."""
         if task.objective.startswith("rank:") and self.queries is None:
             raise HornbeamError(
                 f"{task.objective} ranks the rows within each query. Name the queries' column with "
                 "--group COL or, in a libsvm file, give each line a qid."
             )
-        return DMatrix(
-            self.values,
-            weight=self.weights,
-            base_margin=self.offsets,
-            qid=self.queries,
-            feature_names=features.names,
+        if features.libsvm:  # One piece of a file may never mention the last features.
+            self.values.resize(len(self.labels), features.width)
+        return {
+            "data": self.values,
+            "weight": self.weights,
+            "base_margin": self.offsets,
+            "qid": self.queries,
+            "feature_names": features.names,
             **self._label_fields(task.objective, self.targets(task, features)),
-        )
+        }
 
     def _label_fields(self, objective: str, labels: F64) -> dict[str, Any]:
         """Without a column of events, a negative time is a censored one, as in XGBoost's Cox."""
@@ -144,16 +161,22 @@ def read_examples(
     labels = examples.labels
     labelled = labels != "" if labels.dtype == object else ~np.isnan(labels)
     _check(examples, labelled)
-    if not labelled.any():
-        raise HornbeamError(f"the target is missing in every row of '{table.source}'.")
+    if table.is_whole:
+        report_unlabelled(table.source, int(labelled.sum()), table.rows)
     if not labelled.all():
-        warn(f"'{table.source}': left out {(~labelled).sum():,} row(s) whose target is missing.")
         examples = examples.rows(labelled)
     if examples.queries is None:
         return examples
     # Each query's rows come together, in the order in which the queries first appear.
     _, firsts, codes = np.unique(examples.queries, return_index=True, return_inverse=True)
     return examples.rows(np.argsort(firsts[codes], kind="stable"))
+
+
+def report_unlabelled(source: str, labelled: int, rows: int) -> None:
+    if not labelled:
+        raise HornbeamError(f"the target is missing in every row of '{source}'.")
+    if labelled < rows:
+        warn(f"'{source}': left out {rows - labelled:,} row(s) whose target is missing.")
 
 
 def _check(examples: Examples, labelled: Array) -> None:

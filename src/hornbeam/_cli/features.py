@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._cli.columns import Kinds, discover, read_known
+from hornbeam._engine.arrays import Mask
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._tables import SparseTable, Table, listed
 
@@ -42,7 +43,7 @@ class Features:
         for index in set(coded) - set(columns):
             raise HornbeamError(f"--category names {table.describe(index)}, which is no feature.")
         kinds, values = discover(table, columns, missing, date_format, coded)
-        _warn_of_empty_columns(table, names, values)
+        _warn_if_whole(table, names, values)
         return cls(names, len(names), missing, libsvm=False, kinds=kinds), values
 
     def read(
@@ -55,7 +56,7 @@ class Features:
             return table.numbers(self.missing, self.width)
         columns = self._by_name(table, ignore) if self.names else self._by_position(table, ignore)
         values = read_known(table, columns, self.kinds, self.missing, date_format)
-        _warn_of_empty_columns(table, [table.header.names[index] for index in columns], values)
+        _warn_if_whole(table, [table.header.names[index] for index in columns], values)
         return values
 
     def _by_name(self, table: Table, ignore: Sequence[str]) -> list[int]:
@@ -90,11 +91,23 @@ class Features:
         return columns
 
 
-def _warn_of_empty_columns(table: Table, names: list[str], values: Any) -> None:
-    """A column that an export lost would otherwise change every prediction in silence."""
+def filled_columns(values: Any) -> Mask:
+    """Which of a table's columns have any value. A libsvm file has no columns to lose."""
+    if hasattr(values, "tocsr"):
+        return np.zeros(0, np.bool_)
     absent = np.isnan(values) if isinstance(values, np.ndarray) else values.isna().to_numpy()
-    if table.rows > 1 and (empty := list(compress(names, absent.all(axis=0)))):
-        warn(f"'{table.source}' has no values in column {listed(empty)}.")
+    return np.asarray(~absent.all(axis=0))
+
+
+def warn_of_empty_columns(source: str, names: Sequence[object], filled: Mask, rows: int) -> None:
+    """A column that an export lost would otherwise change every prediction in silence."""
+    if rows > 1 and (empty := list(map(str, compress(names, ~filled)))):
+        warn(f"'{source}' has no values in column {listed(empty)}.")
+
+
+def _warn_if_whole(table: Table, names: list[str], values: Any) -> None:
+    if table.is_whole:
+        warn_of_empty_columns(table.source, names, filled_columns(values), table.rows)
 
 
 def refuse_column_flags(table: SparseTable, **flags: object) -> None:

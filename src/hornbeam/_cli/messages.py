@@ -1,17 +1,48 @@
 """Notes, warnings and errors: one plain line each, on standard error."""
 
 import os
+import re
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import NoReturn
 
 from hornbeam._engine.errors import HornbeamError
 
 
-def note(message: str) -> None:
+def _print(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr)
+
+
+_SHOW: ContextVar[Callable[[str], None]] = ContextVar("show", default=_print)
+
+
+def note(message: str) -> None:
+    _SHOW.get()(message)
+
+
+@contextmanager
+def noting(show: Callable[[str], None]) -> Iterator[None]:
+    """Have this thread's notes, and the warnings that `reporting` prints, go to `show`."""
+    token = _SHOW.set(show)
+    try:
+        yield
+    finally:
+        _SHOW.reset(token)
+
+
+def once_each() -> AbstractContextManager[None]:
+    """For many pieces of data, whose messages would differ only in their numbers."""
+    seen: set[str] = set()
+
+    def show(message: str) -> None:
+        if (kind := re.sub(r"(?<![^\s/._-])\d[\d,]*", "", message)) not in seen:
+            seen.add(kind)
+            _print(message)
+
+    return noting(show)
 
 
 @contextmanager

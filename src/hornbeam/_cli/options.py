@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,13 @@ if TYPE_CHECKING:
 Data = Annotated[
     str,
     typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or libsvm file, compressed or not."),
+]
+Files = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA",
+        help="A CSV, TSV, Parquet or libsvm file, compressed or not, or a folder or glob of them.",
+    ),
 ]
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model saved by hornbeam or XGBoost.")
@@ -65,6 +73,24 @@ DateFormat = Annotated[
         metavar="FORMAT",
         callback=_checked_format,
         help="How dates are written, where that is unclear, such as %d/%m/%y.",
+    ),
+]
+
+
+def _bytes(given: str) -> int:
+    found = re.fullmatch(r"(\d+\.?\d*) ?([kmgt])(i?)b?", given.strip().lower())
+    size = found and int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2]))
+    if not size:
+        raise typer.BadParameter(f"give a size such as 2GB or 512MiB, not {given!r}.")
+    return size
+
+
+MemoryLimit = Annotated[
+    int | None,
+    typer.Option(
+        metavar="SIZE",
+        parser=_bytes,
+        help="Stream the data through about this much memory, such as 2GB.",
     ),
 ]
 

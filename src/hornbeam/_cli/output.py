@@ -48,14 +48,21 @@ def as_text(cell: str) -> str:
 
 def write_csv(path: str | None, columns: Mapping[str, Array]) -> None:
     """Write to the file, or to standard output. Pass users' text through `as_text` first."""
-    rows = len(next(iter(columns.values())))
+    write_parts(path, [columns])
+
+
+def write_parts(path: str | None, parts: Iterable[Mapping[str, Array]]) -> None:
+    """Like `write_csv`, for one run of rows after another."""
     with _destination(path) as stream:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(columns)
-        for start in range(0, rows, _ROWS_PER_WRITE):
-            # NumPy prints the fewest digits that give the same float32 back.
-            block = [each[start : start + _ROWS_PER_WRITE].astype(str) for each in columns.values()]
-            writer.writerows(zip(*(cells.tolist() for cells in block), strict=True))
+        for number, columns in enumerate(parts):
+            if not number:
+                writer.writerow(columns)
+            for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_WRITE):
+                # NumPy prints the fewest digits that give the same float32 back.
+                rows = slice(start, start + _ROWS_PER_WRITE)
+                block = [each[rows].astype(str).tolist() for each in columns.values()]
+                writer.writerows(zip(*block, strict=True))
 
 
 @contextmanager

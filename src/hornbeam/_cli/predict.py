@@ -1,5 +1,6 @@
 """`hornbeam predict`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -9,7 +10,7 @@ from hornbeam._cli import options
 
 def predict(
     model: options.Model,
-    data: options.Data,
+    data: options.Files,
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write here, and not to standard output.")
     ] = None,
@@ -17,6 +18,7 @@ def predict(
         float | None,
         typer.Option(metavar="SHARE", help="For an --auto regressor: add bounds, such as 0.9."),
     ] = None,
+    memory_limit: options.MemoryLimit = None,
     ignore: options.Ignore = None,
     missing: options.Missing = None,
     sep: options.Sep = None,
@@ -30,16 +32,13 @@ def predict(
     A model from 'hornbeam train' remembers its columns, classes and missing value, and needs no
     flags. One saved from Python may need --missing and, if it has no column names, --ignore.
     """
-    from hornbeam._cli.examples import read_offsets
-    from hornbeam._cli.output import check_csv, write_csv
-    from hornbeam._cli.scoring import open_scorer
-    from hornbeam._tables import open_table
+    from hornbeam._cli.output import check_csv, write_parts
+    from hornbeam._cli.scoring import open_scorer, scored_parts
+    from hornbeam._tables import files_in
 
     if out is not None:
-        check_csv(out, "--out", inputs=[model, data])
-    scorer = open_scorer(model, missing)
-    with open_table(data, options.dialect(sep, decimal, skip, encoding)) as table:
-        values = scorer.features.read(table, date_format, ignore or [])
-        offsets = read_offsets(table, scorer.record.offset)
-    bounds = {} if coverage is None else scorer.intervals(values, coverage)
-    write_csv(out, bounds | scorer.columns(values, offsets))
+        check_csv(out, "--out", inputs=[model, *files_in(data)])
+    scorer, dialect = open_scorer(model, missing), options.dialect(sep, decimal, skip, encoding)
+    flags = date_format, ignore or [], coverage
+    with closing(scored_parts(scorer, data, dialect, memory_limit, *flags)) as parts:
+        write_parts(out, parts)

@@ -1,5 +1,6 @@
 """From a model file and its features to named columns of predictions."""
 
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,16 @@ import numpy as np
 from scipy.special import softmax
 
 from hornbeam._cli.columns import Kinds
-from hornbeam._cli.features import Features
-from hornbeam._cli.messages import note
+from hornbeam._cli.examples import read_offsets
+from hornbeam._cli.features import Features, filled_columns, warn_of_empty_columns
+from hornbeam._cli.messages import note, once_each
 from hornbeam._cli.output import as_text
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.model.spelling import AUTO_KEY
 from hornbeam._models import best_rounds, levels_of
 from hornbeam._record import Record, class_names
+from hornbeam._tables import Dialect, SparseTable, Table, files_in, map_pieces, open_table
 from hornbeam.core import Booster, DMatrix
 
 
@@ -120,3 +123,35 @@ class Scorer:
     def _classes(self, count: int) -> list[str]:
         classes = self.record.classes
         return class_names(np.arange(count) if classes is None else classes)
+
+
+def scored_parts(
+    scorer: Scorer,
+    data: str,
+    dialect: Dialect,
+    memory: int | None,
+    date_format: str | None,
+    ignore: Sequence[str],
+    coverage: float | None,
+) -> Generator[dict[str, Array], None, None]:
+    """The columns of results, for each piece of each file."""
+    filled, rows = np.zeros(scorer.features.width, np.bool_), 0
+
+    def score(table: Table | SparseTable) -> dict[str, Array]:
+        nonlocal filled, rows
+        values = scorer.features.read(table, date_format, ignore)
+        offsets = read_offsets(table, scorer.record.offset)
+        if isinstance(table, Table) and not table.is_whole:
+            filled, rows = filled | filled_columns(values), rows + table.rows
+        bounds = {} if coverage is None else scorer.intervals(values, coverage)
+        return bounds | scorer.columns(values, offsets)
+
+    if (files := files_in(data)) == [data] and memory is None:
+        with open_table(data, dialect) as table:
+            yield score(table)
+        return
+    with once_each():
+        for name in files:
+            yield from map_pieces(score, name, dialect, memory)
+    names = scorer.features.names or range(1, scorer.features.width + 1)
+    warn_of_empty_columns(data, names, filled, rows)

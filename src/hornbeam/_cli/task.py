@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._class_weights import class_weighted
 from hornbeam._cli.columns import look_alikes
+from hornbeam._cli.parameters import class_weight_of
 from hornbeam._engine.arrays import F64, Array
 from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._record import class_names
 from hornbeam._tables import listed
 
@@ -46,7 +49,7 @@ class Task:
     def encode(self, labels: Array, source: str) -> F64:
         """The labels as the engine takes them: classes count from 0."""
         if self.classes is None:
-            if labels.dtype == object:
+            if labels.dtype == object and len(labels):
                 raise HornbeamError(f"the target of '{source}' is text, where numbers are needed.")
             return labels
         distinct, inverse = np.unique(labels, return_inverse=True)
@@ -59,16 +62,31 @@ class Task:
             )
         return np.array([numbers[name] for name in names], dtype=np.float64)[inverse]
 
+    def class_weighted(
+        self, class_weight: str, codes: Any, weights: Any, cluster: Cluster = ALONE
+    ) -> F64:
+        """The rows' weights, which may be None, times those of their classes."""
+        if self.classes is None:
+            raise HornbeamError(
+                f"class_weight needs classes, but the objective is {self.describe()}."
+            )
+        given = np.asarray(np.ones(len(codes)) if weights is None else weights, np.float32)
+        names = class_names(self.classes)
+        return class_weighted(class_weight_of(class_weight), names, codes, given, cluster)
+
 
 def wants_classes(objective: str | None) -> bool:
     return objective is not None and objective.startswith(("binary:", "multi:"))
 
 
 def choose_task(labels: Array, objective: str | None, num_class: int | None) -> Task:
-    distinct, counts = np.unique(labels, return_counts=True)
-    is_text = labels.dtype == object
+    return task_for(*np.unique(labels, return_counts=True), objective, num_class)
+
+
+def task_for(distinct: Array, counts: Array, objective: str | None, num_class: int | None) -> Task:
+    is_text = distinct.dtype == object
     if objective is None:
-        objective = "multi:softprob" if num_class else _guess(distinct, len(labels))
+        objective = "multi:softprob" if num_class else _guess(distinct, counts.sum())
     if is_text:
         _warn_of_typing_slips(distinct, counts)
     if objective.startswith("multi:"):

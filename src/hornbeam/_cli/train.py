@@ -11,7 +11,7 @@ from hornbeam._engine.errors import HornbeamError
 
 def train(
     context: typer.Context,
-    data: options.Data,
+    data: options.Files,
     model: Annotated[
         str, typer.Option(metavar="OUT", help="Where to save the model: a .json or .ubj file.")
     ],
@@ -37,6 +37,11 @@ def train(
     auto: Annotated[
         bool, typer.Option("--auto", help="Choose the parameters, and blend several models.")
     ] = False,
+    memory_limit: options.MemoryLimit = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Train on this Dask cluster, which reads the files."),
+    ] = None,
     rounds: options.Rounds = 100,
     pairs: options.Parameters = None,
     sep: options.Sep = None,
@@ -53,9 +58,12 @@ def train(
     from hornbeam._cli import fitting
     from hornbeam._cli.examples import Roles
     from hornbeam._cli.output import check_writable
+    from hornbeam._cli.stores import job_for
+    from hornbeam._tables import files_in
 
     parameters = parse_parameters(pairs)
-    check_writable(model, "--model", inputs=[data, valid])
+    inputs = [name for each in (data, valid) if each is not None for name in files_in(each)]
+    check_writable(model, "--model", inputs)
     roles = Roles(
         target,
         weight,
@@ -71,9 +79,10 @@ def train(
     if auto:
         from hornbeam._cli import auto as automatic
 
-        for flag in ("rounds", "group", "event", "offset"):
+        for flag in ("rounds", "group", "event", "offset", "memory_limit", "scheduler"):
             if getattr(context.get_parameter_source(flag), "name", None) == "COMMANDLINE":
-                raise HornbeamError(f"--{flag} does not go with --auto. Leave one of them out.")
+                name = flag.replace("_", "-")
+                raise HornbeamError(f"--{name} does not go with --auto. Leave one of them out.")
         automatic.train(data, valid, dialect, roles, parameters, model)
         return
     patience = positive_integer(parameters, "early_stopping_rounds")
@@ -90,9 +99,9 @@ def train(
             "process_type=update reworks a model, and this command starts a new one. "
             "In Python, pass the model to hornbeam.train as xgb_model."
         )
-    job = fitting.prepare(data, valid, dialect, roles, parameters)
-    booster = fitting.fit(job, rounds, patience)
-    booster.save_model(model)
-    for name, score in fitting.scores(booster, job.matrices).items():
-        print(f"{name}: {score:.6g}")
+    with job_for(data, valid, dialect, roles, parameters, memory_limit, scheduler) as job:
+        booster = fitting.fit(job, rounds, patience)
+        booster.save_model(model)
+        for name, score in job.scores(booster, job.matrices).items():
+            print(f"{name}: {score:.6g}")
     print(f"Saved {booster.num_boosted_rounds():,} round(s) to {model}")

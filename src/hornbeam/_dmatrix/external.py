@@ -60,11 +60,13 @@ class ExtMemQuantileDMatrix(QuantileDMatrix):
         self._set_binning(max_bin, ref, max_quantile_batches)
         theirs, cache = None if ref is None else dataset_of(ref, "ref"), _cache_of(data)
         bins = self.max_bin or (theirs and theirs.max_bin) or DEFAULT_MAX_BIN
-        cuts = self._device.page_of(theirs, bins).cuts if theirs else None
+        cuts = ref._device.page_of(ref._dataset, bins).cuts if ref else None
         passes = _Passes(data, missing, self.nthread, theirs)
         dataset, surveyed = passes.first(enable_categorical)
         dataset.max_bin = bins
-        self._dataset = on_disk(self._device.team, dataset, passes.again, surveyed, cuts, cache)
+        self._dataset = on_disk(
+            get_team(self.nthread), dataset, passes.again, surveyed, cuts, cache
+        )
 
 
 def _cache_of(iterator: DataIter) -> Cache:

@@ -68,11 +68,11 @@ def holding_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def within(part: str) -> Iterator[None]:
-    """Say which part of the data a mistake is in, since its message counts rows from there."""
+    """Name the part of the data, if any, in which a mistake's message counts rows."""
     try:
         yield
     except HornbeamError as error:
-        error.args = (f"{error} (In {part}.)",)
+        error.args = (f"{error} (In {part}.)",) if part else error.args
         raise
 
 

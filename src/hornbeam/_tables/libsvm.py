@@ -26,6 +26,11 @@ class SparseTable:
     matrix: Any
     labels: NDArray[np.float64]
     queries: list[bytes]  # The `qid` of each line that has one.
+    is_whole: bool = True  # As for a `Table`.
+
+    @property
+    def rows(self) -> int:
+        return len(self.labels)
 
     def numbers(self, missing: str | None = None, width: int | None = None) -> Any:
         """The matrix, cut or padded to `width` columns, with NaN for the missing value."""

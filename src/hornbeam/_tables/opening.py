@@ -23,28 +23,38 @@ _UNREADABLE = {".xlsx", ".xls", ".ods", ".tar", ".tgz", ".json", ".jsonl", ".ubj
 
 
 @contextmanager
-def open_table(
-    path: str | os.PathLike[str], dialect: Dialect | None = None
-) -> Iterator[Table | SparseTable]:
-    """Open a data file. A `Table` reads its columns on demand, so only inside the block."""
-    source, name, dialect = Path(path).expanduser(), os.fspath(path), dialect or Dialect()
-    if not source.exists():
-        raise HornbeamError(f"there is no file '{name}'.")
-    if source.is_dir():
-        raise HornbeamError(f"'{name}' is a folder. Name one file in it.")
+def workspace(name: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A connection and a scratch folder, for reading that file."""
     with (
         tempfile.TemporaryDirectory(prefix="hornbeam-") as folder,
         sql.connect(Path(folder)) as connection,
     ):
         try:
-            yield _read(connection, source, name, dialect, Path(folder))
+            yield connection, Path(folder)
         except duckdb.Error as error:
             raise HornbeamError(f"cannot read '{name}': {sql.cause(error)}") from error
 
 
-def _read(
-    connection: duckdb.DuckDBPyConnection, source: Path, name: str, dialect: Dialect, scratch: Path
-) -> Table | SparseTable:
+@contextmanager
+def open_table(
+    path: str | os.PathLike[str], dialect: Dialect | None = None
+) -> Iterator[Table | SparseTable]:
+    """Open a data file. A `Table` reads its columns on demand, so only inside the block."""
+    name = os.fspath(path)
+    with workspace(name) as (connection, scratch):
+        found = read_file(connection, name, dialect or Dialect(), scratch)
+        yield found if isinstance(found, Table) else read_libsvm(found, name)
+
+
+def read_file(
+    connection: duckdb.DuckDBPyConnection, name: str, dialect: Dialect, scratch: Path
+) -> Table | Path:
+    """A table, or else where the plain text of a libsvm file is."""
+    source = Path(name).expanduser()
+    if not source.exists():
+        raise HornbeamError(f"there is no file '{name}'.")
+    if source.is_dir():
+        raise HornbeamError(f"'{name}' is a folder. Name one file in it.")
     suffix = format_suffix(source)
     if suffix in _UNREADABLE:
         raise HornbeamError(
@@ -57,7 +67,7 @@ def _read(
     text = plain_text(connection, source, scratch, dialect.encoding)
     if suffix in _LIBSVM or (suffix not in _DELIMITED and looks_like_libsvm(text)):
         _warn_unused([flag for flag in dialect.flags() if flag != "--encoding"], name, "libsvm")
-        return read_libsvm(text, name)
+        return text
     return read_delimited(connection, text, name, dialect)
 
 

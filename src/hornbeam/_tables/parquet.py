@@ -24,7 +24,9 @@ def read_parquet(connection: duckdb.DuckDBPyConnection, path: Path, name: str) -
     if not rows:
         raise HornbeamError(f"'{name}' has no rows.")
     header = Header(name, ["" if _PANDAS_INDEX.fullmatch(each) else each for each in names])
-    return Table(connection, header, rows, decimal=None)
+    table = Table(connection, header, rows, decimal=None)
+    table.parquet = path
+    return table
 
 
 def _column_names(connection: duckdb.DuckDBPyConnection, path: Path) -> list[str]:

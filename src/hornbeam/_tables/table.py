@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -25,6 +26,11 @@ class Table:
     that is read as a number, other than by `labels`.
     """
 
+    is_whole = True
+    """Or else it is one of several, so that what it lacks may be in another."""
+
+    parquet: Path | None = None
+
     def __init__(
         self, connection: duckdb.DuckDBPyConnection, header: Header, rows: int, decimal: str | None
     ) -> None:
@@ -34,6 +40,12 @@ class Table:
         self._view = connection.view(cells.VIEW)
         self._types = [kind.id for kind in self._view.types]
         self._decimal = decimal
+
+    def part(self, connection: duckdb.DuckDBPyConnection, rows: int) -> "Table":
+        """What the view now shows of the same file, with the decimal mark found so far."""
+        part = Table(connection, self.header, rows, self._decimal)
+        part.is_whole = False
+        return part
 
     def columns_except(self, names: Sequence[str]) -> list[int]:
         """Every other named column. One with no name is a row index or a trailing separator."""
