@@ -138,3 +138,9 @@ def test_cupy_and_pytorch(name, model):
     found = model.inplace_predict(values)
     assert type(found) is type(values)
     np.testing.assert_array_equal(on_host(found), model.inplace_predict(TABLE.values))
+
+
+def test_arrow_text_is_not_taken_for_an_array_on_a_card():
+    labels = pytest.importorskip("pyarrow").array(["no", "yes"] * 5)
+    model = hb.XGBClassifier(n_estimators=1).fit(TABLE.values[:10], labels)
+    assert model.classes_.tolist() == ["no", "yes"]

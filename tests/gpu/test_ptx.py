@@ -16,9 +16,12 @@ from tests.gpu.cards import Foreign
 
 COMPILE = """
 import pickle, sys
-from hornbeam._engine.card.driver import ptx_of
+from hornbeam._engine.card.toolkit import assemble, compile_ptx
 jobs = pickle.load(sys.stdin.buffer)
-pickle.dump([ptx_of(kernel, 256, signature) for kernel, signature in jobs], sys.stdout.buffer)
+found = [compile_ptx(kernel, signature, 256) for kernel, signature in jobs]
+for ptx in {kernel: ptx for (kernel, _), ptx in zip(jobs, found)}.values():
+    assert assemble(ptx, (9, 0))[1:4] == b"ELF"
+pickle.dump(found, sys.stdout.buffer)
 """
 FAMILIES = {
     "loss_gradients": set(losses.Loss.__args__) - {losses.UserLoss},
@@ -71,8 +74,8 @@ def test_every_kernel_compiles_with_no_fused_multiply_add(launches, packed):
         cwd=Path(__file__).parents[2],
     )
     assert run.returncode == 0, run.stderr.decode()
-    for ((kernel, _), count), code in zip(words.items(), pickle.loads(run.stdout), strict=True):
-        ptx, name = code.decode(), f"{kernel.__module__}.{kernel.__name__}"
+    for ((kernel, _), count), ptx in zip(words.items(), pickle.loads(run.stdout), strict=True):
+        name = f"{kernel.__module__}.{kernel.__name__}"
         # Without `.rn`, the assembler would be free to fuse a product with a sum.
         loose = re.findall(
             r"\b(?:fma|mad)\.\S*f\d\d|\b(?:mul|add|sub)\.f\d\d|\S*(?:approx|ftz)\S*", ptx

@@ -1,5 +1,7 @@
 """Choosing the device. Nothing of the GPU's is imported until one is wanted."""
 
+import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -19,17 +21,25 @@ def _beside(host: Device, card: Any) -> Device:
     return CudaDevice(host.team, host.cluster, card=card)
 
 
+@functools.cache
+def _card_or_cause(ordinal: int, process: int) -> object:
+    try:
+        from hornbeam._engine.card.driver import get_card
+
+        return get_card(ordinal)
+    except NoCardError as error:
+        return str(error)
+
+
 def device_for(params: Params, cluster: Cluster, warn: Callable[[str], None]) -> Device:
     host = Device(get_team(params.nthread), cluster)
     if params.device == "cpu" or params.booster == "gblinear":
         return host
-    try:
-        from hornbeam._engine.card.driver import get_card
-
-        return _beside(host, get_card(int(params.device.partition(":")[2] or 0)))
-    except NoCardError as error:
-        warn(f"No GPU can be used, since {error}. The CPU takes over, and gives the same results.")
+    card = _card_or_cause(int(params.device.partition(":")[2] or 0), os.getpid())
+    if isinstance(card, str):
+        warn(f"No GPU can be used, since {card}. The CPU takes over, and gives the same results.")
         return host
+    return _beside(host, card)
 
 
 def device_holding(dataset: Dataset, otherwise: Device) -> Device:

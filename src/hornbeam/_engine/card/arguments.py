@@ -11,6 +11,7 @@ import numpy as np
 from hornbeam._engine.arrays import I64, Array
 
 _INTEGER, _FLOAT = struct.Struct("<q").pack, struct.Struct("<d").pack
+_KINDS: dict[Hashable, object] = {}  # A token for each, which is quicker to hash.
 
 
 class Placed:
@@ -32,29 +33,38 @@ class Placed:
         return kind, struct.pack(f"<{len(words)}q", *words)
 
 
-def _gather(values: tuple[Any, ...], kinds: list[Hashable], words: list[bytes]) -> None:
-    kinds.append((type(values), len(values)))
+class Bundle:
+    """A tuple that many launches take, and that is therefore packed only once."""
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self.values, self._passed = values, _pack(values)
+
+
+def _pack(values: tuple[Any, ...]) -> tuple[Hashable, bytes]:
+    kinds: list[Hashable] = [values.__class__]
+    words = []
     for value in values:
-        if isinstance(value, Placed):
-            kinds.append(value._passed[0])
-            words.append(value._passed[1])
+        if isinstance(value, (Placed, Bundle)):
+            kind, word = value._passed
         elif isinstance(value, tuple):
-            _gather(value, kinds, words)
+            kind, word = _pack(value)
         else:
-            kinds.append(value.__class__)
-            words.append(_FLOAT(value) if isinstance(value, float) else _INTEGER(value))
+            kind, word = value.__class__, (_FLOAT if isinstance(value, float) else _INTEGER)(value)
+        kinds.append(kind)
+        words.append(word)
+    return _KINDS.setdefault(tuple(kinds), object()), b"".join(words)
 
 
 def flatten(arguments: tuple[Any, ...]) -> tuple[Hashable, I64]:
     """A key that tells their types apart, and a word for each parameter of the PTX."""
-    kinds: list[Hashable] = []
-    words: list[bytes] = []
-    _gather(arguments, kinds, words)
-    return tuple(kinds), np.frombuffer(b"".join(words), np.int64)
+    kind, words = _pack(arguments)
+    return kind, np.frombuffer(words, np.int64)
 
 
 def for_python(value: Any) -> Any:
     """With NumPy's arrays and scalars, which mix types as compiled code does."""
+    if isinstance(value, Bundle):
+        return for_python(value.values)
     if isinstance(value, tuple):
         items = map(for_python, value)
         return value._make(items) if hasattr(value, "_make") else tuple(items)

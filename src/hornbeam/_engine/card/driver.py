@@ -1,7 +1,7 @@
 """One card: its memory, and kernels launched on it in order.
 
 numba-cuda's own launch inspects every array on every call, which takes longer than most of a
-level's kernels run. So PTX is loaded and launched through the driver.
+level's kernels run. So they are loaded and launched through the driver.
 """
 
 import functools
@@ -21,7 +21,6 @@ from hornbeam._engine.errors import HornbeamError, NoCardError
 from hornbeam._engine.runtime.cache import read_entry, write_entry
 from hornbeam._engine.runtime.pacing import sheltered
 
-_OLDEST = (7, 5)  # CUDA 13 compiles for nothing earlier. PTX for it runs on every later card.
 _REUSED_BYTES = 2**16  # Freeing waits for every kernel, so small blocks are kept for the next use.
 
 
@@ -75,14 +74,18 @@ class SimulatedCard(Card):
         pass
 
 
-def ptx_of(body: Callable[..., None], threads: int, signature: tuple[Any, ...]) -> bytes:
+def _machine_code(
+    body: Callable[..., None], threads: int, capability: toolkit.Capability, signature: Any
+) -> bytes:
+    def compile_(signature: Any) -> bytes:
+        return toolkit.assemble(toolkit.compile_ptx(body, signature, threads), capability)
+
     name = f"{body.__module__}.{body.__name__}"
-    key = signature, threads, version("numba-cuda"), version("cuda-bindings")
-    ptx = read_entry(name, key, "GPU")
-    if ptx is None:
-        compile_ = functools.partial(toolkit.compile_ptx, body, capability=_OLDEST, threads=threads)
-        write_entry(name, key, ptx := sheltered(compile_, signature).encode())
-    return ptx
+    key = signature, threads, capability, version("numba-cuda"), version("cuda-bindings")
+    code = read_entry(name, key, "GPU")
+    if code is None:
+        write_entry(name, key, code := sheltered(compile_, signature))
+    return code
 
 
 def _checked(outcome: tuple[Any, ...]) -> Any:
@@ -97,7 +100,7 @@ class RealCard(Card):
 
     def __init__(self, driver: Any, ordinal: int) -> None:
         device = _checked(driver.cuDeviceGet(ordinal))
-        self.processors, *capability = (
+        self.processors, major, minor = (
             _checked(driver.cuDeviceGetAttribute(getattr(driver.CUdevice_attribute, name), device))
             for name in (
                 "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT",
@@ -105,8 +108,9 @@ class RealCard(Card):
                 "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
             )
         )
-        if tuple(capability) < _OLDEST:
-            raise NoCardError(f"its compute capability {tuple(capability)} is below {_OLDEST}")
+        self._capability = major, minor
+        if self._capability < toolkit.OLDEST:
+            raise NoCardError(f"the card's compute capability, {major}.{minor}, is too old")
         self.ordinal, self._driver, self._process = ordinal, driver, os.getpid()
         self._context = _checked(driver.cuDevicePrimaryCtxRetain(device))
         self._functions: dict[Hashable, Any] = {}
@@ -155,9 +159,8 @@ class RealCard(Card):
         driver, (kinds, words) = self._driver, flatten(arguments)
         function = self._functions.get(key := (body, grid.threads, kinds))
         if function is None:
-            text = ptx_of(body, grid.threads, signature_of(arguments))
-            ptx = np.frombuffer(text + b"\0", np.uint8)
-            module = _checked(self._call(driver.cuModuleLoadData, ptx.ctypes.data))
+            code = _machine_code(body, grid.threads, self._capability, signature_of(arguments))
+            module = _checked(self._call(driver.cuModuleLoadData, code))
             found = self._call(driver.cuModuleGetFunction, module, toolkit.ENTRY.encode())
             function = self._functions[key] = _checked(found)
         first = words.ctypes.data

@@ -21,6 +21,7 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # F
 
 IS_SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 ENTRY = "kernel"
+OLDEST = (7, 5)  # CUDA 13 compiles for nothing earlier. PTX for it serves every later card.
 
 THREADS = 4 if IS_SIMULATED else 256
 """In a block. The simulator starts a Python thread for each."""
@@ -78,14 +79,12 @@ def simulate(job: Callable[[], None], blocks: int, threads: int, shared_bytes: i
             sys.setswitchinterval(interval)
 
 
-def compile_ptx(
-    body: Callable[..., None], signature: Sequence[Any], capability: Capability, threads: int
-) -> str:
+def compile_ptx(body: Callable[..., None], signature: Sequence[Any], threads: int) -> str:
     """As `cuda.compile_ptx` does, but with each product rounded before it is added, as on a CPU."""
     from numba.cuda import compiler, dispatcher
     from numba.cuda.cudadrv import nvvm
 
-    card = mock.Mock(compute_capability=capability)
+    card = mock.Mock(compute_capability=OLDEST)
     with (
         global_compiler_lock,
         # numba-cuda asks the driver about the card for each callee, and NumPy 2.5 lacks a
@@ -94,11 +93,26 @@ def compile_ptx(
         mock.patch.dict(vars(np), {"row_stack": getattr(np, "row_stack", lambda: None)}),
     ):
         compiled = compiler.compile_cuda(
-            body, numba.void, signature, nvvm_options={"opt": 3, "fma": False}, cc=capability
+            body, numba.void, signature, nvvm_options={"opt": 3, "fma": False}, cc=OLDEST
         )
         function = compiled.library.get_function(compiled.fndesc.llvm_func_name)
         compiler.kernel_fixup(function, debug=False)
         # With large blocks, few enough registers that a multiprocessor holds 1,024 threads.
         nvvm.set_launch_bounds(function, (threads, 1024 // threads if threads >= THREADS else 1))
-        ptx: str = compiled.library.get_asm_str(cc=capability)
+        ptx: str = compiled.library.get_asm_str(cc=OLDEST)
     return ptx.replace(re.findall(r"\.entry (\w+)", ptx)[0], ENTRY)
+
+
+def assemble(ptx: str, capability: Capability) -> bytes:
+    """Machine code for a card. Its driver would refuse PTX from a toolkit newer than itself."""
+    from cuda.bindings import nvjitlink
+
+    linker, text = nvjitlink.create(1, ["-arch=sm_{}{}".format(*capability)]), ptx.encode() + b"\0"
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, text, len(text), ENTRY)
+        nvjitlink.complete(linker)
+        code = bytearray(nvjitlink.get_linked_cubin_size(linker))
+        nvjitlink.get_linked_cubin(linker, code)
+    finally:
+        nvjitlink.destroy(linker)
+    return bytes(code)

@@ -156,4 +156,5 @@ def make_page(card: Card, matrix: Dense, counts: I64, cuts: Cuts) -> DensePage:
     by_row = empty(card, (rows, padded_width(width, dtype)), dtype)
     page = DensePage(cuts, by_row, empty(card, (width, rows), dtype))
     card.launch(_bin_rows, grid_for(card, rows), (matrix.values, kept(card, page)))
+    card.wait()  # The values may be the caller's, who is then free to change them.
     return page

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask, on_host
+from hornbeam._engine.card.arguments import Bundle
 from hornbeam._engine.card.arrays import empty, kept, put
 from hornbeam._engine.card.driver import Card, Grid
 from hornbeam._engine.card.grids import grid_for, most_blocks
-from hornbeam._engine.cpu.split import Search
 from hornbeam._engine.cuda import histogram, partition, split
 from hornbeam._engine.cuda.level import level_of, record_type
 from hornbeam._engine.data.layouts import Page, SparsePage, shape_of
@@ -33,13 +33,14 @@ class CardRows:
 
     def __init__(self, card: Card, page: Page, first_row: int, capacity: Capacity) -> None:
         self._card, self._first_row, self._capacity = card, first_row, capacity
-        self._cuts, self._page, self._rows = page.cuts, page_on(card, page), shape_of(page)[0]
-        self._tiles = histogram.make_tiles(self._page)
+        self._cuts, self._rows, page = page.cuts, shape_of(page)[0], page_on(card, page)
+        tiles, self._tile_count = histogram.make_tiles(page)
+        self._page, self._tiles = Bundle(page), Bundle(tiles)
         self._lists: U32 = empty(card, (2, self._rows), np.uint32)
         self._digits = empty(card, (capacity.outputs, 0, self._rows), np.int32)
         self._runs = np.empty((2 * capacity.leaves, 2), np.int64)  # Where each node's rows are.
-        self._search: Search | None = None
-        self._rules: Rules | None = None
+        self._search: Bundle | None = None
+        self._rules: Bundle | None = None
         self._leaves: U32 | None = None
 
     def _over_rows(self, kernel: Callable[..., None], *arguments: Any) -> None:
@@ -74,7 +75,8 @@ class CardRows:
             kind = record_type(self._capacity.outputs, nodes.right_bins.shape[1])
             self._records = np.zeros(self._capacity.batch_nodes, kind)
             self._sent = put(self._card, self._records)
-            self._draft, self._level = level_of(self._records), level_of(self._sent)
+            self._draft, level = level_of(self._records), level_of(self._sent)
+            self._level, self._nodes = Bundle(level), Bundle(level.nodes)
         (first, stop), draft = batch, self._draft
         size, own = stop - first, slice(first, stop)
         parents = np.maximum(nodes.info["parent"][own], 0)  # The root stands in for its own.
@@ -111,9 +113,12 @@ class CardRows:
         card, lists, level, digits = self._card, self._lists, self._level, self._digits
         flat = histograms.reshape(len(histograms), -1)
         self._in_chunks(partition.split_rows, self._page, lists, level, size, flat)
-        jobs, threads = self._tiles[1] * digits.shape[0] * digits.shape[1], histogram.TABLE_THREADS
+        jobs, threads = (
+            self._tile_count * digits.shape[0] * digits.shape[1],
+            histogram.TABLE_THREADS,
+        )
         shares = max(1, min(most_blocks(card, threads) // jobs, self._rows // _LEAST_TABLE_ROWS))
-        arguments = *self._tiles, digits, lists, level, size, histograms
+        arguments = self._tiles, self._tile_count, digits, lists, level, size, histograms
         card.launch(histogram.accumulate, Grid(jobs * shares, threads), arguments)
 
     def find_splits(
@@ -127,18 +132,19 @@ class CardRows:
     ) -> None:
         """Subtract the histograms that were not built, and record each open node's best split."""
         card, size, (planes, _, most) = self._card, batch.stop - batch.first, self._capacity
-        search = self._search = self._search or split.make_search(
-            card, self._cuts, rules, planes, most
-        )
-        self._rules = self._rules or put(card, rules._replace(trends=kept(card, rules.trends)))
-        own, blocks = self._level.nodes, len(search.scratch)
+        if self._search is None:
+            search = split.make_search(card, self._cuts, rules, planes, most)
+            self._search, self._blocks = Bundle(search), len(search.scratch)
+            self._search_tiles = search.candidates.shape[1]
+        if self._rules is None:
+            self._rules = Bundle(put(card, rules._replace(trends=kept(card, rules.trends))))
+        common = self._rules, self._search, histograms
         card.launch(
             split.search_tiles,
-            Grid(min(blocks, size * search.candidates.shape[1]), split.SEARCH_THREADS),
-            (own, size, *kept(card, (features, allowed)), self._rules, search, histograms),
+            Grid(min(self._blocks, size * self._search_tiles), split.SEARCH_THREADS),
+            (self._nodes, size, kept(card, features), kept(card, allowed), *common),
         )
-        arguments = own, size, self._rules, search, histograms
-        card.launch(split.keep_best, Grid(min(blocks, size), 1), arguments)
+        card.launch(split.keep_best, Grid(min(self._blocks, size), 1), (self._nodes, size, *common))
         self._receive(nodes, batch)
 
     def _find(self, leaves: I32) -> U32:

@@ -1,6 +1,7 @@
 """Users' arrays that lie on a GPU. The `card` package is imported only once there is one."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ _DLPACK_CUDA = 2
 def is_on_card(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return False
-    if hasattr(data, "__dlpack_device__"):
+    if hasattr(data, "__cuda_array_interface__"):
+        return True
+    with suppress(AttributeError, TypeError):  # Arrow raises the latter for text and for nulls.
         return bool(data.__dlpack_device__()[0] == _DLPACK_CUDA)
-    return hasattr(data, "__cuda_array_interface__")
+    return False
 
 
 def adopted(data: Any, what: str) -> Any:
@@ -39,8 +42,11 @@ def fetched(data: Any, what: str) -> Any:
 def as_features(values: Any, marker: float, copy: bool) -> Any:
     """On the same card: float32 in C order, with NaN for the marker."""
     if not math.isnan(marker):
-        return values.without(marker)
-    return values.astype(np.float32) if copy or values.dtype != np.float32 else values.contiguous()
+        own = values.without(marker)
+    else:
+        own = values.astype("f4") if copy or values.dtype != np.float32 else values.contiguous()
+    own.card.wait()  # The caller may go on to change its array, in a stream of its own.
+    return own
 
 
 def placed_like(data: Any, values: Any) -> Any:
