@@ -1,6 +1,7 @@
 """Each library behind one interface, doing the same work in its own fastest usual way."""
 
 import json
+import sys
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -71,7 +72,12 @@ class LightGBM:
             "num_threads": self.threads,
             "verbosity": -1,
         }
-        return lightgbm.train(params, lightgbm.Dataset(data.values, data.labels), workload.rounds)
+        matrix = lightgbm.Dataset(data.values, data.labels)
+        try:
+            return lightgbm.train(params, matrix, workload.rounds)
+        except lightgbm.basic.LightGBMError:  # With sampling, one of its own assertions can fail.
+            print(f"LightGBM failed in its {self.name} mode, which is left out.", file=sys.stderr)
+            return None
 
     def predict(self, model: Any, values: Any) -> np.ndarray:
         return model.predict(values, num_threads=self.threads)

@@ -23,7 +23,7 @@ class Result(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`lightgbm` is its faster mode, or None for work that it cannot do."""
+    """`lightgbm` is its faster mode, or None for work that neither mode can do."""
 
     name: str
     work: str
@@ -62,6 +62,7 @@ def compare(name: str, workload: Workload, scale: float, threads: int, repeats: 
     results = [
         Result(library.name, median, *_quality(workload, data, library, model, output))
         for library, median, model, output in zip(libraries, seconds, models, outputs, strict=True)
+        if output is not None
     ]
     rows, columns = (data.values if workload.step == "train" else data.held_out_values).shape
     work = f"{rows:,} x {columns:,}, {workload.rounds} rounds, {workload.summary}"
