@@ -15,7 +15,7 @@ from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.maths.gain import Rules, bounded_split_score
 from hornbeam._engine.maths.ordering import entry_row
 from hornbeam._engine.maths.parts import add_bin, category_entry, clear, has_bit, is_rare
-from hornbeam._engine.runtime.intrinsics import signed
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 
 
@@ -60,11 +60,33 @@ def try_bounded_thresholds(
 
 
 @subroutine
+def _keep_first(entries: I64, step: int, out: I64) -> None:
+    """The least entries in order, or with a step of -1 the greatest, negated."""
+    for place in range(len(out)):
+        out[place] = 2**63 - 1
+    first, last = 0 if step > 0 else len(entries) - 1, len(out) - 1
+    for turn in range(len(entries)):  # From that end, so that equal weights displace nothing.
+        key, place = step * entries[unsigned(first + step * turn)], last
+        if key < out[unsigned(last)]:
+            while place and key < out[unsigned(place - 1)]:
+                out[unsigned(place)] = out[unsigned(place - 1)]
+                place -= 1
+            out[unsigned(place)] = key
+
+
+@subroutine
 def line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) -> None:
-    entries = scratch[0, : stop - start]
+    """Of a long line, only the two ends that a set can reach are put in order."""
+    entries, reach = scratch[0, : stop - start], rules.max_cat_threshold
     for index in range(len(entries)):
         entries[index] = category_entry(node.histogram, node.sums, start, index, rules)
-    sort_entries(entries, scratch[1], scratch[2])
+    if len(entries) < reach * (2 + reach // 8):
+        sort_entries(entries, scratch[1], scratch[2])
+        return
+    for side in range(2):
+        _keep_first(entries, 1 - 2 * side, scratch[1 + side, :reach])
+    for place in range(reach):
+        entries[place], entries[len(entries) - 1 - place] = scratch[1, place], -scratch[2, place]
 
 
 @inline

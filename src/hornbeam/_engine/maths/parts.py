@@ -4,6 +4,7 @@ from hornbeam._engine.arrays import I64, U8
 from hornbeam._engine.maths.gain import Rules, count_outputs, leaf_weight, real_sums
 from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.runtime.intrinsics import unsigned
+from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline
 
 
@@ -59,6 +60,10 @@ def category_entry(histogram: I64, sums: I64, start: int, index: int, rules: Rul
     Smoothing takes the weight's distance from the node's, and shrinks that.
     """
     along, outputs = 0.0, count_outputs(rules)
+    if outputs == 1 and not rules.cat_smooth:  # The same, in a form that a loop can vectorise.
+        grad = histogram[0, unsigned(2 * (start + index))] * rules.units[0, 0]
+        hess = histogram[0, unsigned(2 * (start + index) + 1)] * rules.units[0, 1]
+        return make_entry(leaf_weight(grad, hess, rules.penalty), index)
     for output in range(0 if is_rare(histogram, start + index, rules) else outputs):
         grad = histogram[output, 2 * (start + index)] * rules.units[output, 0]
         hess = histogram[output, 2 * (start + index) + 1] * rules.units[output, 1]
