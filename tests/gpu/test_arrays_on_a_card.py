@@ -67,6 +67,12 @@ def test_a_marker_for_missing_values_leaves_the_callers_array_alone(model, dtype
     np.testing.assert_array_equal(on_host(given), values)
 
 
+def test_float16_of_every_kind():
+    values = np.array([0, -0.0, 6e-8, -3e-5, 0.3, -65504, np.inf, -np.inf, np.nan], np.float16)
+    found = Foreign(values)._array.astype(np.float32).to_host()
+    np.testing.assert_array_equal(found, values.astype(np.float32), strict=True)
+
+
 def test_zeros_as_missing():
     values, params = TABLE.values.round(), PARAMS | {"zero_as_missing": True, "device": "cuda"}
     found = hb.train(params, hb.DMatrix(Foreign(values), TABLE.label), 1)

@@ -36,7 +36,7 @@ def tour():
     dense = samples.generated("binary:logistic", rows=20, columns=4, missing=0.3)
     sampled = {"subsample": 0.9, "sampling_method": "gradient_based", "min_samples_leaf": 2}
     model = dense.train(hb, params | sampled, 1)
-    model.inplace_predict(Foreign(dense.values), missing=0)
+    model.inplace_predict(Foreign(dense.values.astype("f2")), missing=0)
     dense.sparse().train(hb, params, 1).predict(dense.sparse().matrix(hb), pred_leaf=True)
     for kind in ({}, {"approx_contribs": True}):
         model.predict(dense.matrix(hb), pred_contribs=True, **kind)

@@ -11,6 +11,7 @@ import numpy as np
 from hornbeam._engine.arrays import I64, Array
 from hornbeam._engine.card.grids import add_from_all, own_items
 from hornbeam._engine.card.toolkit import card_kernel
+from hornbeam._engine.runtime.intrinsics import float32_from_bits, signed
 from hornbeam._engine.runtime.jit import inline
 
 _UFUNCS = (
@@ -32,6 +33,18 @@ def assign(out: Array, source: Array) -> None:
     for index in own_items(out.size):
         place = _place(index, out)
         out[place] = source[place]
+
+
+@card_kernel
+def widen(out: Array, halves: Array) -> None:
+    """From the bits of float16, which numba-cuda would convert as if they were an integer."""
+    for index in own_items(out.size):
+        place = _place(index, out)
+        bits = signed(halves[place])
+        size = np.float64(float32_from_bits((bits & 0x7FFF) << 13)) * 2.0**112
+        if bits & 0x7C00 == 0x7C00:
+            size = np.float64(math.nan if bits & 0x3FF else math.inf)
+        out[place] = -size if bits >> 15 else size
 
 
 @inline

@@ -77,7 +77,10 @@ class CardArray(Placed, Remote, NDArrayOperatorsMixin):
 
     def astype(self, dtype: Any) -> "CardArray":
         out: CardArray = empty(self.card, self.shape, dtype)
-        out.fill(self)
+        if self.dtype == np.float16 != dtype:
+            out._launch(arithmetic.widen, self.view(np.uint16))
+        else:
+            out.fill(self)
         return out
 
     def copy(self) -> "CardArray":

@@ -4,7 +4,6 @@ from hornbeam._engine.arrays import I64, U8
 from hornbeam._engine.maths.gain import Rules, count_outputs, leaf_weight, real_sums
 from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.runtime.intrinsics import unsigned
-from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline
 
 
