@@ -9,7 +9,7 @@ from typing import Any
 import dask
 import dask.array as da
 import xgboost.dask
-from distributed import Client, LocalCluster, wait
+from distributed import Client, LocalCluster
 from sklearn.metrics import log_loss
 from xgboost.collective import Config
 
@@ -39,8 +39,7 @@ def _table(client: Client, rows: int) -> list[da.Array]:
         da.concatenate([da.from_delayed(part[at], shape, "f4") for part in parts])
         for at, shape in enumerate([(size, 28), (size,)])
     ]
-    wait(persisted := client.persist(arrays))
-    return persisted
+    return client.persist(arrays)
 
 
 def _train(library: Any, client: Client, table: list[da.Array], rounds: int) -> Any:

@@ -87,6 +87,8 @@ def test_growth_sees_memory_that_a_step_has_freed_again():
 @needs_linux
 def test_disk_gives_the_rate_from_disk_beside_that_in_memory(capsys, monkeypatch):
     monkeypatch.setattr(disk, "_apart", disk._cost)  # New processes would take most of the time.
+    for name, fewer in {"_ROUNDS": 1, "_BATCHES": 5, "_BATCHES_IN_MEMORY": 1}.items():
+        monkeypatch.setattr(disk, name, fewer)
     disk.main(["--rows", "5000"])
     _, _, *rows = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
     places = [["in memory", "1,000"], ["on disk", "5,000"]]

@@ -117,7 +117,8 @@ def test_a_worker_that_is_killed_while_the_others_wait_for_its_sums(processes, t
 
 
 def test_the_benchmark_gives_like_losses_and_the_messages_of_a_round(processes, capsys):
-    cluster.compare(processes, rows=8000, rounds=3, repeats=1)
+    with processes.as_current():
+        cluster.compare(processes, rows=8000, rounds=3, repeats=1)
     table, messages = capsys.readouterr().out.split("\n\n")
     ours, theirs = (float(line.split("|")[-2]) for line in table.splitlines()[2:])
     assert ours == pytest.approx(theirs, rel=0.02)

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import distributed
+import numpy as np
 from distributed.core import Status
 from distributed.protocol import to_serialize
 from distributed.protocol.pickle import dumps
@@ -28,6 +29,7 @@ from hornbeam.dask._waiting import WorkerLostError
 COMMAND, DELIVER, CLOSE = "hornbeam_command", "hornbeam_deliver", "hornbeam_close"
 _CLIENT = -1
 _LEASE_SECONDS = 1.0
+_SMALL_BYTES = 2**14
 
 _LINKS: dict[str, "_Link"] = {}  # By the key of the task that opened the session.
 
@@ -84,21 +86,28 @@ class _Link(Peers):
         return is_closing or self.key not in self._worker.state.tasks
 
     def send(self, rank: int, step: int, value: Any) -> None:
-        sending = self._send(*self._peers[rank], step, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        """Dask sends a large array without copying it, and small bytes within its own header."""
+        if isinstance(value, np.ndarray) and value.nbytes > _SMALL_BYTES:
+            message = to_serialize(value)
+        else:
+            pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+            message = to_serialize(pickled) if len(pickled) > _SMALL_BYTES else pickled
+        sending = self._send(*self._peers[rank], step, message)
         asyncio.run_coroutine_threadsafe(sending, self._worker.loop.asyncio_loop)
 
-    async def _send(self, address: str, key: str, step: int, message: bytes) -> None:
+    async def _send(self, address: str, key: str, step: int, message: Any) -> None:
         try:
             deliver = getattr(self._worker.rpc(address), DELIVER)
-            await deliver(key=key, sender=self.rank, step=step, message=to_serialize(message))
+            await deliver(key=key, sender=self.rank, step=step, message=message)
         except Exception as error:
             self.end(f"the worker {address} cannot be reached ({error})")
 
     def receive(self, rank: int, step: int) -> Any:
-        return pickle.loads(self.take(rank, step))
+        message = self.take(rank, step)
+        return message if isinstance(message, np.ndarray) else pickle.loads(message)
 
 
-def _deliver(key: str, sender: int, step: int, message: bytes) -> None:
+def _deliver(key: str, sender: int, step: int, message: Any) -> None:
     if link := _LINKS.get(key):
         link.put(sender, step, message)
 

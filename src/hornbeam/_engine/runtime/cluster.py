@@ -67,17 +67,17 @@ class Peers(Cluster, ABC):
 
     @abstractmethod
     def send(self, rank: int, step: int, value: Any) -> None:
-        """Send a copy of the value, without waiting for it to be received."""
+        """It does not wait, and need not copy: neither worker may change the value afterwards."""
 
     @abstractmethod
     def receive(self, rank: int, step: int) -> Any:
         """Wait for what that worker sent at that step."""
 
     def sum(self, values: I64) -> None:
-        values[...] = self.combine(values, np.add)
+        values[...] = self.combine(values.copy(), np.add)
 
     def max(self, values: I64) -> None:
-        values[...] = self.combine(values, np.maximum)
+        values[...] = self.combine(values.copy(), np.maximum)
 
     def sum_selected(self, values: I64, selection: I64) -> None:
         values[selection] = self.combine(values[selection], np.add)
