@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from hornbeam._cli.spooling import Batches
 from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS
 from hornbeam._engine.maths.quantiles import LEAST_SAMPLE
 from hornbeam._engine.metrics import METRICS
 from hornbeam._engine.objectives import OBJECTIVES
-from hornbeam.core import Booster, DMatrix, QuantileDMatrix
+from hornbeam.core import Booster, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
 from hornbeam.training import train
 
 Params = dict[str, Any]
@@ -115,6 +116,13 @@ def _grow_otherwise(sparse: bool) -> None:
         train(linear, matrix, 2).predict(matrix)
 
 
+def _grow_from_disk(sparse: bool) -> None:
+    """A cluster's workers choose their bins with the same kernels."""
+    values, labels = _table(sparse=sparse)
+    batches = Batches(partial(iter, [{"data": values, "label": labels}]))
+    train({}, ExtMemQuantileDMatrix(batches), 1)
+
+
 def rehearsals() -> Iterator[Callable[[], None]]:
     for objective in OBJECTIVES:
         yield partial(_learn, objective)
@@ -125,3 +133,4 @@ def rehearsals() -> Iterator[Callable[[], None]]:
         yield partial(_grow, *kind)
     for sparse in both:
         yield partial(_grow_otherwise, sparse)
+        yield partial(_grow_from_disk, sparse)

@@ -23,7 +23,9 @@ _PAGES_IN_MEMORY = 16  # As a share of the limit: a page is built from a few cop
 _BYTES_PER_ROW, _BYTES_PER_OUTPUT = 12, 16
 
 
-class _Batches(DataIter):
+class Batches(DataIter):
+    """From a function that gives the arguments of each batch."""
+
     def __init__(self, batches: Callable[[], Iterator[dict[str, Any]]], **cache: Any) -> None:
         super().__init__(**cache)
         self._batches = batches
@@ -88,11 +90,11 @@ class Spool(Store[list[Path]]):
             weighted = task.class_weighted(class_weight, np.concatenate(codes), joined)
             weights = np.split(weighted, np.cumsum(list(map(len, codes))))
         if self._memory is None:
-            matrix = DMatrix(_Batches(partial(batches, weights)), missing=options["missing"])
+            matrix = DMatrix(Batches(partial(batches, weights)), missing=options["missing"])
         else:
             least = min(LEAST_PAGE_BYTES, self._memory // _PAGES_IN_MEMORY)
             cache = {"cache_prefix": self._scratch, "min_cache_page_bytes": least}
-            matrix = ExtMemQuantileDMatrix(_Batches(partial(batches, weights), **cache), **options)
+            matrix = ExtMemQuantileDMatrix(Batches(partial(batches, weights), **cache), **options)
         self._clear()
         return matrix
 
