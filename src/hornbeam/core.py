@@ -2,6 +2,7 @@
 
 import platform
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 from hornbeam._booster import Booster, Metric, Objective
@@ -43,7 +44,6 @@ def build_info() -> dict[str, Any]:
     """XGBoost's flags for what a build can do, and the versions that compile hornbeam's kernels."""
     flags = (
         "DEBUG",
-        "USE_CUDA",
         "USE_DLOPEN_NCCL",
         "USE_FEDERATED",
         "USE_NCCL",
@@ -51,4 +51,5 @@ def build_info() -> dict[str, Any]:
         "USE_RMM",
     )
     versions = {name: version(name) for name in ("hornbeam", "llvmlite", "numba", "numpy")}
-    return dict.fromkeys(flags, False) | versions | {"python": platform.python_version()}
+    has_gpu_extra = {"USE_CUDA": find_spec("numba_cuda") is not None}
+    return dict.fromkeys(flags, False) | has_gpu_extra | versions | {"python": platform.python_version()}
