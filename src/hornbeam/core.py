@@ -52,4 +52,9 @@ def build_info() -> dict[str, Any]:
     )
     versions = {name: version(name) for name in ("hornbeam", "llvmlite", "numba", "numpy")}
     has_gpu_extra = {"USE_CUDA": find_spec("numba_cuda") is not None}
-    return dict.fromkeys(flags, False) | has_gpu_extra | versions | {"python": platform.python_version()}
+    return (
+        dict.fromkeys(flags, False)
+        | has_gpu_extra
+        | versions
+        | {"python": platform.python_version()}
+    )

@@ -26,7 +26,7 @@ Team = NewType("Team", I64)
 _LINE = 16  # Two cache lines, because processors fetch them in pairs.
 _ENTRY, _ARGUMENTS, _TASKS, _FAILED, _DISMISSED, _LEAD = range(6)
 _UNCLAIMED, _UNFINISHED, _SEATS = _LINE, 2 * _LINE, 3 * _LINE
-_ASLEEP, _LOCK = range(2)
+_ASLEEP, _LOCK, _TAKEN = range(3)
 _SPINS = 20_000  # A few hundred microseconds: longer than Python takes between two launches.
 
 _INT64 = ir.IntType(64)
@@ -89,12 +89,26 @@ def _wait(team: Team, worker: int) -> None:
 
 
 @inline
+def _take(team: Team, worker: int) -> int:
+    """The task for a claim. Each worker has a run of them, and helps with others' only afterwards.
+
+    So from one launch to the next, it mostly meets the rows that are in its own cache.
+    """
+    while True:
+        start, stop = span(worker, size(team), team[_TASKS])
+        task = start + machine.atomic_add(team, _SEATS + worker * _LINE + _TAKEN, 1)
+        if task < stop:
+            return int(task)
+        worker = (worker + 1) % size(team)
+
+
+@inline
 def _work(team: Team, worker: int) -> None:
     unclaimed = machine.atomic_load(team, _UNCLAIMED)
     while unclaimed > 0:
         if machine.compare_and_swap(team, _UNCLAIMED, unclaimed, unclaimed - 1):
             # The job cannot end before this task does, so its description is safe to read.
-            if _enter(team[_ENTRY], team[_ARGUMENTS], team[_TASKS] - unclaimed, worker):
+            if _enter(team[_ENTRY], team[_ARGUMENTS], _take(team, worker), worker):
                 team[_FAILED] = 1
             if machine.atomic_add(team, _UNFINISHED, -1) == 1:
                 _wake(team, 0)
@@ -140,6 +154,8 @@ def _store(_: Any, arguments: Any) -> Any:
 @_entry_to
 def _lead(tasks: int, worker: int, team: Team) -> None:
     """The caller's part in a shared job. A team holds its address, so no kernel has a copy."""
+    for other in range(size(team)):
+        team[_SEATS + other * _LINE + _TAKEN] = 0
     machine.atomic_swap(team, _UNFINISHED, tasks)
     machine.atomic_swap(team, _UNCLAIMED, tasks)
     for other in range(1, size(team)):
