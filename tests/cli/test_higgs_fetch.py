@@ -1,11 +1,14 @@
 import gzip
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from hornbeam import higgs
+from hornbeam.core import HornbeamError
 from hornbeam.higgs import _fetch
 
 EVENTS = higgs.simulate(40, layout="cern")
@@ -87,3 +90,21 @@ def test_a_cached_file_that_was_damaged_is_replaced(run):
     path.write_bytes(WHOLE[:-9])
     assert "downloading again" in run("higgs fetch").err
     assert path.read_bytes() == WHOLE
+
+
+@pytest.mark.parametrize("fault", ["not found", "the connection drops", "the disk is full"])
+def test_a_failed_download_closes_its_connection(server, monkeypatch, fault):
+    opened, connect = [], socket.socket.connect
+    monkeypatch.setattr(
+        socket.socket, "connect", lambda self, to: (opened.append(self), connect(self, to))
+    )
+    progress = mock.Mock()
+    if fault in FAULTS:
+        vars(server).update(FAULTS[fault][0])
+    else:
+        server.length = len(WHOLE) + 2**16
+        server.body = bytes(2**16)
+        progress.update.side_effect = OSError("No space left on device")
+    with pytest.raises(HornbeamError, match="cannot download"):
+        higgs.fetch(progressbar=progress)
+    assert [each.fileno() for each in opened] == [-1]

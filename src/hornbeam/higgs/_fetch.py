@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +56,17 @@ def fetch(
 
 
 def _download(url: str, path: Path, progressbar: Any) -> None:
-    downloader = pooch.HTTPDownloader(
-        progressbar=progressbar, chunk_size=1 << 16, headers={"Accept-Encoding": "identity"}
-    )
-    try:
-        downloader(url, str(path), None)
-    except OSError as error:  # Every error of the HTTP library is one.
-        raise HornbeamError(f"cannot download {url}: {error}") from error
+    with ExitStack() as responses:  # Pooch leaves one open if it stops before the end.
+        downloader = pooch.HTTPDownloader(
+            progressbar=progressbar,
+            chunk_size=1 << 16,
+            headers={"Accept-Encoding": "identity"},
+            hooks={"response": lambda response, **_: responses.enter_context(response)},
+        )
+        try:
+            downloader(url, str(path), None)
+        except OSError as error:  # Every error of the HTTP library is one.
+            raise HornbeamError(f"cannot download {url}: {error}") from error
 
 
 def _fault(path: Path) -> str | None:
