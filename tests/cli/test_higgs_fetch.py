@@ -105,6 +105,7 @@ def test_a_failed_download_closes_its_connection(server, monkeypatch, fault):
         server.length = len(WHOLE) + 2**16
         server.body = bytes(2**16)
         progress.update.side_effect = OSError("No space left on device")
-    with pytest.raises(HornbeamError, match="cannot download"):
+    with pytest.raises(HornbeamError) as failure:  # It keeps the response from being collected.
         higgs.fetch(progressbar=progress)
     assert [each.fileno() for each in opened] == [-1]
+    assert "cannot download" in str(failure.value)
