@@ -64,6 +64,18 @@ def test_it_trains_as_the_interpreter_would_and_without_it():
     assert_close(load(xgboost, model).predict(table.matrix(xgboost)), expit(interpreted))
 
 
+def test_it_may_define_a_function_of_its_own():
+    def nested(margin, label):
+        def less_label(value):
+            return value - label
+
+        return less_label(margin), 1
+
+    table = generated("binary:logistic")
+    one, other = (table.train(hornbeam, {}, obj=CompiledLoss(each)) for each in (nested, sloped))
+    assert one.save_raw() == other.save_raw()
+
+
 def test_settings_reach_the_function():
     table = generated("binary:logistic")
     usual, other = (CompiledLoss(focal, **settings) for settings in ({}, {"gamma": 0.5}))

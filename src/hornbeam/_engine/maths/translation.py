@@ -99,7 +99,8 @@ def _thawed(frozen: Any) -> Any:
         module = ModuleType(frozen.name)
         vars(module).update({name: _thawed(each) for name, each in frozen.members})
         return module
-    names = {"__name__": __name__} | {name: _thawed(each) for name, each in frozen.names}
+    # Not one of the engine's modules, whose functions get fewer of the compiler's passes.
+    names = {"__name__": "hornbeam"} | {name: _thawed(each) for name, each in frozen.names}
     cells = tuple(CellType(_thawed(each)) for each in frozen.cells)
     # Numba passes keyword-only arguments by position.
     code = frozen.code.replace(

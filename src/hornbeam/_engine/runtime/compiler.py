@@ -6,12 +6,29 @@ fragment of LLVM's language, and one pipeline runs over the whole kernel, as it 
 """
 
 import gc
+from collections import Counter
+from collections.abc import Hashable
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding as llvm
+from numba.core import ir, lowering, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+
+# Each analyses the whole function. They serve closures, `with`, array expressions, annotated
+# listings and reference counts, none of which the engine's own functions have.
+_NEEDLESS_PASSES = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    typed_passes.NopythonRewrites,
+    typed_passes.IRLegalization,
+    typed_passes.AnnotateTypes,
+)
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -48,10 +65,55 @@ class _Fragment(_Library):
         return 0
 
 
+class _Lowering(lowering.Lower):  # type: ignore[misc]
+    def _find_singly_assigned_variable(self) -> None:
+        """Numba keeps in memory whatever two blocks use, and reloads a whole tuple for one item.
+
+        The first block comes before all others, so what it alone assigns can stay a value.
+        """
+        super()._find_singly_assigned_variable()
+        for assignment in self.blocks[self.firstblk].find_insts(ir.Assign):
+            if self._assignments[assignment.target.name] == 1:
+                self._singly_assigned_vars.add(assignment.target.name)
+
+    @cached_property
+    def _assignments(self) -> Counter[str]:
+        blocks = self.blocks.values()
+        return Counter(each.target.name for block in blocks for each in block.find_insts(ir.Assign))
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LoweringPass(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = "hornbeam_lowering", _Lowering
+
+
+_FRAGMENTS: dict[Hashable, Any] = {}
+
+
 class KernelCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        if self.state.func_id.modname.startswith("hornbeam._engine."):
+            pipeline.passes = [
+                (_LoweringPass if step is typed_passes.NativeLowering else step, title)
+                for step, title in pipeline.passes
+                if step not in _NEEDLESS_PASSES
+            ]
+            pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, function: Any) -> Any:
+        """Numba asks for a function again whenever its caller has other options."""
         state = self.state
-        kind = _Fragment if state.flags.no_cpython_wrapper else _Library
+        if not state.flags.no_cpython_wrapper:
+            return self._compile_into(_Library, function)
+        key = function, tuple(state.args), state.return_type, state.flags.summary()
+        if key not in _FRAGMENTS:
+            _FRAGMENTS[key] = self._compile_into(_Fragment, function)
+        return _FRAGMENTS[key]._replace(metadata={})  # Each dispatcher notes its own times there.
+
+    def _compile_into(self, kind: type[_Library], function: Any) -> Any:
+        state = self.state
         state.library = kind(state.targetctx.codegen(), function.__qualname__)
         state.library.enable_object_caching()
         # Compiling makes millions of objects that last, which the collector would only rescan.

@@ -42,7 +42,7 @@ def inline(function: F) -> F:
 
 
 def subroutine(function: F) -> F:
-    """Like `inline`, for a long loop that does best with the registers to itself."""
+    """Like `inline`, for a long loop. LLVM may keep it apart, unless its caller is `inline`."""
     return cast(F, register_jitable(**_CALLED)(function))
 
 
