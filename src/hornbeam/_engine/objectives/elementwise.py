@@ -19,9 +19,11 @@ _LEAST_CHANCE = np.float32(1e-6)
 
 
 def weighted_mean(device: Device, values: Array, weights: Array) -> float:
-    values, weights = device.keep((values, weights))
-    products = values.astype(np.float64)
-    products *= weights
+    is_weighted = (weights != 1).any()
+    products, weights = device.keep((values, weights))
+    if is_weighted:
+        products = products.astype(np.float64)
+        products *= weights
     total, weight = device.total(products), device.total(weights)
     if not weight:
         raise HornbeamError("scale_pos_weight is 0 and every label is 1, so no row has weight.")
