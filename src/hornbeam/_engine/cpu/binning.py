@@ -18,28 +18,38 @@ from hornbeam._engine.data.layouts import (
     SparsePage,
 )
 from hornbeam._engine.maths.ordering import lower_bound
+from hornbeam._engine.runtime.intrinsics import either, unsigned
 from hornbeam._engine.runtime.jit import subroutine
 from hornbeam._engine.runtime.pacing import stretches
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+from hornbeam._engine.runtime.vectors import fill, load, select, store
 
 WORD_BYTES = 8
-_BLOCK = 256
+_BLOCK, _LANES, _COARSE_EDGES = 256, 64, 32
 _CACHE_LINE = 64
 
 
 @subroutine
 def _search(cuts: Cuts, feature: int, values: F32, codes: U32) -> None:
-    """A binary search without branches, one step for all values at a time so that they overlap."""
+    """Vectors of values meet some evenly spaced edges, and a binary search does the rest.
+
+    That takes one step for all values at a time, so that they overlap. The values begin a block.
+    """
     edges = cuts.edges[cuts.starts[feature] : cuts.starts[feature + 1]]
     bins = len(edges) - 1
-    for index in range(len(values)):
-        codes[index] = 0
-    length = bins
+    length = max(1, (bins + _COARSE_EDGES - 1) // _COARSE_EDGES)
+    for first in range(0, len(values), _LANES):
+        lanes, starts = load(values, first, _LANES), fill(np.uint32(0), _LANES)
+        for edge in range(length, bins, length):
+            start = np.uint32(min(edge, bins - length))
+            starts = select(lanes >= edges[unsigned(edge)], start, starts)
+        store(codes, first, starts)
     while length > 1:
         half = length >> 1
         later = edges[half:]
         for index in range(len(values)):
-            codes[index] += half * (later[codes[index]] <= values[index])
+            code = codes[index]
+            codes[index] = either(later[code] <= values[index], code + half, code)
         length -= half
     for index in range(len(values)):
         codes[index] = codes[index] if values[index] == values[index] else bins
@@ -72,14 +82,22 @@ def _bin_rows(
 
 @parallel
 def _bin_columns(
-    task: int, worker: int, tasks: int, columns: SparseColumns, page: SparsePage, codes: U32
+    task: int,
+    worker: int,
+    tasks: int,
+    columns: SparseColumns,
+    page: SparsePage,
+    staged: F32,
+    codes: U32,
 ) -> None:
     start, stop = span(task, tasks, len(columns.starts) - 1)
     found = codes[worker]
     for feature in range(start, stop):
         end = columns.starts[feature + 1]
         for first in range(columns.starts[feature], end, _BLOCK):
-            values = columns.values[first : min(first + _BLOCK, end)]
+            values = staged[worker, : min(_BLOCK, end - first)]
+            for index in range(len(values)):
+                values[index] = columns.values[first + index]
             _search(page.cuts, feature, values, found)
             for index in range(len(values)):
                 page.codes[first + index] = found[index]
@@ -117,13 +135,18 @@ def code_type_for(cuts: Cuts, is_complete: Mask) -> np.dtype[Any]:
     return _code_type(np.diff(cuts.starts) - 1 - is_complete)
 
 
+def _blocks(team: Team) -> tuple[F32, U32]:
+    """For each worker, room for values and for their codes."""
+    shape = size(team), _BLOCK
+    return np.empty(shape, np.float32), np.empty(shape, np.uint32)
+
+
 def _dense_page(team: Team, matrix: Dense, cuts: Cuts) -> DensePage:
     rows, width = matrix.values.shape
     counts, _ = survey(team, matrix)
     dtype = code_type_for(cuts, counts == rows)
     page = DensePage(cuts, _aligned_rows(rows, width, dtype), np.empty((width, rows), dtype))
-    staged = np.empty((size(team), _BLOCK), np.float32)
-    codes = np.empty(staged.shape, np.uint32)
+    staged, codes = _blocks(team)
     for own in stretches(rows, 4 * _BLOCK * size(team)):
         tasks = tasks_for(team, own.stop - own.start, least=_BLOCK)
         _bin_rows(team, tasks, tasks, own, matrix.values, page, staged, codes)
@@ -136,7 +159,7 @@ def _sparse_page(team: Team, matrix: Sparse, columns: SparseColumns, cuts: Cuts)
     codes = np.empty(entries, _code_type(np.diff(cuts.starts) - 2))
     page = SparsePage(cuts, matrix.starts, slots, columns.starts, columns.rows, codes)
     tasks = tasks_for(team, entries)
-    _bin_columns(team, tasks, tasks, columns, page, np.empty((size(team), _BLOCK), np.uint32))
+    _bin_columns(team, tasks, tasks, columns, page, *_blocks(team))
     _find_slots(team, tasks, tasks, matrix, page)
     return page
 

@@ -73,6 +73,18 @@ bits_of_float32 = _reinterpret(types.float32, types.int32)
 float32_from_bits = _reinterpret(types.int32, types.float32)
 
 
+@define
+def either(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """`chosen if condition else other`, for a coin toss, which LLVM might make a branch of."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
 def _prefetcher(locality: int) -> Callable[..., Any]:
     def prefetcher(_: Any, array: Any, index: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
