@@ -11,7 +11,7 @@ from hornbeam._engine.data.layouts import (
     starts_from,
 )
 from hornbeam._engine.maths.ordering import make_entry
-from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.intrinsics import prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, subroutine
 from hornbeam._engine.runtime.pacing import stretches
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
@@ -39,6 +39,12 @@ def value_at(columns: Columns, feature: int, index: int) -> float:
     raise NotImplementedError
 
 
+@generic
+def expect_value(columns: Columns, feature: int, index: int) -> None:
+    """A hint that it will soon be read."""
+    raise NotImplementedError
+
+
 @case(column_length, Dense)
 def _dense_length(columns: Dense, feature: int) -> int:
     return len(columns.values)
@@ -52,6 +58,14 @@ def _dense_row(columns: Dense, feature: int, index: int) -> int:
 @case(value_at, Dense)
 def _dense_value(columns: Dense, feature: int, index: int) -> float:
     return float(columns.values[unsigned(index), unsigned(feature)])
+
+
+@case(expect_value, Dense)
+def _expect_dense(columns: Dense, feature: int, index: int) -> None:
+    prefetch(columns.values, index * columns.values.shape[1] + feature)
+
+
+case(expect_value, SparseColumns)(lambda columns, feature, index: None)
 
 
 @case(column_length, SparseColumns)

@@ -15,6 +15,7 @@ from hornbeam._engine.arrays import F32, FLOAT32_MAX, I64, Mask
 from hornbeam._engine.cpu.columns import (
     SORT_COUNTERS,
     column_length,
+    expect_value,
     row_at,
     sort_entries,
     survey,
@@ -43,6 +44,8 @@ from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 from hornbeam._engine.runtime.pacing import stretches
 from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+
+_LOOKAHEAD = 32
 
 
 class Shortlist(NamedTuple):
@@ -121,8 +124,12 @@ def draw_sample(
 ) -> int:
     count, rate = 0, sample_rate(request, feature)
     is_listed = rate <= shortlist.rate
-    for turn in range(len(shortlist.rows) if is_listed else column_length(columns, feature)):
-        index = shortlist.rows[turn] if is_listed else turn
+    turns = len(shortlist.rows) if is_listed else column_length(columns, feature)
+    for turn in range(turns):
+        index, later = turn, min(turn + _LOOKAHEAD, turns - 1)
+        if is_listed:
+            index, later = shortlist.rows[turn], shortlist.rows[unsigned(later)]
+        expect_value(columns, feature, later)
         row = row_at(columns, feature, index)
         if is_in_sample(row, rate, request):
             value = value_at(columns, feature, index)
@@ -164,16 +171,16 @@ def _mass_of_a_bin(masses: I64, bins: int) -> tuple[int, int]:
 def _keep_quantiles(entries: I64, masses: I64, bins: int) -> int:
     """Move the first value of each bin to the front. There are more values than bins."""
     cap, remaining = _mass_of_a_bin(masses, bins)
-    kept, filled = 1, 0
+    kept, filled, share = 1, 0, remaining // bins
     for index in range(1, len(masses)):
         filled += min(masses[index - 1], cap)
-        share = remaining // (bins - kept + 1)
         is_full = filled + min(masses[index], cap) // 2 > share
         stands_alone = max(masses[index - 1], masses[index]) >= cap and 2 * cap > share
         has_bins_to_spare = len(masses) - index <= bins - kept
         if kept < bins and (is_full or stands_alone or has_bins_to_spare):
             entries[kept] = entries[index]
             kept, remaining, filled = kept + 1, remaining - filled, 0
+            share = remaining // (bins - kept + 1)
     return kept
 
 
