@@ -14,7 +14,7 @@ from hornbeam._engine.cpu.thresholds import Searched, note_threshold
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.maths.gain import Rules, bounded_split_score
 from hornbeam._engine.maths.ordering import entry_row
-from hornbeam._engine.maths.parts import add_bin, category_entry, clear, has_bit, is_rare
+from hornbeam._engine.maths.parts import add_bin, add_bins, category_entry, clear, is_rare
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 
@@ -22,12 +22,12 @@ from hornbeam._engine.runtime.jit import inline, subroutine
 @subroutine
 def _set_to_missing(part: I64, node: Searched, start: int, stop: int) -> bool:
     """Returns whether any of the node's rows lack the feature."""
-    for output in range(len(part)):
-        part[output, 0], part[output, 1] = node.sums[output, 0], node.sums[output, 1]
-    for slot in range(start, stop):
-        add_bin(part, node.histogram, slot, -1)
+    clear(part)
+    add_bins(part, node.histogram, start, stop)
     bits = 0
     for output in range(len(part)):
+        for lane in range(2):
+            part[output, lane] = node.sums[output, lane] - part[output, lane]
         bits |= part[output, 0] | part[output, 1]
     return bits != 0
 
@@ -147,20 +147,19 @@ def settle(
     start, stop = cuts.starts[split["feature"]], cuts.starts[split["feature"] + 1] - 1
     found, bins = signed(split["last_left_bin"]), stop - start
     split["is_categorical"] = cuts.categorical[split["feature"]]
-    if split["is_categorical"]:
-        split["threshold"] = 0.0
-        for index in range(len(right_bins)):
-            right_bins[index] = 0
-        if bins < rules.max_cat_to_onehot:
-            right_bins[found >> 3] = 1 << (found & 7)
-        else:
-            line_up(node, start, stop, rules, scratch)
-            for count in range(found, 0, 1 if found < 0 else -1):
-                index = lined_up_bin(scratch, bins, count)
-                right_bins[index >> 3] |= 1 << (index & 7)
     _set_to_missing(left, node, start, stop)
     if not split["default_left"]:
         clear(left)
-    for index in range(bins):
-        if not has_bit(right_bins, index) if split["is_categorical"] else index <= found:
-            add_bin(left, node.histogram, start + index, 1)
+    add_bins(left, node.histogram, start, stop if split["is_categorical"] else start + found + 1)
+    if not split["is_categorical"]:
+        return
+    split["threshold"] = 0.0
+    for index in range(len(right_bins)):
+        right_bins[index] = 0
+    is_alone = bins < rules.max_cat_to_onehot
+    if not is_alone:
+        line_up(node, start, stop, rules, scratch)
+    for count in range(1, 2 if is_alone else abs(found) + 1):
+        index = found if is_alone else lined_up_bin(scratch, bins, count if found > 0 else -count)
+        right_bins[index >> 3] |= 1 << (index & 7)
+        add_bin(left, node.histogram, start + index, -1)
