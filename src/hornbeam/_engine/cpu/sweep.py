@@ -30,7 +30,13 @@ _UNLISTED, _MISSING_RIGHT, _FIRST_CODE = range(3)
 _LANES = 32  # Of floats: as many as stay in AVX2's registers beside their ranks.
 
 _SPLIT = np.dtype(
-    [("strip", np.uint32), ("tag", np.uint8), ("mask", np.int8), ("bar", np.int8)], align=True
+    [
+        ("strip", np.uint32),
+        ("tag", np.uint8),
+        ("mask", np.int8),
+        ("bar", np.int8),
+        ("level_size", np.uint8),  # The tree's splits at its depth.
+    ]
 )
 _STRIP = np.dtype([("column", np.uint32), ("size", np.uint32), ("start", np.int64)])
 
@@ -96,20 +102,27 @@ def make_strips(sweep: Sweep, block: F32, scratch: U32, strips: I8) -> None:
 def find_tags(sweep: Sweep, tree: int, strips: I8, out: U8) -> int:
     """Returns the place of the tree's first exit."""
     start, has_masks = sweep.starts[tree], len(sweep.categorical) > 0
-    tags = number = fill(np.uint8(0), BLOCK)
-    for index in range(start, sweep.starts[tree + 1]):
-        split = sweep.splits[unsigned(index)]
-        ranks = load(strips, split["strip"], BLOCK)
-        if has_masks:
-            ranks = ranks & split["mask"]
-        number = number + 1
-        tags = select((tags == split["tag"]) & (ranks > split["bar"]), number, tags)
+    tags, first = fill(np.uint8(0), BLOCK), start
+    while first < sweep.starts[tree + 1]:
+        # A level's splits all test the tags that it began with, so none waits for the one before.
+        before, stop = tags, first + sweep.splits[unsigned(first)]["level_size"]
+        for index in range(first, stop):
+            split = sweep.splits[unsigned(index)]
+            ranks = load(strips, split["strip"], BLOCK)
+            if has_masks:
+                ranks = ranks & split["mask"]
+            number = np.uint8(index - start + 1)
+            tags = select((before == split["tag"]) & (ranks > split["bar"]), number, tags)
+        first = stop
     store(out, 0, tags)
     return int(start + tree)
 
 
-def _top_splits(plan: Plan, is_allowed: Mask) -> tuple[I64, I64, I32]:
-    """The whole levels that fit: their splits by tree, parents first, and each tree's counts."""
+def _top_splits(plan: Plan, is_allowed: Mask) -> tuple[I64, I64, I64, I32]:
+    """The whole levels that fit, by tree and parents first.
+
+    Returns their splits, the size of each one's level, and each tree's splits and levels.
+    """
     children, count = plan.children.reshape(-1, 2), len(plan.roots)
     sizes, levels = np.zeros(count, np.int64), np.zeros(count, np.int32)
     nodes, trees, found = plan.roots, np.arange(count), []
@@ -122,10 +135,11 @@ def _top_splits(plan: Plan, is_allowed: Mask) -> tuple[I64, I64, I32]:
         sizes += more * fits
         levels += fits
         nodes, trees = nodes[fits[trees]], trees[fits[trees]]
-        found.append((nodes, trees))
+        found.append((nodes, trees, more[trees]))
         nodes, trees = children[nodes].ravel().astype(np.int64), np.repeat(trees, 2)
-    nodes, trees = map(np.concatenate, zip(*found, strict=True))
-    return nodes[np.argsort(trees, kind="stable")], sizes, levels
+    nodes, trees, level_sizes = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(trees, kind="stable")
+    return nodes[order], level_sizes[order], sizes, levels
 
 
 def _pack(columns: Array, most: int) -> tuple[Array, I64, I64]:
@@ -177,9 +191,10 @@ def _fill_tables(sets: Sets, nodes: I64, starts: I64, places: I64, tables: I8) -
 
 def make_sweep(plan: Plan) -> Sweep:
     codes = np.diff(plan.sets.starts)
-    nodes, sizes, levels = _top_splits(plan, codes <= _MOST_CODES)
+    nodes, level_sizes, sizes, levels = _top_splits(plan, codes <= _MOST_CODES)
     starts, is_set = starts_from(sizes), codes[nodes] > 0
     splits = np.zeros(len(nodes), _SPLIT)
+    splits["level_size"] = level_sizes
     numeric, thresholds, strips, ranks = _numeric_strips(plan, nodes[~is_set])
     splits["strip"][~is_set], splits["bar"][~is_set] = strips * BLOCK, ranks + _LEAST_RANK
     categorical, tables, strips, places = _categorical_strips(plan, nodes[is_set])
