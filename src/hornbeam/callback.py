@@ -140,6 +140,8 @@ class CallbackContainer:
 
     def _scores(self, booster: Booster, evals: Evals) -> dict[tuple[str, str], float]:
         """The built-in metrics on all the data, then the custom ones: XGBoost's order."""
+        if not evals:
+            return {}
         custom: set[str] = set()
 
         def noting(predictions: F32, matrix: DMatrix) -> list[tuple[str, float]]:

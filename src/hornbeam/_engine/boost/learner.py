@@ -150,8 +150,8 @@ class Learner:
     def boost(self, given: Dataset, custom: CustomGradients | None = None) -> None:
         """Add one round, whole or not at all."""
         with self._lock:
-            self.start(given)
-            dataset, device = self.admit(given), self.device
+            model, device = self.start(given), self.device
+            dataset = self.intake.admit(device, model, given)
             if self._trainer is None or not self._trainer.suits(device, dataset, self.params):
                 self._prepare(dataset)
             if custom is None:
@@ -163,7 +163,7 @@ class Learner:
                 if self.params.process_type == "update" and to_rework is None:
                     self._to_rework = model.rounds
                     self._adopt(replace(model, rounds=[]), self.objective)
-                self._add_round(dataset, custom)
+                self._add_round(device, dataset, custom)
             except BaseException:
                 self._trainer = None  # Its buffers may hold half a tree.
                 if self._to_rework is not to_rework:
@@ -207,8 +207,8 @@ class Learner:
             model = settings.with_base_score(self.device, model, self.objective, scores)
         self._adopt(model, self.objective)
 
-    def _add_round(self, dataset: Dataset, custom: CustomGradients | None) -> None:
-        trainer, params, model, device = self._trainer, self.params, self.model, self.device
+    def _add_round(self, device: Device, dataset: Dataset, custom: CustomGradients | None) -> None:
+        trainer, params, model = self._trainer, self.params, self.model
         assert trainer is not None
         dropped = dropout.choose_dropped(params, model.rounds)
         task = Task(dataset, model.round_count, model.position_bias)

@@ -1,9 +1,12 @@
 """What every grower shares: its request, its rules and its samples."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from hornbeam._engine.arrays import F32, F64, U32, Mask
+import numpy as np
+
+from hornbeam._engine.arrays import F32, F64, I8, U32, Mask
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.nodes import Batch, Nodes
@@ -12,6 +15,8 @@ from hornbeam._engine.grow.sampling import Sampler
 from hornbeam._engine.maths.gain import Penalty, Rules
 from hornbeam._engine.model.forest import Tree
 from hornbeam._engine.params import Params
+
+_MOST_RULES = 64
 
 
 class Request(NamedTuple):
@@ -26,6 +31,21 @@ class Request(NamedTuple):
 
 def penalty_of(params: Params) -> Penalty:
     return Penalty(params.lambda_, params.alpha, params.max_delta_step, params.min_child_weight)
+
+
+def _make_rules(params: Params, trends: I8, scales: bytes, key: int) -> Rules:
+    return Rules(
+        penalty_of(params),
+        1 / np.frombuffer(scales).reshape(-1, 2),
+        trends,
+        bool(trends.any()),
+        params.max_cat_to_onehot,
+        params.max_cat_threshold,
+        params.cat_smooth,
+        params.min_samples_leaf,
+        params.extra_trees,
+        key,
+    )
 
 
 def most_leaves(params: Params, rows: int) -> int:
@@ -44,27 +64,18 @@ class Grower(ABC):
         self._device, self._params = device, params
         self._sampler = Sampler(device, dataset, params)
         self._interactions = Interactions(params, dataset)
-        self._trends = read_trends(params, dataset)
-        self._has_trends = bool(self._trends.any())
+        trends = read_trends(params, dataset)
+        self._has_trends = bool(trends.any())
+        # Most trees get the very object of the tree before, which kernels then take unchecked.
+        self._rules_for = lru_cache(_MOST_RULES)(partial(_make_rules, params, trends))
 
     @abstractmethod
     def grow(self, request: Request, margins: F32) -> Tree:
         """Grow the tree, and add it to `margins`."""
 
     def _rules(self, scales: F64, tree: int) -> Rules:
-        params = self._params
-        return Rules(
-            penalty_of(params),
-            1 / scales,
-            self._trends,
-            self._has_trends,
-            params.max_cat_to_onehot,
-            params.max_cat_threshold,
-            params.cat_smooth,
-            params.min_samples_leaf,
-            params.extra_trees,
-            self._sampler.split_key(tree),
-        )
+        key = self._sampler.split_key(tree) if self._params.extra_trees else 0
+        return self._rules_for(scales.tobytes(), key)
 
     def _allowed(self, tree: int, features: U32, nodes: Nodes, batch: Batch) -> Mask:
         drawn = self._sampler.allowed(tree, features, nodes, batch)

@@ -34,6 +34,7 @@ class Sampler:
         self._device, self._params = device, params
         self._wanted_rows = params.subsample * device.count_rows(dataset)
         self._share = np.array([params.subsample], np.float32)
+        self._every_row = Sample(0, self._share, is_partial=False)
         self._feature_weights: F32 | None = dataset.fields.get("feature_weights")
         self._every_feature = np.arange(dataset.width, dtype=np.uint32)
         self._all_allowed = np.ones((1, dataset.width), np.bool_)
@@ -48,7 +49,7 @@ class Sampler:
 
     def rows(self, tree: int, gradients: F32) -> Sample:
         if self._params.subsample == 1:
-            return Sample(0, self._share, is_partial=False)
+            return self._every_row
         chances = self._share
         if self._params.sampling_method == "gradient_based":
             chances = _chances_by_gradient(self._device, gradients, self._wanted_rows)
