@@ -9,7 +9,7 @@ from hornbeam import objective as objectives
 from hornbeam._booster.described import Described
 from hornbeam._booster.stored import BEST_ATTRIBUTES, ModelSource
 from hornbeam._dmatrix import DMatrix, dataset_of
-from hornbeam._engine.arrays import F32, on_host
+from hornbeam._engine.arrays import F32, on_host, squeezed
 from hornbeam._engine.boost.devices import device_holding
 from hornbeam._engine.boost.evaluation import evaluate
 from hornbeam._engine.boost.explaining import explain
@@ -29,10 +29,6 @@ __all__ = ["BEST_ATTRIBUTES", "Booster", "Evals", "Metric", "ModelSource", "Obje
 Objective = Callable[[F32, DMatrix], tuple[Any, Any]] | objectives.Objective
 Metric = Callable[[F32, DMatrix], tuple[str, float] | list[tuple[str, float]]]
 Evals = Sequence[tuple[DMatrix, str]]
-
-
-def _squeezed(values: F32) -> F32:
-    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def _supplied(fobj: Objective, iteration: int, margins: F32, dtrain: DMatrix) -> Supplied:
@@ -86,7 +82,7 @@ class Booster(Described):
                 ) from None
         else:
             self._learner.boost(
-                dataset, lambda each: _supplied(fobj, iteration, _squeezed(each), dtrain)
+                dataset, lambda each: _supplied(fobj, iteration, squeezed(each), dtrain)
             )
 
     def boost(
@@ -149,7 +145,7 @@ class Booster(Described):
     ) -> F32:
         device = device or self._learner.device
         values = margins if output_margin else self._learner.objective.predict(device, margins)
-        return values if strict_shape else _squeezed(values)
+        return values if strict_shape else squeezed(values)
 
     @also_by_position
     def predict(
@@ -197,7 +193,7 @@ class Booster(Described):
         if pred_leaf:
             leaves = predictor.leaves(learner.device, dataset, rounds).astype(np.float32)
             return (
-                self._by_round(leaves, rounds[1] - rounds[0]) if strict_shape else _squeezed(leaves)
+                self._by_round(leaves, rounds[1] - rounds[0]) if strict_shape else squeezed(leaves)
             )
         values = explain(
             learner.device,
@@ -207,7 +203,7 @@ class Booster(Described):
             exact=not approx_contribs,
             pairs=bool(pred_interactions),
         )
-        return values if strict_shape else _squeezed(values)
+        return values if strict_shape else squeezed(values)
 
     def staged_predict(
         self,
@@ -250,7 +246,7 @@ class Booster(Described):
         if base_margin is None and learner.shortcut:
             values = learner.shortcut.predict(data, iteration_range, missing, as_margins)
             if values is not None:
-                return values if strict_shape else _squeezed(values)
+                return values[:, None] if strict_shape and values.ndim == 1 else values
         table = read_features(data, missing, copy=False, survey=False)
         dataset = Dataset(table, learner.params.nthread)
         if base_margin is not None:

@@ -39,6 +39,11 @@ class Remote:
         raise NotImplementedError
 
 
+def squeezed(values: F32) -> F32:
+    """A table of one column as a vector, and any other as it is."""
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
 def mapped(change: Callable[[Any], Any], arrays: T) -> T:
     """An array, or a tuple, with each array in it changed."""
     if isinstance(arrays, tuple):

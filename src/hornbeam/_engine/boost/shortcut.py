@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, Array
+from hornbeam._engine.arrays import F32, Array, squeezed
 from hornbeam._engine.boost.intake import ABSENT, MISSING, ZEROS
 from hornbeam._engine.boost.predictor import Predictor, Range
 from hornbeam._engine.cpu.device import Device
@@ -32,6 +32,7 @@ class Shortcut:
         self._last: tuple[object, Callable[[Array, float], F32]] | None = None
 
     def predict(self, data: Any, asked: Range, missing: Any, as_margins: bool) -> F32 | None:
+        """A single output comes as a vector."""
         if not (
             type(data) is np.ndarray
             and data.shape[1:] == self._row_shape
@@ -48,5 +49,7 @@ class Shortcut:
         if last is None or last[0] != key:
             plan = predictor.walker_for(rounds).plan
             last = self._last = key, scorer(plan, predictor.intercept, link, data.dtype)
-        values = last[1](data, missing)
-        return values if as_margins or link else objective.predict(_ALONE, values)
+        values, outputs = last[1](data, missing), len(predictor.intercept)
+        if as_margins or link:
+            return values if outputs == 1 else values.reshape(-1, outputs)
+        return squeezed(objective.predict(_ALONE, values.reshape(-1, outputs)))

@@ -17,6 +17,7 @@ from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel
 
 _GROUP = 32
+_PLACE, _MARGIN = np.dtype(np.uint32), np.dtype(np.float32)
 
 
 @inline
@@ -61,7 +62,7 @@ def _score(
             value = np.float32(rows[row, unsigned(inputs.features[column])])
             is_present = (value == value) & (value != np.float32(marker))
             values[column] = value if is_present else inputs.when_missing[column]
-        margins = out[row]
+        margins = out[row * len(intercept) : (row + 1) * len(intercept)]
         for output in range(len(margins)):
             margins[output] = intercept[output]
         for first in range(0, trees, _GROUP):
@@ -78,17 +79,18 @@ def scorer(
 ) -> Callable[[Array, float], F32]:
     """A function of rows, in any layout, and the value that marks a missing one.
 
-    It trusts that they have this dtype, two dimensions and all of the plan's features.
+    It trusts that they have this dtype, two dimensions and all of the plan's features. The result
+    is flat, since NumPy takes three times as long to make an array from a shape.
     """
     outputs, size = len(intercept), _GROUP + len(plan.inputs.features)
     any_rows = np.empty((2, 4), dtype)[:, ::2]
     call = entry_point(
-        _score, plan, intercept, link, any_rows, 0.0, np.empty(0, "u4"), np.empty((0, 0), "f4")
+        _score, plan, intercept, link, any_rows, 0.0, np.empty(0, _PLACE), np.empty(0, _MARGIN)
     )
 
     def score(rows: Array, marker: float) -> F32:
-        out = np.empty((len(rows), outputs), np.float32)
-        call(plan, intercept, link, rows, marker, np.empty(size, np.uint32), out)
+        out = np.empty(len(rows) * outputs, _MARGIN)
+        call(plan, intercept, link, rows, marker, np.empty(size, _PLACE), out)
         return out
 
     return score
