@@ -17,7 +17,7 @@ from hornbeam._auto import recipe, storage
 from hornbeam._auto.columns import Schema
 from hornbeam._auto.frames import read_frame
 from hornbeam._auto.storage import Model
-from hornbeam._engine.arrays import F32, F64, Array
+from hornbeam._engine.arrays import F32, F64, Array, squeezed
 from hornbeam._engine.data.fields import read_weights
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params import parse_value
@@ -169,8 +169,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         columns of training. Three classes or more add an axis to both, after the rows.
         """
         model = self._fitted
-        shares = self._on_rows(model.ensemble.shares, X) * model.unit
-        shares = shares[:, 0] if shares.shape[1] == 1 else shares
+        shares = squeezed(self._on_rows(model.ensemble.shares, X) * model.unit)
         return shares[..., :-1], shares[..., -1] + model.origin
 
     # Saving

@@ -39,7 +39,7 @@ class Remote:
         raise NotImplementedError
 
 
-def squeezed(values: F32) -> F32:
+def squeezed(values: Array) -> Array:
     """A table of one column as a vector, and any other as it is."""
     return values[:, 0] if values.shape[1] == 1 else values
 
