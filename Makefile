@@ -19,10 +19,10 @@ test: .venv/tools
 # These two need an NVIDIA GPU, and the first needs the CUDA toolkit's compute-sanitizer.
 test-gpu: export NUMBA_ENABLE_CUDASIM = 0
 test-gpu: .venv-gpu/tools
-	$(GPU_PYTHON) -m pytest --numprocesses=4 tests/gpu
+	$(GPU_PYTHON) -m pytest --numprocesses=4 tests/engine/cuda
 	for tool in memcheck racecheck synccheck; do \
 		GPU_TEST_ROWS=5000 compute-sanitizer --tool $$tool --error-exitcode 1 \
-		$(GPU_PYTHON) -m pytest tests/gpu/test_same_bytes.py tests/gpu/test_predictions.py \
+		$(GPU_PYTHON) -m pytest tests/engine/cuda/test_same_bytes.py tests/engine/cuda/test_predictions.py \
 		|| exit 1; done
 
 bench-gpu: .venv-gpu/tools

@@ -51,8 +51,8 @@ def main(words: list[str] | None = None) -> None:
     if not xgboost.build_info()["USE_CUDA"]:
         parser.error("this needs the package xgboost, since xgboost-cpu has no GPU code")
 
-    card, repeats = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), arguments.repeats
-    print(f"{card}; XGBoost {xgboost.__version__}; the median of {repeats} turns.\n")
+    gpu, repeats = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), arguments.repeats
+    print(f"{gpu}; XGBoost {xgboost.__version__}; the median of {repeats} turns.\n")
     print("| rows | depth | work | hornbeam | XGBoost | x XGBoost | held-out loss |")
     print("| ---: | ---: | --- | ---: | ---: | ---: | --- |")
     data = WORKLOADS["dense"].data(max(arguments.rows) / WORKLOADS["dense"].rows)

@@ -6,7 +6,7 @@ import xgboost
 from benchmarks import disk, growth, losses, memory, speed, threads
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
-from tests.processes.children import needs_linux
+from tests.children import needs_linux
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

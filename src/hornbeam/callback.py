@@ -11,13 +11,10 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from hornbeam._booster import Evals, Metric
-from hornbeam._engine.arrays import F32
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.metrics import is_maximized
-from hornbeam._engine.runtime.files import write_atomically
-from hornbeam._models import is_linear
-from hornbeam._positional import also_by_position
+from hornbeam._api.booster import Evals, Metric
+from hornbeam._api.model_info import is_linear
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import F32, HornbeamError, is_maximized, write_atomically
 from hornbeam.core import Booster, DMatrix
 
 __all__ = [
@@ -313,7 +310,7 @@ class ProgressBar(TrainingCallback):
         if self._advance is not None:
             yield self
             return
-        from hornbeam._progress import rounds_shown
+        from hornbeam._api.progress import rounds_shown
 
         try:
             with rounds_shown(self.label, rounds) as self._advance:

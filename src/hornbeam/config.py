@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from hornbeam._engine.config import CONFIG, Config
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.params import parse_value
+from hornbeam._engine import CONFIG, Config, HornbeamError, parse_value
 
 __all__ = ["config_context", "get_config", "set_config"]
 

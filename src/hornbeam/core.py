@@ -5,9 +5,15 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
-from hornbeam._booster import Booster, Metric, Objective
-from hornbeam._dmatrix import Categories, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._api.booster import Booster, Metric, Objective
+from hornbeam._api.dmatrix import (
+    Categories,
+    DataIter,
+    DMatrix,
+    ExtMemQuantileDMatrix,
+    QuantileDMatrix,
+)
+from hornbeam._engine import HornbeamError
 
 XGBoostError = HornbeamError
 PlainObj = Objective

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from hornbeam._engine.arrays import F32
-from hornbeam._engine.errors import HornbeamError, not_built
-from hornbeam._models import booster_of
+from hornbeam._api.model_info import booster_of
+from hornbeam._engine import F32, HornbeamError, not_built
 from hornbeam.core import DMatrix
 
 __all__ = ["shap_values"]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.maths.losses import UserLoss
-from hornbeam._engine.maths.translation import translate
+from hornbeam._engine import UserLoss, translate
 
 __all__ = ["CompiledLoss", "Objective", "TreeObjective"]
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._models import booster_of, is_linear
-from hornbeam._positional import also_by_position
+from hornbeam._api.model_info import booster_of, is_linear
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import HornbeamError
 
 __all__ = ["plot_importance", "plot_tree", "to_graphviz"]
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hornbeam._engine.runtime.files import write_atomically
+from hornbeam._engine import write_atomically
 from hornbeam._report.blends import subject_of
 from hornbeam._report.inputs import matrix_of
 from hornbeam._report.page import Page, render

@@ -1,12 +1,12 @@
 """Estimators with scikit-learn's interface."""
 
-from hornbeam._estimators.classifier import XGBClassifier, XGBClassifierMixIn
-from hornbeam._estimators.forests import XGBRFClassifier, XGBRFRegressor
-from hornbeam._estimators.functions import SklObjective, ltr_metric_decorator
-from hornbeam._estimators.model import XGBModel
-from hornbeam._estimators.parameters import DEFAULT_N_ESTIMATORS
-from hornbeam._estimators.ranker import XGBRanker, XGBRankerMixIn
-from hornbeam._estimators.regressor import XGBRegressor, XGBRegressorMixIn
+from hornbeam._api.estimators.classifier import XGBClassifier, XGBClassifierMixIn
+from hornbeam._api.estimators.forests import XGBRFClassifier, XGBRFRegressor
+from hornbeam._api.estimators.functions import SklObjective, ltr_metric_decorator
+from hornbeam._api.estimators.model import XGBModel
+from hornbeam._api.estimators.parameters import DEFAULT_N_ESTIMATORS
+from hornbeam._api.estimators.ranker import XGBRanker, XGBRankerMixIn
+from hornbeam._api.estimators.regressor import XGBRegressor, XGBRegressorMixIn
 from hornbeam.core import Booster, DMatrix
 from hornbeam.training import train
 

@@ -5,12 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple, TypeVar
 
-from hornbeam._booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
-from hornbeam._dmatrix import dataset_of
-from hornbeam._engine.arrays import F32
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.params import ParamsLike
-from hornbeam._folds import (
+from hornbeam._api.booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
+from hornbeam._api.dmatrix import dataset_of
+from hornbeam._api.folds import (
     CVPack,
     Folds,
     Indices,
@@ -21,7 +18,8 @@ from hornbeam._folds import (
     mknfold,
     out_of_fold,
 )
-from hornbeam._positional import also_by_position
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import F32, HornbeamError, ParamsLike
 from hornbeam.callback import (
     CallbackContainer,
     EarlyStopping,

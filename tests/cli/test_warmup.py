@@ -53,5 +53,5 @@ def test_after_a_warmup_nothing_is_left_to_compile():
 
 
 def test_a_warmup_that_could_keep_nothing_is_refused(refusal, monkeypatch):
-    monkeypatch.setattr(cache, "cache_folder", lambda: None)
+    monkeypatch.setattr("hornbeam._engine.cache_folder", lambda: None)
     assert "HORNBEAM_CACHE_DIR" in refusal("warmup")

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hornbeam._auto.folds import Pace, Validation
+from hornbeam._api.model_info import linear_weights
+from hornbeam._auto.folds import LearningRateSchedule, Validation
 from hornbeam._auto.groups import Grouping
 from hornbeam._auto.targets import Target
-from hornbeam._engine.arrays import F32, F64, I64, Mask
-from hornbeam._models import linear_weights
+from hornbeam._engine import F32, F64, I64, Mask
 
 _PIECES = 4
 _PIECE_SCALE = 0.3  # Beside the straight line's, so that bends are penalised more.
 _PENALTY = {"squared": 15.0, "binary": 4.5, "classes": 4.5}
-_PACE = Pace(0.8, 0.8, 15)
+_PACE = LearningRateSchedule(0.8, 0.8, 15)
 _MOST_CELLS = 20_000_000  # Rows by terms by outputs. Trees need no help with more data.
 
 
-class Ramps(NamedTuple):
+class LinearSplines(NamedTuple):
     """A term is `(clip(value, low, high) - centre) * slope`, or `absent` for a missing value."""
 
     features: I64
@@ -31,7 +31,7 @@ class Ramps(NamedTuple):
     absent: F32
 
     @classmethod
-    def of(cls, values: F32, is_coded: Mask) -> "Ramps":
+    def of(cls, values: F32, is_coded: Mask) -> "LinearSplines":
         terms = [
             (feature, *term)
             for feature in np.flatnonzero(~is_coded)
@@ -64,7 +64,7 @@ def _terms(column: F32) -> list[tuple[float, ...]]:
 
 @dataclass(frozen=True)
 class Additive:
-    ramps: Ramps
+    ramps: LinearSplines
     coefficients: F64  # For the ramps, then each category's groups, then the bias; by outputs.
     typical: F64  # The mean of each of those terms in training.
 
@@ -75,7 +75,7 @@ class Additive:
         return np.asarray(design @ self.coefficients)
 
 
-def _design(ramps: Ramps, values: F32, categories: Sequence[Grouping]) -> Any:
+def _design(ramps: LinearSplines, values: F32, categories: Sequence[Grouping]) -> Any:
     """Sparse, with an entry for each ramp, each category and the bias in every row."""
     rows, count = len(values), len(ramps.features)
     starts = np.cumsum([count, *(each.size for each in categories)])
@@ -108,7 +108,7 @@ def fit_additive(
 ) -> Fitted | None:
     if values.size * target.outputs > _MOST_CELLS:
         return None
-    ramps = Ramps.of(values, is_coded)
+    ramps = LinearSplines.of(values, is_coded)
     cells = len(values) * (len(ramps.features) + len(categories)) * target.outputs
     if not 0 < cells <= _MOST_CELLS:
         return None

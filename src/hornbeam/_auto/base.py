@@ -13,18 +13,23 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from hornbeam._api.estimators.inputs import in_memory
+from hornbeam._api.metadata import Record
 from hornbeam._auto import recipe, storage
 from hornbeam._auto.columns import Schema
 from hornbeam._auto.frames import read_frame
 from hornbeam._auto.storage import Model
-from hornbeam._engine.arrays import F32, F64, Array, squeezed
-from hornbeam._engine.data.fields import read_weights
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.params import parse_value
-from hornbeam._engine.runtime.files import write_atomically
-from hornbeam._engine.runtime.threads import count_threads
-from hornbeam._estimators.inputs import in_memory
-from hornbeam._record import Record
+from hornbeam._engine import (
+    F32,
+    F64,
+    Array,
+    HornbeamError,
+    count_threads,
+    parse_value,
+    read_weights,
+    squeezed,
+    write_atomically,
+)
 from hornbeam.config import config_context
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from hornbeam._auto.targets import Target, average
-from hornbeam._engine.arrays import F64
+from hornbeam._engine import F64
 
 _PULL = 5.0  # Toward equal weights that sum to 1, in units of log likelihood.
 _MOST, _LEAST = 1.5, 0.03

@@ -9,10 +9,20 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from hornbeam._auto.frames import days_in, days_of, is_date
-from hornbeam._engine.arrays import F32, F64, FLOAT32_MAX, I64, Array, Mask
-from hornbeam._engine.data.categories import recode
-from hornbeam._engine.data.frames import read_column, warn_of_numbers_in_text
-from hornbeam._engine.errors import HornbeamError, listed, warn
+from hornbeam._engine import (
+    F32,
+    F64,
+    FLOAT32_MAX,
+    I64,
+    Array,
+    HornbeamError,
+    Mask,
+    listed,
+    read_column,
+    recode,
+    warn,
+    warn_of_numbers_in_text,
+)
 
 Kind = Literal["number", "category", "date"]
 

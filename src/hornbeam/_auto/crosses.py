@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam._auto.groups import keys_of, shrinkage, sums_by
-from hornbeam._engine.arrays import F32, F64, I64, Mask
+from hornbeam._engine import F32, F64, I64, Mask
 
 Features = tuple[int, ...]
 

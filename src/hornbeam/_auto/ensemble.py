@@ -9,8 +9,8 @@ from scipy import sparse
 
 from hornbeam._auto.additive import Additive
 from hornbeam._auto.columns import Schema
-from hornbeam._auto.groups import Grouping, Statistics
-from hornbeam._engine.arrays import F32, F64, Array
+from hornbeam._auto.groups import Grouping, TargetEncoding
+from hornbeam._engine import F32, F64, Array
 from hornbeam.core import Booster, DMatrix
 
 _CELLS_AT_ONCE = 2**21
@@ -42,7 +42,7 @@ class Member(NamedTuple):
 class Ensemble:
     schema: Schema
     prior: F64
-    statistics: list[Statistics]  # For each category in turn, and then for each cross.
+    statistics: list[TargetEncoding]  # For each category in turn, and then for each cross.
     additive: Additive | None
     members: list[Member]
 

@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from hornbeam._api.estimators.labels import classes_of, encode, read_labels
+from hornbeam._api.metadata import Record
 from hornbeam._auto import recipe, storage
 from hornbeam._auto.base import AutoModel
 from hornbeam._auto.columns import Schema
 from hornbeam._auto.storage import Model
 from hornbeam._auto.targets import Target, average, means_of
-from hornbeam._engine.arrays import F32, F64, Array
-from hornbeam._engine.data.numbers import require
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._estimators.labels import classes_of, encode, read_labels
-from hornbeam._record import Record
+from hornbeam._engine import F32, F64, Array, HornbeamError, require
 
 _MOST_CLASSES = 1000
 

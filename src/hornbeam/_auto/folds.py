@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._auto.targets import Target
-from hornbeam._engine.arrays import F64, I64, Array
+from hornbeam._engine import F64, I64, Array
 from hornbeam.core import Booster, DMatrix
 
 _FOLDS = 5
@@ -54,7 +54,7 @@ class Folds:
         return np.concatenate(self.held_out)
 
 
-class Pace(NamedTuple):
+class LearningRateSchedule(NamedTuple):
     """A learning rate that rises, so that a table with much to learn needs few more rounds."""
 
     first_rate: float
@@ -98,7 +98,7 @@ class Validation:
         target: Target,
         features: Callable[[int], Any],
         params: dict[str, Any],
-        pace: Pace,
+        pace: LearningRateSchedule,
         deadline: float,
         starts: Sequence[F64] | None = None,
     ) -> Boosted:

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hornbeam._engine.arrays import F64
-from hornbeam._engine.data.frames import as_frame, is_frame
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine import F64, HornbeamError, as_frame, is_frame
 
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64(0, "D")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam._auto.folds import Folds
-from hornbeam._engine.arrays import F32, F64, I64, Array
+from hornbeam._engine import F32, F64, I64, Array
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _NAN_BITS = 0x7FC00000
@@ -66,7 +66,7 @@ def shrinkage(sums: F64, totals: F64, squares: float, rows: int) -> float:
     return float(np.clip(within / between if is_known else np.inf, *_SHRINKAGE_RANGE))
 
 
-class Statistics(NamedTuple):
+class TargetEncoding(NamedTuple):
     """What stands for a group in the trees: its shrunken mean deviations, and its count of rows."""
 
     grouping: Grouping
@@ -76,7 +76,7 @@ class Statistics(NamedTuple):
 class Fitted(NamedTuple):
     """Statistics, with what the rows that made them must see instead."""
 
-    statistics: Statistics
+    statistics: TargetEncoding
     columns: list[F32]  # For each fold, all rows by columns.
 
 
@@ -108,7 +108,7 @@ def fit_statistics(
         rare = np.flatnonzero(counts[own] < _COMMON)
         others = by_group[own[rare]] - by_part[parts[rare]]
         columns[-1][rows[rare]] = _table(others, prior, counts[own[rare]] - 1)
-    return Fitted(Statistics(grouping, np.stack(tables)), columns)
+    return Fitted(TargetEncoding(grouping, np.stack(tables)), columns)
 
 
 def _table(sums: F64, prior: float, counts: Array) -> F32:

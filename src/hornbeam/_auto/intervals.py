@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hornbeam._auto.ensemble import Ensemble, Member
-from hornbeam._auto.folds import Folds, Pace, Validation
+from hornbeam._auto.folds import Folds, LearningRateSchedule, Validation
 from hornbeam._auto.targets import Target
-from hornbeam._engine.arrays import F32, F64
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine import F32, F64, HornbeamError
 
 _PARAMS = {"max_depth": 4, "max_bin": 64, "min_child_weight": 20, "lambda": 30}
-_PACE = Pace(0.15, 0.3, 60)
+_PACE = LearningRateSchedule(0.15, 0.3, 60)
 _FLOOR = 0.02  # Of the mean error, since the gamma deviance of an exact fit is infinite.
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._auto.folds import Pace
+from hornbeam._auto.folds import LearningRateSchedule
 from hornbeam._auto.targets import Target
 
 _MOST_ROUNDS = 400
@@ -27,12 +27,14 @@ class Setting(NamedTuple):
             params[name] *= target.curvature
         return params | ({"multi_strategy": "multi_output_tree"} if target.outputs > 1 else {})
 
-    def pace(self, target: Target) -> Pace:
+    def pace(self, target: Target) -> LearningRateSchedule:
         """More rows bear more learning, which would take too many small steps."""
         haste = self.haste * (2 if target.outputs > 1 else 1)  # For softmax's doubled Hessians.
         first = min(_FIRST_RATE * (len(target.weights) / 1000) ** 0.2, _LAST_RATE)
         rounds = _MOST_ROUNDS * min(1, math.sqrt(_FEW_CLASSES / target.outputs))
-        return Pace(haste * first, haste * _LAST_RATE, max(round(rounds), _MOST_ROUNDS // 4))
+        return LearningRateSchedule(
+            haste * first, haste * _LAST_RATE, max(round(rounds), _MOST_ROUNDS // 4)
+        )
 
 
 _SAMPLED = {"subsample": 0.85, "colsample_bytree": 0.8, "min_child_weight": 3}

@@ -19,7 +19,7 @@ from hornbeam._auto.groups import Fitted, Grouping, fit_statistics
 from hornbeam._auto.intervals import Spread, fit_spread
 from hornbeam._auto.portfolio import Setting
 from hornbeam._auto.targets import Target, average
-from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine import F32, F64
 from hornbeam.config import config_context
 
 STEPS = len(portfolio.PORTFOLIO) + 2

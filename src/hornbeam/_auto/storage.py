@@ -5,20 +5,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._auto.additive import Additive, Ramps
+from hornbeam._api.metadata import Record
+from hornbeam._auto.additive import Additive, LinearSplines
 from hornbeam._auto.columns import WIDTHS, Column, Schema
 from hornbeam._auto.ensemble import Ensemble, Member
-from hornbeam._auto.groups import Grouping, Statistics
+from hornbeam._auto.groups import Grouping, TargetEncoding
 from hornbeam._auto.intervals import Spread
-from hornbeam._engine.arrays import F64, Array
-from hornbeam._engine.data.names import require_unique
-from hornbeam._engine.errors import NewerFormatError
-from hornbeam._engine.model import ubjson
-from hornbeam._engine.model.checks import all_below, array_of, check, text_in
-from hornbeam._engine.model.reading import read_document, reading
-from hornbeam._engine.model.spelling import AUTO_KEY
-from hornbeam._engine.model.writing import to_json
-from hornbeam._record import Record
+from hornbeam._engine import (
+    AUTO_KEY,
+    F64,
+    Array,
+    NewerFormatError,
+    all_below,
+    array_of,
+    check,
+    read_document,
+    reading,
+    require_unique,
+    text_in,
+    to_json,
+    ubjson,
+)
 from hornbeam.core import Booster
 
 _FORMAT = 1
@@ -151,22 +158,26 @@ def _features(document: Any, width: int) -> Array:
     return features
 
 
-def _statistics(document: Any, width: int) -> Statistics:
+def _statistics(document: Any, width: int) -> TargetEncoding:
     features, keys = _features(document, width), array_of(document, "keys", np.int32).view(np.int64)
     check(len(features) and len(keys) and (keys[1:] > keys[:-1]).all(), "its groups are not sorted")
     grouping = Grouping(tuple(features.tolist()), keys)
     shape = array_of(document, "shape", np.int64, 3)
     check(shape.min() > 0 and shape[1] == grouping.size, "its statistics do not fit their groups")
-    return Statistics(grouping, array_of(document, "tables", np.float32).reshape(shape))
+    return TargetEncoding(grouping, array_of(document, "tables", np.float32).reshape(shape))
 
 
 def _additive(document: Any, width: int, groups: int, outputs: int) -> Additive:
     features = _features(document, width)
-    numbers = (array_of(document, key, np.float32, len(features)) for key in Ramps._fields[1:])
+    numbers = (
+        array_of(document, key, np.float32, len(features)) for key in LinearSplines._fields[1:]
+    )
     terms = len(features) + groups + 1
     coefficients = array_of(document, "coefficients", np.float64, terms * outputs)
     typical = array_of(document, "typical", np.float64, terms)
-    return Additive(Ramps(features, *numbers), coefficients.reshape(terms, outputs), typical)
+    return Additive(
+        LinearSplines(features, *numbers), coefficients.reshape(terms, outputs), typical
+    )
 
 
 def _member(document: Any, inputs: int, outputs: int) -> Member:

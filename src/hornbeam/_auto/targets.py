@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
-from hornbeam._engine.arrays import F64, Array
+from hornbeam._engine import F64, Array
 
 Loss = Literal["squared", "binary", "classes", "gamma"]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from rich.progress import MofNCompleteColumn
 
+from hornbeam._api.progress import new_bar
 from hornbeam._auto import recipe
 from hornbeam._auto.base import AutoModel
 from hornbeam._auto.estimators import AutoClassifier, AutoRegressor, estimator_in
@@ -16,12 +17,9 @@ from hornbeam._cli.examples import Examples, Roles
 from hornbeam._cli.features import Features
 from hornbeam._cli.scoring import Scorer, missing_of
 from hornbeam._cli.task import Task
-from hornbeam._engine.arrays import F32, Array
-from hornbeam._engine.errors import HornbeamError, listed
-from hornbeam._engine.params import parse_value
-from hornbeam._progress import new_bar
-from hornbeam._tables import Dialect
-from hornbeam._tables.dates import ISO, has_date
+from hornbeam._engine import F32, Array, HornbeamError, listed, parse_value
+from hornbeam._tabular.formats import Dialect
+from hornbeam._tabular.formats.dates import ISO, has_date
 
 _OBJECTIVES = ("reg:squarederror", "binary:logistic", "multi:softprob")
 # Each argument of the estimators, and the training parameter that means the same.

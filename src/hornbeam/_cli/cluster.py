@@ -15,9 +15,8 @@ from hornbeam._cli.messages import note, noting
 from hornbeam._cli.pieces import Reader
 from hornbeam._cli.streaming import Store, Take
 from hornbeam._cli.task import Task
-from hornbeam._engine.errors import HornbeamError, holding_warnings, warn
-from hornbeam._engine.runtime.cluster import Cluster
-from hornbeam._tables import Dialect, map_pieces
+from hornbeam._engine import Cluster, HornbeamError, holding_warnings, warn
+from hornbeam._tabular.formats import Dialect, map_pieces
 from hornbeam.core import Booster
 from hornbeam.dask import DaskDMatrix, DaskQuantileDMatrix, train
 from hornbeam.dask._partitions import Partitions

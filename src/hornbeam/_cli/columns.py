@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam._cli.messages import note
-from hornbeam._engine.arrays import F64, Array
-from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._tables import Table, listed, missing_number
+from hornbeam._engine import F64, Array, HornbeamError, warn
+from hornbeam._tabular.formats import Table, listed, missing_number
 
 _NUMBER_WITH_UNIT = re.compile(r"([^\d\s]{1,4} )?[-+]?\d[\d.,]*( ?[^\d\s]{1,8})?")
 _FEW_CATEGORIES = 20
@@ -104,7 +103,7 @@ def _texts(table: Table, columns: Sequence[int], missing: str | None) -> dict[in
 
 
 def _dates(table: Table, index: int, cells: Array, preferred: str | None, required: bool) -> Any:
-    from hornbeam._tables.dates import read_dates
+    from hornbeam._tabular.formats.dates import read_dates
 
     if dates := read_dates(cells, table.describe(index), preferred, required):
         note(f"Dates: {table.describe(index)} is {dates.describe()}.")

@@ -10,8 +10,8 @@ def demo() -> None:
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
 
+    from hornbeam._api.metadata import Record
     from hornbeam._cli.fitting import Job, fit, scores
-    from hornbeam._record import Record
     from hornbeam.core import DMatrix
 
     table = load_breast_cancer()

@@ -8,9 +8,8 @@ import numpy as np
 
 from hornbeam._cli.features import Features, refuse_column_flags
 from hornbeam._cli.task import Task
-from hornbeam._engine.arrays import F64, Array
-from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._tables import SparseTable, Table, listed, missing_number
+from hornbeam._engine import F64, Array, HornbeamError, warn
+from hornbeam._tabular.formats import SparseTable, Table, listed, missing_number
 from hornbeam.core import DMatrix
 
 

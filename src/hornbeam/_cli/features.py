@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam._cli.columns import Kinds, discover, read_known
-from hornbeam._engine.arrays import Mask
-from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._tables import SparseTable, Table, listed
+from hornbeam._engine import HornbeamError, Mask, warn
+from hornbeam._tabular.formats import SparseTable, Table, listed
 
 
 @dataclass(frozen=True)

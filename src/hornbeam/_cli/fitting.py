@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hornbeam._api.folds import hold_out
+from hornbeam._api.metadata import Record
 from hornbeam._cli.examples import Examples, Roles, read_examples
 from hornbeam._cli.features import Features
 from hornbeam._cli.messages import note
 from hornbeam._cli.parameters import positive_integer
 from hornbeam._cli.progress import rounds_bar
 from hornbeam._cli.task import Task, choose_task, wants_classes
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._folds import hold_out
-from hornbeam._record import Record
-from hornbeam._tables import Dialect, SparseTable, missing_number, open_table
+from hornbeam._engine import HornbeamError
+from hornbeam._tabular.formats import Dialect, SparseTable, missing_number, open_table
 from hornbeam.callback import EarlyStopping
 from hornbeam.core import Booster, DMatrix
 from hornbeam.training import train

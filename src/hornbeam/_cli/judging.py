@@ -10,8 +10,8 @@ from hornbeam._cli.examples import Examples, Roles, read_examples, read_offsets
 from hornbeam._cli.features import refuse_column_flags
 from hornbeam._cli.scoring import Scorer
 from hornbeam._cli.task import Task
-from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._tables import SparseTable, Table
+from hornbeam._engine import HornbeamError, warn
+from hornbeam._tabular.formats import SparseTable, Table
 from hornbeam.core import DMatrix
 
 

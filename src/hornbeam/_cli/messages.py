@@ -9,8 +9,6 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import NoReturn
 
-from hornbeam._engine.errors import HornbeamError
-
 
 def _print(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr)
@@ -59,7 +57,11 @@ def reporting() -> Iterator[None]:
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
-        except HornbeamError as error:
+        except ValueError as error:
+            from hornbeam._engine import HornbeamError
+
+            if not isinstance(error, HornbeamError):
+                raise
             _fail(str(error))
         except OSError as error:
             where = f"'{error.filename}': " if error.filename else ""

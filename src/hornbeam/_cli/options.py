@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from hornbeam._tables import Dialect
+    from hornbeam._tabular.formats import Dialect
 
 Data = Annotated[
     str,
@@ -61,7 +61,7 @@ Encoding = Annotated[
 
 def _checked_format(given: str | None) -> str | None:
     if given is not None:
-        from hornbeam._tables.dates import check_format
+        from hornbeam._tabular.formats.dates import check_format
 
         check_format(given)
     return given
@@ -98,6 +98,6 @@ MemoryLimit = Annotated[
 def dialect(
     sep: str | None, decimal: str | None, skip: int | None, encoding: str | None
 ) -> "Dialect":
-    from hornbeam._tables import Dialect
+    from hornbeam._tabular.formats import Dialect
 
     return Dialect("\t" if sep == "\\t" else sep, decimal, skip, encoding)

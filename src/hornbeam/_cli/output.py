@@ -9,9 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from hornbeam._engine.arrays import Array
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.runtime.files import replacing
+from hornbeam._engine import Array, HornbeamError, replacing
 
 _ROWS_PER_WRITE = 10_000
 _NOT_CSV = {".parquet", ".tsv", ".xlsx", ".json", ".ubj", ".gz", ".zst", ".bz2", ".xz", ".zip"}

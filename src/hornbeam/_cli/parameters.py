@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine import HornbeamError
 
 # Arguments of the Python API. The engine would only warn of these, and train without them.
 _FLAG_FOR = {

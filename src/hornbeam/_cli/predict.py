@@ -34,7 +34,7 @@ def predict(
     """
     from hornbeam._cli.output import check_csv, write_parts
     from hornbeam._cli.scoring import open_scorer, scored_parts
-    from hornbeam._tables import files_in
+    from hornbeam._tabular.formats import files_in
 
     if out is not None:
         check_csv(out, "--out", inputs=[model, *files_in(data)])

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
 
-from hornbeam._progress import new_bar
+from hornbeam._api.progress import new_bar
 from hornbeam.callback import ProgressBar
 
 T = TypeVar("T")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from hornbeam._cli import options
-from hornbeam._engine.errors import HornbeamError
 
 
 def report(
@@ -42,9 +41,10 @@ def report(
     from hornbeam._cli.judging import Judged, read_judged
     from hornbeam._cli.output import check_writable
     from hornbeam._cli.scoring import open_scorer
+    from hornbeam._engine import HornbeamError
     from hornbeam._report.blends import subject_of
     from hornbeam._report.sections import compose, noting
-    from hornbeam._tables import open_table
+    from hornbeam._tabular.formats import open_table
     from hornbeam.plotting import _extra
     from hornbeam.reporting import Report
 

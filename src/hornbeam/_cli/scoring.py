@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from hornbeam._api.metadata import Record, class_names
+from hornbeam._api.model_info import best_rounds, levels_of
 from hornbeam._cli.columns import Kinds
 from hornbeam._cli.examples import read_offsets
 from hornbeam._cli.features import Features, filled_columns, warn_of_empty_columns
 from hornbeam._cli.messages import note, once_each
 from hornbeam._cli.output import as_text
-from hornbeam._engine.arrays import Array
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.model.spelling import AUTO_KEY
-from hornbeam._models import best_rounds, levels_of
-from hornbeam._record import Record, class_names
-from hornbeam._tables import Dialect, SparseTable, Table, files_in, map_pieces, open_table
+from hornbeam._engine import AUTO_KEY, Array, HornbeamError
+from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in, map_pieces, open_table
 from hornbeam.core import Booster, DMatrix
 
 

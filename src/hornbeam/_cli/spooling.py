@@ -14,9 +14,8 @@ from hornbeam._cli.features import Features
 from hornbeam._cli.pieces import Reader
 from hornbeam._cli.streaming import Store, Take
 from hornbeam._cli.task import Task
-from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES
-from hornbeam._engine.errors import warn
-from hornbeam._tables import Dialect, SparseTable, Table, map_pieces
+from hornbeam._engine import LEAST_PAGE_BYTES, warn
+from hornbeam._tabular.formats import Dialect, SparseTable, Table, map_pieces
 from hornbeam.core import DataIter, DMatrix, ExtMemQuantileDMatrix
 
 _PAGES_IN_MEMORY = 16  # As a share of the limit: a page is built from a few copies of its values.

@@ -10,8 +10,8 @@ from hornbeam._cli import fitting, streaming
 from hornbeam._cli.examples import Roles
 from hornbeam._cli.messages import once_each
 from hornbeam._cli.spooling import Spool
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._tables import Dialect, files_in
+from hornbeam._engine import HornbeamError
+from hornbeam._tabular.formats import Dialect, files_in
 
 
 def _check(parameters: dict[str, Any], memory: int | None, scheduler: str | None) -> None:

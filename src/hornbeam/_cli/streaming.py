@@ -11,8 +11,8 @@ from hornbeam._cli.features import Features, warn_of_empty_columns
 from hornbeam._cli.parameters import positive_integer
 from hornbeam._cli.pieces import Reader, Summary, reader_for
 from hornbeam._cli.task import Task, task_for
-from hornbeam._engine.params import parse_value
-from hornbeam._tables import files_in
+from hornbeam._engine import parse_value
+from hornbeam._tabular.formats import files_in
 
 Held = TypeVar("Held")
 Take = Callable[[str, Summary], None]

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._class_weights import class_weighted
+from hornbeam._api.class_weights import class_weighted
+from hornbeam._api.metadata import class_names
 from hornbeam._cli.columns import look_alikes
 from hornbeam._cli.parameters import class_weight_of
-from hornbeam._engine.arrays import F64, Array
-from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._engine.runtime.cluster import ALONE, Cluster
-from hornbeam._record import class_names
-from hornbeam._tables import listed
+from hornbeam._engine import ALONE, F64, Array, Cluster, HornbeamError, warn
+from hornbeam._tabular.formats import listed
 
 # Beyond these, whole numbers are more likely a quantity, and words a name or an id.
 _MOST_NUMBERED_CLASSES = 30

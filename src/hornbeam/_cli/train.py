@@ -6,7 +6,6 @@ import typer
 
 from hornbeam._cli import options
 from hornbeam._cli.parameters import parse_parameters, positive_integer
-from hornbeam._engine.errors import HornbeamError
 
 
 def train(
@@ -59,7 +58,8 @@ def train(
     from hornbeam._cli.examples import Roles
     from hornbeam._cli.output import check_writable
     from hornbeam._cli.stores import job_for
-    from hornbeam._tables import files_in
+    from hornbeam._engine import HornbeamError
+    from hornbeam._tabular.formats import files_in
 
     parameters = parse_parameters(pairs)
     inputs = [name for each in (data, valid) if each is not None for name in files_in(each)]

@@ -1,1 +1,209 @@
-"""The private engine. Each layer imports only those below it; see docs/architecture.md."""
+"""The engine's front door: all that the layers above may import from it."""
+
+from hornbeam._engine.arrays import (
+    F32,
+    F64,
+    FLOAT32_MAX,
+    I64,
+    U32,
+    U64,
+    Array,
+    Mask,
+    on_host,
+    squeezed,
+)
+from hornbeam._engine.boost.devices import device_holding
+from hornbeam._engine.boost.evaluation import evaluate
+from hornbeam._engine.boost.learner import Learner
+from hornbeam._engine.boost.model_params import given_with
+from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate, changes_since
+from hornbeam._engine.boost.rounds import Supplied
+from hornbeam._engine.config import CONFIG, Config
+from hornbeam._engine.cpu.columns import Survey, merge_surveys, survey
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES, on_disk
+from hornbeam._engine.cpu.relevance import Lists
+from hornbeam._engine.data import frames
+from hornbeam._engine.data.adapters import Table, read_features
+from hornbeam._engine.data.categories import Levels, recode
+from hornbeam._engine.data.checksum import checksum
+from hornbeam._engine.data.dataset import FIELDS, ROW_FIELDS, Dataset
+from hornbeam._engine.data.deriving import select_rows, with_levels
+from hornbeam._engine.data.device_arrays import fetched, placed_like
+from hornbeam._engine.data.fields import read_margins, read_query_ids, read_weights
+from hornbeam._engine.data.frames import as_frame, is_frame, read_column, warn_of_numbers_in_text
+from hornbeam._engine.data.joining import Joiner, Schema, joined_values, merge_schemas, schema_of
+from hornbeam._engine.data.layouts import Dense, Matrix, starts_from
+from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_unique
+from hornbeam._engine.data.numbers import require
+from hornbeam._engine.data.pages import Cache
+from hornbeam._engine.data.reshaping import as_scipy, columns_of, values_of
+from hornbeam._engine.data.saved import load_dataset, save_dataset
+from hornbeam._engine.data.survival_labels import time_ranges
+from hornbeam._engine.data.value_checks import refuse_infinities, require_codes, warn_of_collapse
+from hornbeam._engine.errors import (
+    HornbeamError,
+    NewerFormatError,
+    NotFiniteError,
+    holding_warnings,
+    listed,
+    not_built,
+    warn,
+    within,
+)
+from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS
+from hornbeam._engine.inference.contributions import explain
+from hornbeam._engine.inference.fast_path import ALL_ROUNDS
+from hornbeam._engine.inference.validation import InputValidator
+from hornbeam._engine.maths import random
+from hornbeam._engine.maths.compiled_loss import translate
+from hornbeam._engine.maths.losses import UserLoss
+from hornbeam._engine.maths.quantiles import LEAST_SAMPLE
+from hornbeam._engine.metrics import METRICS, is_maximized
+from hornbeam._engine.model import summaries, ubjson
+from hornbeam._engine.model.checks import all_below, array_of, check, text_in
+from hornbeam._engine.model.configuration import read_configuration, write_configuration
+from hornbeam._engine.model.document_keys import AUTO_KEY, NOTES_KEY
+from hornbeam._engine.model.dumps import Visit, dump, walk
+from hornbeam._engine.model.features import FeatureMap, feature_map
+from hornbeam._engine.model.forest import LEAF, Model, by_depth, joined_nodes, trees_of
+from hornbeam._engine.model.reading import model_from, read_document, reading
+from hornbeam._engine.model.writing import to_json, write_model
+from hornbeam._engine.objectives import OBJECTIVES
+from hornbeam._engine.params import DEFAULT_MAX_BIN, ParamsLike, parse_value, ranges
+from hornbeam._engine.params.reading import Given, by_public_name, parse_in
+from hornbeam._engine.runtime.cache import cache_folder
+from hornbeam._engine.runtime.cluster import ALONE, Cluster, Communicator
+from hornbeam._engine.runtime.files import replacing, write_atomically
+from hornbeam._engine.runtime.threads import count_threads, get_thread_pool
+
+__all__ = [
+    "ALL_ROUNDS",
+    "ALONE",
+    "AUTO_KEY",
+    "CONFIG",
+    "DEFAULT_MAX_BIN",
+    "F32",
+    "F64",
+    "FIELDS",
+    "FLOAT32_MAX",
+    "I64",
+    "LEAF",
+    "LEAST_PACKED_ROWS",
+    "LEAST_PAGE_BYTES",
+    "LEAST_SAMPLE",
+    "METRICS",
+    "NOTES_KEY",
+    "OBJECTIVES",
+    "ROW_FIELDS",
+    "U32",
+    "U64",
+    "Array",
+    "Cache",
+    "Cluster",
+    "Communicator",
+    "Config",
+    "Dataset",
+    "Dense",
+    "Device",
+    "FeatureMap",
+    "Given",
+    "HornbeamError",
+    "InputValidator",
+    "Joiner",
+    "Learner",
+    "Levels",
+    "Lists",
+    "Mask",
+    "Matrix",
+    "Model",
+    "ModelState",
+    "ModelUpdate",
+    "NewerFormatError",
+    "NotFiniteError",
+    "ParamsLike",
+    "Schema",
+    "Supplied",
+    "Survey",
+    "Table",
+    "UserLoss",
+    "Visit",
+    "all_below",
+    "array_of",
+    "as_frame",
+    "as_scipy",
+    "by_depth",
+    "by_public_name",
+    "cache_folder",
+    "changes_since",
+    "check",
+    "checksum",
+    "columns_of",
+    "count_threads",
+    "device_holding",
+    "dump",
+    "evaluate",
+    "explain",
+    "feature_map",
+    "fetched",
+    "frames",
+    "get_thread_pool",
+    "given_with",
+    "holding_warnings",
+    "is_frame",
+    "is_maximized",
+    "joined_nodes",
+    "joined_values",
+    "listed",
+    "load_dataset",
+    "merge_schemas",
+    "merge_surveys",
+    "model_from",
+    "not_built",
+    "on_disk",
+    "on_host",
+    "parse_in",
+    "parse_value",
+    "placed_like",
+    "random",
+    "ranges",
+    "read_column",
+    "read_configuration",
+    "read_document",
+    "read_feature_names",
+    "read_feature_types",
+    "read_features",
+    "read_margins",
+    "read_query_ids",
+    "read_weights",
+    "reading",
+    "recode",
+    "refuse_infinities",
+    "replacing",
+    "require",
+    "require_codes",
+    "require_unique",
+    "save_dataset",
+    "schema_of",
+    "select_rows",
+    "squeezed",
+    "starts_from",
+    "summaries",
+    "survey",
+    "text_in",
+    "time_ranges",
+    "to_json",
+    "translate",
+    "trees_of",
+    "ubjson",
+    "values_of",
+    "walk",
+    "warn",
+    "warn_of_collapse",
+    "warn_of_numbers_in_text",
+    "with_levels",
+    "within",
+    "write_atomically",
+    "write_configuration",
+    "write_model",
+]

@@ -22,10 +22,10 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 T = TypeVar("T")
 
 
-class Remote:
+class DeviceArray:
     """An array in a GPU's memory."""
 
-    card: Any
+    gpu: Any
 
     def to_host(self) -> Array:
         raise NotImplementedError
@@ -49,9 +49,11 @@ def mapped(change: Callable[[Any], Any], arrays: T) -> T:
     if isinstance(arrays, tuple):
         items = [mapped(change, each) for each in arrays]
         return cast(T, arrays._make(items) if hasattr(arrays, "_make") else tuple(items))
-    return cast(T, change(arrays)) if isinstance(arrays, np.ndarray | Remote) else arrays
+    return cast(T, change(arrays)) if isinstance(arrays, np.ndarray | DeviceArray) else arrays
 
 
 def on_host(arrays: T) -> T:
     """An array, or a tuple with some, in ordinary memory. What is not there yet is copied."""
-    return mapped(lambda array: array.to_host() if isinstance(array, Remote) else array, arrays)
+    return mapped(
+        lambda array: array.to_host() if isinstance(array, DeviceArray) else array, arrays
+    )

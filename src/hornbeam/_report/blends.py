@@ -4,16 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._api.metadata import Record
 from hornbeam._auto.base import AutoModel
 from hornbeam._auto.columns import UNSEEN
-from hornbeam._engine.arrays import F32, I64
-from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Dense
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.model.forest import trees_of
-from hornbeam._record import Record
+from hornbeam._engine import F32, I64, Dataset, Dense, HornbeamError, trees_of
 from hornbeam._report.subject import Subject
-from hornbeam._tables.dates import ISO
+from hornbeam._tabular.formats.dates import ISO
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, Array
+from hornbeam._engine import F32, F64, Array
 from hornbeam._report.page import Chart, Section, printable
 from hornbeam.plotting import _extra
 

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from hornbeam._engine.arrays import F64, I64
+from hornbeam._engine import F64, I64
 from hornbeam._report.charts import COLORS, GUIDE, calibration, chart, heatmap, histogram
 from hornbeam._report.page import Lack, Section, Table, first, percent
 from hornbeam._report.rows import Rows

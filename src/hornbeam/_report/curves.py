@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64, I64, on_host
+from hornbeam._engine import F64, I64, on_host
 from hornbeam._report.blends import Blend
 from hornbeam._report.charts import COLORS, GUIDE, chart, short
 from hornbeam._report.page import Lack, Section, first

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, Mask
+from hornbeam._engine import F32, F64, Mask
 from hornbeam._report.charts import (
     BLUE,
     DOTS,

@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from hornbeam._engine.arrays import F32, F64, I64
-from hornbeam._engine.data.deriving import select_rows
-from hornbeam._engine.data.reshaping import as_scipy, values_of
+from hornbeam._engine import F32, F64, I64, as_scipy, select_rows, values_of
 from hornbeam._report import charts
 from hornbeam._report.charts import BLUE, DOTS, GREY, GUIDE, chart, name_lines
 from hornbeam._report.page import Lack, Section, Table, number

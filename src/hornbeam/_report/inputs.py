@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from hornbeam._engine.errors import HornbeamError, listed
-from hornbeam._estimators.inputs import Rows, in_memory, split_qid, with_offset
-from hornbeam._estimators.labels import encode, read_labels
+from hornbeam._api.estimators.inputs import Rows, in_memory, split_qid, with_offset
+from hornbeam._api.estimators.labels import encode, read_labels
+from hornbeam._engine import HornbeamError, listed
 from hornbeam._report.rows import why_unlabelled
 from hornbeam._report.subject import Subject, Task
 from hornbeam.core import DMatrix

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64
+from hornbeam._engine import F64
 from hornbeam._report import charts
 from hornbeam._report.charts import BLUE, COLORS, DOTS, GREY, GUIDE, ORANGE, chart
 from hornbeam._report.page import Section, Table, first, number, percent

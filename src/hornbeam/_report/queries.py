@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.cpu.relevance import Lists
+from hornbeam._engine import Lists
 from hornbeam._report.charts import COLORS, chart, histogram
 from hornbeam._report.page import Section
 from hornbeam._report.rows import Rows

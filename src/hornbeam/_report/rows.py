@@ -5,11 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I64
-from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.deriving import select_rows
-from hornbeam._engine.data.reshaping import values_of
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine import F32, F64, I64, Dataset, HornbeamError, select_rows, values_of
 from hornbeam._report.page import Lack
 from hornbeam._report.subject import Subject, Task
 

@@ -4,10 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
-from hornbeam._engine.boost.evaluation import evaluate
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.metrics import is_maximized
+from hornbeam._engine import F32, HornbeamError, evaluate, is_maximized
 from hornbeam._report.numbers import explained
 from hornbeam._report.page import Score, Section, number
 from hornbeam._report.rows import Rows

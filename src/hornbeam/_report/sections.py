@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from hornbeam._dmatrix import dataset_of
+from hornbeam._api.dmatrix import dataset_of
 from hornbeam._report import classes, curves, effects, importance, numbers, queries, survival
 from hornbeam._report.charts import COLORS, chart, histogram
 from hornbeam._report.dependence import dependence

@@ -5,14 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I64
-from hornbeam._engine.boost.explaining import explain
-from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.model.features import feature_map
-from hornbeam._engine.model.forest import LEAF, joined_nodes, trees_of
-from hornbeam._models import best_rounds, booster_of, levels_of
-from hornbeam._record import Record, class_names
+from hornbeam._api.metadata import Record, class_names
+from hornbeam._api.model_info import best_rounds, booster_of, levels_of
+from hornbeam._engine import (
+    F32,
+    F64,
+    I64,
+    LEAF,
+    Dataset,
+    HornbeamError,
+    explain,
+    feature_map,
+    joined_nodes,
+    trees_of,
+)
 
 History = dict[str, dict[str, F64]]  # By metric, and then by the data's name.
 
@@ -140,7 +146,7 @@ class Subject:
         written = self.record.dates.get(self.features.name(feature))
         if written is None:
             return False
-        from hornbeam._tables.dates import has_date
+        from hornbeam._tabular.formats.dates import has_date
 
         return has_date(written)
 

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from hornbeam._engine.arrays import F64, Array, Mask
-from hornbeam._engine.data.times import time_ranges
+from hornbeam._engine import F64, Array, Mask, time_ranges
 from hornbeam._report.charts import COLORS, chart
 from hornbeam._report.page import Lack, Section, Table, number, percent
 from hornbeam._report.rows import MOST_DRAWN, Rows, drawn

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import FLOAT32_MAX
-from hornbeam._engine.model.dumps import Visit, walk
-from hornbeam._engine.model.forest import by_depth, trees_of
+from hornbeam._engine import FLOAT32_MAX, Visit, by_depth, trees_of, walk
 from hornbeam._report.blends import Blend
 from hornbeam._report.page import Lack, Node, Section, number
 from hornbeam._report.subject import Subject

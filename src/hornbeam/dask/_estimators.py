@@ -9,15 +9,12 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-from hornbeam._class_weights import class_weighted
-from hornbeam._engine.arrays import Array
-from hornbeam._engine.data.fields import read_weights
-from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.runtime.cluster import Cluster
-from hornbeam._estimators.inputs import Rows, with_offset
-from hornbeam._estimators.labels import Labels, encode, read_labels
-from hornbeam._estimators.parameters import showing_inherited
-from hornbeam._positional import also_by_position
+from hornbeam._api.class_weights import class_weighted
+from hornbeam._api.estimators.inputs import Rows, with_offset
+from hornbeam._api.estimators.labels import Labels, encode, read_labels
+from hornbeam._api.estimators.parameters import showing_inherited
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import Array, Cluster, HornbeamError, read_weights
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 from hornbeam.dask._matrix import DaskDMatrix, DaskQuantileDMatrix
 from hornbeam.dask._partitions import Partitions

@@ -13,8 +13,7 @@ from distributed import Client, KilledWorker
 from distributed.protocol.pickle import dumps
 
 import hornbeam
-from hornbeam._engine.data.joining import Schema
-from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._engine import HornbeamError, Schema, warn
 from hornbeam.config import get_config
 from hornbeam.dask._matrix import DaskDMatrix
 from hornbeam.dask._session import CLOSE, COMMAND, Reply, open_session

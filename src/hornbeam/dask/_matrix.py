@@ -7,10 +7,9 @@ import dask
 import numpy as np
 from distributed import Client
 
-from hornbeam._dmatrix import Categories
-from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._engine.params import parse_value
-from hornbeam._positional import also_by_position
+from hornbeam._api.dmatrix import Categories
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import HornbeamError, parse_value, warn
 from hornbeam.dask._partitions import Partitions, Piece, Queries, pieces_of, query_marks, shape_of
 from hornbeam.dask._share import Reading, Recode
 from hornbeam.dask._waiting import client_or_default, needing_partitions, results_of, run_for

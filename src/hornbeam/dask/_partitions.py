@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
-from hornbeam._engine.arrays import I64
-from hornbeam._engine.data.fields import read_query_ids
-from hornbeam._engine.data.layouts import starts_from
+from hornbeam._engine import I64, read_query_ids, starts_from
 
 _MARKS = 64
 

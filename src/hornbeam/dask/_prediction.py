@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-from hornbeam._engine.arrays import Array
-from hornbeam._engine.errors import holding_warnings
-from hornbeam._positional import also_by_position
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import Array, holding_warnings
 from hornbeam.config import config_context, get_config
 from hornbeam.core import Booster, DMatrix
 from hornbeam.dask._matrix import DaskDMatrix, require_matrix

@@ -20,8 +20,7 @@ from distributed.protocol import to_serialize
 from distributed.protocol.pickle import dumps
 
 import hornbeam
-from hornbeam._engine.errors import HornbeamError, holding_warnings
-from hornbeam._engine.runtime.cluster import Peers
+from hornbeam._engine import Communicator, HornbeamError, holding_warnings
 from hornbeam.config import config_context
 from hornbeam.dask._trainer import Trainer
 from hornbeam.dask._waiting import WorkerLostError
@@ -40,7 +39,7 @@ class Reply(NamedTuple):
     warnings: list[str]
 
 
-class _Link(Peers):
+class _Link(Communicator):
     """A session lasts until it is closed, or the client lets go of the task that opened it."""
 
     def __init__(self, worker: Any, rank: int, peers: list[tuple[str, str]]) -> None:

@@ -6,13 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._dmatrix import DMatrix, building
-from hornbeam._engine.data.adapters import Table
-from hornbeam._engine.data.dataset import ROW_FIELDS, Dataset
-from hornbeam._engine.data.joining import Schema, joined_values, merge_schemas, schema_of
-from hornbeam._engine.data.layouts import Dense
-from hornbeam._engine.errors import HornbeamError, within
-from hornbeam._engine.runtime.cluster import Cluster
+from hornbeam._api.dmatrix import DMatrix, building
+from hornbeam._engine import (
+    ROW_FIELDS,
+    Cluster,
+    Dataset,
+    Dense,
+    HornbeamError,
+    Schema,
+    Table,
+    joined_values,
+    merge_schemas,
+    schema_of,
+    within,
+)
 from hornbeam.dask._partitions import Piece, joined
 
 Recode = Callable[[Cluster, dict[str, Any]], dict[str, Any]]

@@ -5,15 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._booster import Metric, Objective
-from hornbeam._dmatrix.quantile import binned
-from hornbeam._engine.arrays import F32
-from hornbeam._engine.boost.handover import Changes, Handover, changes_since
-from hornbeam._engine.boost.learner import Learner
-from hornbeam._engine.data.checksum import checksum
-from hornbeam._engine.data.joining import Schema, schema_of
-from hornbeam._engine.params.reading import Given
-from hornbeam._engine.runtime.cluster import Cluster
+from hornbeam._api.booster import Metric, Objective
+from hornbeam._api.dmatrix.quantile import binned
+from hornbeam._engine import (
+    F32,
+    Cluster,
+    Given,
+    Learner,
+    ModelState,
+    ModelUpdate,
+    Schema,
+    changes_since,
+    checksum,
+    schema_of,
+)
 from hornbeam.callback import CallbackContainer
 from hornbeam.core import Booster, DMatrix
 from hornbeam.dask._share import Share, as_matrix, on_first_worker, read_share, without_features
@@ -45,7 +50,7 @@ class Trainer:
         cluster, device, checksums = self._cluster, self._booster._learner.device, []
         for share in self._shares:
             dataset = read_share(cluster, share, self._parts.pop(0))
-            checksums.append(checksum(device.team, dataset, cluster))
+            checksums.append(checksum(device.pool, dataset, cluster))
             if share.reading.is_binned:
                 place = share.reference
                 reference = None if place is None else self._matrices[place]._dataset
@@ -55,10 +60,10 @@ class Trainer:
         cluster.first_row = sum(cluster.gather(dataset.rows)[: cluster.rank])
         return schema_of(dataset), checksums
 
-    def take_over(self, handover: Handover) -> None:
+    def take_over(self, handover: ModelState) -> None:
         self._booster._learner = Learner.taking_over(handover, self._cluster)
 
-    def boost(self, epoch: int, given: Given) -> tuple[Changes, Scores]:
+    def boost(self, epoch: int, given: Given) -> tuple[ModelUpdate, Scores]:
         learner = self._booster._learner
         learner.follow(given)
         before = dict(vars(learner.model), rounds=list(learner.model.rounds))

@@ -5,10 +5,9 @@ from typing import Any, TypedDict
 
 from distributed import Client
 
-from hornbeam._booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
-from hornbeam._engine.errors import warn
-from hornbeam._engine.params import ParamsLike
-from hornbeam._positional import also_by_position
+from hornbeam._api.booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import ParamsLike, warn
 from hornbeam.callback import CallbackContainer, TrainingCallback
 from hornbeam.core import Booster
 from hornbeam.dask._job import Job

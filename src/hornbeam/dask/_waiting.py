@@ -13,7 +13,7 @@ from dask.utils import parse_timedelta
 from distributed import Client
 from distributed.utils import thread_state
 
-from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine import HornbeamError
 
 T = TypeVar("T")
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import pooch
 
-from hornbeam._engine.errors import warn
-from hornbeam._engine.runtime.files import replacing
+from hornbeam._engine import replacing, warn
 from hornbeam.core import HornbeamError
 from hornbeam.higgs._events import load
 from hornbeam.higgs._layout import SET_SIZES

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 
 import pandas as pd
 
-from hornbeam._engine.errors import warn
-from hornbeam._tables import Dialect
+from hornbeam._engine import warn
+from hornbeam._tabular.formats import Dialect
 from hornbeam.core import HornbeamError
 from hornbeam.higgs import _layout as layout
 from hornbeam.higgs._events import load, select

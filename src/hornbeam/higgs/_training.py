@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
 from hornbeam import training
-from hornbeam._engine.errors import warn
+from hornbeam._engine import warn
 from hornbeam.callback import TrainingCallback
 from hornbeam.core import Booster, DMatrix, HornbeamError
 from hornbeam.higgs import _layout as layout

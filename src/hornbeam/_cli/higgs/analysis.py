@@ -6,10 +6,10 @@ from dataclasses import asdict
 import numpy as np
 
 from hornbeam import higgs
+from hornbeam._api.metadata import Record
 from hornbeam._cli.messages import note
 from hornbeam._cli.output import write_csv
 from hornbeam._cli.progress import rounds_bar
-from hornbeam._record import Record
 from hornbeam.higgs._events import SUBSETS
 from hornbeam.higgs._layout import UNDEFINED, Floats
 from hornbeam.higgs._scores import SELECTED_SHARE

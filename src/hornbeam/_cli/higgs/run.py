@@ -9,7 +9,7 @@ import typer
 from hornbeam._cli import options
 from hornbeam._cli.higgs.options import Data, Test
 from hornbeam._cli.parameters import parse_parameters
-from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._engine import HornbeamError, warn
 
 
 class RecipeName(StrEnum):

@@ -25,7 +25,7 @@ def simulate(
     """Write toy events in the challenge's layout, to try the other commands on."""
     from hornbeam import higgs
     from hornbeam._cli.output import check_writable
-    from hornbeam._tables import table_writer
+    from hornbeam._tabular.formats import table_writer
     from hornbeam.higgs._layout import UNDEFINED
 
     check_writable(out, "--out", inputs=[])

@@ -7,17 +7,17 @@ from dataclasses import replace
 from itertools import compress
 
 from hornbeam._engine.arrays import F32, Mask, on_host
-from hornbeam._engine.boost import dropout, settings
+from hornbeam._engine.boost import dropout, model_params
 from hornbeam._engine.boost.devices import device_for
-from hornbeam._engine.boost.handover import Changes, Handover
-from hornbeam._engine.boost.intake import Intake, notes_on, with_features_of
 from hornbeam._engine.boost.linear import linear_round
-from hornbeam._engine.boost.predictor import Predictor, Range
+from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate
 from hornbeam._engine.boost.rounds import Supplied, Trainer
-from hornbeam._engine.boost.shortcut import Shortcut
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._engine.inference.fast_path import FastPath
+from hornbeam._engine.inference.predictor import Predictor, Range
+from hornbeam._engine.inference.validation import InputValidator, notes_on, with_features_of
 from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.metrics import metric_named
 from hornbeam._engine.model.forest import Model, Round, trees_of
@@ -26,7 +26,7 @@ from hornbeam._engine.objectives.base import Objective, Task
 from hornbeam._engine.params import ParamsLike, parse, resolve
 from hornbeam._engine.params.reading import Given, check_for_training
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
-from hornbeam._engine.runtime.threads import SOLO
+from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 CustomGradients = Callable[[F32], Supplied] | UserLoss
 
@@ -39,7 +39,7 @@ class Learner:
 
     objective: Objective
     predictor: Predictor
-    shortcut: Shortcut | None = None
+    shortcut: FastPath | None = None
     cluster: Cluster = ALONE
     trains_elsewhere = False
     """Then the parameter `device` is for the processes that do, and not for this one."""
@@ -47,7 +47,7 @@ class Learner:
     def __init__(self, model: Model | None = None, given: Given | None = None) -> None:
         self.model, self.given = model or Model(), given or {}
         self.params = resolve(self.given)
-        self.intake = Intake()
+        self.intake = InputValidator()
         self._locks: dict[int, threading.RLock] = {}
         self._offered: Dataset | None = None
         self._label_columns = self.model.num_target
@@ -58,8 +58,8 @@ class Learner:
             self._adopt(self.model, objective_of(self.params))
 
     def _adopt(self, model: Model, objective: Objective) -> None:
-        predictor = Predictor(model, objective.margin_of(Device(SOLO), model.base_score))
-        self.predictor, self.shortcut = predictor, Shortcut(predictor, objective)
+        predictor = Predictor(model, objective.margin_of(Device(SINGLE_THREAD), model.base_score))
+        self.predictor, self.shortcut = predictor, FastPath(predictor, objective)
         self.model, self.objective = model, objective
 
     @property
@@ -70,7 +70,7 @@ class Learner:
     @property
     def device(self) -> Device:
         if self.trains_elsewhere:
-            return Device(SOLO)
+            return Device(SINGLE_THREAD)
         return device_for(self.params, self.cluster, self._warn)
 
     def copy(self) -> "Learner":
@@ -92,12 +92,16 @@ class Learner:
             for name in params.eval_metric:
                 metric_named(name)
             self._warn(*warnings, verbosity=params.verbosity)
-            is_reached = params.base_score or settings.reaches_model(self.params, params)
+            is_reached = params.base_score or model_params.reaches_model(self.params, params)
             if self.model.num_features is not None and is_reached:
                 if self._has_learned():
-                    model = settings.reconfigured(self.device, self.model, self.objective, params)
+                    model = model_params.reconfigured(
+                        self.device, self.model, self.objective, params
+                    )
                 else:
-                    model = settings.shaped(self.device, self.model, params, self._label_columns)
+                    model = model_params.shaped(
+                        self.device, self.model, params, self._label_columns
+                    )
                 self._adopt(model, objective_of(params))
                 self._trainer = None
                 given.pop("base_score", None)  # It is the model's now.
@@ -130,7 +134,7 @@ class Learner:
                 raise HornbeamError("The data has no feature columns.")
             columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
             model = with_features_of(self.model, dataset)
-            model = settings.shaped(self.device, model, self.params, columns)
+            model = model_params.shaped(self.device, model, self.params, columns)
             self._adopt(model, objective_of(self.params))
             self._label_columns, self._offered = columns, None
             self.given.pop("base_score", None)
@@ -180,7 +184,9 @@ class Learner:
         self._warn(*unused)
         model, named = self.model, with_features_of(self.model, dataset)
         if (named.feature_types, set(named.levels)) != (model.feature_types, set(model.levels)):
-            self.intake = Intake()  # What it has admitted was coded for the model as it was.
+            self.intake = (
+                InputValidator()
+            )  # What it has admitted was coded for the model as it was.
         model.feature_names, model.feature_types = named.feature_names, named.feature_types
         model.levels = named.levels
         self._trainer = Trainer(self.device, dataset, params, self.model.outputs)
@@ -204,7 +210,7 @@ class Learner:
         )
         if estimate and not model.base_score_is_given:
             scores = self.objective.estimate_base_score(self.device, dataset)
-            model = settings.with_base_score(self.device, model, self.objective, scores)
+            model = model_params.with_base_score(self.device, model, self.objective, scores)
         self._adopt(model, self.objective)
 
     def _add_round(self, device: Device, dataset: Dataset, custom: CustomGradients | None) -> None:
@@ -258,11 +264,11 @@ class Learner:
 
     # Training in another process
 
-    def handover(self) -> Handover:
-        return Handover(self.start(), self.given, self._to_rework)
+    def handover(self) -> ModelState:
+        return ModelState(self.start(), self.given, self._to_rework)
 
     @classmethod
-    def taking_over(cls, handover: Handover, cluster: Cluster) -> "Learner":
+    def taking_over(cls, handover: ModelState, cluster: Cluster) -> "Learner":
         learner = cls(handover.model, handover.given)
         learner.cluster, learner._to_rework = cluster, handover.to_rework
         return learner
@@ -271,7 +277,7 @@ class Learner:
         """Take on parameters that the other process has checked, and that leave the model be."""
         self.given, self.params = given, resolve(given)
 
-    def catch_up(self, changes: Changes) -> None:
+    def catch_up(self, changes: ModelUpdate) -> None:
         """Add the round that the other process has."""
         with self._lock:
             if self.params.process_type == "update" and self._to_rework is None:

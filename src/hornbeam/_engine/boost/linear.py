@@ -11,7 +11,7 @@ from hornbeam._engine.errors import HornbeamError, NotFiniteError
 from hornbeam._engine.maths import random
 from hornbeam._engine.model.forest import Linear
 from hornbeam._engine.params import Params
-from hornbeam._engine.runtime.team import tasks_for
+from hornbeam._engine.runtime.parallel import tasks_for
 
 
 def linear_round(
@@ -45,8 +45,8 @@ def linear_round(
 
 def _step_sizes(device: Device, descent: Descent) -> F64:
     steps = np.empty(len(descent.columns.starts) - 1)
-    tasks = tasks_for(device.team, len(descent.columns.values))
-    find_steps(device.team, tasks, tasks, descent, steps)
+    tasks = tasks_for(device.pool, len(descent.columns.values))
+    find_steps(device.pool, tasks, tasks, descent, steps)
     return abs(steps)
 
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, Remote, on_host
-from hornbeam._engine.boost.predictor import leaves_of, walker_of
+from hornbeam._engine.arrays import F32, DeviceArray, on_host
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.fields import read_margins
@@ -20,8 +19,9 @@ from hornbeam._engine.grow.exact import ExactGrower
 from hornbeam._engine.grow.grower import ApproxGrower, HistGrower
 from hornbeam._engine.grow.prune import prune
 from hornbeam._engine.grow.refresh import refresh
+from hornbeam._engine.inference.predictor import leaves_of, walker_of
+from hornbeam._engine.maths.compiled_loss import explaining_failures
 from hornbeam._engine.maths.losses import UserLoss
-from hornbeam._engine.maths.translation import explaining_failures
 from hornbeam._engine.model.forest import Round
 from hornbeam._engine.objectives.base import Objective, Task
 from hornbeam._engine.params import Params
@@ -64,7 +64,7 @@ class Trainer:
     def suits(self, device: Device, dataset: Dataset, params: Params) -> bool:
         """Whether these buffers still serve. A schedule may change `eta` in every round."""
         return (
-            device.team is self._device.team
+            device.pool is self._device.pool
             and (dataset, dataset.version) == (self._dataset, self._version)
             and (params is self._params or replace(params, eta=self._params.eta) == self._params)
         )
@@ -72,7 +72,7 @@ class Trainer:
     @contextmanager
     def _on_host(self, margins: F32) -> Iterator[tuple[F32, F32]]:
         """The margins and a place for the gradients, for code that no GPU runs."""
-        if not isinstance(margins, Remote):
+        if not isinstance(margins, DeviceArray):
             yield margins, self.gradients
             return
         yield on_host(margins), (out := np.empty(self.gradients.shape, np.float32))

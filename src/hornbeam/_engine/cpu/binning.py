@@ -18,10 +18,10 @@ from hornbeam._engine.data.layouts import (
     SparsePage,
 )
 from hornbeam._engine.maths.ordering import lower_bound
+from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import either, unsigned
 from hornbeam._engine.runtime.jit import subroutine
-from hornbeam._engine.runtime.pacing import stretches
-from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
 WORD_BYTES = 8
@@ -135,37 +135,39 @@ def code_type_for(cuts: Cuts, is_complete: Mask) -> np.dtype[Any]:
     return _code_type(np.diff(cuts.starts) - 1 - is_complete)
 
 
-def _blocks(team: Team) -> tuple[F32, U32]:
+def _blocks(pool: ThreadPool) -> tuple[F32, U32]:
     """For each worker, room for values and for their codes."""
-    shape = size(team), _BLOCK
+    shape = size(pool), _BLOCK
     return np.empty(shape, np.float32), np.empty(shape, np.uint32)
 
 
-def _dense_page(team: Team, matrix: Dense, cuts: Cuts) -> DensePage:
+def _dense_page(pool: ThreadPool, matrix: Dense, cuts: Cuts) -> DensePage:
     rows, width = matrix.values.shape
-    counts, _ = survey(team, matrix)
+    counts, _ = survey(pool, matrix)
     dtype = code_type_for(cuts, counts == rows)
     page = DensePage(cuts, _aligned_rows(rows, width, dtype), np.empty((width, rows), dtype))
-    staged, codes = _blocks(team)
-    for own in stretches(rows, 4 * _BLOCK * size(team)):
-        tasks = tasks_for(team, own.stop - own.start, least=_BLOCK)
-        _bin_rows(team, tasks, tasks, own, matrix.values, page, staged, codes)
+    staged, codes = _blocks(pool)
+    for own in interruptible_ranges(rows, 4 * _BLOCK * size(pool)):
+        tasks = tasks_for(pool, own.stop - own.start, least=_BLOCK)
+        _bin_rows(pool, tasks, tasks, own, matrix.values, page, staged, codes)
     return page
 
 
-def _sparse_page(team: Team, matrix: Sparse, columns: SparseColumns, cuts: Cuts) -> SparsePage:
+def _sparse_page(
+    pool: ThreadPool, matrix: Sparse, columns: SparseColumns, cuts: Cuts
+) -> SparsePage:
     entries = len(matrix.values)
     slots = np.empty(entries, np.uint32)
     codes = np.empty(entries, _code_type(np.diff(cuts.starts) - 2))
     page = SparsePage(cuts, matrix.starts, slots, columns.starts, columns.rows, codes)
-    tasks = tasks_for(team, entries)
-    _bin_columns(team, tasks, tasks, columns, page, *_blocks(team))
-    _find_slots(team, tasks, tasks, matrix, page)
+    tasks = tasks_for(pool, entries)
+    _bin_columns(pool, tasks, tasks, columns, page, *_blocks(pool))
+    _find_slots(pool, tasks, tasks, matrix, page)
     return page
 
 
-def make_page(team: Team, matrix: Matrix, columns: Columns, cuts: Cuts) -> Page:
+def make_page(pool: ThreadPool, matrix: Matrix, columns: Columns, cuts: Cuts) -> Page:
     if isinstance(matrix, Dense):
-        return _dense_page(team, matrix, cuts)
+        return _dense_page(pool, matrix, cuts)
     assert isinstance(columns, SparseColumns)
-    return _sparse_page(team, matrix, columns, cuts)
+    return _sparse_page(pool, matrix, columns, cuts)

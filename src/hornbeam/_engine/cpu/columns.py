@@ -11,10 +11,10 @@ from hornbeam._engine.data.layouts import (
     starts_from,
 )
 from hornbeam._engine.maths.ordering import make_entry
+from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, subroutine
-from hornbeam._engine.runtime.pacing import stretches
-from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
 
 _SHORT = 48  # Below this, insertion beats the radix sort's fixed costs.
 SORT_COUNTERS = 4 * 256
@@ -99,12 +99,12 @@ def merge_surveys(one: Survey, other: Survey) -> Survey:
     return one[0] + other[0], np.maximum(one[1], other[1])
 
 
-def survey(team: Team, columns: Columns) -> Survey:
+def survey(pool: ThreadPool, columns: Columns) -> Survey:
     if isinstance(columns, Dense):
         rows, width = columns.values.shape
-        counts = np.zeros((tasks_for(team, rows), width), np.int64)
+        counts = np.zeros((tasks_for(pool, rows), width), np.int64)
         highest: F32 = np.full(counts.shape, -np.inf, np.float32)
-        _survey_rows(team, len(counts), columns.values, counts, highest)
+        _survey_rows(pool, len(counts), columns.values, counts, highest)
         return counts.sum(axis=0), highest.max(axis=0)
     counts = np.diff(columns.starts)
     highest = np.full(len(counts), -np.inf, np.float32)
@@ -164,12 +164,12 @@ def _sort_column(
     sort_entries(entries, spare[worker], counters[worker])
 
 
-def sort_columns(team: Team, columns: Columns) -> SortedColumns:
-    counts, _ = survey(team, columns)
+def sort_columns(pool: ThreadPool, columns: Columns) -> SortedColumns:
+    counts, _ = survey(pool, columns)
     starts = starts_from(counts)
     out = SortedColumns(starts, np.empty(starts[-1], np.int64))
-    spare = np.empty((size(team), counts.max()), np.int64)
-    counters = np.empty((size(team), SORT_COUNTERS), np.int64)
-    for own in stretches(len(counts), size(team)):
-        _sort_column(team, own.stop - own.start, own.start, columns, out, spare, counters)
+    spare = np.empty((size(pool), counts.max()), np.int64)
+    counters = np.empty((size(pool), SORT_COUNTERS), np.int64)
+    for own in interruptible_ranges(len(counts), size(pool)):
+        _sort_column(pool, own.stop - own.start, own.start, columns, out, spare, counters)
     return out

@@ -40,10 +40,10 @@ from hornbeam._engine.maths.quantiles import (
     sample_rate,
 )
 from hornbeam._engine.runtime.cluster import ALONE
+from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
-from hornbeam._engine.runtime.pacing import stretches
-from hornbeam._engine.runtime.team import Team, parallel, size, span, tasks_for
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
 
 _LOOKAHEAD = 32
 
@@ -106,15 +106,15 @@ def _mark_drawn(
         drawn[unsigned(row)] = is_in_sample(row, rate, request)
 
 
-def make_shortlist(team: Team, columns: Columns, request: CutRequest) -> Shortlist:
+def make_shortlist(pool: ThreadPool, columns: Columns, request: CutRequest) -> Shortlist:
     """It serves the dense columns that are mostly present, and spares each a hash of every row."""
     rows = len(request.weights)
     counts = request.counts[request.counts > max(request.rows // 2, request.sample_size)]
     if not isinstance(columns, Dense) or not len(counts):
         return Shortlist(0.0, np.empty(0, np.int64))
     rate, drawn = request.sample_size / int(counts.min()), np.empty(rows, np.bool_)
-    tasks = tasks_for(team, rows)
-    _mark_drawn(team, tasks, tasks, rate, request, drawn)
+    tasks = tasks_for(pool, rows)
+    _mark_drawn(pool, tasks, tasks, rate, request, drawn)
     return Shortlist(rate, np.flatnonzero(drawn))
 
 
@@ -232,10 +232,10 @@ def _cut_feature(
     write_edges(feature, entries, spare, count, is_few, request, out)
 
 
-def make_scratch(team: Team, request: CutRequest, longest: int) -> Scratch:
+def make_scratch(pool: ThreadPool, request: CutRequest, longest: int) -> Scratch:
     """Memory that a sample does not reach is never touched, and so costs nothing."""
-    room = (size(team), longest + 4 * int(request.most_bins.max(initial=0)) + 4)
-    counters = np.empty((size(team), SORT_COUNTERS), np.int64)
+    room = (size(pool), longest + 4 * int(request.most_bins.max(initial=0)) + 4)
+    counters = np.empty((size(pool), SORT_COUNTERS), np.int64)
     return Scratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
 
 
@@ -250,14 +250,16 @@ def cuts_from(draft: Draft, categorical: Mask, do_all_rows_count: bool) -> Cuts:
     return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
 
 
-def find_cuts(team: Team, columns: Columns, weights: F32, max_bin: int, categorical: Mask) -> Cuts:
-    total_weight = float(Reducer(team, ALONE).totals(weights[None])[0])
-    request = request_cuts(*survey(team, columns), weights, total_weight, max_bin, categorical)
-    scratch = make_scratch(team, request, int(request.counts.max(initial=0)))
-    draft, shortlist = make_draft(request), make_shortlist(team, columns, request)
-    for own in stretches(len(categorical), 4 * size(team)):
+def find_cuts(
+    pool: ThreadPool, columns: Columns, weights: F32, max_bin: int, categorical: Mask
+) -> Cuts:
+    total_weight = float(Reducer(pool, ALONE).totals(weights[None])[0])
+    request = request_cuts(*survey(pool, columns), weights, total_weight, max_bin, categorical)
+    scratch = make_scratch(pool, request, int(request.counts.max(initial=0)))
+    draft, shortlist = make_draft(request), make_shortlist(pool, columns, request)
+    for own in interruptible_ranges(len(categorical), 4 * size(pool)):
         tasks = own.stop - own.start
-        _cut_feature(team, tasks, own.start, columns, request, shortlist, scratch, draft)
+        _cut_feature(pool, tasks, own.start, columns, request, shortlist, scratch, draft)
     return cuts_from(draft, categorical, bool(weights.all()))
 
 

@@ -9,8 +9,8 @@ from hornbeam._engine.arrays import F32, F64, I32, I64, Array, on_host
 from hornbeam._engine.cpu import gradients, shap
 from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.columns import sort_columns
-from hornbeam._engine.cpu.plan import Plan
-from hornbeam._engine.cpu.predict import Sink, Walker
+from hornbeam._engine.cpu.flat_forest import FlatForest
+from hornbeam._engine.cpu.predict import ForestPredictor, OutputKind
 from hornbeam._engine.cpu.reduce import Reducer
 from hornbeam._engine.cpu.rows import BinnedRows, SortedRows
 from hornbeam._engine.cpu.sketch import cuts_of
@@ -19,7 +19,7 @@ from hornbeam._engine.data.layouts import Cuts, Dense, Matrix, Page, Sparse
 from hornbeam._engine.data.nodes import Capacity
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.data.reshaping import columns_of, values_of
-from hornbeam._engine.data.soundness import require_codes
+from hornbeam._engine.data.value_checks import require_codes
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.fixed_point import Spread
 from hornbeam._engine.maths.links import Link
@@ -28,7 +28,7 @@ from hornbeam._engine.maths.row_errors import RowMetric
 from hornbeam._engine.maths.survival import Noise
 from hornbeam._engine.params import DEFAULT_MAX_BIN
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
-from hornbeam._engine.runtime.team import Team, tasks_for
+from hornbeam._engine.runtime.parallel import ThreadPool, tasks_for
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Array)
@@ -40,12 +40,12 @@ _ROWS_PER_TASK = 4096  # For passes with an exponential or a logarithm in each r
 class Device:
     """Whatever it sums, it sums over all of the cluster's workers."""
 
-    team: Team
+    pool: ThreadPool
     cluster: Cluster = ALONE
 
-    def _launch(self, items: int) -> tuple[Team, int, int]:
-        tasks = tasks_for(self.team, items, _ROWS_PER_TASK)
-        return self.team, tasks, tasks
+    def _launch(self, items: int) -> tuple[ThreadPool, int, int]:
+        tasks = tasks_for(self.pool, items, _ROWS_PER_TASK)
+        return self.pool, tasks, tasks
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
         return np.empty(shape, dtype)
@@ -62,7 +62,7 @@ class Device:
         return on_host(given)
 
     def _reducer(self, planes: Array) -> Reducer:
-        return Reducer(self.team, self.cluster)
+        return Reducer(self.pool, self.cluster)
 
     def measure(self, planes: Array) -> list[Spread]:
         return self._reducer(planes).measure(planes)
@@ -154,24 +154,24 @@ class Device:
         columns = dataset.derived("columns", lambda: columns_of(matrix))
         dataset.derived("codes", lambda: require_codes(dataset, columns))
         like = reference or dataset.categorical
-        cuts = cuts_of(self.team, self.cluster, columns, weights, max_bin, like)
-        return make_page(self.team, matrix, columns, cuts)
+        cuts = cuts_of(self.pool, self.cluster, columns, weights, max_bin, like)
+        return make_page(self.pool, matrix, columns, cuts)
 
     def binned_rows(self, page: Page, capacity: Capacity) -> BinnedRows:
-        return BinnedRows(self.team, on_host(page), self.cluster.first_row, capacity)
+        return BinnedRows(self.pool, on_host(page), self.cluster.first_row, capacity)
 
     def features_of(self, dataset: Dataset) -> Matrix | Page | Pages:
         """Here, unless they are on disk."""
         return values_of(dataset.features) if dataset.has_values else on_host(dataset.features)
 
-    def walk(self, walker: Walker, source: Matrix | Page, sink: Sink) -> None:
-        walker.walk(self.team, source, sink)
+    def walk(self, walker: ForestPredictor, source: Matrix | Page, sink: OutputKind) -> None:
+        walker.walk(self.pool, source, sink)
 
-    def explain(self, source: Matrix, plan: Plan, shares: F64, out: F32, pairs: F32) -> None:
-        shap.explain(self.team, source, plan, shares, out, pairs)
+    def explain(self, source: Matrix, plan: FlatForest, shares: F64, out: F32, pairs: F32) -> None:
+        shap.explain(self.pool, source, plan, shares, out, pairs)
 
     def sorted_rows(self, dataset: Dataset) -> SortedRows:
         self.cluster.refuse("tree_method='exact'")
         matrix = dataset.require_values("tree_method='exact'")
-        columns = dataset.derived("sorted", lambda: sort_columns(self.team, columns_of(matrix)))
-        return SortedRows(self.team, columns, dataset.rows)
+        columns = dataset.derived("sorted", lambda: sort_columns(self.pool, columns_of(matrix)))
+        return SortedRows(self.pool, columns, dataset.rows)

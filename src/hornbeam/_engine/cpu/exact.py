@@ -26,7 +26,7 @@ from hornbeam._engine.maths.ordering import (
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
-from hornbeam._engine.runtime.team import parallel, span
+from hornbeam._engine.runtime.parallel import parallel, span
 
 GRAD, HESS, NODE, STATE_WIDTH = range(4)
 SPARE_SCANS = 64  # A page between two workers' scans, or each would prefetch the other's lines.

@@ -12,7 +12,7 @@ from hornbeam._engine.maths.links import Link, apply_link
 from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives
 from hornbeam._engine.maths.row_errors import RowMetric, row_error
 from hornbeam._engine.maths.survival import Noise, aft_terms
-from hornbeam._engine.runtime.team import parallel, span
+from hornbeam._engine.runtime.parallel import parallel, span
 
 
 @parallel

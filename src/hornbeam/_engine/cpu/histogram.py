@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Array
-from hornbeam._engine.cpu.fixed import Fixed, of_output, rows_per_table
+from hornbeam._engine.cpu.local_histograms import (
+    BLOCK_ROWS,
+    Tiles,
+    add_block,
+    make_tiles,
+    move_table,
+    use_features,
+)
 from hornbeam._engine.cpu.partition import (
     LOOKAHEAD,
     SAMPLED,
@@ -18,19 +25,12 @@ from hornbeam._engine.cpu.partition import (
     run_of,
     split_rows,
 )
-from hornbeam._engine.cpu.tables import (
-    BLOCK_ROWS,
-    Tiles,
-    add_block,
-    make_tiles,
-    move_table,
-    use_features,
-)
+from hornbeam._engine.cpu.quantised_gradients import Fixed, of_output, rows_per_table
 from hornbeam._engine.data.layouts import DensePage, Page, shape_of
 from hornbeam._engine.data.nodes import Nodes
 from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause
 from hornbeam._engine.runtime.jit import inline, kernel
-from hornbeam._engine.runtime.team import Team, parallel_step, size, span
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel_step, size, span
 
 _LEAST_UPDATES_PER_CELL = 8  # A job must do enough to be worth emptying its table.
 _JOBS_PER_WORKER = 4
@@ -51,8 +51,8 @@ class Workspace(NamedTuple):
     locks: I64
 
 
-def make_workspace(team: Team, page: Page, outputs: int, most_nodes: int) -> Workspace:
-    (rows, width), workers = shape_of(page), size(team)
+def make_workspace(pool: ThreadPool, page: Page, outputs: int, most_nodes: int) -> Workspace:
+    (rows, width), workers = shape_of(page), size(pool)
     tiles, count, cells = make_tiles(page, workers)
     values_per_row = width if isinstance(page, DensePage) else 1 + len(page.slots) / max(1, rows)
     jobs = np.empty(outputs * count * (most_nodes + _JOBS_PER_WORKER * workers), _JOB)
@@ -170,7 +170,7 @@ def _plan_jobs(
 def partition_and_accumulate(
     first: int,
     stop: int,
-    team: Team,
+    pool: ThreadPool,
     page: Page,
     lists: RowLists,
     nodes: Nodes,
@@ -180,6 +180,6 @@ def partition_and_accumulate(
     histograms: I64,
 ) -> None:
     if first:
-        split_rows(team, page, lists, nodes, first, stop)
+        split_rows(pool, page, lists, nodes, first, stop)
     jobs = _plan_jobs(lists, nodes.info, first, stop, features, histograms.shape[1], work)
-    _run_jobs(team, jobs, fixed, lists, nodes.info, work, histograms)
+    _run_jobs(pool, jobs, fixed, lists, nodes.info, work, histograms)

@@ -12,7 +12,7 @@ from hornbeam._engine.arrays import F32, F64, I64
 from hornbeam._engine.data.layouts import Dense, Matrix, Sparse, SparseColumns
 from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import case, generic, kernel, subroutine
-from hornbeam._engine.runtime.team import parallel, span
+from hornbeam._engine.runtime.parallel import parallel, span
 
 
 class Descent(NamedTuple):

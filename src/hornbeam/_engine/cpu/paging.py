@@ -7,15 +7,15 @@ from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.columns import Survey, merge_surveys, survey
 from hornbeam._engine.cpu.sketch import cuts_over
 from hornbeam._engine.data.categories import Levels
-from hornbeam._engine.data.census import Census, add_censuses, take_census
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.deriving import changed_levels, with_levels
 from hornbeam._engine.data.layouts import Columns, Cuts, Dense, Matrix, Page, shape_of
 from hornbeam._engine.data.pages import Cache, Pages, runs_of
 from hornbeam._engine.data.reshaping import columns_of, join_rows, row_range, values_of
+from hornbeam._engine.data.value_counts import ValueCounts, add_censuses, take_census
 from hornbeam._engine.params import DEFAULT_MAX_BIN
 from hornbeam._engine.runtime.cluster import ALONE
-from hornbeam._engine.runtime.team import Team
+from hornbeam._engine.runtime.parallel import ThreadPool
 
 LEAST_PAGE_BYTES = 2**25
 """Smaller pages spend their time on their histograms, and larger ones take memory for nothing."""
@@ -48,7 +48,7 @@ def _in_pages(matrices: Iterable[Matrix], least: int) -> Iterator[Matrix]:
 
 
 def on_disk(
-    team: Team,
+    pool: ThreadPool,
     dataset: Dataset,
     read: Callable[[], Iterable[Matrix]],
     surveyed: Survey,
@@ -56,7 +56,7 @@ def on_disk(
     cache: Cache,
 ) -> Dataset:
     """The dataset with pages for its features. `read` passes over their values, once or twice."""
-    censuses: list[Census] = []
+    censuses: list[ValueCounts] = []
 
     def parts() -> Iterator[tuple[slice, Columns]]:
         start = 0
@@ -65,17 +65,17 @@ def on_disk(
 
     def pages() -> Iterator[Page]:
         for matrix in _in_pages(read(), cache.least_page_bytes):
-            censuses.append(take_census(team, matrix))
-            yield make_page(team, matrix, columns_of(matrix), cuts)
+            censuses.append(take_census(pool, matrix))
+            yield make_page(pool, matrix, columns_of(matrix), cuts)
 
     like, max_bin = reference or dataset.categorical, dataset.max_bin or DEFAULT_MAX_BIN
-    cuts = cuts_over(team, ALONE, parts, surveyed, dataset.weights, max_bin, like)
+    cuts = cuts_over(pool, ALONE, parts, surveyed, dataset.weights, max_bin, like)
     written = Pages(cuts, pages(), cache)
     return dataset.with_features(written, functools.reduce(add_censuses, censuses))
 
 
 def with_levels_on_disk(
-    team: Team, dataset: Dataset, wanted: Levels
+    pool: ThreadPool, dataset: Dataset, wanted: Levels
 ) -> tuple[Dataset, dict[int, list[object]]]:
     """`with_levels` for pages, which it bins anew into a second cache."""
     pages, lost = dataset.features, dict[int, dict[object, None]]()
@@ -90,7 +90,7 @@ def with_levels_on_disk(
                 lost.setdefault(feature, {}).update(dict.fromkeys(levels))
             yield values_of(recoded.features)
 
-    surveyed = functools.reduce(merge_surveys, (survey(team, columns_of(each)) for each in read()))
-    recoded = on_disk(team, dataset, read, surveyed, pages.cuts, pages.cache)
+    surveyed = functools.reduce(merge_surveys, (survey(pool, columns_of(each)) for each in read()))
+    recoded = on_disk(pool, dataset, read, surveyed, pages.cuts, pages.cache)
     recoded.levels = dataset.levels | changed_levels(dataset, wanted)
     return recoded, {feature: list(levels) for feature, levels in lost.items()}

@@ -8,7 +8,7 @@ the rows sampled for this tree, then the others, which only need to find their l
 from typing import Any, NamedTuple
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
-from hornbeam._engine.cpu.fixed import round_gradients
+from hornbeam._engine.cpu.quantised_gradients import round_gradients
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
 from hornbeam._engine.data.nodes import Nodes, Sample
 from hornbeam._engine.maths.fixed_point import to_fixed
@@ -17,7 +17,7 @@ from hornbeam._engine.maths.parts import has_bit
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
-from hornbeam._engine.runtime.team import Team, parallel, parallel_step, span
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, parallel_step, span
 
 SAMPLED, UNSAMPLED = range(2)
 LOOKAHEAD = 24  # `order` has this many spare entries, so that loops can prefetch past their end.
@@ -205,13 +205,13 @@ def _split_segments(
 
 @inline
 def split_rows(
-    team: Team, page: Page, lists: RowLists, nodes: Nodes, first: int, stop: int
+    pool: ThreadPool, page: Page, lists: RowLists, nodes: Nodes, first: int, stop: int
 ) -> None:
     rows = 0
     for left in range(first, stop, 2):
         rows += count_rows(lists, nodes.info[left]["parent"], SAMPLED)
     tasks = min(lists.bounds.shape[1], 1 + rows // _ROWS_PER_TASK)
-    _split_segments(team, tasks, tasks, page, lists, nodes, first, stop)
+    _split_segments(pool, tasks, tasks, page, lists, nodes, first, stop)
 
 
 @parallel

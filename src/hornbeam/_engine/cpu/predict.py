@@ -11,14 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I8, I32, I64, U8, U32, Array
-from hornbeam._engine.cpu.plan import Plan, is_in_set
-from hornbeam._engine.cpu.staging import BLOCK, stage
-from hornbeam._engine.cpu.sweep import NO_SWEEP, Sweep, find_tags, make_strips, make_sweep
+from hornbeam._engine.cpu.flat_forest import FlatForest, is_in_set
+from hornbeam._engine.cpu.row_blocks import BLOCK, stage
+from hornbeam._engine.cpu.simd_traversal import (
+    NO_SWEEP,
+    SimdTraversal,
+    find_tags,
+    make_strips,
+    make_sweep,
+)
 from hornbeam._engine.data.layouts import Matrix, Page
+from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
-from hornbeam._engine.runtime.pacing import stretches
-from hornbeam._engine.runtime.team import Team, parallel, size, span
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
 
 FEW_ROWS = 24  # A sweep costs as much for a few rows as for a block.
 _STEPS_PER_TASK, _STEPS_PER_STRETCH = 20_000, 4_000_000  # A step is one row in one tree.
@@ -46,16 +52,16 @@ class Steps(NamedTuple):
     means: F64
 
 
-Sink = Margins | Leaves | Steps
+OutputKind = Margins | Leaves | Steps
 
 
 @generic
-def collect(sink: Sink, plan: Plan, tree: int, first: int, places: U32) -> None:
+def collect(sink: OutputKind, plan: FlatForest, tree: int, first: int, places: U32) -> None:
     raise NotImplementedError
 
 
 @case(collect, Margins)
-def _add_values(sink: Margins, plan: Plan, tree: int, first: int, places: U32) -> None:
+def _add_values(sink: Margins, plan: FlatForest, tree: int, first: int, places: U32) -> None:
     margins = sink.out[first : first + len(places)]
     for lane in range(plan.leaves.shape[1]):
         output = unsigned(plan.outputs[tree] + lane)
@@ -64,13 +70,13 @@ def _add_values(sink: Margins, plan: Plan, tree: int, first: int, places: U32) -
 
 
 @case(collect, Leaves)
-def _note_leaves(sink: Leaves, plan: Plan, tree: int, first: int, places: U32) -> None:
+def _note_leaves(sink: Leaves, plan: FlatForest, tree: int, first: int, places: U32) -> None:
     for row in range(len(places)):
         sink.out[first + row, tree] = places[row] - plan.roots[tree]
 
 
 @case(collect, Steps)
-def _credit_steps(sink: Steps, plan: Plan, tree: int, first: int, places: U32) -> None:
+def _credit_steps(sink: Steps, plan: FlatForest, tree: int, first: int, places: U32) -> None:
     for row in range(len(places)):
         node = signed(places[row])
         while node != plan.roots[tree]:
@@ -83,7 +89,9 @@ def _credit_steps(sink: Steps, plan: Plan, tree: int, first: int, places: U32) -
 
 
 @generic
-def _collect_exits(sink: Sink, plan: Plan, values: F32, tree: int, first: int, tags: U8) -> bool:
+def _collect_exits(
+    sink: OutputKind, plan: FlatForest, values: F32, tree: int, first: int, tags: U8
+) -> bool:
     """A short cut for a tree that is swept to its leaves. Says whether the sink has one."""
     raise NotImplementedError
 
@@ -92,7 +100,9 @@ case(_collect_exits, Leaves, Steps)(lambda sink, plan, values, tree, first, tags
 
 
 @case(_collect_exits, Margins)
-def _add_exits(sink: Margins, plan: Plan, values: F32, tree: int, first: int, tags: U8) -> bool:
+def _add_exits(
+    sink: Margins, plan: FlatForest, values: F32, tree: int, first: int, tags: U8
+) -> bool:
     if plan.leaves.shape[1] > 1:
         return False
     margins = sink.out[first : first + len(tags), plan.outputs[tree]]
@@ -102,7 +112,7 @@ def _add_exits(sink: Margins, plan: Plan, values: F32, tree: int, first: int, ta
 
 
 @inline
-def _walk(plan: Plan, tree: int, levels: int, block: F32, places: U32) -> None:
+def _walk(plan: FlatForest, tree: int, levels: int, block: F32, places: U32) -> None:
     has_sets = plan.sets.in_tree[tree]
     for _ in range(levels):
         for row in range(len(places)):
@@ -130,10 +140,10 @@ def _walk_blocks(
     tasks: int,
     blocks: tuple[int, int],
     source: Matrix | Page,
-    plan: Plan,
-    sweep: Sweep,
+    plan: FlatForest,
+    sweep: SimdTraversal,
     scratch: _Scratch,
-    sink: Sink,
+    sink: OutputKind,
 ) -> None:
     block, strips, rows = scratch.blocks[worker], scratch.strips[worker], len(sink.out)
     start, stop = span(task, tasks, blocks[1] - blocks[0])
@@ -161,9 +171,9 @@ def _walk_blocks(
             collect(sink, plan, tree, first, places)
 
 
-def blocks_for(team: Team, plan: Plan) -> F32:
+def blocks_for(pool: ThreadPool, plan: FlatForest) -> F32:
     """A block for each worker. A leaf reads the first column, even in a model that has none."""
-    return _aligned((size(team), (len(plan.inputs.features) + 1) * BLOCK), np.float32)
+    return _aligned((size(pool), (len(plan.inputs.features) + 1) * BLOCK), np.float32)
 
 
 def _aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
@@ -174,29 +184,31 @@ def _aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
     return spare[first : first + count].reshape(shape)
 
 
-class Walker:
+class ForestPredictor:
     """Takes rows through a plan. It prepares a sweep once it has seen enough rows to repay one."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: FlatForest) -> None:
         self.plan, self._sweep, self._rows_seen = plan, NO_SWEEP, 0
 
-    def walk(self, team: Team, source: Matrix | Page, sink: Sink) -> None:
-        plan, rows, workers = self.plan, len(sink.out), size(team)
+    def walk(self, pool: ThreadPool, source: Matrix | Page, sink: OutputKind) -> None:
+        plan, rows, workers = self.plan, len(sink.out), size(pool)
         self._rows_seen += rows * (rows > FEW_ROWS)
         repays = (self._rows_seen - _SWEEP_ROWS) * len(plan.roots) > _SWEEP_STEPS
         if repays and self._sweep is NO_SWEEP:
             self._sweep = make_sweep(plan)
         sweep = self._sweep
         scratch = _Scratch(
-            blocks_for(team, plan),
+            blocks_for(pool, plan),
             np.empty((workers, 2 * BLOCK), np.uint32),
             _aligned((workers, len(sweep.numeric) + len(sweep.categorical), BLOCK), np.int8),
             np.empty((workers, 2 * BLOCK), np.uint8),
         )
         steps = BLOCK * (1 + len(plan.roots))
-        for own in stretches(-(-rows // BLOCK), workers * (1 + _STEPS_PER_STRETCH // steps)):
+        for own in interruptible_ranges(
+            -(-rows // BLOCK), workers * (1 + _STEPS_PER_STRETCH // steps)
+        ):
             count = own.stop - own.start
             tasks = max(1, min(count * steps // _STEPS_PER_TASK, count, 32 * workers))
             _walk_blocks(
-                team, tasks, tasks, (own.start, own.stop), source, plan, sweep, scratch, sink
+                pool, tasks, tasks, (own.start, own.stop), source, plan, sweep, scratch, sink
             )

@@ -15,7 +15,7 @@ from hornbeam._engine.maths.ordering import entry_row, make_entry
 from hornbeam._engine.maths.random import uniform
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, subroutine
-from hornbeam._engine.runtime.team import Team, parallel, size, span
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
 
 PAIRWISE, NDCG, MAP = range(3)
 GRAD, HESS, WON, LOST, _RANK, _HITS, _PRECISIONS, COLUMNS = range(8)
@@ -61,17 +61,17 @@ def _sort_groups(
             order[start + index] = entry_row(entries[index])
 
 
-def _tasks(team: Team, starts: I64) -> int:
-    return max(1, min(len(starts) - 1, int(starts[-1]) // 512, 16 * size(team)))
+def _tasks(pool: ThreadPool, starts: I64) -> int:
+    return max(1, min(len(starts) - 1, int(starts[-1]) // 512, 16 * size(pool)))
 
 
-def sort_groups(team: Team, starts: I64, scores: F32) -> I32:
+def sort_groups(pool: ThreadPool, starts: I64, scores: F32) -> I32:
     """Each group's rows from the highest score down. Ties keep their order."""
     scratch = np.empty(
-        (size(team), 3, max(SORT_COUNTERS, np.diff(starts).max(initial=0))), np.int64
+        (size(pool), 3, max(SORT_COUNTERS, np.diff(starts).max(initial=0))), np.int64
     )
-    order, tasks = np.empty(len(scores), np.int32), _tasks(team, starts)
-    _sort_groups(team, tasks, tasks, starts, scores, scratch, order)
+    order, tasks = np.empty(len(scores), np.int32), _tasks(pool, starts)
+    _sort_groups(pool, tasks, tasks, starts, scores, scratch, order)
     return order
 
 
@@ -199,11 +199,11 @@ def _add_groups(
                 rows[row, HESS] *= factor * queries.weights[index]
 
 
-def pair_sums(team: Team, pairing: Pairing, queries: Queries, margins: F32, bias: F32) -> F64:
+def pair_sums(pool: ThreadPool, pairing: Pairing, queries: Queries, margins: F32, bias: F32) -> F64:
     """For each row: GRAD, HESS, and the loss of the pairs that it should have WON and LOST."""
-    rows, tasks = np.zeros((len(margins), COLUMNS)), _tasks(team, queries.starts)
-    order = sort_groups(team, queries.starts, margins)
-    _add_groups(team, tasks, tasks, pairing, queries, order, margins, bias, rows)
+    rows, tasks = np.zeros((len(margins), COLUMNS)), _tasks(pool, queries.starts)
+    order = sort_groups(pool, queries.starts, margins)
+    _add_groups(pool, tasks, tasks, pairing, queries, order, margins, bias, rows)
     return rows
 
 
@@ -219,8 +219,8 @@ def _count_ordered(task: int, worker: int, tasks: int, starts: I64, scores: F32,
         out[group] = halves
 
 
-def ordered_pairs(team: Team, starts: I64, scores: F32) -> F64:
+def ordered_pairs(pool: ThreadPool, starts: I64, scores: F32) -> F64:
     """In each group, the pairs whose earlier row scores higher. A tie counts half."""
-    halves, tasks = np.empty(len(starts) - 1, np.int64), _tasks(team, starts)
-    _count_ordered(team, tasks, tasks, starts, scores, halves)
+    halves, tasks = np.empty(len(starts) - 1, np.int64), _tasks(pool, starts)
+    _count_ordered(pool, tasks, tasks, starts, scores, halves)
     return halves / 2

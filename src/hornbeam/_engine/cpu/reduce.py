@@ -12,7 +12,7 @@ from hornbeam._engine.arrays import F32, F64, I32, I64, Array
 from hornbeam._engine.maths.fixed_point import FAINT, Spread, rough_scales, spreads_of, to_fixed
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.intrinsics import atomic_add, atomic_max, bits_of_float64
-from hornbeam._engine.runtime.team import Team, parallel, span, tasks_for
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, span, tasks_for
 
 
 @parallel
@@ -65,12 +65,12 @@ def _add_by_group(task: int, worker: int, planes: F32, scales: F64, groups: I32,
 class Reducer:
     """Its private methods pass over this worker's rows, and the others combine all workers'."""
 
-    team: Team
+    pool: ThreadPool
     cluster: Cluster
 
     def _pass(self, launch: Callable[..., None], out: I64, planes: Array, *settings: F64) -> I64:
-        tasks = tasks_for(self.team, planes.shape[1])
-        launch(self.team, tasks, tasks, planes, *settings, out)
+        tasks = tasks_for(self.pool, planes.shape[1])
+        launch(self.pool, tasks, tasks, planes, *settings, out)
         return out
 
     def _largest(self, planes: Array) -> I64:
@@ -97,8 +97,8 @@ class Reducer:
 
     def sums_by_group(self, planes: F32, scales: F64, groups: I32, count: int) -> I64:
         """Each plane's fixed-point sum over the rows of each group: (count, planes)."""
-        partial = np.zeros((tasks_for(self.team, len(groups)), count, len(planes)), np.int64)
-        _add_by_group(self.team, len(partial), planes, scales, groups, partial)
+        partial = np.zeros((tasks_for(self.pool, len(groups)), count, len(planes)), np.int64)
+        _add_by_group(self.pool, len(partial), planes, scales, groups, partial)
         sums: I64 = partial.sum(axis=0)
         self.cluster.sum(sums)
         return sums

@@ -36,7 +36,7 @@ class Lists(NamedTuple):
         return dataset.derived("lists", compute)
 
     def ranked(self, device: Device, scores: F32) -> I32:
-        return sort_groups(device.team, self.starts, np.ascontiguousarray(scores))
+        return sort_groups(device.pool, self.starts, np.ascontiguousarray(scores))
 
     def sums(self, values: Array) -> F64:
         """By group, each in the order of its rows."""

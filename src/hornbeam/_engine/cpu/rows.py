@@ -7,15 +7,15 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask
 from hornbeam._engine.cpu import exact, histogram, partition, split
-from hornbeam._engine.cpu.fixed import Fixed, Packed, Wide
+from hornbeam._engine.cpu.numeric_splits import CANDIDATE
 from hornbeam._engine.cpu.partition import LOOKAHEAD, RowLists
-from hornbeam._engine.cpu.thresholds import CANDIDATE
+from hornbeam._engine.cpu.quantised_gradients import Fixed, Packed, Wide
 from hornbeam._engine.data.layouts import Page, SortedColumns, shape_of
 from hornbeam._engine.data.nodes import Batch, Capacity, Nodes, Precision, Sample
 from hornbeam._engine.maths.gain import Rules
 from hornbeam._engine.runtime.calls import Caller
-from hornbeam._engine.runtime.team import Team, size, tasks_for
-from hornbeam._engine.runtime.threads import SOLO
+from hornbeam._engine.runtime.parallel import ThreadPool, size, tasks_for
+from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 _SEGMENT_ROWS = 32_768  # A feature's codes for so many rows fit the first-level cache.
 _LEAST_SEGMENT_ROWS = 2048
@@ -26,28 +26,28 @@ _MOST_BOUNDS = 2**22  # Nodes times segments, so that very large trees get fewer
 class BinnedRows:
     """One page in memory. Sums that it returns cover this worker's rows alone."""
 
-    def __init__(self, team: Team, page: Page, first_row: int, capacity: Capacity) -> None:
+    def __init__(self, pool: ThreadPool, page: Page, first_row: int, capacity: Capacity) -> None:
         outputs, leaves, batch_nodes = capacity
         rows, width = shape_of(page)
-        team = SOLO if rows * width <= _MOST_SOLO_VALUES else team
-        self._team, self._page, self._first_row = team, page, first_row
+        pool = SINGLE_THREAD if rows * width <= _MOST_SOLO_VALUES else pool
+        self._team, self._page, self._first_row = pool, page, first_row
         segments = max(
-            tasks_for(team, rows, _LEAST_SEGMENT_ROWS) if size(team) > 1 else 1,
+            tasks_for(pool, rows, _LEAST_SEGMENT_ROWS) if size(pool) > 1 else 1,
             min(rows // _SEGMENT_ROWS, _MOST_BOUNDS // leaves),
         )
-        if segments > size(team):
-            segments += -segments % size(team)
+        if segments > size(pool):
+            segments += -segments % size(pool)
         self._lists = RowLists(
             order=np.zeros(rows + LOOKAHEAD, np.uint32),
             bounds=np.empty((1, segments, 2, 2), np.uint32),
-            spare=np.empty((size(team), rows // segments + LOOKAHEAD), np.uint32),
+            spare=np.empty((size(pool), rows // segments + LOOKAHEAD), np.uint32),
         )
         self._segments = segments
         # Only the one in use is ever touched, so the other takes no memory.
         self._wide = Wide(np.empty((outputs, 2 * rows), np.int64))
         self._packed = Packed(np.empty((outputs, 2 * rows), np.int16))
         self._fixed: Fixed = self._wide
-        self._work = histogram.make_workspace(team, page, outputs, batch_nodes)
+        self._work = histogram.make_workspace(pool, page, outputs, batch_nodes)
         self._capacity = capacity
         self._search: split.Search | None = None
         self._call = Caller()
@@ -106,10 +106,10 @@ class BinnedRows:
 class SortedRows:
     """Sorted columns, for the exact method."""
 
-    def __init__(self, team: Team, columns: SortedColumns, rows: int) -> None:
-        self._team, self._columns = team, columns
+    def __init__(self, pool: ThreadPool, columns: SortedColumns, rows: int) -> None:
+        self._team, self._columns = pool, columns
         self._states = np.empty((rows, exact.STATE_WIDTH), np.int64)
-        self._tasks = tasks_for(team, rows)
+        self._tasks = tasks_for(pool, rows)
 
     def start_tree(self, gradients: F32, scales: F64, sample: Sample) -> I64:
         """Put every row in the root, and return its sums."""
@@ -136,10 +136,10 @@ class SortedRows:
 
     def partition(self, nodes: Nodes, level: Batch) -> None:
         """Move rows down into a new level."""
-        team, info, states = self._team, nodes.info, self._states
+        pool, info, states = self._team, nodes.info, self._states
         used = np.unique(info["feature"][info["parent"][slice(*level)]])
-        exact.follow_defaults(team, self._tasks, self._tasks, states, info)
-        exact.follow_values(team, len(used), self._columns, used, states, info, level.first)
+        exact.follow_defaults(pool, self._tasks, self._tasks, states, info)
+        exact.follow_values(pool, len(used), self._columns, used, states, info, level.first)
 
     def add_to_margins(self, values: F32, margins: F32, output: int) -> None:
         """`values` has an entry for every node."""

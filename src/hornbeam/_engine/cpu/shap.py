@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I64, Array
-from hornbeam._engine.cpu.plan import Plan, is_in_set
+from hornbeam._engine.cpu.flat_forest import FlatForest, is_in_set
 from hornbeam._engine.cpu.predict import blocks_for
-from hornbeam._engine.cpu.staging import BLOCK, stage
+from hornbeam._engine.cpu.row_blocks import BLOCK, stage
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, subroutine
-from hornbeam._engine.runtime.team import Team, parallel, size, span
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
 _MOST_POINTS = 32  # Exact for up to 64 different features on a path, and very close beyond.
@@ -50,7 +50,7 @@ class _Path(NamedTuple):
     totals: F32  # Laid out like a staged block.
 
 
-def covers_of(plan: Plan, covers: F32) -> Covers:
+def covers_of(plan: FlatForest, covers: F32) -> Covers:
     children = plan.children.reshape(-1, 2).astype(np.int64)
     parents, shares = np.zeros(len(covers), np.int64), np.ones(len(covers))
     levels, level = [], plan.roots
@@ -67,7 +67,7 @@ def covers_of(plan: Plan, covers: F32) -> Covers:
     return Covers(parents, shares, means)
 
 
-def points_for(plan: Plan) -> F64:
+def points_for(plan: FlatForest) -> F64:
     """Three rows: each t, its weight, and 1 / (1 - t)."""
     distinct = min(int(plan.depths.max(initial=0)), len(np.unique(plan.inputs.features)))
     places, weights = np.polynomial.legendre.leggauss(
@@ -89,7 +89,9 @@ def edge_terms(points: F64, point: int, before: float, share: float) -> tuple[An
 
 
 @inline
-def _follow(plan: Plan, node: int, goes_right: bool, block: F32, earlier: F32, out: F32) -> None:
+def _follow(
+    plan: FlatForest, node: int, goes_right: bool, block: F32, earlier: F32, out: F32
+) -> None:
     """Keep the rows that passed the feature's earlier splits, and that go this way here."""
     start, threshold = signed(plan.offsets[node]), plan.thresholds[node]
     if plan.sets.starts[node] < plan.sets.starts[node + 1]:
@@ -104,7 +106,9 @@ def _follow(plan: Plan, node: int, goes_right: bool, block: F32, earlier: F32, o
 
 
 @inline
-def _descend(plan: Plan, shares: F64, points: F64, block: F32, path: _Path, depth: int) -> None:
+def _descend(
+    plan: FlatForest, shares: F64, points: F64, block: F32, path: _Path, depth: int
+) -> None:
     """Take the next edge below the node at `depth - 1`."""
     above, step = path.steps[depth - 1], path.steps[depth]
     node, side = above["node"], above["next_child"]
@@ -166,7 +170,14 @@ def _credit_pairs(path: _Path, depth: int, count: int, source: int, value: Any, 
 
 @subroutine
 def _explain_tree(
-    plan: Plan, tree: int, lane: int, shares: F64, points: F64, block: F32, path: _Path, pairs: Any
+    plan: FlatForest,
+    tree: int,
+    lane: int,
+    shares: F64,
+    points: F64,
+    block: F32,
+    path: _Path,
+    pairs: Any,
 ) -> None:
     root, count = path.steps[0], points.shape[1]
     root["node"], root["next_child"], root["share"] = plan.roots[tree], 0, 1.0
@@ -196,7 +207,7 @@ def _explain_blocks(
     worker: int,
     tasks: int,
     source: Matrix | Page,
-    plan: Plan,
+    plan: FlatForest,
     shares: F64,
     points: F64,
     blocks: F32,
@@ -226,14 +237,14 @@ def _explain_blocks(
 
 
 def explain(
-    team: Team, source: Matrix | Page, plan: Plan, shares: F64, out: F32, pairs: F32
+    pool: ThreadPool, source: Matrix | Page, plan: FlatForest, shares: F64, out: F32, pairs: F32
 ) -> None:
     """Add SHAP values to `out`, which is (rows, outputs, features + 1).
 
     Unless `pairs` has no rows, add interactions below the diagonal of each of its squares too.
     """
-    depth, workers = int(plan.depths.max(initial=0)), size(team)
-    points, blocks = points_for(plan), blocks_for(team, plan)
+    depth, workers = int(plan.depths.max(initial=0)), size(pool)
+    points, blocks = points_for(plan), blocks_for(pool, plan)
     paths = _Path(
         np.empty((workers, depth + 3), _STEP),
         np.empty((workers, depth + 2, BLOCK), np.float32),
@@ -241,4 +252,4 @@ def explain(
         np.empty_like(blocks),
     )
     tasks = max(1, min(len(out) // BLOCK, 8 * workers))
-    _explain_blocks(team, tasks, tasks, source, plan, shares, points, blocks, paths, out, pairs)
+    _explain_blocks(pool, tasks, tasks, source, plan, shares, points, blocks, paths, out, pairs)

@@ -21,7 +21,7 @@ from hornbeam._engine.maths import random
 from hornbeam._engine.maths.ordering import entry_row, entry_value, make_entry
 from hornbeam._engine.maths.quantiles import CutRequest, request_cuts, sample_rate
 from hornbeam._engine.runtime.cluster import Cluster
-from hornbeam._engine.runtime.team import Team, parallel
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel
 
 Parts = Callable[[], Iterable[tuple[slice, Columns]]]
 """Passes over this worker's rows, a run at a time."""
@@ -83,13 +83,13 @@ def _sketch_feature(
     out.sizes[feature] = listed + drawn
 
 
-def _sketch(team: Team, columns: Columns, request: CutRequest) -> Sketch:
+def _sketch(pool: ThreadPool, columns: Columns, request: CutRequest) -> Sketch:
     width, rows = len(request.counts), len(request.weights)
     lengths = np.full(width, rows) if isinstance(columns, Dense) else np.diff(columns.starts)
     out = _blank(lengths + np.minimum(lengths, request.most_bins + 1))
-    scratch = cuts.make_scratch(team, request, rows)
-    shortlist = cuts.make_shortlist(team, columns, request)
-    _sketch_feature(team, width, columns, request, shortlist, scratch, out)
+    scratch = cuts.make_scratch(pool, request, rows)
+    shortlist = cuts.make_shortlist(pool, columns, request)
+    _sketch_feature(pool, width, columns, request, shortlist, scratch, out)
     return packed(out)
 
 
@@ -119,14 +119,14 @@ def _merge_feature(
     sketch.sizes[feature] = count
 
 
-def _merged(team: Team, request: CutRequest, *sketches: Sketch) -> Sketch:
+def _merged(pool: ThreadPool, request: CutRequest, *sketches: Sketch) -> Sketch:
     out = _blank(sum((each.sizes for each in sketches), np.zeros_like(request.counts)))
     for each in sketches:
         places = _places(out.starts + out.sizes, each.sizes)
         out.values[places], out.masses[places] = each.values, each.masses
         out.sizes[:] += each.sizes
-    scratch = cuts.make_scratch(team, request, int(out.sizes.max(initial=0)))
-    _merge_feature(team, len(out.sizes), request.most_bins, scratch, out)
+    scratch = cuts.make_scratch(pool, request, int(out.sizes.max(initial=0)))
+    _merge_feature(pool, len(out.sizes), request.most_bins, scratch, out)
     return packed(out)
 
 
@@ -146,7 +146,7 @@ def _settle_feature(
 
 
 def _own_sketch(
-    team: Team, parts: Parts, sketcher: Sketcher, request: CutRequest, first_row: int
+    pool: ThreadPool, parts: Parts, sketcher: Sketcher, request: CutRequest, first_row: int
 ) -> Sketch:
     """Sketches wait until they outgrow the last merged one, so that merging takes linear time."""
     sketches: list[Sketch] = []
@@ -157,13 +157,13 @@ def _own_sketch(
         sketches.append(sketcher(columns, own))
         waiting += len(sketches[-1].values) + len(request.counts)
         if waiting > limit:
-            sketches = [_merged(team, request, *sketches)]
+            sketches = [_merged(pool, request, *sketches)]
             waiting, limit = 0, max(limit, len(sketches[0].values))
-    return _merged(team, request, *sketches)
+    return _merged(pool, request, *sketches)
 
 
 def _find_cuts(
-    team: Team,
+    pool: ThreadPool,
     cluster: Cluster,
     parts: Parts,
     sketcher: Sketcher,
@@ -172,18 +172,18 @@ def _find_cuts(
     max_bin: int,
     categorical: Mask,
 ) -> Cuts:
-    total_weight = float(Reducer(team, cluster).totals(weights[None])[0])
+    total_weight = float(Reducer(pool, cluster).totals(weights[None])[0])
     request = request_cuts(*surveyed, weights, total_weight, max_bin, categorical, cluster)
     first_row = sum(cluster.gather(len(weights))[: cluster.rank])
-    own = _own_sketch(team, parts, sketcher, request, first_row)
-    sketch, draft = cluster.combine(own, partial(_merged, team, request)), cuts.make_draft(request)
-    scratch = cuts.make_scratch(team, request, int(sketch.sizes.max(initial=0)))
-    _settle_feature(team, len(categorical), sketch, request, scratch, draft)
+    own = _own_sketch(pool, parts, sketcher, request, first_row)
+    sketch, draft = cluster.combine(own, partial(_merged, pool, request)), cuts.make_draft(request)
+    scratch = cuts.make_scratch(pool, request, int(sketch.sizes.max(initial=0)))
+    _settle_feature(pool, len(categorical), sketch, request, scratch, draft)
     return cuts.cuts_from(draft, categorical, not cluster.any(not weights.all()))
 
 
 def cuts_over(
-    team: Team,
+    pool: ThreadPool,
     cluster: Cluster,
     parts: Parts,
     surveyed: Survey,
@@ -197,22 +197,27 @@ def cuts_over(
     `like` is a reference to borrow cuts from, or else says which features are categorical.
     `sketcher` is for parts on another device.
     """
-    sketcher = sketcher or partial(_sketch, team)
+    sketcher = sketcher or partial(_sketch, pool)
     surveyed = cluster.combine(surveyed, merge_surveys)
-    find = partial(_find_cuts, team, cluster, parts, sketcher, surveyed, weights)
+    find = partial(_find_cuts, pool, cluster, parts, sketcher, surveyed, weights)
     if isinstance(like, Cuts):
         return cuts.borrow_cuts(like, surveyed[1], partial(find, 2, like.categorical))
     return find(max_bin, like)
 
 
 def cuts_of(
-    team: Team, cluster: Cluster, columns: Columns, weights: F32, max_bin: int, like: Cuts | Mask
+    pool: ThreadPool,
+    cluster: Cluster,
+    columns: Columns,
+    weights: F32,
+    max_bin: int,
+    like: Cuts | Mask,
 ) -> Cuts:
     """`cuts_over` for rows in memory. Alone, they need no sketch."""
     if cluster.size > 1:
         parts = [(slice(0, len(weights)), columns)]
-        return cuts_over(team, cluster, parts.copy, survey(team, columns), weights, max_bin, like)
-    find = partial(cuts.find_cuts, team, columns, weights)
+        return cuts_over(pool, cluster, parts.copy, survey(pool, columns), weights, max_bin, like)
+    find = partial(cuts.find_cuts, pool, columns, weights)
     if isinstance(like, Cuts):
-        return cuts.borrow_cuts(like, survey(team, columns)[1], partial(find, 2, like.categorical))
+        return cuts.borrow_cuts(like, survey(pool, columns)[1], partial(find, 2, like.categorical))
     return find(max_bin, like)

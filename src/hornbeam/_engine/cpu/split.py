@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Array, Mask
-from hornbeam._engine.cpu import counted, drawn, subsets
+from hornbeam._engine.cpu import categorical_splits, extra_trees, min_samples_leaf
 from hornbeam._engine.cpu.columns import SORT_COUNTERS
-from hornbeam._engine.cpu.thresholds import CANDIDATE, Searched, try_thresholds
+from hornbeam._engine.cpu.numeric_splits import CANDIDATE, Searched, try_thresholds
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.data.nodes import Nodes
 from hornbeam._engine.maths.gain import NOISE, Rules, count_outputs, node_score
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import case, generic, inline, kernel
-from hornbeam._engine.runtime.team import Team, parallel_step, size, span
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel_step, size, span
 
 _SLOTS_PER_TASK = 2048
 _SUBTRACTED_SLOTS = (
@@ -50,8 +50,8 @@ def scratch_shape(cuts: Cuts) -> tuple[int, int]:
     return 4, max(SORT_COUNTERS, int(np.diff(cuts.starts).max())) + 16
 
 
-def make_search(team: Team, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
-    width, slots, workers = len(cuts.starts) - 1, int(cuts.starts[-1]), size(team)
+def make_search(pool: ThreadPool, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
+    width, slots, workers = len(cuts.starts) - 1, int(cuts.starts[-1]), size(pool)
     tiles = max(1, min(width, planes * slots // _SLOTS_PER_TASK, 4 * workers))
     return kind_for(cuts, rules)(
         cuts,
@@ -81,9 +81,9 @@ def _try_any(
 ) -> None:
     cuts, scratch, parts = search.cuts, search.scratch[worker], search.parts[worker]
     if cuts.categorical[feature]:
-        subsets.try_categories(feature, node, rules, cuts, scratch, parts, best)
+        categorical_splits.try_categories(feature, node, rules, cuts, scratch, parts, best)
     elif rules.has_trends or len(node.sums) > 1:
-        subsets.try_bounded_thresholds(feature, node, rules, cuts, parts, best)
+        categorical_splits.try_bounded_thresholds(feature, node, rules, cuts, parts, best)
     else:
         try_thresholds(feature, node, rules, cuts, scratch, best)
 
@@ -94,13 +94,13 @@ def _try_limited(
 ) -> None:
     cuts, scratch, parts = search.cuts, search.scratch[worker], search.parts[worker]
     if rules.extra_trees:
-        drawn.try_one_split(feature, node, rules, cuts, scratch, parts, best)
+        extra_trees.try_one_split(feature, node, rules, cuts, scratch, parts, best)
     elif cuts.categorical[feature]:
-        subsets.try_categories(feature, node, rules, cuts, scratch, parts, best)
+        categorical_splits.try_categories(feature, node, rules, cuts, scratch, parts, best)
     elif rules.has_trends or count_outputs(rules) > 1:
-        subsets.try_bounded_thresholds(feature, node, rules, cuts, parts, best)
+        categorical_splits.try_bounded_thresholds(feature, node, rules, cuts, parts, best)
     else:
-        counted.try_thresholds(feature, node, rules, cuts, scratch, best)
+        min_samples_leaf.try_thresholds(feature, node, rules, cuts, scratch, best)
 
 
 @inline
@@ -189,7 +189,7 @@ def _settle_any(
     search: Search, worker: int, nodes: Nodes, node: int, rules: Rules, histograms: I64
 ) -> None:
     if nodes.info[node]["gain"] > 0:
-        subsets.settle(
+        categorical_splits.settle(
             nodes.info[node],
             searched_node(nodes, node, rules, histograms),
             rules,
@@ -220,7 +220,7 @@ def _keep_best(
 def find_splits(
     first: int,
     stop: int,
-    team: Team,
+    pool: ThreadPool,
     nodes: Nodes,
     features: U32,
     allowed: Mask,
@@ -229,6 +229,6 @@ def find_splits(
     histograms: I64,
 ) -> None:
     tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
-    _search_tiles(team, tasks, nodes, first, stop, features, allowed, rules, search, histograms)
+    _search_tiles(pool, tasks, nodes, first, stop, features, allowed, rules, search, histograms)
     tasks = stop - first if nodes.right_bins.shape[1] else 1  # Only categories take long to settle.
-    _keep_best(team, tasks, tasks, nodes, (first, stop), rules, search, histograms)
+    _keep_best(pool, tasks, tasks, nodes, (first, stop), rules, search, histograms)

@@ -1,6 +1,6 @@
-"""Bins for a dense matrix on a card.
+"""Bins for a dense matrix on a GPU.
 
-The card finds each feature's distinct values, if they are few, and draws its sample. Only that
+The GPU finds each feature's distinct values, if they are few, and draws its sample. Only that
 sketch goes to the host, which picks the quantiles as it does for pages and workers.
 """
 
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, on_host
-from hornbeam._engine.card.arrays import empty, kept, put, zeros
-from hornbeam._engine.card.driver import Card
-from hornbeam._engine.card.grids import grid_for, own_cells, own_items
-from hornbeam._engine.card.toolkit import card_kernel, cuda
 from hornbeam._engine.cpu.binning import code_type_for, padded_width
 from hornbeam._engine.cpu.columns import Survey
 from hornbeam._engine.cpu.sketch import Sketch, packed
+from hornbeam._engine.cuda_runtime.arrays import empty, kept, put, zeros
+from hornbeam._engine.cuda_runtime.driver import Gpu
+from hornbeam._engine.cuda_runtime.grids import grid_for, own_cells, own_items
+from hornbeam._engine.cuda_runtime.ptx_compiler import cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, starts_from
 from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.maths.quantiles import (
@@ -30,7 +30,7 @@ from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline
 
 
-@card_kernel
+@gpu_kernel
 def _survey(values: F32, counts: I64, highest: F32) -> None:
     features, rows = own_cells(len(values), values.shape[1])
     for feature in features:
@@ -44,10 +44,10 @@ def _survey(values: F32, counts: I64, highest: F32) -> None:
             cuda.atomic.max(highest, feature, peak)
 
 
-def survey(card: Card, matrix: Dense) -> Survey:
+def survey(gpu: Gpu, matrix: Dense) -> Survey:
     width = matrix.values.shape[1]
-    found = put(card, (np.zeros(width, np.int64), np.full(width, -np.inf, np.float32)))
-    card.launch(_survey, grid_for(card, matrix.values.size), (matrix.values, *found))
+    found = put(gpu, (np.zeros(width, np.int64), np.full(width, -np.inf, np.float32)))
+    gpu.launch(_survey, grid_for(gpu, matrix.values.size), (matrix.values, *found))
     return on_host(found)
 
 
@@ -59,7 +59,7 @@ def _append(sketch: Sketch, feature: int, value: float, mass: int) -> None:
         sketch.values[place], sketch.masses[place] = value, mass
 
 
-@card_kernel
+@gpu_kernel
 def _draw_sample(values: F32, request: CutRequest, out: Sketch) -> None:
     features, rows = own_cells(len(values), values.shape[1])
     for feature in features:
@@ -90,7 +90,7 @@ def _find_or_add(table: I64, entry: int, listed: I64, feature: int, most: int) -
             return most + 1
 
 
-@card_kernel
+@gpu_kernel
 def _list_distinct(
     values: F32, request: CutRequest, starts: I64, tables: I64, listed: I64, out: Sketch
 ) -> None:
@@ -109,29 +109,29 @@ def _list_distinct(
                     _append(out, feature, value, 0)
 
 
-def _blank(card: Card, room: I64) -> Sketch:
+def _blank(gpu: Gpu, room: I64) -> Sketch:
     starts = starts_from(room)
-    values, masses = (empty(card, int(starts[-1]), kind) for kind in (np.float32, np.int64))
-    return Sketch(put(card, starts[:-1]), zeros(card, len(room), np.int64), values, masses)
+    values, masses = (empty(gpu, int(starts[-1]), kind) for kind in (np.float32, np.int64))
+    return Sketch(put(gpu, starts[:-1]), zeros(gpu, len(room), np.int64), values, masses)
 
 
-def sketch(card: Card, matrix: Any, request: CutRequest) -> Sketch:
+def sketch(gpu: Gpu, matrix: Any, request: CutRequest) -> Sketch:
     """In no order, and with repeats."""
     values, most = matrix.values, request.most_bins
-    grid, given = grid_for(card, values.size), request._replace(weights=kept(card, request.weights))
-    given, counted = put(card, given), _blank(card, np.zeros_like(most))
-    card.launch(_draw_sample, grid, (values, given, counted))
-    out = _blank(card, on_host(counted.sizes) + most + 1)
-    card.launch(_draw_sample, grid, (values, given, out))
+    grid, given = grid_for(gpu, values.size), request._replace(weights=kept(gpu, request.weights))
+    given, counted = put(gpu, given), _blank(gpu, np.zeros_like(most))
+    gpu.launch(_draw_sample, grid, (values, given, counted))
+    out = _blank(gpu, on_host(counted.sizes) + most + 1)
+    gpu.launch(_draw_sample, grid, (values, given, out))
     starts = starts_from(np.maximum(16, 2 << np.frexp(most)[1].astype(np.int64)))
-    tables = empty(card, int(starts[-1]), np.int64)
+    tables = empty(gpu, int(starts[-1]), np.int64)
     tables.fill(VACANT)
-    listed = zeros(card, len(most), np.int64)
-    card.launch(_list_distinct, grid, (values, given, put(card, starts), tables, listed, out))
+    listed = zeros(gpu, len(most), np.int64)
+    gpu.launch(_list_distinct, grid, (values, given, put(gpu, starts), tables, listed, out))
     return packed(on_host(out))
 
 
-@card_kernel
+@gpu_kernel
 def _bin_rows(values: F32, page: DensePage) -> None:
     starts, edges = page.cuts.starts, page.cuts.edges
     for row in own_items(len(values)):
@@ -149,12 +149,12 @@ def _bin_rows(values: F32, page: DensePage) -> None:
             page.by_row[row, feature] = 0
 
 
-def make_page(card: Card, matrix: Dense, counts: I64, cuts: Cuts) -> DensePage:
+def make_page(gpu: Gpu, matrix: Dense, counts: I64, cuts: Cuts) -> DensePage:
     """Its cuts stay on the host."""
     rows, width = matrix.values.shape
     dtype = code_type_for(cuts, counts == rows)
-    by_row = empty(card, (rows, padded_width(width, dtype)), dtype)
-    page = DensePage(cuts, by_row, empty(card, (width, rows), dtype))
-    card.launch(_bin_rows, grid_for(card, rows), (matrix.values, kept(card, page)))
-    card.wait()  # The values may be the caller's, who is then free to change them.
+    by_row = empty(gpu, (rows, padded_width(width, dtype)), dtype)
+    page = DensePage(cuts, by_row, empty(gpu, (width, rows), dtype))
+    gpu.launch(_bin_rows, grid_for(gpu, rows), (matrix.values, kept(gpu, page)))
+    gpu.wait()  # The values may be the caller's, who is then free to change them.
     return page

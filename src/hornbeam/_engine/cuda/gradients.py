@@ -3,8 +3,8 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, Array
-from hornbeam._engine.card.grids import own_items
-from hornbeam._engine.card.toolkit import card_kernel
+from hornbeam._engine.cuda_runtime.grids import own_items
+from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
 from hornbeam._engine.maths import elementary
 from hornbeam._engine.maths.links import Link, apply_link
 from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives
@@ -12,7 +12,7 @@ from hornbeam._engine.maths.row_errors import RowMetric, row_error
 from hornbeam._engine.maths.survival import Noise, aft_terms
 
 
-@card_kernel
+@gpu_kernel
 def loss_gradients(loss: Loss, margins: F32, labels: F32, weights: F32, out: F32) -> None:
     for row in own_items(len(labels)):
         grad, hess = derivatives(loss, np.float64(margins[row]), np.float64(labels[row]))
@@ -20,7 +20,7 @@ def loss_gradients(loss: Loss, margins: F32, labels: F32, weights: F32, out: F32
         out[0, row], out[1, row] = grad * weight, hess * weight
 
 
-@card_kernel
+@gpu_kernel
 def softmax_gradients(chances: F32, labels: F32, weights: F32, out: F32) -> None:
     for row in own_items(len(labels)):
         weight = np.float64(weights[row])
@@ -30,7 +30,7 @@ def softmax_gradients(chances: F32, labels: F32, weights: F32, out: F32) -> None
             out[output, 0, row], out[output, 1, row] = grad * weight, hess * weight
 
 
-@card_kernel
+@gpu_kernel
 def weighted_aft_terms(noise: Noise, margins: F32, ranges: F32, weights: F32, out: F64) -> None:
     for row in own_items(len(margins)):
         lower, upper = np.float64(ranges[0, row]), np.float64(ranges[1, row])
@@ -39,13 +39,13 @@ def weighted_aft_terms(noise: Noise, margins: F32, ranges: F32, weights: F32, ou
             out[plane, row] = terms[plane] * np.float64(weights[row])
 
 
-@card_kernel
+@gpu_kernel
 def link_in_place(link: Link, flat: Array) -> None:
     for index in own_items(len(flat)):
         flat[index] = apply_link(link, np.float64(flat[index]))
 
 
-@card_kernel
+@gpu_kernel
 def softmax_in_place(margins: F32) -> None:
     for index in own_items(len(margins)):
         row = margins[index]
@@ -59,7 +59,7 @@ def softmax_in_place(margins: F32) -> None:
             row[output] /= total
 
 
-@card_kernel
+@gpu_kernel
 def sort_rows(values: F32) -> None:
     for index in own_items(len(values)):
         row = values[index]
@@ -71,7 +71,7 @@ def sort_rows(values: F32) -> None:
             row[place] = value
 
 
-@card_kernel
+@gpu_kernel
 def find_highest(values: F32, out: F32) -> None:
     for row in own_items(len(values)):
         best = 0
@@ -80,7 +80,7 @@ def find_highest(values: F32, out: F32) -> None:
         out[row, 0] = best
 
 
-@card_kernel
+@gpu_kernel
 def weighted_errors(
     metric: RowMetric, predictions: F32, labels: F32, weights: F32, out: F64
 ) -> None:

@@ -14,16 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, U64, Array
-from hornbeam._engine.card.grids import add_from_all, own_items, within_block
-from hornbeam._engine.card.toolkit import THREADS, card_kernel, cuda
 from hornbeam._engine.cuda.level import Level, first_row_of, overlap
+from hornbeam._engine.cuda_runtime.grids import add_from_all, own_items, within_block
+from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
 from hornbeam._engine.data.nodes import Sample
 from hornbeam._engine.maths.fixed_point import PACKED_ROWS, to_fixed
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
-from hornbeam._engine.runtime.team import span
+from hornbeam._engine.runtime.parallel import span
 
 WIDE_DIGITS = 4
 TABLE_THREADS = 2 * THREADS
@@ -37,7 +37,7 @@ def _lowest_digit(value: int) -> int:
     return ((value + 0x8000) & 0xFFFF) - 0x8000
 
 
-@card_kernel
+@gpu_kernel
 def round_gradients(
     gradients: F32, scales: F64, sample: Sample, first_row: int, digits: I32, rows: U32, sums: I64
 ) -> None:
@@ -176,7 +176,7 @@ def _move_sparse_table(tiles: SparseTiles, tile: int, target: _Target) -> None:
         _move_cell(target, cell, cell >> 1, cell & 1)
 
 
-@card_kernel
+@gpu_kernel
 def accumulate(
     tiles: Tiles, tile_count: int, digits: I32, lists: U32, level: Level, size: int, histograms: I64
 ) -> None:

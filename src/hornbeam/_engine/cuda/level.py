@@ -1,4 +1,4 @@
-"""A batch of nodes as one message: a record for each, sent to the card and then read back.
+"""A batch of nodes as one message: a record for each, sent to the GPU and then read back.
 
 A node's rows are a run in one of two lists, by the parity of its depth. Its children share the same
 run in the other list, the left one from the front and the right one from the back.

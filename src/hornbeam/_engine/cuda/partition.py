@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
-from hornbeam._engine.card.grids import own_items, within_block
-from hornbeam._engine.card.toolkit import THREADS, card_kernel, cuda
 from hornbeam._engine.cuda.level import Level, overlap
+from hornbeam._engine.cuda_runtime.grids import own_items, within_block
+from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
 from hornbeam._engine.data.nodes import NONE, Sample
 from hornbeam._engine.maths.fixed_point import to_fixed
@@ -21,7 +21,7 @@ from hornbeam._engine.maths.parts import has_bit
 from hornbeam._engine.maths.random import is_drawn
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
-from hornbeam._engine.runtime.team import span
+from hornbeam._engine.runtime.parallel import span
 
 _ROWS_PER_THREAD = 8
 CHUNK_ROWS = THREADS * _ROWS_PER_THREAD
@@ -118,7 +118,7 @@ def _deal(test: _Test | _Draw, rows: U32, target: U32, counts: I64) -> None:
         left, right = left + is_left, right - 1 + is_left
 
 
-@card_kernel
+@gpu_kernel
 def draw_rows(sample: Sample, first_row: int, lists: U32, counts: I64) -> None:
     """From every row in the second list, move the sampled ones to the front of the first."""
     start, stop = span(cuda.blockIdx.x, cuda.gridDim.x, lists.shape[1])
@@ -127,7 +127,7 @@ def draw_rows(sample: Sample, first_row: int, lists: U32, counts: I64) -> None:
         _deal(_Draw(sample, first_row), chunk, lists[0], counts)
 
 
-@card_kernel
+@gpu_kernel
 def split_rows(page: Page, lists: U32, level: Level, size: int, histograms: I64) -> None:
     """Share out the rows of each pair of siblings, and clear the histograms to be built."""
     info, total = level.nodes.info, 0
@@ -150,7 +150,7 @@ def split_rows(page: Page, lists: U32, level: Level, size: int, histograms: I64)
             _deal(test, chunk, target, level.counts[left : left + 2])
 
 
-@card_kernel
+@gpu_kernel
 def find_leaves(page: Page, info: Array, right_bins: U8, numbers: I32, leaves: U32) -> None:
     """`numbers` has each leaf's number, and NONE for any other node."""
     for row in own_items(len(leaves)):
@@ -170,7 +170,7 @@ def _add_in_halves(halves: U32, cell: int, value: int) -> None:
     cuda.atomic.add(halves, unsigned(2 * cell + 1), np.uint32(high))
 
 
-@card_kernel
+@gpu_kernel
 def sum_leaves(
     leaves: U32, sample: Sample, first_row: int, planes: F32, scales: F64, sums: I64
 ) -> None:
@@ -193,7 +193,7 @@ def sum_leaves(
         cuda.atomic.add(sums, cell, signed(halves[2 * cell]) + (signed(halves[2 * cell + 1]) << 32))
 
 
-@card_kernel
+@gpu_kernel
 def add_to_margins(leaves: U32, values: F32, margins: F32, output: int) -> None:
     for row in own_items(len(leaves)):
         for lane in range(values.shape[1]):

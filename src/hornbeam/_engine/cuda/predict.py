@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.card.arrays import empty, kept, put
-from hornbeam._engine.card.driver import Card, Grid
-from hornbeam._engine.card.grids import grid_for, own_items
-from hornbeam._engine.card.toolkit import THREADS, card_kernel, cuda
-from hornbeam._engine.cpu.plan import Plan, is_in_set
-from hornbeam._engine.cpu.predict import Leaves, Margins, Sink, Steps, collect
-from hornbeam._engine.cpu.staging import BLOCK, stage
+from hornbeam._engine.cpu.flat_forest import FlatForest, is_in_set
+from hornbeam._engine.cpu.predict import Leaves, Margins, OutputKind, Steps, collect
+from hornbeam._engine.cpu.row_blocks import BLOCK, stage
+from hornbeam._engine.cuda_runtime.arrays import empty, kept, put
+from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
+from hornbeam._engine.cuda_runtime.grids import grid_for, own_items
+from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
@@ -25,7 +25,7 @@ MOST_SCRATCH = 2**26  # Cells of float32.
 
 
 @inline
-def _leaf_of(plan: Plan, tree: int, lane: F32) -> Any:
+def _leaf_of(plan: FlatForest, tree: int, lane: F32) -> Any:
     at = unsigned(tree)
     node, has_sets = np.uint32(plan.roots[at]), plan.sets.in_tree[at]
     for _ in range(plan.depths[at]):
@@ -38,12 +38,12 @@ def _leaf_of(plan: Plan, tree: int, lane: F32) -> Any:
 
 
 @generic
-def _score(sink: Sink, plan: Plan, row: int, lane: F32) -> None:
+def _score(sink: OutputKind, plan: FlatForest, row: int, lane: F32) -> None:
     raise NotImplementedError
 
 
 @case(_score, Leaves, Steps)
-def _collect_all(sink: Sink, plan: Plan, row: int, lane: F32) -> None:
+def _collect_all(sink: OutputKind, plan: FlatForest, row: int, lane: F32) -> None:
     places = cuda.local.array(1, np.uint32)
     for tree in range(len(plan.roots)):
         places[0] = _leaf_of(plan, tree, lane)
@@ -51,7 +51,7 @@ def _collect_all(sink: Sink, plan: Plan, row: int, lane: F32) -> None:
 
 
 @case(_score, Margins)
-def _add_all(sink: Margins, plan: Plan, row: int, lane: F32) -> None:
+def _add_all(sink: Margins, plan: FlatForest, row: int, lane: F32) -> None:
     """One output at a time, so that its sum stays in a register."""
     for output in range(sink.out.shape[1]):
         total = sink.out[row, output]
@@ -62,8 +62,8 @@ def _add_all(sink: Margins, plan: Plan, row: int, lane: F32) -> None:
         sink.out[row, output] = total
 
 
-@card_kernel
-def _walk_rows(source: Matrix | Page, plan: Plan, blocks: F32, sink: Sink) -> None:
+@gpu_kernel
+def _walk_rows(source: Matrix | Page, plan: FlatForest, blocks: F32, sink: OutputKind) -> None:
     shared = cuda.shared.array(0, np.float32)
     lane = (blocks[cuda.blockIdx.x] if len(blocks) else shared)[cuda.threadIdx.x :]
     for row in own_items(len(sink.out)):
@@ -71,16 +71,16 @@ def _walk_rows(source: Matrix | Page, plan: Plan, blocks: F32, sink: Sink) -> No
         _score(sink, plan, row, lane)
 
 
-def block_cells(plan: Plan) -> int:
+def block_cells(plan: FlatForest) -> int:
     """A leaf reads the first column, even in a model that has none."""
     return (len(plan.inputs.features) + 1) * BLOCK
 
 
-def walk(card: Card, source: Matrix | Page, plan: Plan, sink: Sink) -> None:
-    grid, cells = grid_for(card, len(sink.out), LANES), block_cells(plan)
+def walk(gpu: Gpu, source: Matrix | Page, plan: FlatForest, sink: OutputKind) -> None:
+    grid, cells = grid_for(gpu, len(sink.out), LANES), block_cells(plan)
     if 4 * cells <= _MOST_SHARED_BYTES:
         grid, blocks = grid._replace(shared_bytes=4 * cells), 0
     else:
         grid = Grid(blocks := max(1, min(grid.blocks, MOST_SCRATCH // cells)), LANES)
-    scratch = empty(card, (blocks, cells), np.float32)
-    card.launch(_walk_rows, grid, (source, kept(card, plan), scratch, put(card, sink)))
+    scratch = empty(gpu, (blocks, cells), np.float32)
+    gpu.launch(_walk_rows, grid, (source, kept(gpu, plan), scratch, put(gpu, sink)))

@@ -1,4 +1,4 @@
-"""The reducer's passes, for planes on a card."""
+"""The reducer's passes, for planes on a GPU."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F64, I64, Array, on_host
-from hornbeam._engine.card.arrays import put, zeros
-from hornbeam._engine.card.grids import add_from_all, grid_for, max_from_all, own_items
-from hornbeam._engine.card.toolkit import card_kernel
 from hornbeam._engine.cpu.reduce import Reducer
+from hornbeam._engine.cuda_runtime.arrays import put, zeros
+from hornbeam._engine.cuda_runtime.grids import add_from_all, grid_for, max_from_all, own_items
+from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
 from hornbeam._engine.maths.fixed_point import FAINT, to_fixed
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
 
 
-@card_kernel
+@gpu_kernel
 def _find_largest(planes: Array, largest: I64) -> None:
     for plane in range(len(planes)):
         bits = 0
@@ -23,7 +23,7 @@ def _find_largest(planes: Array, largest: I64) -> None:
         max_from_all(largest, plane, bits)
 
 
-@card_kernel
+@gpu_kernel
 def _survey(planes: Array, settings: F64, totals: I64) -> None:
     for plane in range(len(planes)):
         limit, scale = settings[0, plane] * FAINT, settings[1, plane]
@@ -39,7 +39,7 @@ def _survey(planes: Array, settings: F64, totals: I64) -> None:
         add_from_all(totals, (plane, 2), faint)
 
 
-@card_kernel
+@gpu_kernel
 def _add_up(planes: Array, scales: F64, sums: I64) -> None:
     for plane in range(len(planes)):
         total = 0
@@ -49,13 +49,13 @@ def _add_up(planes: Array, scales: F64, sums: I64) -> None:
 
 
 def _run(kernel: Callable[..., None], planes: Any, shape: tuple[int, ...], *settings: F64) -> I64:
-    card = planes.card
-    sums: I64 = zeros(card, shape, np.int64)
-    card.launch(kernel, grid_for(card, planes.shape[1]), (planes, *put(card, settings), sums))
+    gpu = planes.gpu
+    sums: I64 = zeros(gpu, shape, np.int64)
+    gpu.launch(kernel, grid_for(gpu, planes.shape[1]), (planes, *put(gpu, settings), sums))
     return on_host(sums)
 
 
-class CardReducer(Reducer):
+class CudaReducer(Reducer):
     def _largest(self, planes: Array) -> I64:
         return _run(_find_largest, planes, (len(planes),))
 

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I64
-from hornbeam._engine.card.arrays import empty, kept, put
-from hornbeam._engine.card.driver import Card, Grid
-from hornbeam._engine.card.grids import grid_for, own_items
-from hornbeam._engine.card.toolkit import card_kernel, cuda
-from hornbeam._engine.cpu.plan import Plan, is_in_set
+from hornbeam._engine.cpu.flat_forest import FlatForest, is_in_set
+from hornbeam._engine.cpu.row_blocks import BLOCK, stage
 from hornbeam._engine.cpu.shap import CHANGE, PRODUCT, SUM, edge_terms, points_for
-from hornbeam._engine.cpu.staging import BLOCK, stage
 from hornbeam._engine.cuda.predict import LANES, MOST_SCRATCH, block_cells
+from hornbeam._engine.cuda_runtime.arrays import empty, kept, put
+from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
+from hornbeam._engine.cuda_runtime.grids import grid_for, own_items
+from hornbeam._engine.cuda_runtime.ptx_compiler import cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline
@@ -35,7 +35,7 @@ class _Path(NamedTuple):
 
 
 @inline
-def _descend(plan: Plan, shares: F64, points: F64, path: _Path, depth: int) -> None:
+def _descend(plan: FlatForest, shares: F64, points: F64, path: _Path, depth: int) -> None:
     above, step = path.steps[depth - 1], path.steps[depth]
     node, side = above[_NODE], above[_NEXT_CHILD]
     child, column = signed(plan.children[2 * node + side]), signed(plan.offsets[node])
@@ -78,7 +78,7 @@ def _ascend(path: _Path, depth: int, source: int, value: Any, pairs: F32) -> Non
 
 @inline
 def _explain_tree(
-    plan: Plan, tree: int, lane: int, shares: F64, points: F64, path: _Path, pairs: F32
+    plan: FlatForest, tree: int, lane: int, shares: F64, points: F64, path: _Path, pairs: F32
 ) -> None:
     root, depth = path.steps[0], 0
     root[_NODE], root[_NEXT_CHILD], root[_PASSES], path.shares[0] = plan.roots[tree], 0, 1, 1.0
@@ -97,9 +97,15 @@ def _explain_tree(
         depth -= 1
 
 
-@card_kernel
+@gpu_kernel
 def _explain_rows(
-    source: Matrix | Page, plan: Plan, shares: F64, points: F64, paths: _Path, out: F32, pairs: F32
+    source: Matrix | Page,
+    plan: FlatForest,
+    shares: F64,
+    points: F64,
+    paths: _Path,
+    out: F32,
+    pairs: F32,
 ) -> None:
     own, block, thread = cuda.grid(1), cuda.blockIdx.x, cuda.threadIdx.x
     path = _Path(
@@ -125,18 +131,18 @@ def _explain_rows(
 
 
 def explain(
-    card: Card, source: Matrix | Page, plan: Plan, shares: F64, out: F32, pairs: F32
+    gpu: Gpu, source: Matrix | Page, plan: FlatForest, shares: F64, out: F32, pairs: F32
 ) -> None:
     """As `cpu.shap.explain`."""
     points, steps, cells = points_for(plan), int(plan.depths.max(initial=0)) + 1, block_cells(plan)
     room = MOST_SCRATCH // (2 * cells + LANES * steps * (12 + points.size))
-    grid = Grid(max(1, min(grid_for(card, len(out), LANES).blocks, room)), LANES)
+    grid = Grid(max(1, min(grid_for(gpu, len(out), LANES).blocks, room)), LANES)
     threads = grid.blocks * LANES
     paths = _Path(
-        empty(card, (steps, _PASSES + 1, threads), np.int64),
-        empty(card, (steps, threads), np.float64),
-        empty(card, (steps, points.shape[1], 3, threads), np.float32),
-        *(empty(card, (grid.blocks, cells), np.float32) for _ in range(2)),
+        empty(gpu, (steps, _PASSES + 1, threads), np.int64),
+        empty(gpu, (steps, threads), np.float64),
+        empty(gpu, (steps, points.shape[1], 3, threads), np.float32),
+        *(empty(gpu, (grid.blocks, cells), np.float32) for _ in range(2)),
     )
-    arguments = source, *kept(card, (plan, shares)), put(card, points), paths, out, pairs
-    card.launch(_explain_rows, grid, arguments)
+    arguments = source, *kept(gpu, (plan, shares)), put(gpu, points), paths, out, pairs
+    gpu.launch(_explain_rows, grid, arguments)

@@ -6,35 +6,35 @@ A block takes some features of one node. Its threads subtract together, and then
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Mask
-from hornbeam._engine.card.arrays import empty, kept
-from hornbeam._engine.card.driver import Card
-from hornbeam._engine.card.grids import most_blocks, within_block
-from hornbeam._engine.card.toolkit import IS_SIMULATED, card_kernel, cuda
 from hornbeam._engine.cpu import split
+from hornbeam._engine.cpu.numeric_splits import CANDIDATE
 from hornbeam._engine.cpu.split import Search
-from hornbeam._engine.cpu.thresholds import CANDIDATE
+from hornbeam._engine.cuda_runtime.arrays import empty, kept
+from hornbeam._engine.cuda_runtime.driver import Gpu
+from hornbeam._engine.cuda_runtime.grids import most_blocks, within_block
+from hornbeam._engine.cuda_runtime.ptx_compiler import IS_SIMULATED, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.data.nodes import Nodes
 from hornbeam._engine.maths.gain import Rules
 from hornbeam._engine.runtime.intrinsics import signed
-from hornbeam._engine.runtime.team import span
+from hornbeam._engine.runtime.parallel import span
 
 SEARCH_THREADS = 2 if IS_SIMULATED else 64
 _MOST_SCRATCH = 2**24
 
 
-def make_search(card: Card, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
+def make_search(gpu: Gpu, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
     lines, longest = split.scratch_shape(cuts)
-    blocks = max(1, min(most_blocks(card, SEARCH_THREADS), _MOST_SCRATCH // (lines * longest)))
+    blocks = max(1, min(most_blocks(gpu, SEARCH_THREADS), _MOST_SCRATCH // (lines * longest)))
     return split.kind_for(cuts, rules)(
-        kept(card, cuts),
-        empty(card, (blocks, lines, longest), np.int64),
-        empty(card, (blocks, 2, planes, 2), np.int64),
-        empty(card, (most_nodes, min(len(cuts.starts) - 1, blocks, 512)), CANDIDATE),
+        kept(gpu, cuts),
+        empty(gpu, (blocks, lines, longest), np.int64),
+        empty(gpu, (blocks, 2, planes, 2), np.int64),
+        empty(gpu, (most_nodes, min(len(cuts.starts) - 1, blocks, 512)), CANDIDATE),
     )
 
 
-@card_kernel
+@gpu_kernel
 def search_tiles(
     nodes: Nodes,
     size: int,
@@ -68,7 +68,7 @@ def search_tiles(
                         split.try_feature(search, block, signed(feature), searched, rules, best)
 
 
-@card_kernel
+@gpu_kernel
 def keep_best(nodes: Nodes, size: int, rules: Rules, search: Search, histograms: I64) -> None:
     """With one thread in each block."""
     block = signed(cuda.blockIdx.x)

@@ -9,6 +9,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.data.categories import Levels
+from hornbeam._engine.data.device_arrays import adopted, as_features, is_on_gpu
 from hornbeam._engine.data.layouts import Dense, Matrix, Sparse, starts_from
 from hornbeam._engine.data.numbers import (
     as_float32,
@@ -16,7 +17,6 @@ from hornbeam._engine.data.numbers import (
     collapsing_entries,
     read_only,
 )
-from hornbeam._engine.data.remote import adopted, as_features, is_on_card
 from hornbeam._engine.errors import HornbeamError
 
 MOST_ROWS = 2**31 - 1
@@ -42,7 +42,7 @@ def read_features(data: Any, missing: float | None, *, copy: bool, survey: bool 
             _check_shape(data.shape)  # Before any copy of it.
         matrix = _dense(as_float32(data, "The data", copy=copy), marker)
         return Table(matrix, collapsing=collapsing_columns(np.ma.filled(data, 0)) if survey else ())
-    if is_on_card(data):
+    if is_on_gpu(data):
         given = adopted(data, "The data")
         _check_shape(given.shape)
         matrix = Dense(as_features(given, marker, copy))

@@ -8,7 +8,7 @@ from hornbeam._engine.data.layouts import Sparse
 from hornbeam._engine.data.numbers import read_only
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._engine.runtime.intrinsics import atomic_add
-from hornbeam._engine.runtime.team import Team, parallel, span, tasks_for
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, span, tasks_for
 
 
 @parallel
@@ -21,7 +21,7 @@ def _add_words(task: int, worker: int, tasks: int, flat: I32, first: int, total:
     atomic_add(total, 0, own)
 
 
-def checksum(team: Team, dataset: Dataset, cluster: Cluster = ALONE) -> list[int]:
+def checksum(pool: ThreadPool, dataset: Dataset, cluster: Cluster = ALONE) -> list[int]:
     """Of the values and the fields of all workers' rows, however they are shared out."""
     matrix = dataset.require_values("A checksum")
     arrays: list[Array] = [matrix.values]
@@ -32,7 +32,7 @@ def checksum(team: Team, dataset: Dataset, cluster: Cluster = ALONE) -> list[int
     sizes = np.array(cluster.gather([len(each) for each in words]))
     totals = np.zeros((len(words), 1), np.int64)
     for flat, first, total in zip(words, sizes[: cluster.rank].sum(axis=0), totals, strict=True):
-        tasks = tasks_for(team, len(flat), least=2**18)
-        _add_words(team, tasks, tasks, flat, first, total)
+        tasks = tasks_for(pool, len(flat), least=2**18)
+        _add_words(pool, tasks, tasks, flat, first, total)
     cluster.sum(totals)
     return [*sizes.sum(axis=0).tolist(), *totals.ravel().tolist()]

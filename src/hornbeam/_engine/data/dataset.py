@@ -9,14 +9,14 @@ import numpy as np
 from hornbeam._engine.arrays import F32, I64, Mask
 from hornbeam._engine.data import fields
 from hornbeam._engine.data.adapters import Table
-from hornbeam._engine.data.census import Census, take_census
 from hornbeam._engine.data.layouts import Dense, Matrix, Page, Sparse, shape_of
 from hornbeam._engine.data.names import read_feature_names, read_feature_types
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.data.reshaping import values_of
+from hornbeam._engine.data.value_counts import ValueCounts, take_census
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
-from hornbeam._engine.runtime.threads import get_team
+from hornbeam._engine.runtime.threads import get_thread_pool
 
 T = TypeVar("T")
 
@@ -51,10 +51,10 @@ class Dataset:
         """Rises with each change, so that whatever was derived before can tell it is stale."""
 
         self._derived: dict[str, tuple[Hashable, Any]] = {}
-        self._census: Census | None = None
+        self._census: ValueCounts | None = None
 
     def with_features(
-        self, features: Matrix | Page | Pages, census: Census | None = None
+        self, features: Matrix | Page | Pages, census: ValueCounts | None = None
     ) -> "Dataset":
         twin = copy(self)
         twin.features, twin.fields, twin._derived = features, dict(self.fields), {}
@@ -139,11 +139,11 @@ class Dataset:
         return bool(np.isnan(column[:16]).all() and np.isnan(column).all())
 
     @property
-    def census(self) -> Census:
+    def census(self) -> ValueCounts:
         if self._census is None:
             given = self.features
             matrix = given if isinstance(given, Dense) else values_of(given)
-            self._census = take_census(get_team(self.nthread), matrix)
+            self._census = take_census(get_thread_pool(self.nthread), matrix)
         return self._census
 
     def require_values(self, purpose: str) -> Matrix:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import Mask, Remote
+from hornbeam._engine.arrays import DeviceArray, Mask
 from hornbeam._engine.data import categories
 from hornbeam._engine.data.adapters import Table
 from hornbeam._engine.data.categories import Levels
@@ -69,7 +69,7 @@ def without_zeros(dataset: Dataset, coded: Mask) -> Dataset:
     """The dataset with its zeros missing, but for those that are the codes of categories."""
     if not dataset.census.zeros:
         return dataset
-    if isinstance(dataset.features, Dense) and isinstance(dataset.features.values, Remote):
+    if isinstance(dataset.features, Dense) and isinstance(dataset.features.values, DeviceArray):
         return dataset.with_features(
             Dense(dataset.features.values.without(np.where(coded, np.nan, 0)))
         )

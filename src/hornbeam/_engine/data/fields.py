@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I64
+from hornbeam._engine.data.device_arrays import fetched
 from hornbeam._engine.data.layouts import starts_from
 from hornbeam._engine.data.numbers import as_float32, require
-from hornbeam._engine.data.remote import fetched
 from hornbeam._engine.errors import HornbeamError
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import I64, Remote, on_host
+from hornbeam._engine.arrays import I64, DeviceArray, on_host
 from hornbeam._engine.data.layouts import (
     Columns,
     Dense,
@@ -27,7 +27,7 @@ def values_of(source: Matrix | Page | Pages) -> Matrix:
 
     Values on a GPU are copied to the host.
     """
-    if isinstance(source, Dense) and isinstance(source.values, Remote):
+    if isinstance(source, Dense) and isinstance(source.values, DeviceArray):
         return Dense(read_only(source.values.to_host()))
     if isinstance(source, Pages):
         return join_rows([values_of(page) for _, page in runs_of(source)])

@@ -14,7 +14,7 @@ from hornbeam._engine.data.adapters import read_features
 from hornbeam._engine.data.categories import as_levels
 from hornbeam._engine.data.dataset import FIELDS, Dataset
 from hornbeam._engine.data.layouts import Dense
-from hornbeam._engine.data.soundness import refuse_infinities
+from hornbeam._engine.data.value_checks import refuse_infinities
 from hornbeam._engine.errors import HornbeamError, NewerFormatError
 from hornbeam._engine.runtime.files import replacing
 

@@ -126,7 +126,7 @@ def auc(scored: Scored) -> float:
     lists, sizes = Lists.of(device, dataset), np.diff(dataset.group_starts)
     scores = scored.only_prediction()[lists.ranked(device, dataset.label(scored.purpose))]
     pairs = np.where(sizes >= 3, sizes * (sizes - 1) / 2, np.nan)
-    return _mean_of_valid(device, ordered_pairs(device.team, lists.starts, scores) / pairs)
+    return _mean_of_valid(device, ordered_pairs(device.pool, lists.starts, scores) / pairs)
 
 
 def aucpr(scored: Scored) -> float:

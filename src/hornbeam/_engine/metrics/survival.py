@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hornbeam._engine.data.times import risk_sets, time_ranges
+from hornbeam._engine.data.survival_labels import risk_sets, time_ranges
 from hornbeam._engine.maths.links import Exp, Log
 from hornbeam._engine.maths.survival import noise_of
 from hornbeam._engine.metrics.base import Scored

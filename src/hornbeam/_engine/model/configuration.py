@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from hornbeam._engine.model.document_keys import XGBOOST_VERSION, parameter_text
 from hornbeam._engine.model.forest import Model
-from hornbeam._engine.model.spelling import XGBOOST_VERSION, parameter_text
 from hornbeam._engine.model.writing import objective_section, shape_section, size_section
 from hornbeam._engine.params import DEFAULT_MAX_BIN, Params, parse_value, resolve, uses
 from hornbeam._engine.params.objectives import SECTIONS

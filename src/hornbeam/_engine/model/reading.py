@@ -14,7 +14,7 @@ from hornbeam._engine.data.adapters import MOST_FEATURES
 from hornbeam._engine.data.categories import MOST_CATEGORIES, Levels
 from hornbeam._engine.data.names import read_feature_names, read_feature_types
 from hornbeam._engine.errors import HornbeamError, NewerFormatError, warn
-from hornbeam._engine.model import spelling, ubjson
+from hornbeam._engine.model import document_keys, ubjson
 from hornbeam._engine.model.checks import array_of, check, text_in
 from hornbeam._engine.model.forest import Linear, Model
 from hornbeam._engine.model.reading_trees import read_rounds
@@ -57,13 +57,13 @@ def read_document(content: bytes) -> Any:
 
 def model_from(document: Any) -> Model:
     check(not isinstance(document, list), "it is a list, as a dump is, and dumps cannot be loaded")
-    check(spelling.AUTO_KEY not in document, "load it with AutoClassifier or AutoRegressor")
+    check(document_keys.AUTO_KEY not in document, "load it with AutoClassifier or AutoRegressor")
     learner = document["learner"]
     attributes = dict(learner["attributes"].items())
     check(all(isinstance(text, str) for text in attributes.values()), "an attribute is not text")
     # JSON can spell half a character, which could never be saved again.
     "".join([*attributes, *attributes.values(), *(learner.get("feature_names") or ())]).encode()
-    notes = _notes(attributes.pop(spelling.NOTES_KEY, None))
+    notes = _notes(attributes.pop(document_keys.NOTES_KEY, None))
     _warn_if_newer(document.get("version", ()))
     booster, shape = learner["gradient_booster"], learner["learner_model_param"]
     width = int(shape["num_feature"])
@@ -98,7 +98,7 @@ def model_from(document: Any) -> Model:
 def _warn_if_newer(version: Any) -> None:
     """XGBoost's files have no format number, and what a later one adds would be passed over."""
     release = tuple(map(int, version[:2]))
-    if release > spelling.XGBOOST_VERSION[:2]:
+    if release > document_keys.XGBOOST_VERSION[:2]:
         warn(
             f"The model is from XGBoost {'.'.join(map(str, release))}, which is newer than any "
             "that this hornbeam knows. Check its predictions, or upgrade hornbeam."
@@ -110,8 +110,8 @@ def _notes(text: str | None) -> dict[str, Any]:
         return {}
     notes = dict(json.loads(text).items())
     version = notes.pop("format")
-    if version > spelling.FORMAT_VERSION:
-        raise NewerFormatError("The model", version, spelling.FORMAT_VERSION)
+    if version > document_keys.FORMAT_VERSION:
+        raise NewerFormatError("The model", version, document_keys.FORMAT_VERSION)
     return notes
 
 
@@ -127,9 +127,9 @@ def _settings(objective: str, document: Any) -> dict[str, Any]:
 
 
 def _position_bias(document: Any) -> F32 | None:
-    if not len(document.get(spelling.BIAS_KEYS[0], ())):
+    if not len(document.get(document_keys.BIAS_KEYS[0], ())):
         return None
-    return np.stack([array_of(document, key, np.float32) for key in spelling.BIAS_KEYS])
+    return np.stack([array_of(document, key, np.float32) for key in document_keys.BIAS_KEYS])
 
 
 def _linear(document: Any, width: int, outputs: int) -> Linear:
@@ -153,7 +153,7 @@ def _level_list(column: Any) -> Array:
         check([0, *offsets, len(text)] == sorted([0, *offsets, len(text)]), "cats has bad offsets")
         levels = np.array([text[start:stop].decode() for start, stop in pairwise(offsets)], object)
     else:
-        dtype, values = spelling.INTEGER_TYPES[column["type"]], column["values"]
+        dtype, values = document_keys.INTEGER_TYPES[column["type"]], column["values"]
         if isinstance(values, list):
             check(set(map(type, values)) <= {int}, "cats holds values of the wrong type")
             levels = np.array(values, dtype)

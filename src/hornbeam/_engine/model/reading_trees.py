@@ -9,8 +9,8 @@ from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, Array
 from hornbeam._engine.data.categories import MOST_CATEGORIES
 from hornbeam._engine.data.layouts import starts_from
 from hornbeam._engine.model.checks import all_below, array_of, check, numbers_in
+from hornbeam._engine.model.document_keys import ABSENT, NODE_KEYS
 from hornbeam._engine.model.forest import LEAF, TREE_NODE, Round, Tree, by_depth
-from hornbeam._engine.model.spelling import ABSENT, NODE_KEYS
 
 _MOST_NODES = 2**31 - 1
 _MOST_CATEGORY_BITS = 2**33  # Prediction keeps a bit for each code up to each split's highest.

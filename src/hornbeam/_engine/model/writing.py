@@ -8,13 +8,13 @@ import numpy as np
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.data.layouts import starts_from
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.model import spelling, ubjson
+from hornbeam._engine.model import document_keys, ubjson
+from hornbeam._engine.model.document_keys import ABSENT, NODE_KEYS, parameter_text
 from hornbeam._engine.model.forest import LEAF, Model, Tree, trees_of
-from hornbeam._engine.model.spelling import ABSENT, NODE_KEYS, parameter_text
 from hornbeam._engine.params.objectives import SECTIONS
 
 _NO_INTEGERS = np.empty(0, np.int32)
-_TYPE_NUMBERS = {dtype: number for number, dtype in spelling.INTEGER_TYPES.items()}
+_TYPE_NUMBERS = {dtype: number for number, dtype in document_keys.INTEGER_TYPES.items()}
 
 
 def write_model(model: Model, file_format: str) -> bytes:
@@ -41,20 +41,20 @@ def to_json(value: Any) -> str:
 
 
 def _document(model: Model) -> dict[str, Any]:
-    notes = json.dumps({"format": spelling.FORMAT_VERSION} | model.notes, sort_keys=True)
+    notes = json.dumps({"format": document_keys.FORMAT_VERSION} | model.notes, sort_keys=True)
     booster = {"model": _forest(model), "name": "gbtree"}
     if model.linear:
         weights = {"boosted_rounds": model.linear.rounds, "weights": model.linear.weights.ravel()}
         booster = {"model": weights, "name": "gblinear"}
     learner = {
-        "attributes": dict(sorted((model.attributes | {spelling.NOTES_KEY: notes}).items())),
+        "attributes": dict(sorted((model.attributes | {document_keys.NOTES_KEY: notes}).items())),
         "feature_names": model.feature_names or [],
         "feature_types": model.feature_types or [],
         "gradient_booster": booster,
         "learner_model_param": shape_section(model),
         "objective": objective_section(model),
     }
-    return {"learner": learner, "version": list(spelling.XGBOOST_VERSION)}
+    return {"learner": learner, "version": list(document_keys.XGBOOST_VERSION)}
 
 
 def shape_section(model: Model) -> dict[str, str]:
@@ -78,7 +78,7 @@ def objective_section(model: Model) -> dict[str, Any]:
         section[key] = {name: parameter_text(name, value) for name, value in model.settings.items()}
     if model.settings.get("lambdarank_unbiased"):
         bias = np.empty((2, 0), np.float32) if model.position_bias is None else model.position_bias
-        section |= dict(zip(spelling.BIAS_KEYS, bias, strict=True))
+        section |= dict(zip(document_keys.BIAS_KEYS, bias, strict=True))
     return dict(sorted(section.items()))
 
 

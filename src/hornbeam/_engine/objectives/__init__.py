@@ -1,6 +1,6 @@
 """The built-in objectives, by name."""
 
-from hornbeam._engine.objectives import elementwise, levels, multiclass, ranking, survival
+from hornbeam._engine.objectives import elementwise, multiclass, quantile, ranking, survival
 from hornbeam._engine.objectives.base import Objective
 from hornbeam._engine.params import Params
 
@@ -9,9 +9,9 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "reg:squaredlogerror": elementwise.SquaredLogError,
     "reg:logistic": elementwise.LogisticRegression,
     "reg:pseudohubererror": elementwise.PseudoHuberError,
-    "reg:absoluteerror": levels.AbsoluteError,
-    "reg:quantileerror": levels.QuantileError,
-    "reg:expectileerror": levels.ExpectileError,
+    "reg:absoluteerror": quantile.AbsoluteError,
+    "reg:quantileerror": quantile.QuantileError,
+    "reg:expectileerror": quantile.ExpectileError,
     "reg:gamma": elementwise.Gamma,
     "reg:tweedie": elementwise.Tweedie,
     "count:poisson": elementwise.Poisson,

@@ -63,7 +63,7 @@ class Pairwise(Objective):
             random.skipped(draws, device.cluster.first_row * self._count),
         )
         bias = self._bias_so_far(task, len(queries.discounts))
-        sums = ranking.pair_sums(device.team, pairing, queries, margins.ravel(), bias)
+        sums = ranking.pair_sums(device.pool, pairing, queries, margins.ravel(), bias)
         out[0] = sums[:, [ranking.GRAD, ranking.HESS]].T
         if params.lambdarank_unbiased:
             losses = _losses_by_position(device, Lists.of(device, dataset), sums, bias.shape[1])

@@ -5,7 +5,7 @@ import numpy as np
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.times import risk_sets, time_ranges
+from hornbeam._engine.data.survival_labels import risk_sets, time_ranges
 from hornbeam._engine.maths.links import Exp
 from hornbeam._engine.maths.survival import noise_of
 from hornbeam._engine.objectives.base import LogLink, Task, lowest_point

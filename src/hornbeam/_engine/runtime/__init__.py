@@ -1,1 +1,1 @@
-"""Compilation, its cache, the thread team and machine instructions."""
+"""Compilation, its cache, the thread pool and machine instructions."""

@@ -29,6 +29,8 @@ from hornbeam._engine.runtime.files import write_atomically
 TRANSIENT = "_of_this_process"
 """In the name of an argument's class, it keeps a kernel off the disk: the user's code is in it."""
 
+# The layers above the kernels, from which compiled code can import nothing.
+_NEVER_COMPILED = ("__init__.py", "boost", "inference", "objectives", "metrics")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -36,8 +38,10 @@ def _fingerprint() -> str:
     settings = (numba.config.BOUNDSCHECK, numba.config.OPT)
     versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
     digest = hashlib.sha256(repr((settings, versions)).encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
+    engine = Path(__file__).parents[1]
+    for source in sorted(engine.rglob("*.py")):
+        if source.relative_to(engine).parts[0] not in _NEVER_COMPILED:
+            digest.update(source.read_bytes())
     return digest.hexdigest()[:20]
 
 

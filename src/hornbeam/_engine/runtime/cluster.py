@@ -59,7 +59,7 @@ class Cluster:
 ALONE = Cluster()
 
 
-class Peers(Cluster, ABC):
+class Communicator(Cluster, ABC):
     """A cluster over anything that can carry a message from one worker to another."""
 
     def __init__(self, rank: int, size: int) -> None:

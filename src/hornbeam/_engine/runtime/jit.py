@@ -14,7 +14,7 @@ from numba.extending import overload, register_jitable
 
 from hornbeam._engine.runtime.cache import KernelCache
 from hornbeam._engine.runtime.compiler import KernelCompiler
-from hornbeam._engine.runtime.pacing import sheltered
+from hornbeam._engine.runtime.interrupts import compile_uninterrupted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,7 +32,7 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
-    dispatcher.compile = functools.partial(sheltered, dispatcher.compile)
+    dispatcher.compile = functools.partial(compile_uninterrupted, dispatcher.compile)
     return cast(F, dispatcher)
 
 

@@ -1,6 +1,6 @@
-"""The threads behind a team: how many, and when they start and stop.
+"""The threads behind a pool: how many, and when they start and stop.
 
-Each Python thread has a team of its own, so callers never wait for each other. The workers stop
+Each Python thread has a pool of its own, so callers never wait for each other. The workers stop
 when their owner ends, and a forked child starts afresh.
 """
 
@@ -10,44 +10,44 @@ import threading
 import weakref
 
 from hornbeam._engine.config import CONFIG
-from hornbeam._engine.runtime import team as teams
-from hornbeam._engine.runtime.team import Team
+from hornbeam._engine.runtime import parallel
+from hornbeam._engine.runtime.parallel import ThreadPool
 
-SOLO = teams.new_team(1)
+SINGLE_THREAD = parallel.new_pool(1)
 _owned = threading.local()
 
 
 class _Workers:
     def __init__(self, threads: int) -> None:
         self.process = os.getpid()
-        self.team = teams.new_team(threads)
+        self.pool = parallel.new_pool(threads)
         # A rehearsal compiles everything here, since a finalizer may run in the middle of
         # another compilation, or at exit.
-        rehearsal = teams.new_team(1)
-        teams.open_team(rehearsal)
-        teams.dismiss(rehearsal)
-        teams.serve(rehearsal, 0)
-        teams.close_team(rehearsal)
+        rehearsal = parallel.new_pool(1)
+        parallel.open_pool(rehearsal)
+        parallel.dismiss(rehearsal)
+        parallel.serve(rehearsal, 0)
+        parallel.close_pool(rehearsal)
 
-        teams.open_team(self.team)
+        parallel.open_pool(self.pool)
         started: list[threading.Thread] = []
-        weakref.finalize(self, _stop, self.team, started, self.process)
+        weakref.finalize(self, _stop, self.pool, started, self.process)
         for worker in range(1, threads):
             thread = threading.Thread(
-                target=teams.serve, args=(self.team, worker), name="hornbeam", daemon=True
+                target=parallel.serve, args=(self.pool, worker), name="hornbeam", daemon=True
             )
             thread.start()
             started.append(thread)
 
 
-def _stop(team: Team, threads: list[threading.Thread], process: int) -> None:
+def _stop(pool: ThreadPool, threads: list[threading.Thread], process: int) -> None:
     if process == os.getpid():
-        teams.dismiss(team)
+        parallel.dismiss(pool)
         for thread in threads:
             thread.join()
         # Ctrl-C during a start leaves a worker that is not listed, and may still use its lock.
-        if len(threads) == teams.size(team) - 1:
-            teams.close_team(team)
+        if len(threads) == parallel.size(pool) - 1:
+            parallel.close_pool(pool)
 
 
 @functools.cache
@@ -64,12 +64,12 @@ def count_threads(nthread: int) -> int:
     return asked if asked > 0 else _default_threads(os.getpid())
 
 
-def get_team(nthread: int) -> Team:
-    """The calling thread's team. Use it for one operation, and never from another thread."""
+def get_thread_pool(nthread: int) -> ThreadPool:
+    """The calling thread's pool. Use it for one operation, and never from another thread."""
     process, threads = os.getpid(), count_threads(nthread)
     if threads == 1:
-        return SOLO
+        return SINGLE_THREAD
     by_size: dict[int, _Workers] = vars(_owned).setdefault("by_size", {})
     if threads not in by_size or by_size[threads].process != process:
         by_size[threads] = _Workers(threads)
-    return by_size[threads].team
+    return by_size[threads].pool

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hornbeam._engine.runtime.files import replacing, write_atomically
+from hornbeam._engine import replacing, write_atomically
 from hornbeam.callback import TrainingCallback
 from hornbeam.higgs._recipes import Recipe
 from hornbeam.higgs._study import Study

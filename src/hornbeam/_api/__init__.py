@@ -1,0 +1,1 @@
+"""XGBoost's classes and functions over the engine, which the public modules export."""

@@ -1,0 +1,51 @@
+"""`class_weight`, for the classifiers and the command line."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine import ALONE, F64, Array, Cluster, HornbeamError, listed, parse_in, ranges
+
+
+def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64:
+    """What the weights of each class's rows are multiplied by. `totals` has their sums so far."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, Mapping):
+        raise HornbeamError(
+            f"class_weight must be 'balanced' or a dict of weights by class, not {class_weight!r}."
+        )
+    unknown = [label for label in class_weight if label not in classes]
+    # One fold may lack a class. But with a class left over too, a key is likely misspelt.
+    if unknown and any(label not in class_weight for label in classes):
+        raise HornbeamError(
+            f"class_weight names {listed(unknown)}, but the classes are {listed(classes)}."
+        )
+    return np.array(
+        [
+            parse_in(ranges.number(), f"class_weight[{label!r}]", class_weight.get(label, 1))
+            for label in classes
+        ]
+    )
+
+
+def _class_totals(places: Array, weights: Array, count: int, cluster: Cluster) -> F64:
+    """Weights of one exponent add up without rounding, so their order and workers do not matter."""
+    singles = np.asarray(weights, np.float32)
+    cells = 256 * places + (singles.view(np.uint32) >> 23 & 255)
+    sums = cluster.combine(np.bincount(cells, singles, 256 * count), np.add)
+    return np.asarray(sums.reshape(count, 256).sum(axis=1), np.float64)
+
+
+def class_weighted(
+    class_weight: Any,
+    classes: Sequence[Any],
+    codes: Array,
+    weights: Array,
+    cluster: Cluster = ALONE,
+) -> F64:
+    """The rows' weights times their classes'. `codes` has each row's place in `classes`."""
+    places = codes.astype(np.intp)
+    totals = _class_totals(places, weights, len(classes), cluster)
+    return np.asarray(class_factors(class_weight, classes, totals)[places] * weights)

@@ -1,0 +1,67 @@
+"""From the user's arguments to a checked dataset."""
+
+from copy import copy
+from typing import Any
+
+from hornbeam._api.dmatrix.categories import Categories
+from hornbeam._engine import (
+    Dataset,
+    HornbeamError,
+    Levels,
+    listed,
+    read_features,
+    refuse_infinities,
+    warn,
+    warn_of_collapse,
+    with_levels,
+)
+
+
+def read_dataset(data: Any, missing: float | None, nthread: int, *, copy: bool) -> Dataset:
+    table = read_features(data, missing, copy=copy)
+    dataset = Dataset(table, nthread)
+    refuse_infinities(dataset)
+    warn_of_collapse(table)
+    return dataset
+
+
+def refuse_categories(dataset: Dataset) -> None:
+    for feature in dataset.levels:
+        raise HornbeamError(
+            f"Column {dataset.label_of(feature)} is categorical or text, but "
+            "enable_categorical is False."
+        )
+
+
+def set_info(dataset: Dataset, info: dict[str, Any]) -> None:
+    """Set each field that is not None: all of them, or none."""
+    if info.get("group") is not None and info.get("qid") is not None:
+        raise HornbeamError("Give either group or qid, not both.")
+    draft = copy(dataset)
+    draft.fields = dict(dataset.fields)
+    setters = {"feature_names": draft.set_names, "feature_types": draft.set_types}
+    for name, value in info.items():
+        if name in setters and value is not None:
+            setters[name](value)
+        elif value is not None:
+            draft.set_field(name, value)
+    vars(dataset).update(vars(draft))
+
+
+def with_info(dataset: Dataset, info: dict[str, Any]) -> Dataset:
+    """Like `set_info`, but `feature_types` may also be the categories to code the data by."""
+    types = info.get("feature_types")
+    if isinstance(types, Categories):
+        dataset, info = coded_as(dataset, types._levels), info | {"feature_types": None}
+    set_info(dataset, info)
+    return dataset
+
+
+def coded_as(dataset: Dataset, levels: Levels) -> Dataset:
+    recoded, unseen = with_levels(dataset, levels)
+    for feature, lost in unseen.items():
+        warn(
+            f"Column {dataset.label_of(feature)} has categories that its reference lacks, which "
+            f"count as missing: {listed(lost)}."
+        )
+    return recoded

@@ -1,0 +1,242 @@
+"""`DMatrix`."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hornbeam._api.dmatrix import building
+from hornbeam._api.dmatrix.batches import DataIter, read_batches
+from hornbeam._api.dmatrix.categories import Categories
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import (
+    F32,
+    FIELDS,
+    U32,
+    U64,
+    Dataset,
+    Device,
+    HornbeamError,
+    as_scipy,
+    device_holding,
+    get_thread_pool,
+    parse_value,
+    save_dataset,
+    select_rows,
+    values_of,
+)
+
+
+class DMatrix:
+    """Features with their labels and other fields, checked and held in float32.
+
+    Args:
+        data: A NumPy array, a list of rows, a SciPy sparse matrix, a pandas, Polars or Arrow
+            frame, a `DataIter`, or a file name. It is copied, so later changes do not reach here.
+        label: A value for each row, or a column for each target.
+        weight: A weight for each row, or for each group.
+        base_margin: The margins to start from, in place of `base_score`.
+        missing: A value that means missing, as NaN and a sparse matrix's absent entries do.
+        silent: Has no effect, since building a matrix prints nothing.
+        feature_names: In place of a frame's own.
+        feature_types: `c` for the codes of categories, and `q`, `float`, `int` or `i` for numbers.
+        nthread: The threads for work on this matrix outside training.
+        group: For ranking, the number of rows in each group.
+        qid: Or else each row's group, with a group's rows together.
+        label_lower_bound: For `survival:aft`, the earliest time of each row's event.
+        label_upper_bound: And the latest, which may be inf.
+        feature_weights: How likely each feature is to be drawn by `colsample_*`.
+        enable_categorical: Whether a frame may have columns of categories or of text.
+        data_split_mode: Must be 0: the data is whole rows.
+    """
+
+    _keeps_values = True
+
+    @also_by_position
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        *,
+        weight: Any = None,
+        base_margin: Any = None,
+        missing: float | None = None,
+        silent: bool = False,
+        feature_names: Sequence[str] | None = None,
+        feature_types: Sequence[str] | Categories | None = None,
+        nthread: int | None = None,
+        group: Any = None,
+        qid: Any = None,
+        label_lower_bound: Any = None,
+        label_upper_bound: Any = None,
+        feature_weights: Any = None,
+        enable_categorical: bool = True,
+        data_split_mode: int = 0,
+    ) -> None:
+        if data_split_mode:
+            raise HornbeamError("data_split_mode must be 0: data cannot be split by column.")
+        self.missing, self.silent = np.nan if missing is None else missing, silent
+        self.nthread = parse_value("nthread", -1 if nthread is None else nthread)
+        if isinstance(data, DataIter):
+            dataset = read_batches(data, missing, self.nthread)
+        elif isinstance(data, str | os.PathLike):
+            from hornbeam._api.dmatrix.files import read_file
+
+            dataset = read_file(data, missing, self.nthread)
+        else:
+            dataset = building.read_dataset(data, missing, self.nthread, copy=self._keeps_values)
+        if not enable_categorical:
+            building.refuse_categories(dataset)
+        info = {
+            "label": label,
+            "weight": weight,
+            "base_margin": base_margin,
+            "group": group,
+            "qid": qid,
+            "label_lower_bound": label_lower_bound,
+            "label_upper_bound": label_upper_bound,
+            "feature_names": feature_names,
+            "feature_types": feature_types,
+            "feature_weights": feature_weights,
+        }
+        self._dataset = building.with_info(dataset, info)
+
+    @also_by_position
+    def set_info(
+        self,
+        *,
+        label: Any = None,
+        weight: Any = None,
+        base_margin: Any = None,
+        group: Any = None,
+        qid: Any = None,
+        label_lower_bound: Any = None,
+        label_upper_bound: Any = None,
+        feature_names: Sequence[str] | None = None,
+        feature_types: Sequence[str] | None = None,
+        feature_weights: Any = None,
+    ) -> None:
+        """Set each field that is given."""
+        info = dict(locals())
+        del info["self"]
+        building.set_info(self._dataset, info)
+
+    def set_float_info(self, field: str, data: Any) -> None:
+        """Set a field by its name. An empty list removes it."""
+        self._dataset.set_field(field, data)
+
+    set_float_info_npy2d = set_uint_info = set_float_info
+
+    def set_label(self, label: Any) -> None:
+        self._dataset.set_field("label", label)
+
+    def set_weight(self, weight: Any) -> None:
+        self._dataset.set_field("weight", weight)
+
+    def set_base_margin(self, margin: Any) -> None:
+        self._dataset.set_field("base_margin", margin)
+
+    def set_group(self, group: Any) -> None:
+        self._dataset.set_field("group", group)
+
+    def get_float_info(self, field: str) -> Any:
+        """A copy of a field, empty where it is not set. `group_ptr` is where each group starts."""
+        if field not in FIELDS:
+            raise HornbeamError(f"Unknown field {field!r}. Choose from {', '.join(FIELDS)}.")
+        values = np.array(
+            self._dataset.fields.get(field, ()), "u4" if field == "group_ptr" else "f4"
+        )
+        return values[:, 0] if values.shape[1:] == (1,) else values
+
+    get_uint_info = get_float_info
+
+    def get_label(self) -> F32:
+        return np.asarray(self.get_float_info("label"))
+
+    def get_weight(self) -> F32:
+        return np.asarray(self.get_float_info("weight"))
+
+    def get_base_margin(self) -> F32:
+        return np.asarray(self.get_float_info("base_margin"))
+
+    def get_group(self) -> U32:
+        return np.asarray(np.diff(self.get_uint_info("group_ptr")))
+
+    def get_data(self) -> Any:
+        """The values present, as a CSR matrix. A `QuantileDMatrix` gives each bin's least."""
+        return as_scipy(values_of(self._dataset.features)).copy()
+
+    def get_categories(self, export_to_arrow: bool = False) -> Categories:
+        """What the codes of each categorical feature stand for."""
+        dataset = self._dataset
+        return Categories(dataset.levels, dataset.names, dataset.width, export_to_arrow)
+
+    def get_quantile_cut(self) -> tuple[U64, F32]:
+        """Where each feature's bin edges start, and the edges, from -inf to past the last value.
+
+        A categorical feature has its codes instead.
+        """
+        cuts = self._device.page_of(self._dataset, self._dataset.max_bin).cuts
+        edges = cuts.edges.copy()
+        edges[cuts.starts[:-1][~cuts.categorical]] = -np.inf
+        starts = cuts.starts - np.append(0, np.cumsum(cuts.categorical))
+        return starts.astype(np.uint64), np.delete(edges, cuts.starts[1:][cuts.categorical] - 1)
+
+    @property
+    def _device(self) -> Device:
+        return device_holding(self._dataset, Device(get_thread_pool(self.nthread)))
+
+    def slice(self, rindex: Any, allow_groups: bool = False) -> "DMatrix":
+        """A matrix of these rows, without groups. Where there are some, `allow_groups` says so."""
+        if "group_ptr" in self._dataset.fields and not allow_groups:
+            raise HornbeamError(
+                "A slice loses the groups. Pass allow_groups=True, then set them again."
+            )
+        part = object.__new__(DMatrix)
+        vars(part).update(vars(self), _dataset=select_rows(self._dataset, rindex))
+        return part
+
+    def save_binary(self, fname: str | os.PathLike[str], silent: bool = True) -> None:
+        """Write a file that `DMatrix(fname)` reads back, atomically."""
+        save_dataset(self._dataset, fname)
+        if not silent:
+            print(f"Saved {self.num_row():,} rows of {self.num_col():,} features to {fname}.")
+
+    def num_row(self) -> int:
+        return self._dataset.rows
+
+    def num_col(self) -> int:
+        return self._dataset.width
+
+    def num_nonmissing(self) -> int:
+        return self.num_row() * self.num_col() - self._dataset.census.missing
+
+    @property
+    def feature_names(self) -> Sequence[str] | None:
+        return self._dataset.names and list(self._dataset.names)
+
+    @feature_names.setter
+    def feature_names(self, names: Sequence[str] | None) -> None:
+        self._dataset.set_names(names)
+
+    @property
+    def feature_types(self) -> Sequence[str] | None:
+        return self._dataset.types and list(self._dataset.types)
+
+    @feature_types.setter
+    def feature_types(self, types: Sequence[str] | None) -> None:
+        self._dataset.set_types(types)
+
+    def __reduce__(self) -> Any:
+        # A pickle of private classes would stop opening when they change.
+        raise TypeError(f"A {type(self).__name__} cannot be pickled. Use save_binary.")
+
+
+def dataset_of(matrix: object, argument: str) -> Dataset:
+    if not isinstance(matrix, DMatrix):
+        raise TypeError(
+            f"{argument} must be a hornbeam.DMatrix, not {type(matrix).__module__}."
+            f"{type(matrix).__name__}. Wrap the data in one."
+        )
+    return matrix._dataset

@@ -1,0 +1,89 @@
+"""`QuantileDMatrix`."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hornbeam._api.dmatrix.building import coded_as
+from hornbeam._api.dmatrix.categories import Categories
+from hornbeam._api.dmatrix.matrix import DMatrix, dataset_of
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import Dataset, Device, HornbeamError, parse_value, warn
+
+
+class QuantileDMatrix(DMatrix):
+    """A `DMatrix` that keeps only each value's bin, for `tree_method="hist"`.
+
+    Give evaluation data the training matrix as `ref`, so that both have the same bins.
+    """
+
+    _keeps_values = False
+
+    @also_by_position
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        *,
+        weight: Any = None,
+        base_margin: Any = None,
+        missing: float | None = None,
+        silent: bool = False,
+        feature_names: Sequence[str] | None = None,
+        feature_types: Sequence[str] | Categories | None = None,
+        nthread: int | None = None,
+        max_bin: int | None = None,
+        ref: DMatrix | None = None,
+        group: Any = None,
+        qid: Any = None,
+        label_lower_bound: Any = None,
+        label_upper_bound: Any = None,
+        feature_weights: Any = None,
+        enable_categorical: bool = True,
+        max_quantile_batches: int | None = None,
+        data_split_mode: int = 0,
+    ) -> None:
+        own = ("self", "__class__", "max_bin", "ref", "max_quantile_batches", "own")
+        super().__init__(
+            **{name: value for name, value in dict(locals()).items() if name not in own}
+        )
+        self._set_binning(max_bin, ref, max_quantile_batches)
+        theirs = None if ref is None else dataset_of(ref, "ref")
+        self._dataset = binned(self._device, self._dataset, self.max_bin, theirs)
+
+    def _set_binning(self, max_bin: int | None, ref: DMatrix | None, batches: int | None) -> None:
+        if batches is not None:
+            warn("max_quantile_batches is not used: the bins do not depend on the batches.")
+        self.max_bin = None if max_bin is None else parse_value("max_bin", max_bin)
+        self.ref = None if ref is None else weakref.ref(ref)
+
+
+def coded_like(dataset: Dataset, reference: Dataset) -> Dataset:
+    if reference.width != dataset.width:
+        raise HornbeamError(
+            f"ref has {reference.width:,} features, but the data has {dataset.width:,}."
+        )
+    if dataset.types is None:
+        dataset.set_types(reference.types)
+    elif blank := set(filter(dataset.is_blank, reference.levels)):
+        dataset.set_types(["c" if at in blank else kind for at, kind in enumerate(dataset.types)])
+        dataset.levels |= {at: reference.levels[at] for at in blank}
+    for feature in np.flatnonzero(dataset.categorical != reference.categorical):
+        raise HornbeamError(
+            f"Column {dataset.label_of(feature)} has a categorical type in only one of the data "
+            "and its ref."
+        )
+    return coded_as(dataset, reference.levels)
+
+
+def binned(
+    device: Device, dataset: Dataset, max_bin: int | None, reference: Dataset | None
+) -> Dataset:
+    """The dataset with only its bins: its own, or those of a reference."""
+    cuts = None
+    if reference is not None:
+        dataset, max_bin = coded_like(dataset, reference), max_bin or reference.max_bin
+        cuts = device.page_of(reference, max_bin).cuts
+    return dataset.with_features(device.page_of(dataset, max_bin, cuts))

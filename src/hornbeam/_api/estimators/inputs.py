@@ -1,0 +1,107 @@
+"""The arguments of `fit`, gathered into one object for each set of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from hornbeam._engine import HornbeamError, frames, read_margins
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The fields have the names of `DMatrix`'s arguments."""
+
+    data: Any
+    label: Any = None
+    weight: Any = None
+    base_margin: Any = None
+    group: Any = None
+    qid: Any = None
+
+    def is_same(self, other: "Rows") -> bool:
+        return all(getattr(self, row.name) is getattr(other, row.name) for row in fields(self))
+
+
+_FIELD_OF = {
+    "sample_weight_eval_set": "weight",
+    "base_margin_eval_set": "base_margin",
+    "eval_group": "group",
+    "eval_qid": "qid",
+}
+
+
+def evaluation_rows(
+    eval_set: Sequence[tuple[Any, Any]] | None, **lists: Sequence[Any] | None
+) -> list[Rows]:
+    """`lists` are the arguments of `fit` that have an entry for each pair in `eval_set`."""
+    pairs = [] if eval_set is None else list(eval_set)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise TypeError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)].")
+    given = {name: list(entries) for name, entries in lists.items() if entries is not None}
+    for name, entries in given.items():
+        if len(entries) != len(pairs):
+            raise HornbeamError(
+                f"{name} must have an entry for each of the {len(pairs)} pairs in eval_set, "
+                f"but it has {len(entries):,}."
+            )
+    return [
+        Rows(X, y, **{_FIELD_OF[name]: entries[index] for name, entries in given.items()})
+        for index, (X, y) in enumerate(pairs)
+    ]
+
+
+def in_memory(values: Any) -> Any:
+    """A target that NumPy can read: a sparse one made dense, and a lazy frame collected."""
+    if sparse.issparse(values):
+        return values.toarray()
+    return values.collect() if nw.dependencies.is_polars_lazyframe(values) else values
+
+
+def offset_columns(offset: Any) -> list[str]:
+    """The names in an estimator's `offset`: none, one, or one for each output."""
+    names = [] if offset is None else offset if isinstance(offset, list | tuple) else [offset]
+    if not all(isinstance(name, str) for name in names):
+        raise HornbeamError(
+            "offset must be the name of a column of X, or a list with one for each output. "
+            "Values go to fit and predict as base_margin."
+        )
+    return list(names)
+
+
+def with_offset(rows: Rows, names: list[str]) -> Rows:
+    """Move those columns from the features to the base margin, unless one is given instead."""
+    if not names:
+        return rows
+    frame = frames.as_frame(rows.data) if frames.is_frame(rows.data) else None
+    absent = [name for name in names if frame is None or name not in frame.columns]
+    if rows.base_margin is not None:
+        if absent == names:
+            return rows
+        raise HornbeamError("Give the offset as a column of X or as base_margin, not as both.")
+    if frame is None or absent:
+        remedy = " In a Pipeline, call set_output(transform='pandas')." * (frame is None)
+        raise HornbeamError(f"offset needs X to be a frame with the column {absent[0]!r}.{remedy}")
+    columns = []
+    for name in names:
+        kind, values, _ = frames.read_column(frame.get_column(name))
+        if kind == "c":
+            raise HornbeamError(f"The offset column {name!r} must hold numbers.")
+        columns.append(read_margins(values, f"The offset column {name!r}", len(frame)))
+    features = frame.drop(*set(names)).to_native()
+    return replace(rows, data=features, base_margin=np.hstack(columns))
+
+
+def split_qid(X: Any) -> tuple[Any, Any]:
+    """A frame without its column `qid`, and that column. Other data has no such column."""
+    if nw.dependencies.is_polars_lazyframe(X):
+        X = X.collect()
+    if not nw.dependencies.is_into_dataframe(X):
+        return X, None
+    frame = nw.from_native(X, eager_only=True)
+    if "qid" not in frame.columns:
+        return X, None
+    return frame.drop("qid").to_native(), frame.get_column("qid").to_numpy()

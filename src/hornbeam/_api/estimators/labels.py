@@ -1,0 +1,84 @@
+"""Class labels of any type, and their numbers in the model."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hornbeam._engine import HornbeamError, fetched
+
+Labels = NDArray[Any]
+
+
+def read_labels(y: Any, what: str) -> Labels:
+    """One label a row, or for a multi-label target a row of 0s and 1s."""
+    if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
+        raise HornbeamError(f"{what} has masked labels. Leave those rows out.")
+    # NumPy would turn the NaN or the 1 in a list of text into text.
+    labels = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(fetched(y, what))
+    if labels.ndim not in (1, 2):
+        raise HornbeamError(f"{what} must have a label for each row, not the shape {labels.shape}.")
+    missing = pd.isna(labels)
+    if missing.any():
+        row = np.argwhere(missing)[0, 0]
+        raise HornbeamError(f"{what} has a missing label (NaN or None) in row {row:,}.")
+    if labels.shape[1:] > (1,) and not ((labels == 0) | (labels == 1)).all():
+        raise HornbeamError(
+            f"{what} has {labels.shape[1]} columns, so it is a multi-label target and must hold "
+            "only 0 and 1. Fit a classifier for each column that has other classes."
+        )
+    labels = labels.astype(labels.dtype.newbyteorder("="), copy=False)
+    return labels[:, 0] if labels.shape[1:] == (1,) else labels
+
+
+def classes_of(labels: Labels) -> Labels:
+    """The distinct labels in order, at least two. Any that equal 0, 1, 2... become integers."""
+    if labels.ndim == 2:
+        return np.arange(2)
+    classes: Labels = pd.unique(labels)
+    if classes.dtype == object and all(isinstance(each, Real | np.bool_) for each in classes):
+        classes = np.array(classes.tolist())
+    try:
+        classes = np.sort(classes)
+    except TypeError:
+        kinds = sorted({type(each).__name__ for each in classes})
+        raise HornbeamError(
+            f"The class labels cannot be put in order. Their types are {kinds}: make them all "
+            "text, or all numbers."
+        ) from None
+    if classes.dtype.kind in "fc":
+        odd = classes[~np.isfinite(classes) | (classes != classes.real.round())]
+        if odd.size:
+            raise HornbeamError(
+                f"Class labels cannot be continuous or infinite, but y holds {odd[0]}. "
+                "Use a regressor to predict a number."
+            )
+    if are_numbered(classes, max(len(classes), 2)):
+        return np.arange(max(len(classes), 2))
+    if len(classes) == 1:
+        raise HornbeamError(f"y has only one class, '{classes[0]}', but a classifier needs two.")
+    return classes
+
+
+def are_numbered(classes: Labels, count: int) -> bool:
+    """Whether these are among the numbers that a model of `count` classes uses itself."""
+    is_numeric = classes.dtype.kind in "biuf" or not classes.size
+    return is_numeric and bool(np.isin(classes, np.arange(count)).all())
+
+
+def encode(labels: Labels, classes: Labels, what: str) -> Labels:
+    if labels.ndim == 2:
+        return labels
+    rows, distinct = pd.factorize(labels)
+    numbers = {label: number for number, label in enumerate(classes)}
+    for label in distinct:
+        if label not in numbers:
+            shown = ", ".join(map(repr, classes[:10].tolist())) + ", ..." * (len(classes) > 10)
+            raise HornbeamError(
+                f"{what} has the label {np.asarray(label).item()!r}, which is not among the "
+                f"classes of training: {shown}."
+            )
+    encoded: Labels = np.array([numbers[label] for label in distinct], np.float32)[rows]
+    return encoded

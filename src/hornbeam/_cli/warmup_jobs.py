@@ -1,0 +1,133 @@
+"""Small jobs that between them call each kernel on each type of argument.
+
+A kernel's types follow from the layout of the data, the width of its bins, the kind of sums, and
+the loss or metric, but never from the data's size.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from hornbeam._cli.spooling import Batches
+from hornbeam._engine import LEAST_PACKED_ROWS, LEAST_SAMPLE, METRICS, OBJECTIVES
+from hornbeam.core import Booster, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
+from hornbeam.training import train
+
+Params = dict[str, Any]
+
+_ROWS, _COLUMNS, _MANY_BINS = 4096, 4, 1024
+_MANY_ROWS = max(LEAST_PACKED_ROWS, LEAST_SAMPLE + 1)
+_SWEPT_TREES = 64  # With `_ROWS`, enough to repay a sweep.
+_NEEDS: dict[str, Params] = {
+    "multi:softmax": {"num_class": 2},
+    "multi:softprob": {"num_class": 2},
+    "reg:quantileerror": {"quantile_alpha": [0.3, 0.7]},
+    "reg:expectileerror": {"expectile_alpha": [0.3, 0.7]},
+}
+_METRICS_OF = {
+    "multi:softprob": ["merror", "mlogloss", "auc", "aucpr"],
+    "rank:ndcg": ["ndcg", "map", "pre", "auc", "aucpr"],
+    "reg:gamma": ["gamma-nloglik", "gamma-deviance"],
+    "reg:quantileerror": ["quantile"],
+    "reg:expectileerror": ["expectile"],
+    "survival:cox": ["cox-nloglik"],
+    "survival:aft": ["aft-nloglik", "interval-regression-accuracy"],
+}
+_METHODS: list[Params] = [
+    {"subsample": 0.5, "colsample_bynode": 0.5},
+    {"subsample": 0.5, "sampling_method": "gradient_based"},
+    {"grow_policy": "lossguide", "max_leaves": 8},
+    {"monotone_constraints": (1, -1), "interaction_constraints": [[0, 1]]},
+    {"extra_trees": True, "min_samples_leaf": 2},
+    {"tree_method": "approx"},
+    {"objective": "reg:absoluteerror"},
+    {"objective": "multi:softprob", "num_class": 2},
+    {"objective": "multi:softprob", "num_class": 2, "multi_strategy": "multi_output_tree"},
+]
+
+
+def _table(rows: int = _ROWS, *, sparse: bool = False) -> tuple[Any, Any]:
+    """The last column holds whole numbers, which may be taken as categories."""
+    values = np.random.default_rng(0).random((rows, _COLUMNS), np.float32)
+    values[:, -1] = np.arange(rows) % 8
+    labels = (values[:, 0] + values[:, -1] % 2 > 1).astype(np.float32)
+    labels[::7] = 1 - labels[::7]
+    values[::3, 1] = 0 if sparse else np.nan
+    return scipy.sparse.csr_matrix(values) if sparse else values, labels
+
+
+def _use(model: Booster, matrix: DMatrix) -> None:
+    model.copy().predict(matrix)  # The model itself may have kept these margins.
+    model.predict(matrix, pred_leaf=True)
+    model.predict(matrix, pred_contribs=True)
+    model.predict(matrix, pred_contribs=True, approx_contribs=True)
+
+
+def _learn(objective: str, **params: Any) -> None:
+    values, labels = _table()
+    family, _, name = objective.partition(":")
+    labels = labels + (name in ("gamma", "cox", "aft"))
+    matrix = DMatrix(values, labels)
+    params |= _NEEDS.get(objective, {})
+    if family == "rank":
+        matrix.set_group([16] * (_ROWS // 16))
+    elif name == "aft":
+        matrix.set_info(label_lower_bound=labels, label_upper_bound=labels)
+    if objective == "binary:logistic":
+        special = {name for names in _METRICS_OF.values() for name in names}
+        params["eval_metric"] = [*(METRICS.keys() - special - {"ams"}), "ams@0.15", "auc", "aucpr"]
+    elif objective in _METRICS_OF:
+        params["eval_metric"] = _METRICS_OF[objective]
+    model = train({"objective": objective} | params, matrix, 2)
+    model.eval(matrix)
+    for dtype in (np.float32, np.float64):
+        model.inplace_predict(values[:1].astype(dtype))
+
+
+def _grow(sparse: bool, max_bin: int, rows: int, categorical: bool) -> None:
+    values, labels = _table(rows, sparse=sparse)
+    types = ["q"] * (_COLUMNS - 1) + ["c" if categorical else "q"]
+    matrix = DMatrix(values, labels, feature_types=types, enable_categorical=True)
+    for method in _METHODS:
+        train({"max_bin": max_bin} | method, matrix, 2)
+    if rows == _ROWS:
+        binned = QuantileDMatrix(
+            values, labels, feature_types=types, enable_categorical=True, max_bin=max_bin
+        )
+        model = train({"max_bin": max_bin, "max_depth": 2}, binned, _SWEPT_TREES)
+        _use(model, binned)
+        _use(model, matrix)
+
+
+def _grow_otherwise(sparse: bool) -> None:
+    matrix = DMatrix(*_table(sparse=sparse))
+    for params in ({}, {"objective": "reg:absoluteerror"}, {"subsample": 0.5}):
+        model = train({"tree_method": "exact"} | params, matrix, 2)
+    train({"process_type": "update", "updater": "refresh,prune"}, matrix, 2, xgb_model=model)
+    for selector in ("cyclic", "greedy"):
+        linear = {"booster": "gblinear", "updater": "coord_descent", "feature_selector": selector}
+        train(linear, matrix, 2).predict(matrix)
+
+
+def _grow_from_disk(sparse: bool) -> None:
+    """A cluster's workers choose their bins with the same kernels."""
+    values, labels = _table(sparse=sparse)
+    batches = Batches(partial(iter, [{"data": values, "label": labels}]))
+    train({}, ExtMemQuantileDMatrix(batches), 1)
+
+
+def rehearsals() -> Iterator[Callable[[], None]]:
+    for objective in OBJECTIVES:
+        yield partial(_learn, objective)
+    yield partial(_learn, "rank:ndcg", lambdarank_unbiased=True, lambdarank_pair_method="topk")
+    yield partial(_learn, "rank:pairwise", lambdarank_pair_method="mean")
+    both = (False, True)
+    for kind in itertools.product(both, (256, _MANY_BINS), (_ROWS, _MANY_ROWS), both):
+        yield partial(_grow, *kind)
+    for sparse in both:
+        yield partial(_grow_otherwise, sparse)
+        yield partial(_grow_from_disk, sparse)

@@ -1,0 +1,165 @@
+"""The general search: for categories, for several outputs, and under bounds on the weights.
+
+It grows one part of a node bin by bin, and scores that part against the rest. A categorical split
+sends the part right: one category, or the first few when they are lined up by weight from either
+end (Fisher, 1958). Until it is settled, its `last_left_bin` is that one category or the count of
+those few, negative from the high end.
+"""
+
+from typing import Any
+
+from hornbeam._engine.arrays import FLOAT32_MAX, I64, U8
+from hornbeam._engine.cpu.columns import sort_entries
+from hornbeam._engine.cpu.numeric_splits import Searched, note_threshold
+from hornbeam._engine.data.layouts import Cuts
+from hornbeam._engine.maths.gain import Rules, bounded_split_score
+from hornbeam._engine.maths.ordering import entry_row
+from hornbeam._engine.maths.parts import add_bin, add_bins, category_entry, clear, is_rare
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.jit import inline, subroutine
+
+
+@subroutine
+def _set_to_missing(part: I64, node: Searched, start: int, stop: int) -> bool:
+    """Returns whether any of the node's rows lack the feature."""
+    clear(part)
+    add_bins(part, node.histogram, start, stop)
+    bits = 0
+    for output in range(len(part)):
+        for lane in range(2):
+            part[output, lane] = node.sums[output, lane] - part[output, lane]
+        bits |= part[output, 0] | part[output, 1]
+    return bits != 0
+
+
+@subroutine
+def improves(part: I64, node: Searched, trend: int, rules: Rules, best: Any) -> bool:
+    gain = bounded_split_score(part, node.sums, node.bounds, trend, rules) - node.score
+    if gain > best["gain"]:
+        best["gain"] = gain
+        return True
+    return False
+
+
+@subroutine
+def try_bounded_thresholds(
+    feature: int, node: Searched, rules: Rules, cuts: Cuts, parts: I64, best: Any
+) -> None:
+    """Meets the same candidates in the same order as `thresholds.try_thresholds`."""
+    start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
+    part, trend = parts[0], signed(rules.trends[feature])
+    has_missing = _set_to_missing(part, node, start, stop)
+    clear(part)
+    for slot in range(start, stop - (cuts.edges[stop] > FLOAT32_MAX)):
+        if add_bin(part, node.histogram, slot, 1) and improves(part, node, trend, rules, best):
+            note_threshold(best, cuts, feature, slot - start, False)
+    clear(part)
+    for slot in range(stop - 1, start - 1 if has_missing else stop, -1):
+        if add_bin(part, node.histogram, slot, 1) and improves(part, node, -trend, rules, best):
+            note_threshold(best, cuts, feature, slot - start - 1, True)
+
+
+@subroutine
+def _keep_first(entries: I64, step: int, out: I64) -> None:
+    """The least entries in order, or with a step of -1 the greatest, negated."""
+    for place in range(len(out)):
+        out[place] = 2**63 - 1
+    first, last = 0 if step > 0 else len(entries) - 1, len(out) - 1
+    for turn in range(len(entries)):  # From that end, so that equal weights displace nothing.
+        key, place = step * entries[unsigned(first + step * turn)], last
+        if key < out[unsigned(last)]:
+            while place and key < out[unsigned(place - 1)]:
+                out[unsigned(place)] = out[unsigned(place - 1)]
+                place -= 1
+            out[unsigned(place)] = key
+
+
+@subroutine
+def line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) -> None:
+    """Of a long line, only the two ends that a set can reach are put in order."""
+    entries, reach = scratch[0, : stop - start], rules.max_cat_threshold
+    for index in range(len(entries)):
+        entries[index] = category_entry(node.histogram, node.sums, start, index, rules)
+    if len(entries) < reach * (2 + reach // 8):
+        sort_entries(entries, scratch[1], scratch[2])
+        return
+    for side in range(2):
+        _keep_first(entries, 1 - 2 * side, scratch[1 + side, :reach])
+    for place in range(reach):
+        entries[place], entries[len(entries) - 1 - place] = scratch[1, place], -scratch[2, place]
+
+
+@inline
+def lined_up_bin(scratch: I64, bins: int, count: int) -> int:
+    """The bin that joins the part as it reaches `count` bins."""
+    return entry_row(scratch[0, count - 1 if count > 0 else bins + count])
+
+
+@inline
+def try_each_alone(
+    feature: int,
+    among: tuple[int, int],
+    node: Searched,
+    rules: Rules,
+    cuts: Cuts,
+    parts: I64,
+    best: Any,
+) -> None:
+    """Each category in that range alone, and then with the missing values."""
+    start = cuts.starts[feature]
+    clear(parts[0])
+    _set_to_missing(parts[1], node, start, cuts.starts[feature + 1] - 1)
+    for turn in range(2 * among[0], 2 * among[1]):
+        index, part = turn // 2, parts[turn % 2]
+        add_bin(part, node.histogram, start + index, 1)
+        if improves(part, node, 0, rules, best):
+            best["feature"], best["last_left_bin"] = feature, index
+            best["default_left"] = turn % 2 == 0
+        add_bin(part, node.histogram, start + index, -1)
+
+
+@subroutine
+def try_categories(
+    feature: int, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, parts: I64, best: Any
+) -> None:
+    start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
+    bins = stop - start
+    if bins < rules.max_cat_to_onehot:
+        try_each_alone(feature, (0, bins), node, rules, cuts, parts, best)
+        return
+    line_up(node, start, stop, rules, scratch)
+    for step in (1, -1):
+        clear(parts[0])
+        for count in range(step, step * min(bins, rules.max_cat_threshold), step):
+            slot = start + lined_up_bin(scratch, bins, count)
+            if is_rare(node.histogram, slot, rules):
+                break
+            is_filled = add_bin(parts[0], node.histogram, slot, 1)
+            if is_filled and improves(parts[0], node, 0, rules, best):
+                best["feature"], best["last_left_bin"], best["default_left"] = feature, count, True
+
+
+@subroutine
+def settle(
+    split: Any, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, right_bins: U8, left: I64
+) -> None:
+    """Work out the categories that a chosen split sends right, and the sums that it sends left."""
+    start, stop = cuts.starts[split["feature"]], cuts.starts[split["feature"] + 1] - 1
+    found, bins = signed(split["last_left_bin"]), stop - start
+    split["is_categorical"] = cuts.categorical[split["feature"]]
+    _set_to_missing(left, node, start, stop)
+    if not split["default_left"]:
+        clear(left)
+    add_bins(left, node.histogram, start, stop if split["is_categorical"] else start + found + 1)
+    if not split["is_categorical"]:
+        return
+    split["threshold"] = 0.0
+    for index in range(len(right_bins)):
+        right_bins[index] = 0
+    is_alone = bins < rules.max_cat_to_onehot
+    if not is_alone:
+        line_up(node, start, stop, rules, scratch)
+    for count in range(1, 2 if is_alone else abs(found) + 1):
+        index = found if is_alone else lined_up_bin(scratch, bins, count if found > 0 else -count)
+        right_bins[index >> 3] |= 1 << (index & 7)
+        add_bin(left, node.histogram, start + index, -1)

@@ -1,0 +1,96 @@
+"""Trees joined into the flat arrays that prediction reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, I32, I64, U8, U32, Array, Mask
+from hornbeam._engine.cpu.row_blocks import BLOCK, Inputs
+from hornbeam._engine.data.layouts import starts_from
+from hornbeam._engine.model.forest import LEAF, Tree, joined_nodes
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.jit import inline
+
+
+class Sets(NamedTuple):
+    """For each categorical split, a bit for each code that goes right."""
+
+    starts: I64  # By node, and then the end: a node without categories has no bits.
+    bits: U8
+    in_tree: Mask
+
+
+class FlatForest(NamedTuple):
+    """A leaf is its own child, so a walk may overshoot it."""
+
+    inputs: Inputs
+    roots: I64
+    depths: I32
+    outputs: I32
+    children: U32  # Left, then right, for each node.
+    offsets: U32  # Where in a staged block the node's column starts.
+    thresholds: F32  # Infinite in a categorical split, so that missing values still find their way.
+    sets: Sets
+    leaves: F32  # For each node, one value for the tree's output, or one for every output.
+
+
+@inline
+def is_in_set(sets: Sets, node: int, value: float) -> bool:
+    """As in XGBoost, a code is cut to a whole number, and one out of range goes left."""
+    start, stop = sets.starts[unsigned(node)], sets.starts[unsigned(node + 1)]
+    is_listed = (value >= 0) & (value < stop - start)
+    bit = start + signed(value if is_listed else np.float32(0))
+    return bool(is_listed & ((sets.bits[unsigned(bit >> 3)] >> (bit & 7)) & 1 != 0))
+
+
+def _sets(trees: list[Tree], nodes: Array) -> Sets:
+    counts, spans = nodes["category_count"], np.zeros(len(nodes), np.int64)
+    codes = np.concatenate([np.empty(0, np.int32), *(tree.categories for tree in trees)])
+    if len(codes):
+        spans[counts > 0] = np.maximum.reduceat(codes, starts_from(counts)[:-1][counts > 0]) + 1
+    starts = starts_from(spans)
+    places = np.repeat(starts[:-1], counts) + codes
+    bits = np.zeros(starts[-1] // 8 + 1, np.uint8)
+    np.bitwise_or.at(bits, places >> 3, (1 << (places & 7)).astype(np.uint8))
+    return Sets(starts, bits, np.array([len(tree.categories) > 0 for tree in trees], np.bool_))
+
+
+def _leaves(trees: list[Tree], nodes: Array, sizes: I64) -> tuple[F32, I32]:
+    """Every node's values, and the first output that each tree adds them to."""
+    outputs = np.array([tree.output for tree in trees], np.int32)
+    width = max((tree.vectors.shape[1] for tree in trees if tree.vectors is not None), default=1)
+    leaves = np.zeros((len(nodes), width), np.float32)
+    if width == 1:
+        leaves[:, 0] = nodes["value"]
+    else:
+        for tree, own in zip(trees, np.split(leaves, np.cumsum(sizes)), strict=False):
+            if tree.vectors is None:
+                own[:, tree.output] = tree.nodes["value"]
+            else:
+                own[:] = tree.vectors
+    leaves[nodes["left"] != LEAF] = 0
+    leaves *= np.repeat(np.array([tree.scale for tree in trees], np.float32), sizes)[:, None]
+    return leaves, outputs * (width == 1)
+
+
+def flatten_forest(trees: list[Tree]) -> FlatForest:
+    nodes = joined_nodes(trees)
+    sizes = np.array([len(tree.nodes) for tree in trees], np.int64)
+    roots = starts_from(sizes)[:-1]
+    is_split = nodes["left"] != LEAF
+    children = np.stack([nodes["left"], nodes["right"]], axis=1) + np.repeat(roots, sizes)[:, None]
+    children = np.where(is_split[:, None], children, np.arange(len(nodes))[:, None])
+    keys = 2 * nodes["feature"].astype(np.int64) + nodes["default_left"]
+    columns = np.unique(keys[is_split])
+    leaves, outputs = _leaves(trees, nodes, sizes)
+    return FlatForest(
+        Inputs(columns // 2, np.where(columns % 2, -np.inf, np.inf).astype(np.float32)),
+        roots,
+        depths=np.array([tree.depth for tree in trees], np.int32),
+        outputs=outputs,
+        children=children.astype(np.uint32).ravel(),
+        offsets=(np.searchsorted(columns, keys) * is_split * BLOCK).astype(np.uint32),
+        thresholds=np.where(nodes["category_count"], np.float32("inf"), nodes["value"]),
+        sets=_sets(trees, nodes),
+        leaves=leaves,
+    )

@@ -1,0 +1,254 @@
+"""Adding a block of rows to a worker's table, which covers one tile of features.
+
+Dense rows are read as 64-bit words of codes, so that one load serves up to eight updates. One
+word's cells fit the first-level cache, and a whole tile's do not. So the pass that fetches the
+rows adds one word and sets the others aside, and each of those then gets a pass of its own.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import I64, U8, U32
+from hornbeam._engine.cpu.binning import WORD_BYTES
+from hornbeam._engine.cpu.partition import LOOKAHEAD
+from hornbeam._engine.cpu.quantised_gradients import Fixed, cell_at, lanes_of, put_cell, take_cell
+from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
+from hornbeam._engine.runtime.intrinsics import (
+    add_to_cell,
+    prefetch,
+    prefetch_far,
+    signed,
+    unsigned,
+)
+from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
+from hornbeam._engine.runtime.parallel import span
+
+BLOCK_ROWS = 1024
+_BURST = 32  # Rows added between two spells of prefetching.
+_SCATTERED = 3  # Rows nearer than this to each other are fetched early by the processor itself.
+_TILE_WORDS = 8  # A cache line of each row.
+_STRIDE = 264  # An odd number of cache lines, or features with one common bin would share a set.
+_STAGE = BLOCK_ROWS + 8  # Likewise.
+
+
+class DenseTiles(NamedTuple):
+    page: DensePage
+    words: I64  # The page's rows.
+    first_words: I64  # Of each tile, then the end.
+    first_cells: I64  # Of each feature, in its tile's table.
+    masks: U8  # For each word, a bit for each feature that this tree uses.
+    stages: I64  # For each worker: a block's lanes, then its words.
+
+
+class SparseTiles(NamedTuple):
+    """One tile, whose table has the layout of a histogram."""
+
+    page: SparsePage
+
+
+Tiles = DenseTiles | SparseTiles
+
+
+def make_tiles(page: Page, workers: int) -> tuple[Tiles, int, int]:
+    """Also the number of tiles, and of cells in a table."""
+    if isinstance(page, SparsePage):
+        return SparseTiles(page), 1, int(page.cuts.starts[-1])
+    width, per_word = shape_of(page)[1], WORD_BYTES // page.by_row.itemsize
+    words = -(-width // per_word)
+    count = -(-words // _TILE_WORDS)
+    first_words = np.arange(count + 1) * words // count
+    features = np.arange(words * per_word + 1)
+    cells = features * _STRIDE if per_word == 8 else page.cuts.starts[np.minimum(features, width)]
+    edges = cells[first_words * per_word]
+    first_cells = cells[:-1] - np.repeat(edges[:-1], np.diff(first_words) * per_word)
+    stages = np.empty((workers, (2 + _TILE_WORDS) * _STAGE), np.int64)
+    masks = np.empty(words, np.uint8)
+    tiles = DenseTiles(page, page.by_row.view(np.int64), first_words, first_cells, masks, stages)
+    return tiles, count, int(np.diff(edges).max())
+
+
+@generic
+def use_features(tiles: Tiles, features: U32) -> None:
+    """Others may be left out of the sums from now on."""
+    raise NotImplementedError
+
+
+@generic
+def add_block(
+    tiles: Tiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
+) -> None:
+    """For prefetching, `rows` runs `LOOKAHEAD` entries too far, and `coming` is the next block."""
+    raise NotImplementedError
+
+
+@generic
+def move_table(
+    tiles: Tiles, tile: int, fixed: Fixed, table: I64, histogram: I64, replace: bool
+) -> None:
+    """Empty a table into its part of a histogram."""
+    raise NotImplementedError
+
+
+@subroutine
+def _move_cells(fixed: Fixed, table: I64, first_cell: int, sums: I64, replace: bool) -> None:
+    for slot in range(len(sums) // 2):
+        grad, hess = take_cell(fixed, table, first_cell + slot)
+        at_grad, at_hess = unsigned(2 * slot), unsigned(2 * slot + 1)
+        sums[at_grad] = grad if replace else sums[at_grad] + grad
+        sums[at_hess] = hess if replace else sums[at_hess] + hess
+
+
+# Dense pages
+
+
+@inline
+def _code_bits(tiles: DenseTiles) -> int:
+    """A constant to the compiler, which unrolls the loops over a word."""
+    return int(np.iinfo(tiles.page.by_row.dtype).bits)
+
+
+@case(use_features, DenseTiles)
+def _use_dense_features(tiles: DenseTiles, features: U32) -> None:
+    per_word = 64 // _code_bits(tiles)
+    for word in range(len(tiles.masks)):
+        tiles.masks[word] = 0
+    for index in range(len(features)):
+        tiles.masks[features[index] // per_word] |= 1 << features[index] % per_word
+
+
+@inline
+def _cells_of(tiles: DenseTiles, word: int, lanes: int) -> tuple[int, Any]:
+    """Where a word's part of a table begins, and where in that part each two-byte feature does."""
+    per_word = 64 // _code_bits(tiles)
+    cells = tiles.first_cells[word * per_word :]
+    first, last = cells[0], per_word - 1
+    offsets = (0, cells[1] - first, cells[min(2, last)] - first, cells[min(3, last)] - first)
+    return first * lanes, offsets
+
+
+@inline
+def _add_word(bits: int, codes: int, mask: int, offsets: Any, lanes: Any, table: I64) -> None:
+    for place in range(64 // bits):
+        if (mask >> place) & 1:
+            offset = place * _STRIDE if bits == 8 else offsets[place & 3]
+            add_to_cell(table, offset + ((codes >> (bits * place)) & ((1 << bits) - 1)), lanes)
+
+
+@subroutine
+def _fetch_and_add(
+    tiles: DenseTiles, first: int, last: int, fixed: Fixed, rows: U32, stage: I64, table: I64
+) -> None:
+    """Add the word `last`, and set aside the lanes and the words from `first` up to that one."""
+    bits, mask, width = _code_bits(tiles), signed(tiles.masks[last]), tiles.words.shape[1]
+    start, offsets = _cells_of(tiles, last, len(cell_at(fixed, table, 0)))
+    cells = table[start:]
+    for index in range(len(rows) - LOOKAHEAD):
+        coming = signed(rows[unsigned(index + LOOKAHEAD)])
+        prefetch(tiles.words, coming * width + first)
+        prefetch(tiles.words, coming * width + last)
+        prefetch(fixed.pairs, 2 * coming)
+        words, lanes = tiles.words[rows[index]], lanes_of(fixed, rows[index])
+        put_cell(stage, index, lanes)
+        for word in range(_TILE_WORDS - 1):
+            if first + word == last:
+                break
+            stage[unsigned((2 + word) * _STAGE + index)] = words[unsigned(first + word)]
+        _add_word(bits, words[unsigned(last)], mask, offsets, lanes, cells)
+
+
+@subroutine
+def _add_staged(
+    tiles: DenseTiles,
+    tile: int,
+    word: int,
+    fixed: Fixed,
+    codes: I64,
+    stage: I64,
+    coming: U32,
+    table: I64,
+) -> None:
+    """This pass waits for no memory, so it has time to ask for some rows of the next block."""
+    bits, mask = _code_bits(tiles), signed(tiles.masks[word])
+    start, offsets = _cells_of(tiles, word, len(cell_at(fixed, table, 0)))
+    cells = table[start:]
+    width, origin = tiles.words.shape[1], tiles.first_words[tile]
+    share = len(coming) * _BURST // max(1, len(codes)) + 1
+    for burst in range((len(codes) + _BURST - 1) // _BURST):
+        for index in range(burst * share, min((burst + 1) * share, len(coming))):
+            row = signed(coming[unsigned(index)])
+            prefetch_far(tiles.words, row * width + origin)
+            prefetch_far(fixed.pairs, 2 * row)
+        own = range(burst * _BURST, min((burst + 1) * _BURST, len(codes)))
+        if mask == (1 << 64 // bits) - 1:  # The same loop, without its tests.
+            for index in own:
+                lanes = cell_at(fixed, stage, index)
+                _add_word(bits, codes[unsigned(index)], 255, offsets, lanes, cells)
+        elif mask:
+            for index in own:
+                lanes = cell_at(fixed, stage, index)
+                _add_word(bits, codes[unsigned(index)], mask, offsets, lanes, cells)
+
+
+@case(add_block, DenseTiles)
+def _add_dense_block(
+    tiles: DenseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
+) -> None:
+    first, last = tiles.first_words[tile], tiles.first_words[tile + 1] - 1
+    stage = tiles.stages[worker]
+    _fetch_and_add(tiles, first, last, fixed, rows, stage, table)
+    if len(coming) and signed(coming[-1]) - signed(coming[0]) < _SCATTERED * len(coming):
+        coming = coming[:0]
+    for word in range(first, last):
+        start = (2 + word - first) * _STAGE
+        codes = stage[start : start + len(rows) - LOOKAHEAD]
+        start, stop = span(word - first, last - first, len(coming))
+        _add_staged(tiles, tile, word, fixed, codes, stage, coming[start:stop], table)
+
+
+@case(move_table, DenseTiles)
+def _move_dense_table(
+    tiles: DenseTiles, tile: int, fixed: Fixed, table: I64, histogram: I64, replace: bool
+) -> None:
+    per_word, starts = 64 // _code_bits(tiles), tiles.page.cuts.starts
+    for feature in range(
+        per_word * tiles.first_words[tile], per_word * tiles.first_words[tile + 1]
+    ):
+        if (tiles.masks[feature // per_word] >> feature % per_word) & 1:
+            sums = histogram[2 * starts[feature] : 2 * starts[feature + 1]]
+            _move_cells(fixed, table, tiles.first_cells[feature], sums, replace)
+
+
+# Sparse pages
+
+
+@case(use_features, SparseTiles)
+def _use_sparse_features(tiles: SparseTiles, features: U32) -> None:
+    """Adding a value costs less than asking whether it is wanted."""
+
+
+@subroutine
+def _add_sparse_rows(page: SparsePage, fixed: Fixed, rows: U32, table: I64) -> None:
+    for index in range(len(rows) - LOOKAHEAD):
+        coming = signed(rows[unsigned(index + LOOKAHEAD)])
+        prefetch(page.row_starts, coming)
+        prefetch(fixed.pairs, 2 * coming)
+        prefetch(page.slots, page.row_starts[rows[unsigned(index + LOOKAHEAD // 2)]])
+        row = signed(rows[index])
+        lanes = lanes_of(fixed, row)
+        for place in range(page.row_starts[unsigned(row)], page.row_starts[unsigned(row + 1)]):
+            add_to_cell(table, page.slots[unsigned(place)], lanes)
+
+
+@case(add_block, SparseTiles)
+def _add_sparse_block(
+    tiles: SparseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
+) -> None:
+    _add_sparse_rows(tiles.page, fixed, rows, table)
+
+
+@case(move_table, SparseTiles)
+def _move_sparse_table(
+    tiles: SparseTiles, tile: int, fixed: Fixed, table: I64, histogram: I64, replace: bool
+) -> None:
+    _move_cells(fixed, table, 0, histogram, replace)

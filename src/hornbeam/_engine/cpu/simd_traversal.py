@@ -1,0 +1,218 @@
+"""Taking a block of rows through the top of a tree, with a byte for each row.
+
+A walk costs several loads for each row and level. A sweep instead puts every split to every row,
+which is far more comparisons, but a vector makes 32 or 64 at once and nothing is looked up by row.
+
+For that the block becomes strips of bytes. A numeric strip holds each value's rank among up to
+255 of the model's thresholds, and a categorical strip has a bit for each of up to 7 splits. Each
+row also has a tag, which starts at 0. A split acts on the rows with its tag: those that go left
+keep it, and those that go right take the split's own number. So a byte serves for 255 splits, and
+whatever lies below them is walked.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, I8, I32, I64, U8, U32, Array, Mask
+from hornbeam._engine.cpu.flat_forest import FlatForest, Sets
+from hornbeam._engine.cpu.row_blocks import BLOCK
+from hornbeam._engine.data.layouts import starts_from
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.jit import inline, kernel
+from hornbeam._engine.runtime.vectors import fill, load, select, store
+
+_MOST_SPLITS = _RANKS = 255
+_LEAST_RANK = -128  # Bytes are signed, because AVX2 compares no others.
+_SETS = 7  # The sign bit stays clear.
+_MOST_CODES = 2**15  # Every table of a column is as long as its longest, so they need a bound.
+_UNLISTED, _MISSING_RIGHT, _FIRST_CODE = range(3)
+_LANES = 32  # Of floats: as many as stay in AVX2's registers beside their ranks.
+
+_SPLIT = np.dtype(
+    [
+        ("strip", np.uint32),
+        ("tag", np.uint8),
+        ("mask", np.int8),
+        ("bar", np.int8),
+        ("level_size", np.uint8),  # The tree's splits at its depth.
+    ]
+)
+_STRIP = np.dtype([("column", np.uint32), ("size", np.uint32), ("start", np.int64)])
+
+
+class SimdTraversal(NamedTuple):
+    """A row goes right where its byte in the split's strip, masked, is above the split's bar."""
+
+    numeric: Array  # Strips, with their ranges of `thresholds`.
+    categorical: Array  # The strips after those, with their ranges of `tables`.
+    thresholds: F32
+    tables: I8  # A byte for each code.
+    starts: I64  # Each tree's first split, and then the end.
+    splits: Array
+    exits: U32  # The node at which each tag ends. A tree has one more tag than splits.
+    values: F32  # What each exit adds, if it is a leaf with one value.
+    levels_left: I32
+
+
+NO_SWEEP = SimdTraversal(
+    *(np.empty(0, kind) for kind in (_STRIP, _STRIP, "f4", "i1", "i8", _SPLIT, "u4", "f4", "i4"))
+)
+
+
+@inline
+def _rank(thresholds: F32, values: F32, ranks: U32) -> None:
+    """Counting is quicker than a search, which cannot be done in vectors."""
+    for first in range(0, BLOCK, _LANES):
+        lanes, counts = load(values, first, _LANES), fill(np.uint32(0), _LANES)
+        for index in range(len(thresholds)):
+            counts = select(lanes >= thresholds[index], counts + 1, counts)
+        store(ranks, first, counts)
+
+
+@inline
+def _find_codes(size: int, values: F32, codes: U32) -> None:
+    for row in range(BLOCK):
+        value = values[row]
+        is_listed = (value >= 0) & (value < np.float32(size - _FIRST_CODE))
+        code = np.int32(value if is_listed else np.float32(0)) + _FIRST_CODE
+        codes[row] = code if is_listed else _MISSING_RIGHT if value == np.inf else _UNLISTED
+
+
+@inline
+def make_strips(sweep: SimdTraversal, block: F32, scratch: U32, strips: I8) -> None:
+    for index in range(len(sweep.numeric)):
+        strip, out = sweep.numeric[index], strips[index]
+        thresholds = sweep.thresholds[strip["start"] : strip["start"] + strip["size"]]
+        _rank(thresholds, block[strip["column"] :], scratch)
+        for row in range(BLOCK):
+            out[row] = scratch[row] + _LEAST_RANK
+    column = -1
+    for index in range(len(sweep.categorical)):
+        strip, out = sweep.categorical[index], strips[len(sweep.numeric) + index]
+        if strip["column"] != column:
+            column = signed(strip["column"])
+            _find_codes(signed(strip["size"]), block[column:], scratch)
+        table = sweep.tables[strip["start"] :]
+        for row in range(BLOCK):
+            out[row] = table[scratch[row]]
+
+
+@inline
+def find_tags(sweep: SimdTraversal, tree: int, strips: I8, out: U8) -> int:
+    """Returns the place of the tree's first exit."""
+    start, has_masks = sweep.starts[tree], len(sweep.categorical) > 0
+    tags, first = fill(np.uint8(0), BLOCK), start
+    while first < sweep.starts[tree + 1]:
+        # A level's splits all test the tags that it began with, so none waits for the one before.
+        before, stop = tags, first + sweep.splits[unsigned(first)]["level_size"]
+        for index in range(first, stop):
+            split = sweep.splits[unsigned(index)]
+            ranks = load(strips, split["strip"], BLOCK)
+            if has_masks:
+                ranks = ranks & split["mask"]
+            number = np.uint8(index - start + 1)
+            tags = select((before == split["tag"]) & (ranks > split["bar"]), number, tags)
+        first = stop
+    store(out, 0, tags)
+    return int(start + tree)
+
+
+def _top_splits(plan: FlatForest, is_allowed: Mask) -> tuple[I64, I64, I64, I32]:
+    """The whole levels that fit, by tree and parents first.
+
+    Returns their splits, the size of each one's level, and each tree's splits and levels.
+    """
+    children, count = plan.children.reshape(-1, 2), len(plan.roots)
+    sizes, levels = np.zeros(count, np.int64), np.zeros(count, np.int32)
+    nodes, trees, found = plan.roots, np.arange(count), []
+    while len(nodes):
+        is_split = children[nodes, 0] != nodes
+        nodes, trees = nodes[is_split], trees[is_split]
+        more = np.bincount(trees, minlength=count)
+        fits = (more > 0) & (sizes + more <= _MOST_SPLITS)
+        fits[trees[~is_allowed[nodes]]] = False
+        sizes += more * fits
+        levels += fits
+        nodes, trees = nodes[fits[trees]], trees[fits[trees]]
+        found.append((nodes, trees, more[trees]))
+        nodes, trees = children[nodes].ravel().astype(np.int64), np.repeat(trees, 2)
+    nodes, trees, level_sizes = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(trees, kind="stable")
+    return nodes[order], level_sizes[order], sizes, levels
+
+
+def _pack(columns: Array, most: int) -> tuple[Array, I64, I64]:
+    """Share out items that are sorted by column: the strips, and each item's strip and place."""
+    places = (np.arange(len(columns)) - np.searchsorted(columns, columns)) % most
+    firsts = np.flatnonzero(places == 0)
+    strips = np.empty(len(firsts), _STRIP)
+    strips["column"], strips["start"] = columns[firsts], firsts
+    strips["size"] = np.diff(firsts, append=len(columns))
+    return strips, np.cumsum(places == 0) - 1, places
+
+
+def _numeric_strips(plan: FlatForest, nodes: I64) -> tuple[Array, F32, I64, I64]:
+    """The strips and their thresholds, then each split's strip and rank."""
+    bits = plan.thresholds[nodes].view(np.uint32)
+    keys, owners = np.unique(plan.offsets[nodes].astype(np.int64) << 32 | bits, return_inverse=True)
+    columns, thresholds = keys >> 32, keys.astype(np.uint32).view(np.float32)
+    order = np.lexsort((thresholds, columns))
+    strips, numbers, ranks = _pack(columns[order], _RANKS)
+    places = np.argsort(order)[owners]
+    return strips, thresholds[order], numbers[places], ranks[places]
+
+
+def _categorical_strips(plan: FlatForest, nodes: I64) -> tuple[Array, I8, I64, I64]:
+    """The strips and their tables, then each split's strip and bit."""
+    order = np.argsort(plan.offsets[nodes], kind="stable")
+    nodes = nodes[order]
+    strips, numbers, places = _pack(plan.offsets[nodes], _SETS)
+    longest = np.zeros(len(plan.inputs.features), np.int64)
+    np.maximum.at(longest, plan.offsets[nodes] // BLOCK, np.diff(plan.sets.starts)[nodes])
+    strips["size"] = longest[strips["column"] // BLOCK] + _FIRST_CODE
+    starts = starts_from(strips["size"])
+    strips["start"], tables = starts[:-1], np.zeros(starts[-1], np.int8)
+    tables[starts[:-1] + _MISSING_RIGHT] = 2**_SETS - 1
+    if len(nodes):
+        _fill_tables(plan.sets, nodes, starts[numbers] + _FIRST_CODE, places, tables)
+    back = np.argsort(order)
+    return strips, tables, numbers[back], places[back]
+
+
+@kernel
+def _fill_tables(sets: Sets, nodes: I64, starts: I64, places: I64, tables: I8) -> None:
+    for index in range(len(nodes)):
+        first, table = sets.starts[nodes[index]], tables[starts[index] :]
+        for code in range(sets.starts[nodes[index] + 1] - first):
+            bit = sets.bits[unsigned((first + code) >> 3)] >> ((first + code) & 7) & 1
+            table[code] |= bit << places[index]
+
+
+def make_sweep(plan: FlatForest) -> SimdTraversal:
+    codes = np.diff(plan.sets.starts)
+    nodes, level_sizes, sizes, levels = _top_splits(plan, codes <= _MOST_CODES)
+    starts, is_set = starts_from(sizes), codes[nodes] > 0
+    splits = np.zeros(len(nodes), _SPLIT)
+    splits["level_size"] = level_sizes
+    numeric, thresholds, strips, ranks = _numeric_strips(plan, nodes[~is_set])
+    splits["strip"][~is_set], splits["bar"][~is_set] = strips * BLOCK, ranks + _LEAST_RANK
+    categorical, tables, strips, places = _categorical_strips(plan, nodes[is_set])
+    splits["strip"][is_set] = (len(numeric) + strips) * BLOCK
+    splits["mask"] = -1
+    splits["mask"][is_set] = 1 << places
+
+    # A tag's node starts as a root or a right child, and moves left at every split that it meets.
+    firsts = starts[:-1] + np.arange(len(sizes))
+    exits = np.insert(plan.children[2 * nodes + 1], starts[:-1], plan.roots)
+    tags = np.arange(len(exits)) - np.repeat(firsts, sizes + 1)
+    split_at = np.full(len(codes), -1)
+    split_at[nodes] = np.arange(len(nodes))
+    moving = np.arange(len(exits))
+    while len(moving := moving[split_at[exits[moving]] >= 0]):
+        splits["tag"][split_at[exits[moving]]] = tags[moving]
+        exits[moving] = plan.children[2 * exits[moving]]
+    values, levels_left = plan.leaves[exits, 0], plan.depths - levels
+    return SimdTraversal(
+        numeric, categorical, thresholds, tables, starts, splits, exits, values, levels_left
+    )

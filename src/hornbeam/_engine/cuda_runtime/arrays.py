@@ -1,0 +1,219 @@
+"""Arrays on a GPU, with the part of NumPy's interface that the layers above use.
+
+Kernels and those layers are annotated with NumPy's types, which these stand in for.
+"""
+
+import math
+import weakref
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from hornbeam._engine.arrays import Array, DeviceArray, mapped
+from hornbeam._engine.cuda_runtime import arithmetic
+from hornbeam._engine.cuda_runtime.arguments import Placed
+from hornbeam._engine.cuda_runtime.driver import Gpu
+from hornbeam._engine.cuda_runtime.grids import grid_for
+
+T = TypeVar("T")
+
+
+def layout_at(address: int, shape: tuple[int, ...], typestr: str, strides: Any = None) -> Array:
+    interface = {"data": (address, False), "shape": shape, "typestr": typestr, "strides": strides}
+    return np.asarray(SimpleNamespace(__array_interface__=interface | {"version": 3}))
+
+
+class _Memory:
+    def __init__(self, gpu: Gpu, size: int) -> None:
+        self.address, self._free = gpu.allocate(max(size, 1))
+
+    def __del__(self) -> None:
+        if hasattr(self, "_free"):
+            self._free()
+
+
+class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
+    """`owner` keeps the memory alive."""
+
+    def __init__(self, gpu: Gpu, layout: Array, owner: object) -> None:
+        super().__init__(layout)
+        self.gpu, self._owner = gpu, owner
+        self.shape, self.dtype = layout.shape, layout.dtype
+        self.ndim, self.size, self.itemsize = layout.ndim, layout.size, layout.itemsize
+
+    def _seen_as(self, layout: Array) -> "CudaArray":
+        return CudaArray(self.gpu, layout, self._owner)
+
+    def __len__(self) -> int:
+        return len(self._layout)
+
+    def __getitem__(self, index: Any) -> "CudaArray":
+        """Only views: NumPy would read the elements for any other index."""
+        parts = index if isinstance(index, tuple) else (index,)
+        assert all(isinstance(part, int | np.integer | slice | str | None) for part in parts)
+        return self._seen_as(self._layout[index if isinstance(index, str) else (*parts, ...)])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self[index].fill(value)
+
+    @property
+    def T(self) -> "CudaArray":
+        return self._seen_as(self._layout.T)
+
+    def view(self, dtype: Any) -> "CudaArray":
+        return self._seen_as(self._layout.view(dtype))
+
+    def reshape(self, *shape: int) -> "CudaArray":
+        return self._seen_as(self.contiguous()._layout.reshape(shape))
+
+    def ravel(self) -> "CudaArray":
+        return self.reshape(self.size)
+
+    def contiguous(self) -> "CudaArray":
+        return self if self._layout.flags.c_contiguous else self.copy()
+
+    def astype(self, dtype: Any) -> "CudaArray":
+        out: CudaArray = empty(self.gpu, self.shape, dtype)
+        if self.dtype == np.float16 != dtype:
+            out._launch(arithmetic.widen, self.view(np.uint16))
+        else:
+            out.fill(self)
+        return out
+
+    def copy(self) -> "CudaArray":
+        return self.astype(self.dtype)
+
+    def fill(self, value: Any) -> None:
+        """With a number, or with an array from the GPU or the host."""
+        is_alike = isinstance(value, np.ndarray) and (value.shape, value.dtype) == (
+            self.shape,
+            self.dtype,
+        )
+        if is_alike and self._layout.flags.c_contiguous:
+            if self.size:
+                self.gpu.copy(self._layout, np.ascontiguousarray(value), to_gpu=True)
+        else:
+            self._launch(arithmetic.assign, value)
+
+    def without(self, marker: Any) -> "CudaArray":
+        out = self.astype(np.float32)
+        out._launch(arithmetic.blank, marker)
+        return out
+
+    def to_host(self) -> Array:
+        out, source = np.empty(self.shape, self.dtype), self.contiguous()
+        if out.size:
+            self.gpu.copy(out, source._layout, to_gpu=False)
+        return out
+
+    def _launch(self, kernel: Callable[..., None], *operands: Any, step: int | None = None) -> None:
+        """Kernels see three axes, so that few are compiled."""
+        shape = (1,) * (3 - self.ndim) + self.shape
+        arrays = [put(self.gpu, each) for each in (self, *map(_as_array, operands))]
+        spread = [each._seen_as(_broadcast(each._layout, shape)) for each in arrays]
+        steps = () if step is None else (step,)
+        self.gpu.launch(kernel, grid_for(self.gpu, self.size), (*steps, *spread))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **given: Any) -> Any:
+        if method != "__call__" or ufunc not in arithmetic.STEPS or given.keys() - {"out"}:
+            return NotImplemented
+        # As in NumPy, a Python number takes the type of the array beside it.
+        kinds = [getattr(each, "dtype", type(each)) for each in inputs]
+        *taken, result = ufunc.resolve_dtypes((*kinds, None))
+        operands = [
+            each if hasattr(each, "dtype") else dtype.type(each)
+            for each, dtype in zip(inputs, taken, strict=True)
+        ]
+        shape = np.broadcast_shapes(*(each.shape for each in operands))
+        out = given["out"][0] if given else empty(self.gpu, shape, result)
+        out._launch(arithmetic.combine, operands[0], operands[-1], step=arithmetic.STEPS[ufunc])
+        return out
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, given: Any) -> Any:
+        if function is not np.concatenate or len(arguments) > 1 or given:
+            return NotImplemented
+        parts, start = arguments[0], 0
+        out = empty(self.gpu, (sum(map(len, parts)), *self.shape[1:]), self.dtype)
+        for part in parts:
+            out[start : (start := start + len(part))] = part
+        return out
+
+    def tally(self) -> list[int]:
+        counts = zeros(self.gpu, 3, np.int64)
+        self.gpu.launch(arithmetic.tally, grid_for(self.gpu, self.size), (self.ravel(), counts))
+        return list(counts.to_host().tolist())
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        interface = self._layout.__array_interface__
+        kept = {name: interface[name] for name in ("data", "shape", "strides", "typestr")}
+        return kept | {"version": 3, "stream": 1}  # 1 is the default stream.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self.to_host(),)
+
+
+def _as_array(value: Any) -> Any:
+    return value if isinstance(value, CudaArray) else np.asarray(value)
+
+
+def _broadcast(layout: Array, shape: tuple[int, ...]) -> Array:
+    spread = np.broadcast_to(layout, shape)
+    return layout_at(layout.ctypes.data, shape, layout.dtype.str, spread.strides)
+
+
+def empty(gpu: Gpu, shape: int | tuple[int, ...], dtype: Any) -> Any:
+    size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
+    memory = _Memory(gpu, size)
+    layout = np.ndarray(shape, dtype, layout_at(memory.address, (max(size, 1),), "|u1").data)
+    return CudaArray(gpu, layout, memory)
+
+
+def zeros(gpu: Gpu, shape: int | tuple[int, ...], dtype: Any) -> Any:
+    out = empty(gpu, shape, dtype)
+    out.ravel().fill(np.zeros(out.size if out.size < 2**13 else (), dtype))
+    return out
+
+
+def put(gpu: Gpu, arrays: T) -> T:
+    """An array, or a tuple with some, on this GPU. What is not there yet is copied."""
+
+    def moved(array: Any) -> Any:
+        if isinstance(array, CudaArray) and array.gpu is gpu:
+            return array
+        out = empty(gpu, array.shape, array.dtype)
+        out.fill(array.to_host() if isinstance(array, CudaArray) else array)
+        return out
+
+    return mapped(moved, arrays)
+
+
+_KEPT: dict[tuple[Gpu, int], CudaArray] = {}
+
+
+def kept(gpu: Gpu, arrays: T) -> T:
+    """Like `put`, for what never changes: the copy serves for as long as the original lives.
+
+    Views of one array, such as the labels of each output, share one copy.
+    """
+
+    def found(array: Any) -> Any:
+        if isinstance(array, CudaArray) or not array.size:
+            return put(gpu, array)
+        whole = array.base if isinstance(array.base, np.ndarray) else array
+        if not whole.flags.c_contiguous:
+            whole = array
+        if (key := (gpu, id(whole))) not in _KEPT:
+            _KEPT[key] = cast(CudaArray, put(gpu, whole))
+            weakref.finalize(whole, _KEPT.pop, key).atexit = False
+        copy = _KEPT[key]
+        if whole is array:
+            return copy
+        offset = array.ctypes.data - whole.ctypes.data
+        memory = copy._layout.reshape(-1).view(np.uint8)
+        return copy._seen_as(np.ndarray(array.shape, array.dtype, memory, offset, array.strides))
+
+    return mapped(found, arrays)

@@ -1,0 +1,41 @@
+"""Other libraries' arrays on a GPU, taken and given without a copy."""
+
+import sys
+from typing import Any
+
+from hornbeam._engine.cuda_runtime.arrays import CudaArray, layout_at, put
+from hornbeam._engine.cuda_runtime.driver import gpu_holding
+
+_NO_STREAM = -1
+
+
+def adopt(data: Any) -> CudaArray:
+    """Once whatever is writing it has ended. Raises `TypeError` if it is not plain numbers."""
+    if hasattr(data, "__cuda_array_interface__"):
+        given, owner = data.__cuda_array_interface__, data
+        if given.get("mask") is not None:
+            raise TypeError("it has a mask; write NaN in the masked cells")
+        address, shape, strides = given["data"][0], tuple(given["shape"]), given.get("strides")
+        layout = layout_at(address, shape, given["typestr"], strides and tuple(strides))
+    else:
+        from cuda.core.utils import StridedMemoryView
+
+        owner = view = StridedMemoryView.from_dlpack(data, stream_ptr=_NO_STREAM)
+        strides = view.strides and tuple(step * view.dtype.itemsize for step in view.strides)
+        layout = layout_at(address := view.ptr, view.shape, view.dtype.str, strides)
+    if layout.dtype.kind not in "biuf" or not (layout.dtype.isnative and layout.flags.aligned):
+        raise TypeError(f"its type is {getattr(data, 'dtype', layout.dtype)}")
+    gpu = gpu_holding(address)
+    gpu.wait()
+    return CudaArray(gpu, layout, owner)
+
+
+def like(data: Any, array: Any) -> Any:
+    """As an array of the library that made `data`, where that is CuPy or PyTorch."""
+    if not isinstance(array, CudaArray):
+        array = put(adopt(data).gpu, array)
+    array.gpu.wait()
+    for library, function in (("cupy", "asarray"), ("torch", "as_tensor")):
+        if any(kind.__module__.partition(".")[0] == library for kind in type(data).__mro__):
+            return getattr(sys.modules[library], function)(array)
+    return array

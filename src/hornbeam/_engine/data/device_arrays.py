@@ -1,0 +1,58 @@
+"""Users' arrays that lie on a GPU. The `GPU` package is imported only once there is one."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine.arrays import on_host
+from hornbeam._engine.errors import HornbeamError, NoCardError
+
+_DLPACK_CUDA = 2
+
+
+def is_on_gpu(data: Any) -> bool:
+    if isinstance(data, np.ndarray):
+        return False
+    if hasattr(data, "__cuda_array_interface__"):
+        return True
+    with suppress(AttributeError, TypeError):  # Arrow raises the latter for text and for nulls.
+        return bool(data.__dlpack_device__()[0] == _DLPACK_CUDA)
+    return False
+
+
+def adopted(data: Any, what: str) -> Any:
+    """A view of an array that is on a GPU."""
+    try:
+        from hornbeam._engine.cuda_runtime.interop import adopt
+
+        return adopt(data)
+    except NoCardError as error:
+        raise HornbeamError(f"{what} is on a GPU, but {error}.") from None
+    except (TypeError, BufferError) as error:
+        raise HornbeamError(f"{what} must hold real numbers, but {error}.") from None
+
+
+def fetched(data: Any, what: str) -> Any:
+    """A host copy of an array that is on a GPU. Anything else is returned as it is."""
+    return on_host(adopted(data, what)) if is_on_gpu(data) else data
+
+
+def as_features(values: Any, marker: float, copy: bool) -> Any:
+    """On the same GPU: float32 in C order, with NaN for the marker."""
+    if not math.isnan(marker):
+        own = values.without(marker)
+    else:
+        own = values.astype("f4") if copy or values.dtype != np.float32 else values.contiguous()
+    own.gpu.wait()  # The caller may go on to change its array, in a stream of its own.
+    return own
+
+
+def placed_like(data: Any, values: Any) -> Any:
+    """Results for `data`: on its GPU and of its library if it has those, and else on the host."""
+    if not is_on_gpu(data) or values.dtype.kind not in "biuf":
+        return on_host(values)
+    from hornbeam._engine.cuda_runtime.interop import like
+
+    return like(data, values)

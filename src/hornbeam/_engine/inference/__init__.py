@@ -1,0 +1,1 @@
+"""Prediction, contributions and input validation, from a model alone."""

@@ -1,0 +1,142 @@
+"""Checking data against a model, and coding its categories as the model does."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hornbeam._engine.arrays import Mask
+from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.paging import with_levels_on_disk
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.deriving import with_levels, without_zeros
+from hornbeam._engine.data.layouts import DensePage, SparsePage
+from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_same_names
+from hornbeam._engine.data.pages import Pages
+from hornbeam._engine.data.value_counts import add_censuses
+from hornbeam._engine.errors import HornbeamError, listed, warn
+from hornbeam._engine.model.forest import Model
+from hornbeam._engine.params import DEFAULT_MAX_BIN
+
+# A note on what the training data did with zeros.
+ZEROS, ABSENT, VALUES, MISSING = "zeros", "absent", "values", "missing"
+_RESIZE = " If the last ones are just empty, widen the sparse matrix with its resize method."
+
+
+def with_features_of(model: Model, dataset: Dataset) -> Model:
+    """The model, with whatever it lacks of its features' names, types and categories."""
+    width = model.num_features or dataset.width
+    if width != dataset.width:
+        return model
+    return replace(
+        model,
+        num_features=width,
+        feature_names=read_feature_names(model.feature_names or dataset.names, width),
+        feature_types=read_feature_types(model.feature_types or dataset.types, width),
+        levels={at: each for at, each in (dataset.levels | model.levels).items() if len(each)},
+    )
+
+
+def drops_zeros(model: Model) -> bool:
+    """Whether it has `zero_as_missing`."""
+    return bool(model.notes.get(ZEROS) == MISSING)
+
+
+def notes_on(device: Device, model: Model, dataset: Dataset) -> dict[str, str]:
+    if drops_zeros(model):
+        return {}
+    census = device.cluster.combine(dataset.census, add_censuses)
+    if dataset.came_sparse and census.missing:
+        return {ZEROS: ABSENT}
+    return {ZEROS: VALUES} if census.zeros or not census.missing else {}
+
+
+class InputValidator:
+    """For one model, while its features stay as they are. It warns once of each trap."""
+
+    def __init__(self) -> None:
+        self._warned: set[object] = set()
+
+    def admit(
+        self, device: Device, model: Model, dataset: Dataset, by_name: bool = True
+    ) -> Dataset:
+        if by_name:
+            require_same_names(model.feature_names, dataset.names)
+        # None stands for the dataset itself, which must not hold a reference to itself.
+        recode = partial(self._recoded, device, model, dataset)
+        return dataset.derived("admitted", recode, (self, drops_zeros(model))) or dataset
+
+    def _warn_once(self, trap: object, message: str) -> None:
+        if trap not in self._warned:
+            self._warned.add(trap)
+            warn(message)
+
+    def _recoded(self, device: Device, model: Model, dataset: Dataset) -> Dataset | None:
+        expected = model.num_features or 0
+        if dataset.width > expected or (dataset.width < expected and dataset.states_width):
+            remedy = _RESIZE if dataset.came_sparse and dataset.width < expected else ""
+            raise HornbeamError(
+                f"Feature shape mismatch: the data has {dataset.width:,} feature columns, but the "
+                f"model has {expected:,}.{remedy}"
+            )
+        _require_same_kinds(model, dataset)
+        self._check_zeros(model, dataset)
+        kept = without_zeros(dataset, _coded(model, dataset)) if drops_zeros(model) else dataset
+        if isinstance(kept.features, Pages):
+            recoded, unseen = with_levels_on_disk(device.pool, kept, model.levels)
+        else:
+            recoded, unseen = with_levels(kept, model.levels)
+        for feature, levels in unseen.items():
+            self._warn_once(
+                feature,
+                f"Column {dataset.label_of(feature)} has categories that training did not see, "
+                f"which count as missing: {listed(levels)}.",
+            )
+        if recoded is dataset:
+            return None
+        if isinstance(dataset.features, DensePage | SparsePage):
+            bins, cuts = dataset.max_bin or DEFAULT_MAX_BIN, dataset.features.cuts
+            return recoded.with_features(device.bin(recoded, dataset.weights, bins, cuts))
+        return recoded
+
+    def _check_zeros(self, model: Model, dataset: Dataset) -> None:
+        if ZEROS in self._warned:
+            return
+        trained = model.notes.get(ZEROS)
+        if trained == ABSENT and not dataset.came_sparse and dataset.census.zeros:
+            self._warn_once(
+                ZEROS,
+                "The model was trained on sparse data, whose absent entries are missing, but this "
+                "dense data holds zeros, which are values. Pass it as sparse, or set missing=0.",
+            )
+        elif trained == VALUES and dataset.came_sparse and dataset.census.missing:
+            self._warn_once(
+                ZEROS,
+                "The model was trained on dense data, whose zeros are values, but this sparse data "
+                "has absent entries, which are missing. If they are zeros, pass it as dense.",
+            )
+
+
+def _coded(model: Model, dataset: Dataset) -> Mask:
+    """Which features hold the codes of categories. Data without types goes by the model's."""
+    if dataset.types or not model.feature_types:
+        return dataset.categorical
+    return np.asarray(np.array(model.feature_types[: dataset.width]) == "c")
+
+
+def _require_same_kinds(model: Model, dataset: Dataset) -> None:
+    """Data without types is taken to hold the codes of any categories."""
+    types = model.feature_types
+    for feature, kind in enumerate(dataset.types or ()):
+        if kind != "c" and feature in model.levels:
+            if dataset.is_blank(feature):
+                continue
+            was, now, remedy = "categorical", "numeric", "Convert it with astype('category')."
+        elif kind == "c" and (types[feature] != "c" if types else feature in dataset.levels):
+            was, now, remedy = "numeric", "categorical or text", "Convert it to numbers."
+        else:
+            continue
+        raise HornbeamError(
+            f"Column {dataset.label_of(feature)} is {was} in the model, but its type here is "
+            f"{now}. {remedy}"
+        )

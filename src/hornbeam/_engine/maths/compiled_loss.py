@@ -1,0 +1,163 @@
+"""A user's scalar function as one more `Loss`.
+
+The function is copied with the values that it takes from outside, and with our own `exp` and `log`
+in place of a maths library's. Ours vectorise, and give the same bits on every system and device.
+"""
+
+import dis
+import functools
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Real
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.maths import portable
+from hornbeam._engine.maths.losses import UserLoss, derivatives
+from hornbeam._engine.runtime.cache import TRANSIENT
+from hornbeam._engine.runtime.jit import case, inline
+
+_NUMBERS = itertools.count()
+_Named = tuple[tuple[str, Hashable], ...]
+
+
+class _Constant(NamedTuple):
+    value: Any
+    text: str  # It tells apart values that are equal but compile differently, such as 2 and 2.0.
+
+
+class _Module(NamedTuple):
+    name: str
+    members: _Named
+
+
+class _Function(NamedTuple):
+    """All that decides a function's results. While that stays equal, its compiled code serves."""
+
+    code: CodeType
+    names: _Named
+    cells: tuple[Hashable, ...]
+    defaults: tuple[Hashable, ...]
+
+
+@functools.cache
+def _names_in(code: CodeType, operations: tuple[str, ...]) -> tuple[str, ...]:
+    names = {each.argval for each in dis.get_instructions(code) if each.opname in operations}
+    inner = (_names_in(each, operations) for each in code.co_consts if isinstance(each, CodeType))
+    return tuple(sorted(names.union(*inner)))
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, Real | np.bool_ | str)
+
+
+def _frozen(name: str, value: Any, members: tuple[str, ...] = ()) -> Hashable:
+    """A value as it is now. Of a module, only those members."""
+    value = getattr(value, "py_func", value)  # Numba's own decorators keep the function there.
+    if isinstance(value, ModuleType):
+        found = {each: vars(value)[each] for each in members if each in vars(value)}
+        rest = {each: tuple(other for other in members if other != each) for each in found}
+        return _Module(name, tuple((n, _frozen(n, each, rest[n])) for n, each in found.items()))
+    if isinstance(value, FunctionType):
+        return _frozen_function(value)
+    if _is_constant(value):
+        return _Constant(value, repr(value))
+    if callable(value) and isinstance(value, Hashable):
+        return _Constant(portable.by_original().get(value, value), name)
+    raise HornbeamError(
+        f"A compiled loss can use numbers, tuples, functions and modules, but {name} has the type "
+        f"{type(value).__name__}."
+    )
+
+
+def _frozen_function(function: FunctionType) -> _Function:
+    code, known = function.__code__, function.__globals__
+    members = _names_in(code, ("LOAD_ATTR", "LOAD_METHOD"))
+    used = [name for name in _names_in(code, ("LOAD_GLOBAL",)) if name in known]
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    return _Function(
+        code,
+        tuple((name, _frozen(name, known[name], members)) for name in used),
+        tuple(_frozen(name, cell.cell_contents, members) for name, cell in cells),
+        tuple(_frozen("a default", each) for each in function.__defaults__ or ()),
+    )
+
+
+def _thawed(frozen: Any) -> Any:
+    if isinstance(frozen, _Constant):
+        return frozen.value
+    if isinstance(frozen, _Module):
+        module = ModuleType(frozen.name)
+        vars(module).update({name: _thawed(each) for name, each in frozen.members})
+        return module
+    # Not one of the engine's modules, whose functions get fewer of the compiler's passes.
+    names = {"__name__": "hornbeam"} | {name: _thawed(each) for name, each in frozen.names}
+    cells = tuple(CellType(_thawed(each)) for each in frozen.cells)
+    # Numba passes keyword-only arguments by position.
+    code = frozen.code.replace(
+        co_argcount=frozen.code.co_argcount + frozen.code.co_kwonlyargcount, co_kwonlyargcount=0
+    )
+    return inline(FunctionType(code, names, None, tuple(map(_thawed, frozen.defaults)), cells))
+
+
+@functools.cache
+def _loss_of(frozen: _Function, settings: tuple[Hashable, ...]) -> UserLoss:
+    # Settings are constants, so that the compiler can turn `x ** gamma` into a product.
+    function, constants = _thawed(frozen), tuple(map(_thawed, settings))
+    name = f"{frozen.code.co_name}_{next(_NUMBERS)}{TRANSIENT}"
+    kind = type(name, (UserLoss,), {"title": frozen.code.co_name})
+
+    @case(derivatives, kind)
+    def call(loss: UserLoss, margin: float, label: float) -> tuple[float, float]:
+        grad, hess = function(margin, label, *constants)
+        return float(grad), float(hess)
+
+    loss: UserLoss = kind()
+    return loss
+
+
+def translate(function: Callable[..., Any], settings: Mapping[str, Any]) -> UserLoss:
+    """The loss whose derivatives are `function(margin, label, **settings)`."""
+    function = getattr(function, "py_func", function)
+    if not isinstance(function, FunctionType):
+        raise TypeError(f"A compiled loss needs a function from def or lambda, not {function!r}.")
+    try:
+        call = inspect.signature(function).bind(math.nan, math.nan, **settings)
+    except TypeError as error:
+        raise TypeError(
+            f"{function.__name__} must take a margin, a label and its settings: {error}."
+        ) from None
+    call.apply_defaults()
+    given = list(call.arguments.items())[2:]
+    for name in (name for name, value in given if not _is_constant(value)):
+        raise TypeError(f"The setting {name} must be a number, or a tuple of numbers.")
+    try:
+        frozen = _frozen_function(function)
+    except RecursionError:
+        raise HornbeamError(f"{function.__name__} cannot be compiled: it is recursive.") from None
+    return _loss_of(frozen, tuple(_frozen(name, value) for name, value in given))
+
+
+@contextmanager
+def explaining_failures(loss: Any) -> Iterator[None]:
+    """Around a kernel that holds the user's code, whose faults are not hornbeam's."""
+    try:
+        yield
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        raise HornbeamError(
+            f"The loss {loss.title} cannot be compiled. It must return two numbers, and use only "
+            "arithmetic, `if`, loops and scalar functions. The compiler's reasons are above."
+        ) from error
+    except RuntimeError:
+        raise HornbeamError(
+            f"The loss {loss.title} raised an exception. To see it, call the loss from Python."
+        ) from None

@@ -1,0 +1,63 @@
+"""Letting Ctrl-C through, promptly and safely. Python sees it only between two compiled calls."""
+
+import contextvars
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from numba.core.compiler_lock import global_compiler_lock
+
+_SECONDS = 0.2
+_GROWTH = 16
+
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for a compiler that is not there.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+def compile_uninterrupted(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile on a thread that signals do not reach, while the caller waits where they do.
+
+    Raised inside llvmlite, a `KeyboardInterrupt` may be lost, or have memory freed twice.
+    """
+    main = threading.main_thread()
+    is_exposed = threading.current_thread() is main and main.is_alive()  # It is not, at exit.
+    if not is_exposed or global_compiler_lock.is_locked():
+        return compile_(signature)
+    pool = ThreadPoolExecutor(1, "hornbeam compiler")
+    thread = pool.submit(threading.get_native_id)
+    job = pool.submit(contextvars.copy_context().run, compile_, signature)
+    try:
+        return job.result()
+    finally:
+        is_done = job.done()
+        pool.shutdown(wait=is_done)
+        if is_done:
+            _await_exit(thread.result())
+
+
+def _await_exit(native_id: int) -> None:
+    """A joined thread lingers, and meanwhile Python would warn that a fork may deadlock."""
+    task, deadline = Path(f"/proc/self/task/{native_id}"), time.monotonic() + _SECONDS
+    while task.exists() and time.monotonic() < deadline:
+        time.sleep(1e-5)
+
+
+def interruptible_ranges(items: int, unit: int) -> Iterator[slice]:
+    """Consecutive ranges, each some multiple of `unit` that should take the caller `_SECONDS`.
+
+    They depend on the clock, so the caller's result must not depend on where they end.
+    """
+    start, units = 0, 1
+    while start < items:
+        stop, began = min(items, start + units * unit), time.perf_counter()
+        yield slice(start, stop)
+        growth = _SECONDS / max(time.perf_counter() - began, _SECONDS / _GROWTH)
+        start, units = stop, max(1, int(units * growth))

@@ -1,0 +1,1 @@
+"""Tables: their file formats, and the schema that turns them into model input."""
