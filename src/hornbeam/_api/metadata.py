@@ -15,6 +15,7 @@ import numpy as np
 
 from hornbeam._api.model_info import describe
 from hornbeam._engine import Array, HornbeamError
+from hornbeam._tabular.schema import Schema
 from hornbeam.callback import TrainingCallback
 from hornbeam.core import Booster
 
@@ -133,3 +134,23 @@ def _read(entry: dict[str, Any], count: int) -> Array:
     if classes.shape != (count,) or len(set(classes.tolist())) != count:
         raise ValueError
     return classes
+
+
+def schema_of(booster: Booster) -> Schema:
+    return Schema.of(booster._learner.start())
+
+
+def store_schema(booster: Booster, schema: Schema) -> None:
+    """Save all of the schema but its columns, which the booster takes from its training data."""
+    schema.store(booster._learner.model)
+
+
+class SchemaRecorder(TrainingCallback):
+    """Stores a schema before the first round, so that checkpoints have it too."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+
+    def before_training(self, model: Booster) -> Booster:
+        store_schema(model, self._schema)
+        return model

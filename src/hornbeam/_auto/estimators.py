@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from hornbeam._api.estimators.labels import classes_of, encode, read_labels
 from hornbeam._api.metadata import Record
 from hornbeam._auto import recipe, storage
 from hornbeam._auto.base import AutoModel
@@ -17,6 +16,7 @@ from hornbeam._auto.columns import Schema
 from hornbeam._auto.storage import Model
 from hornbeam._auto.targets import Target, average, means_of
 from hornbeam._engine import F32, F64, Array, HornbeamError, require
+from hornbeam._tabular.labels import classes_of, encode, read_labels
 
 _MOST_CLASSES = 1000
 

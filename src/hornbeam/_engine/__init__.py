@@ -24,8 +24,8 @@ from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES, on_disk
 from hornbeam._engine.cpu.relevance import Lists
 from hornbeam._engine.data import frames
-from hornbeam._engine.data.adapters import Table, read_features
-from hornbeam._engine.data.categories import Levels, recode
+from hornbeam._engine.data.adapters import Table, is_matrix, read_columns, read_features
+from hornbeam._engine.data.categories import MOST_CATEGORIES, Levels, as_levels, recode
 from hornbeam._engine.data.checksum import checksum
 from hornbeam._engine.data.dataset import FIELDS, ROW_FIELDS, Dataset
 from hornbeam._engine.data.deriving import select_rows, with_levels
@@ -33,6 +33,7 @@ from hornbeam._engine.data.device_arrays import fetched, placed_like
 from hornbeam._engine.data.fields import read_margins, read_query_ids, read_weights
 from hornbeam._engine.data.frames import as_frame, is_frame, read_column, warn_of_numbers_in_text
 from hornbeam._engine.data.joining import Joiner, Schema, joined_values, merge_schemas, schema_of
+from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds
 from hornbeam._engine.data.layouts import Dense, Matrix, starts_from
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_unique
 from hornbeam._engine.data.numbers import require
@@ -88,11 +89,13 @@ __all__ = [
     "FIELDS",
     "FLOAT32_MAX",
     "I64",
+    "KINDS_KEY",
     "LEAF",
     "LEAST_PACKED_ROWS",
     "LEAST_PAGE_BYTES",
     "LEAST_SAMPLE",
     "METRICS",
+    "MOST_CATEGORIES",
     "NOTES_KEY",
     "OBJECTIVES",
     "ROW_FIELDS",
@@ -111,6 +114,7 @@ __all__ = [
     "HornbeamError",
     "InputValidator",
     "Joiner",
+    "Kinds",
     "Learner",
     "Levels",
     "Lists",
@@ -131,6 +135,7 @@ __all__ = [
     "all_below",
     "array_of",
     "as_frame",
+    "as_levels",
     "as_scipy",
     "by_depth",
     "by_public_name",
@@ -151,6 +156,7 @@ __all__ = [
     "given_with",
     "holding_warnings",
     "is_frame",
+    "is_matrix",
     "is_maximized",
     "joined_nodes",
     "joined_values",
@@ -168,11 +174,13 @@ __all__ = [
     "random",
     "ranges",
     "read_column",
+    "read_columns",
     "read_configuration",
     "read_document",
     "read_feature_names",
     "read_feature_types",
     "read_features",
+    "read_kinds",
     "read_margins",
     "read_query_ids",
     "read_weights",

@@ -3,10 +3,10 @@
 from typing import Any
 
 from hornbeam._api.estimators.inputs import Rows, in_memory, split_qid, with_offset
-from hornbeam._api.estimators.labels import encode, read_labels
 from hornbeam._engine import HornbeamError, listed
 from hornbeam._report.rows import why_unlabelled
 from hornbeam._report.subject import Subject, Task
+from hornbeam._tabular.labels import encode, read_labels
 from hornbeam.core import DMatrix
 
 

@@ -11,10 +11,10 @@ from distributed import Client
 
 from hornbeam._api.class_weights import class_weighted
 from hornbeam._api.estimators.inputs import Rows, with_offset
-from hornbeam._api.estimators.labels import Labels, encode, read_labels
 from hornbeam._api.estimators.parameters import showing_inherited
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import Array, Cluster, HornbeamError, read_weights
+from hornbeam._tabular.labels import Labels, encode, read_labels
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 from hornbeam.dask._matrix import DaskDMatrix, DaskQuantileDMatrix
 from hornbeam.dask._partitions import Partitions

@@ -57,7 +57,9 @@ def read_share(cluster: Cluster, share: Share, parts: dict[str, list[Any]]) -> D
     own = functools.reduce(merge_schemas, map(schema_of, batches))
     schema: Schema = cluster.combine(own, merge_schemas)
     dataset = Dataset(
-        Table(joined_values(schema, batches), schema.names, schema.types, schema.levels)
+        Table(
+            joined_values(schema, batches), schema.names, schema.types, schema.levels, schema.kinds
+        )
     )
     fields = {name: joined(share.pieces[name], parts[name]) for name in parts if name != "data"}
     fields |= reading.recode(cluster, fields) if reading.recode else {}

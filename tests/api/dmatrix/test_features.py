@@ -180,7 +180,6 @@ def tampered(part, values):
         (pd.DataFrame({"a": [1, 2], "mass": [1, np.inf]}), "'mass' holds inf.* row 1"),
         (pd.DataFrame({"odd": [1, "x"]}), "'odd' has the type"),
         (pd.DataFrame({"z": [1j]}), "'z' has the type"),
-        (pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}), "'day' has the type Datetime"),
         (pl.DataFrame({"items": [[1]]}), "'items' has the type List"),
         (pd.DataFrame([[1, 2]], columns=[1, "1"]), "duplicates"),
         (pa.table([[1], [2]], ["a", "a"]), "duplicates"),

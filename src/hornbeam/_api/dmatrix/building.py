@@ -9,16 +9,16 @@ from hornbeam._engine import (
     HornbeamError,
     Levels,
     listed,
-    read_features,
     refuse_infinities,
     warn,
     warn_of_collapse,
     with_levels,
 )
+from hornbeam._tabular.inputs import read_input
 
 
 def read_dataset(data: Any, missing: float | None, nthread: int, *, copy: bool) -> Dataset:
-    table = read_features(data, missing, copy=copy)
+    table = read_input(data, missing, copy=copy)
     dataset = Dataset(table, nthread)
     refuse_infinities(dataset)
     warn_of_collapse(table)

@@ -11,6 +11,8 @@ from hornbeam._api.dmatrix.categories import Categories
 from hornbeam._api.dmatrix.matrix import DMatrix, dataset_of
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import Dataset, Device, HornbeamError, parse_value, warn
+from hornbeam._tabular.inputs import conform_to
+from hornbeam._tabular.schema import Schema
 
 
 class QuantileDMatrix(DMatrix):
@@ -61,21 +63,39 @@ class QuantileDMatrix(DMatrix):
 
 
 def coded_like(dataset: Dataset, reference: Dataset) -> Dataset:
+    """The dataset with the columns and the category codes of its `ref`."""
+    if dataset.names or dataset.types:
+        dataset = conform_to(dataset, Schema.of_dataset(reference), by_name=True, training=False)
     if reference.width != dataset.width:
         raise HornbeamError(
             f"ref has {reference.width:,} features, but the data has {dataset.width:,}."
         )
     if dataset.types is None:
         dataset.set_types(reference.types)
-    elif blank := set(filter(dataset.is_blank, reference.levels)):
-        dataset.set_types(["c" if at in blank else kind for at, kind in enumerate(dataset.types)])
-        dataset.levels |= {at: reference.levels[at] for at in blank}
-    for feature in np.flatnonzero(dataset.categorical != reference.categorical):
+    else:
+        _type_empty_columns(dataset, reference)
+    if len(mismatched := np.flatnonzero(dataset.categorical != reference.categorical)):
         raise HornbeamError(
-            f"Column {dataset.label_of(feature)} has a categorical type in only one of the data "
-            "and its ref."
+            f"Column {dataset.label_of(mismatched[0])} has a categorical type in only one of the "
+            "data and its ref."
         )
     return coded_as(dataset, reference.levels)
+
+
+def _type_empty_columns(dataset: Dataset, reference: Dataset) -> None:
+    """A column without values has no type of its own, so the two sides cannot differ on it."""
+    types, categories = list(dataset.types or ()), {}
+    for feature in np.flatnonzero(dataset.categorical != reference.categorical).tolist():
+        if feature in reference.levels and dataset.is_blank(feature):
+            types[feature], categories[feature] = "c", reference.levels[feature]
+        elif types[feature] == "c" and "empty" in (
+            dataset.kinds.get(feature),
+            reference.kinds.get(feature),
+        ):
+            types[feature] = "float"
+    if types != dataset.types:
+        dataset.set_types(types)
+        dataset.levels |= categories
 
 
 def binned(

@@ -14,13 +14,13 @@ from sklearn.utils import Tags
 from hornbeam._api.class_weights import class_weighted
 from hornbeam._api.estimators.functions import SklObjective
 from hornbeam._api.estimators.inputs import Rows
-from hornbeam._api.estimators.labels import Labels, are_numbered, classes_of, encode, read_labels
 from hornbeam._api.estimators.model import XGBModel
 from hornbeam._api.estimators.parameters import showing_inherited
 from hornbeam._api.metadata import Record
 from hornbeam._api.model_info import describe
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import F32, HornbeamError, fetched, placed_like, read_weights, warn
+from hornbeam._tabular.labels import Labels, are_numbered, classes_of, encode, read_labels
 from hornbeam.core import Booster
 
 _BINARY, _MULTICLASS = "binary:logistic", "multi:softprob"

@@ -22,13 +22,13 @@ from hornbeam._api.estimators.inputs import (
     offset_columns,
     with_offset,
 )
-from hornbeam._api.estimators.labels import Labels
 from hornbeam._api.estimators.parameters import Parameters
 from hornbeam._api.folds import hold_out
 from hornbeam._api.metadata import Record, Recorder
 from hornbeam._api.model_info import describe, is_linear, linear_weights
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import F32, HornbeamError, warn
+from hornbeam._tabular.labels import Labels
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 

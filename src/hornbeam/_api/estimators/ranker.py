@@ -9,11 +9,11 @@ from sklearn.utils import Tags
 from hornbeam._api.booster import ModelSource
 from hornbeam._api.estimators.functions import Function, Metrics, OneMetric, ltr_metric_decorator
 from hornbeam._api.estimators.inputs import Rows, evaluation_rows, split_qid
-from hornbeam._api.estimators.labels import Labels
 from hornbeam._api.estimators.model import XGBModel
 from hornbeam._api.estimators.parameters import showing_inherited
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import HornbeamError
+from hornbeam._tabular.labels import Labels
 from hornbeam.core import Booster
 
 

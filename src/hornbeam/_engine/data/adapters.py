@@ -2,14 +2,15 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, Array
 from hornbeam._engine.data.categories import Levels
 from hornbeam._engine.data.device_arrays import adopted, as_features, is_on_gpu
+from hornbeam._engine.data.kinds import Kinds
 from hornbeam._engine.data.layouts import Dense, Matrix, Sparse, starts_from
 from hornbeam._engine.data.numbers import (
     as_float32,
@@ -28,6 +29,7 @@ class Table(NamedTuple):
     names: list[str] | None = None
     types: list[str] | None = None
     levels: Levels = {}  # noqa: RUF012 (it is never changed)
+    kinds: Kinds = {}  # noqa: RUF012
     collapsing: Sequence[int] = ()  # Features with distinct values that are equal in float32.
 
 
@@ -47,8 +49,7 @@ def read_features(data: Any, missing: float | None, *, copy: bool, survey: bool 
         _check_shape(given.shape)
         matrix = Dense(as_features(given, marker, copy))
         return Table(matrix, collapsing=collapsing_columns(given) if survey else ())
-    # SciPy is slow to import, and whoever holds one of its matrices has imported it.
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
+    if _is_sparse(data):
         return _sparse(data, marker, survey)
     from hornbeam._engine.data import frames
 
@@ -59,6 +60,34 @@ def read_features(data: Any, missing: float | None, *, copy: bool, survey: bool 
     raise TypeError(
         f"The data must be an array, a SciPy sparse matrix or a frame, not {type(data).__name__}."
     )
+
+
+def _is_sparse(data: Any) -> bool:
+    # SciPy is slow to import, and whoever holds one of its matrices has imported it.
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+
+
+def is_matrix(data: Any) -> bool:
+    """Whether `data` is an array, a list of rows or a sparse matrix, as opposed to a frame."""
+    return isinstance(data, np.ndarray | list | tuple) or is_on_gpu(data) or _is_sparse(data)
+
+
+def read_columns(
+    columns: Iterable[tuple[str, Array, bool]],
+    shape: tuple[int, int],
+    missing: float | None,
+    survey: bool,
+) -> Table:
+    """Like `read_features`, from each column's name, its values, and whether `missing` applies."""
+    _check_shape(shape)
+    marker, collapsing = _marker(missing), []
+    by_column = np.empty(shape[::-1], np.float32)
+    for feature, (name, values, may_be_marked) in enumerate(columns):
+        singles = as_float32(values, f"Column {name!r}", copy=False)
+        by_column[feature] = _without(marker, singles) if may_be_marked else singles
+        if survey and collapsing_columns(values[:, None]):
+            collapsing.append(feature)
+    return Table(Dense(read_only(np.ascontiguousarray(by_column.T))), collapsing=collapsing)
 
 
 def _marker(missing: float | None) -> float:
@@ -110,7 +139,7 @@ def _frame(frame: Any, marker: float, survey: bool) -> Table:
             if survey:
                 warn_of_numbers_in_text(frame.get_column(name), categories)
     matrix = Dense(read_only(np.ascontiguousarray(by_column.T)))
-    return Table(matrix, frame.columns, types, levels, collapsing)
+    return Table(matrix, frame.columns, types, levels, collapsing=collapsing)
 
 
 def _sparse(data: Any, marker: float, survey: bool) -> Table:

@@ -49,6 +49,13 @@ def union(lists: Sequence[Array], column: str) -> Array:
     return as_levels(joined, column) if is_mixed else joined
 
 
+def keeps_order(given: Array, wanted: Array) -> bool:
+    """Whether the categories that both lists have come in the same order in each."""
+    codes = {category: code for code, category in enumerate(wanted.tolist())}
+    shared = [codes[category] for category in given.tolist() if category in codes]
+    return shared == sorted(shared)
+
+
 def _require_same_kind(given: Array, wanted: Array, column: str) -> None:
     if len(given) and len(wanted) and (given.dtype == object) != (wanted.dtype == object):
         raise HornbeamError(

@@ -42,6 +42,7 @@ class Dataset:
         self.features: Matrix | Page | Pages = table.matrix
         self.rows, self.width = shape_of(table.matrix)
         self.names, self.types, self.levels = table.names, table.types, table.levels
+        self.kinds = table.kinds
         self.nthread = nthread
         self.came_sparse = isinstance(table.matrix, Sparse)
         self.states_width = True  # A libsvm file does not: it may never mention the last features.
@@ -117,6 +118,11 @@ class Dataset:
             )
         self.types = types
         self.levels = {feature: levels for feature, levels in self.levels.items() if now[feature]}
+        self.kinds = {
+            feature: kind
+            for feature, kind in self.kinds.items()
+            if kind == "empty" or now[feature] == (kind == "ordered")
+        }
         self._changed()
 
     def label_of(self, feature: SupportsIndex) -> str:

@@ -25,7 +25,8 @@ def select_rows(dataset: Dataset, given: Any) -> Dataset:
         raise HornbeamError(f"rindex must hold row numbers from 0 to {dataset.rows - 1:,}.")
     rows = rows.astype(np.int64)
     matrix = take_rows(dataset.require_values("Slicing"), rows)
-    part = Dataset(Table(matrix, dataset.names, dataset.types, dataset.levels), dataset.nthread)
+    table = Table(matrix, dataset.names, dataset.types, dataset.levels, dataset.kinds)
+    part = Dataset(table, dataset.nthread)
     part.states_width = dataset.states_width
     for name, values in dataset.fields.items():
         if name in ROW_FIELDS:
@@ -57,6 +58,12 @@ def with_levels(dataset: Dataset, wanted: Levels) -> tuple[Dataset, dict[int, li
         )
     recoded = dataset.with_features(Dense(read_only(values)))
     recoded.levels = dataset.levels | changed
+    recoded.kinds = {
+        feature: kind
+        for feature, kind in dataset.kinds.items()
+        if not (kind == "ordered" and feature in changed)
+        or categories.keeps_order(dataset.levels[feature], wanted[feature])
+    }
     return recoded, {feature: levels for feature, levels in lost.items() if levels}
 
 

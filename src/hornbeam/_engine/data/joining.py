@@ -11,6 +11,7 @@ from hornbeam._engine.data.adapters import MOST_ROWS, Table
 from hornbeam._engine.data.categories import Levels
 from hornbeam._engine.data.dataset import ROW_FIELDS, Dataset
 from hornbeam._engine.data.deriving import with_levels
+from hornbeam._engine.data.kinds import Kinds, merge_kinds
 from hornbeam._engine.data.layouts import Dense, Matrix
 from hornbeam._engine.data.reshaping import as_sparse, join_rows, values_of
 from hornbeam._engine.errors import HornbeamError
@@ -23,6 +24,7 @@ class Schema(NamedTuple):
     names: list[str] | None
     types: list[str] | None
     levels: Levels
+    kinds: Kinds
     fields: dict[str, tuple[int, ...]]  # The shape of a row's part of each.
     is_sparse: bool
     has_rows: bool
@@ -36,7 +38,7 @@ class Schema(NamedTuple):
     def outline(self, nthread: int) -> Dataset:
         """A dataset with these columns, and no rows."""
         matrix = Dense(np.empty((0, self.width), np.float32))
-        table = Table(as_sparse(matrix) if self.is_sparse else matrix, *self[1:4])
+        table = Table(as_sparse(matrix) if self.is_sparse else matrix, *self[1:5])
         return Dataset(table, nthread)
 
     def conform(self, batch: Dataset) -> Matrix:
@@ -54,6 +56,7 @@ def schema_of(batch: Dataset) -> Schema:
         batch.names,
         batch.types,
         batch.levels,
+        batch.kinds,
         fields,
         batch.came_sparse,
         batch.rows > 0,
@@ -88,12 +91,14 @@ def merge_schemas(one: Schema, other: Schema, name: str = "A partition") -> Sche
         feature: categories.union([own, other.levels[feature]], label_of(feature))
         for feature, own in one.levels.items()
     }
+    reordered = {at for at, own in one.levels.items() if not np.array_equal(own, other.levels[at])}
+    kinds = merge_kinds(one.kinds, other.kinds, reordered, label_of)
     types = one.types or other.types
     if one.types and other.types:  # Whole numbers turn into floats wherever one is missing.
         pairs = zip(one.types, other.types, strict=True)
         types = [own if own == theirs else "float" for own, theirs in pairs]
     is_sparse, blank = one.is_sparse or other.is_sparse, one.blank & other.blank
-    return one._replace(types=types, levels=levels, is_sparse=is_sparse, blank=blank)
+    return one._replace(types=types, levels=levels, kinds=kinds, is_sparse=is_sparse, blank=blank)
 
 
 class Joiner:

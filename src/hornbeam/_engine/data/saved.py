@@ -13,6 +13,7 @@ from hornbeam._engine.arrays import Array
 from hornbeam._engine.data.adapters import read_features
 from hornbeam._engine.data.categories import as_levels
 from hornbeam._engine.data.dataset import FIELDS, Dataset
+from hornbeam._engine.data.kinds import read_kinds, write_kinds
 from hornbeam._engine.data.layouts import Dense
 from hornbeam._engine.data.value_checks import refuse_infinities
 from hornbeam._engine.errors import HornbeamError, NewerFormatError
@@ -39,6 +40,8 @@ def save_dataset(dataset: Dataset, path: str | os.PathLike[str]) -> None:
         "types": dataset.types,
         "levels": [[at, each.dtype.name, each.tolist()] for at, each in dataset.levels.items()],
     }
+    if dataset.kinds:
+        description["kinds"] = write_kinds(dataset.kinds)
     arrays: dict[str, Any] = {"values": matrix.values, **dataset.fields}
     if not isinstance(matrix, Dense):
         arrays |= {"starts": matrix.starts, "features": matrix.features}
@@ -100,6 +103,9 @@ def _dataset(arrays: dict[str, Any], missing: float | None, nthread: int) -> Dat
     dataset.states_width = bool(description["states_width"])
     dataset.set_names(description["names"])
     dataset.set_types(description["types"])
+    dataset.kinds = read_kinds(description.get("kinds"))
+    if not all(0 <= feature < dataset.width for feature in dataset.kinds):
+        raise ValueError("it gives a kind to a feature that it lacks.")
     dataset.levels = {}
     for feature, dtype, values in description["levels"]:
         dataset.levels[feature] = _levels(dataset, feature, dtype, values)

@@ -82,3 +82,12 @@ def encode(labels: Labels, classes: Labels, what: str) -> Labels:
             )
     encoded: Labels = np.array([numbers[label] for label in distinct], np.float32)[rows]
     return encoded
+
+
+def class_names(classes: Labels) -> list[str]:
+    """Labels of any type that an estimator takes, as a file would spell them."""
+    if classes.dtype.kind == "f":
+        return [str(each + 0.0).removesuffix(".0") for each in classes.tolist()]  # -0.0 is "0".
+    return [
+        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in classes
+    ]

@@ -1,0 +1,178 @@
+"""Columns: the values that a table has in one, what a model expects of it, and the conversion."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, NoReturn
+
+import numpy as np
+
+from hornbeam._engine import F64, MOST_CATEGORIES, Array, HornbeamError, as_levels
+
+Kind = Literal["number", "category", "date", "time", "duration", "empty"]
+"""A date is in days from 1970 in UTC, a time in days from midnight, and a duration in days.
+
+An empty column has no values, and so no type.
+"""
+
+TEMPORAL = ("date", "time", "duration")
+
+_DAY = np.timedelta64(1, "D")
+_EPOCH = np.datetime64(0, "D")
+_CONTENTS = {
+    "number": "numbers",
+    "category": "categories or text",
+    "date": "dates",
+    "time": "times of day",
+    "duration": "durations",
+}
+
+
+class ColumnData(NamedTuple):
+    """One column of a table, as numbers."""
+
+    name: str
+    kind: Kind
+    feature_type: str  # XGBoost's: "c" for categories, and "i", "int" or "float" for the rest.
+    values: Array  # Numbers, days, or the codes of categories. A null is NaN.
+    categories: Array | None = None
+    ordered: bool = False
+
+    def decoded(self, by_code: Array, null: object = np.nan) -> Array:
+        """Each row's entry in `by_code`, which has one for each category."""
+        codes = np.nan_to_num(self.values, nan=len(by_code)).astype(np.intp)
+        return np.asarray(np.append(by_code, np.array([null]))[codes])
+
+    @property
+    def is_text(self) -> bool:
+        return self.categories is not None and self.categories.dtype == object
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One input column of a model."""
+
+    name: str
+    kind: Kind = "number"
+    categories: Array | None = None
+    """Integers or text, in the order of their codes. None where training was given the codes."""
+
+    ordered: bool = False
+
+    def accepts(self, kind: Kind) -> bool:
+        """Whether data of this kind needs no conversion."""
+        if self.kind == "category" and kind == "number":
+            return self.categories is None
+        kinds = {kind, self.kind}
+        return len(kinds) == 1 or "empty" in kinds or kinds == {"time", "duration"}
+
+    def convert(
+        self, data: ColumnData, date_format: str | None = None, missing_word: str | None = None
+    ) -> ColumnData:
+        """`data` as this kind of column: the very object, if it needs no change.
+
+        Categories keep codes of their own, which `recode` then turns into the model's.
+        """
+        if self.accepts(data.kind):
+            return data
+        if self.categories is not None and data.kind in ("number", "date"):
+            return self._match_categories(data, self.categories)
+        if data.kind == "category" and np.isnan(data.values).all():
+            return ColumnData(data.name, "empty", "float", data.values)
+        if not data.is_text:
+            self._refuse(data)
+        assert data.categories is not None
+        texts = np.where(data.categories == missing_word, "", data.categories)
+        if self.kind == "number":
+            values = self._parse_numbers(data, texts)
+        else:
+            values = self._parse_times(data, texts, date_format)
+        return ColumnData(data.name, self.kind, "float", values)
+
+    def _refuse(self, data: ColumnData, example: str = "") -> NoReturn:
+        expected, remedy = {
+            "number": ("is numeric", "Convert it to numbers, or mark such cells as missing."),
+            "category": ("is categorical", "Give it the values that training had."),
+            "date": ("holds dates", "Convert it, as with pandas.to_datetime."),
+        }.get(self.kind, (f"holds {_CONTENTS[self.kind]}", "Convert it to that type."))
+        raise HornbeamError(
+            f"Column {data.name!r} {expected} in the model, but its type here is "
+            f"{_CONTENTS[data.kind]}{example}. {remedy}"
+        )
+
+    def _require_parsed(self, data: ColumnData, texts: Array, values: F64) -> F64:
+        """`values` has what each of `texts` says, or NaN. The result has one for each row."""
+        is_wrong = data.decoded(np.isnan(values) & (texts != ""), False)
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            self._refuse(data, f" (row {row:,}: {texts[int(data.values[row])][:60]!r})")
+        return data.decoded(values)
+
+    def _parse_numbers(self, data: ColumnData, texts: Array) -> F64:
+        return self._require_parsed(data, texts, numbers_in(texts))
+
+    def _parse_times(self, data: ColumnData, texts: Array, date_format: str | None) -> F64:
+        import pandas as pd
+
+        from hornbeam._tabular.formats.dates import has_date, read_dates
+
+        if self.kind == "duration":
+            lengths = days_of(pd.to_timedelta(texts, errors="coerce").to_numpy())
+            lengths[~np.isnan(numbers_in(texts))] = np.nan  # pandas takes these for nanoseconds.
+            return self._require_parsed(data, texts, lengths)
+        cells = data.decoded(texts, "")
+        dates = read_dates(cells, f"Column {data.name!r}", date_format, required=True)
+        assert dates is not None
+        if has_date(dates.format) != (self.kind == "date"):
+            return self._require_parsed(data, texts, np.full(len(texts), np.nan))
+        return dates.days
+
+    def _match_categories(self, data: ColumnData, categories: Array) -> ColumnData:
+        """Numbers or dates as categories. A reader of files cannot know that they were codes."""
+        import pandas as pd
+
+        codes, distinct = pd.factorize(data.values)
+        if categories.dtype == object:
+            keys = (days_in_iso_text if data.kind == "date" else numbers_in)(categories)
+            is_known = ~np.isnan(keys)
+            keys = keys[is_known].astype(np.result_type(distinct, np.float32))
+            spelling = dict(zip(keys.tolist(), categories[is_known], strict=True))
+            if not spelling or len(spelling) < len(keys):
+                self._refuse(data)
+            names = [spelling.get(each, str(each)) for each in distinct.tolist()]
+            found = np.array(names, object)
+        else:
+            keys, found = categories, as_levels(distinct, data.name)
+            if data.kind == "date" or found.dtype == object:
+                self._refuse(data)
+        if distinct.dtype == np.float32 and np.abs(keys).max() >= MOST_CATEGORIES:
+            raise HornbeamError(
+                f"Column {data.name!r} is categorical in the model, and float32 cannot tell its "
+                "categories apart as numbers. Convert it with astype('category')."
+            )
+        return ColumnData(data.name, "category", "c", as_codes(codes), found)
+
+
+def as_codes(codes: Array) -> Array:
+    """Codes in which -1 is a null, as float32 with NaN."""
+    return np.where(codes < 0, np.float32("nan"), codes.astype(np.float32))
+
+
+def days_of(times: Array) -> F64:
+    """NumPy's dates as days from 1970, or its durations as days."""
+    return np.asarray((times - _EPOCH if times.dtype.kind == "M" else times) / _DAY, np.float64)
+
+
+def days_in_iso_text(texts: Array) -> F64:
+    """The days of text such as `2024-12-31`, with NaN for any that does not follow ISO 8601."""
+    import pandas as pd
+
+    texts = np.where(pd.Series(texts, dtype=object).str.match(r"\d{4}-\d\d-\d\d"), texts, "")
+    times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+    return days_of(times.tz_localize(None).to_numpy())
+
+
+def numbers_in(texts: Array) -> F64:
+    """The numbers that texts spell, with true and false as 1 and 0, and NaN for other words."""
+    import pandas as pd
+
+    words = pd.Series(texts, dtype=object).str.lower().replace({"true": "1", "false": "0"})
+    return np.array(pd.to_numeric(words, errors="coerce"), np.float64)

@@ -1,0 +1,244 @@
+"""From a user's table to model input: read on its own, or as a model's schema says.
+
+A frame can be read straight into a model's columns. A `DMatrix` was read before any model was
+known, so `conform` takes its columns through the same steps afterwards.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hornbeam._engine import (
+    KINDS_KEY,
+    Dataset,
+    Dense,
+    HornbeamError,
+    Model,
+    Table,
+    as_scipy,
+    is_matrix,
+    on_host,
+    read_columns,
+    read_features,
+    read_margins,
+    warn,
+)
+from hornbeam._tabular.columns import TEMPORAL, ColumnData
+from hornbeam._tabular.schema import RECORD_KEY, Schema
+
+if TYPE_CHECKING:
+    from hornbeam._tabular.frames import Frame
+
+_MOST_DAYS = 3_000_000  # From 1970 to past the year 9999.
+
+
+def frame_of(data: Any) -> "Frame | None":
+    """`data` as a frame, if it is one. Arrays do not pay for importing Narwhals."""
+    if is_matrix(data):
+        return None
+    from hornbeam._tabular import frames
+
+    return frames.as_frame(data) if frames.is_frame(data) else None
+
+
+def read_input(data: Any, missing: float | None, *, copy: bool, survey: bool = True) -> Table:
+    """Read any array or frame, with no model. The arguments are those of `read_features`."""
+    frame = frame_of(data)
+    if frame is None:
+        return read_features(data, missing, copy=copy, survey=survey)
+    from hornbeam._tabular.frames import read_column, warn_of_misread_text
+
+    def columns() -> Iterator[ColumnData]:
+        for series in frame.iter_columns():
+            column = read_column(series)
+            if survey:
+                warn_of_misread_text(series, column)
+            yield column
+
+    return _as_table(columns(), frame.shape, missing, survey)
+
+
+def read_for_model(
+    data: Any, model: Model, missing: float | None, base_margin: Any, by_name: bool, nthread: int
+) -> Dataset:
+    """Read rows to score. Of a frame, only the model's own columns and its offsets are read."""
+    frame = frame_of(data)
+    if frame is None:
+        dataset = Dataset(read_features(data, missing, copy=False, survey=False), nthread)
+    else:
+        from hornbeam._tabular.frames import read_column
+
+        def column(name: str) -> ColumnData:
+            return read_column(frame.get_column(name))
+
+        schema = Schema.of(model)
+        features, offset = _select(schema, frame.columns, by_name)
+        columns = map(column, features or frame.columns)
+        if features:
+            columns = _converted(schema, columns, missing)
+        shape = len(frame), len(features or frame.columns)
+        dataset = Dataset(_as_table(columns, shape, missing, survey=False), nthread)
+        base_margin = read_offset(list(map(column, offset)), base_margin)
+        if features:
+            _warn_of_marker(schema, dataset)
+    if base_margin is not None:
+        dataset.set_field("base_margin", base_margin)
+    return dataset
+
+
+def conform(
+    dataset: Dataset, model: Model, by_name: bool = True, training: bool = False
+) -> Dataset:
+    """The dataset with the model's columns, in its order and of its kinds.
+
+    Columns that do not fit are left for the engine's validation to name. In `training`, that goes
+    for extra ones and another order too: a new column there is meant to be learned from.
+    """
+    if model.num_features is None or not (dataset.names or dataset.types):
+        return dataset
+
+    def compute() -> tuple[Dataset | None, object]:
+        schema = Schema.of(model)
+        conformed = conform_to(dataset, schema, by_name, training)
+        if conformed.names == schema.names:
+            _warn_of_marker(schema, conformed)
+        # The dataset must not hold itself. The categories are held so that their id stays theirs.
+        return None if conformed is dataset else conformed, model.levels
+
+    notes = model.notes.get(KINDS_KEY), model.notes.get(RECORD_KEY)
+    key = by_name, model.feature_names, model.feature_types, id(model.levels), notes
+    return dataset.derived(f"conformed, {training=}", compute, key)[0] or dataset
+
+
+def conform_to(dataset: Dataset, schema: Schema, by_name: bool, training: bool) -> Dataset:
+    """`conform` for any schema, with nothing cached."""
+    names = dataset.names or [f"f{feature}" for feature in range(dataset.width)]
+    features, offset = _select(schema, names, by_name and dataset.names is not None)
+    if not features or (training and features != [name for name in names if name not in offset]):
+        return dataset
+    position = {name: feature for feature, name in enumerate(names)}
+    kept = [position[name] for name in features]
+    own, types = Schema.of_dataset(dataset).columns, dataset.types or ["q"] * dataset.width
+    fits = all(
+        types[feature] == "q" or column.accepts(own[feature].kind)
+        for feature, column in zip(kept, schema.columns, strict=True)
+    )
+    if fits and features == names:
+        return dataset
+    matrix = dataset.require_values("Matching these columns to the model's")
+
+    def column(feature: int) -> ColumnData:
+        if isinstance(matrix, Dense):
+            values = matrix.values[:, feature]
+        else:
+            values = as_scipy(matrix)[:, [feature]].toarray().ravel()
+        given = own[feature]
+        return ColumnData(
+            given.name, given.kind, types[feature], values, given.categories, given.ordered
+        )
+
+    if isinstance(matrix, Dense):
+        columns = _converted(schema, map(column, kept), None)
+        table = _as_table(columns, (dataset.rows, len(kept)), None, survey=False)
+    else:  # It has neither text nor dates.
+        table = read_features(as_scipy(matrix)[:, kept], None, copy=False, survey=False)
+        table = table._replace(types=[types[feature] for feature in kept])
+    conformed = Dataset(table, dataset.nthread)
+    conformed.names = features if dataset.names else None
+    conformed.types = conformed.types if dataset.types else None
+    conformed.fields = dict(dataset.fields)
+    if "feature_weights" in dataset.fields:
+        conformed.fields["feature_weights"] = dataset.fields["feature_weights"][kept]
+    if offset:
+        margins = read_offset([column(position[name]) for name in offset], dataset.base_margin)
+        conformed.set_field("base_margin", margins)
+    return conformed
+
+
+def read_offset(columns: Sequence[ColumnData], base_margin: Any) -> Any:
+    """The base margins: those in a table's offset columns, if it has any, or else those given."""
+    if not columns:
+        return base_margin
+    if base_margin is not None:
+        raise HornbeamError("Give the offset as a column of X or as base_margin, not as both.")
+    margins = []
+    for column in columns:
+        what = f"The offset column {column.name!r}"
+        if column.kind not in ("number", "empty"):
+            raise HornbeamError(f"{what} must hold numbers.")
+        margins.append(read_margins(column.values, what, len(column.values)))
+    return np.hstack(margins)
+
+
+def _select(schema: Schema, names: list[str], by_name: bool) -> tuple[list[str], list[str]]:
+    """Which of a table's columns are the model's features, and which its offsets.
+
+    There are no features where the table does not hold them all.
+    """
+    present = set(names)
+    offset = schema.offset if present.issuperset(schema.offset) else []
+    if by_name and schema.has_names:
+        features = schema.names if present.issuperset(schema.names) else []
+    else:
+        features = [name for name in names if name not in offset]
+    return features if len(features) == len(schema.columns) else [], offset
+
+
+def _converted(
+    schema: Schema, columns: Iterable[ColumnData], missing: float | None
+) -> Iterator[ColumnData]:
+    """Each of a table's columns as the schema's column in its place."""
+    for column, data in zip(schema.columns, columns, strict=True):
+        if data.feature_type == "q":  # It came from no frame, and so holds the model's own numbers.
+            yield data
+            continue
+        if data.kind == "number" and not column.accepts("number"):
+            if missing is not None and (data.values == missing).any():
+                data = data._replace(values=np.where(data.values == missing, np.nan, data.values))
+            # XGBoost takes a model's dates only as days, and so did release 0.1.
+            if column.kind in TEMPORAL and not (np.abs(data.values) > _MOST_DAYS).any():
+                origin = " from 1970-01-01" if column.kind == "date" else ""
+                warn(
+                    f"Column {data.name!r} holds {column.kind}s in the model, but numbers here, "
+                    f"which are taken as days{origin}."
+                )
+                data = data._replace(kind=column.kind)
+        yield schema.convert(column, data)
+
+
+def _as_table(
+    columns: Iterable[ColumnData], shape: tuple[int, int], missing: float | None, survey: bool
+) -> Table:
+    """The columns side by side in float32. They come one at a time, to bound the memory."""
+    names, types, categories, kinds = [], [], {}, {}
+
+    def values() -> Iterator[tuple[str, Any, bool]]:
+        for feature, column in enumerate(columns):
+            names.append(column.name)
+            types.append(column.feature_type)
+            if column.categories is not None:
+                categories[feature] = column.categories
+            if column.kind not in ("number", "category"):
+                kinds[feature] = str(column.kind)
+            elif column.ordered:
+                kinds[feature] = "ordered"
+            # The marker is a number, and so is no code of a category and no day.
+            yield column.name, column.values, column.kind == "number"
+
+    table = read_columns(values(), shape, missing, survey)
+    return table._replace(names=names, types=types, levels=categories, kinds=kinds)
+
+
+def _warn_of_marker(schema: Schema, dataset: Dataset) -> None:
+    """A `Booster` leaves `missing` to its caller, as XGBoost's does, so it can only warn."""
+    if schema.missing is None or not isinstance(dataset.features, Dense):
+        return
+    is_marked = (on_host(dataset.features.values) == np.float32(schema.missing)).any(axis=0)
+    for feature in np.flatnonzero(is_marked):
+        if schema.columns[feature].kind == "number":
+            warn(
+                f"Column {dataset.label_of(feature)} holds {schema.missing:g}, which meant a "
+                f"missing value in training, but is a number here. Pass missing={schema.missing:g}."
+            )
+            return

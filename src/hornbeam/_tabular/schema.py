@@ -1,0 +1,180 @@
+"""`Schema`: what a model knows of the table that it was trained on, and how that is stored.
+
+Names, feature types and categories are in XGBoost's part of a model file, and the engine notes the
+other kinds of column. All else is one record among the model's notes, which every later release
+must read. Add keys to it freely, since a reader passes over those that it does not know, and raise
+its version only when passing over one would give wrong answers.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+import numpy as np
+
+from hornbeam._engine import (
+    KINDS_KEY,
+    Array,
+    Dataset,
+    HornbeamError,
+    Kinds,
+    Levels,
+    Model,
+    read_kinds,
+)
+from hornbeam._tabular.columns import Column, ColumnData, Kind
+
+RECORD_KEY = "data"
+_VERSION = 1
+# Each field that is stored as it is, with its key in the record and its type.
+_PLAIN_FIELDS = {
+    "missing_word": ("missing_word", str),
+    "libsvm": ("libsvm", bool),
+    "physics": ("physics", bool),
+    "offset": ("offset", list),
+    "date_formats": ("dates", dict),
+    "roles": ("roles", dict),
+}
+# No size is stored for text, so a small file cannot ask for a large array.
+_CLASS_TYPES = re.compile(r"bool|u?int\d+|float\d+|str|bytes|object|(datetime|timedelta)64\[\w+\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """A model's input columns, and all else that it takes to score a table and to name results."""
+
+    columns: tuple[Column, ...] = ()
+    has_names: bool = False  # Otherwise the columns go by position.
+    classes: Array | None = None  # In the order of their numbers. None where they are 0, 1, 2...
+    offset: list[str] = field(default_factory=list)  # The columns that are the base margin.
+    missing: float | None = None  # A number that marks a missing cell.
+    missing_word: str | None = None  # A word that does.
+    date_formats: dict[str, str] = field(default_factory=dict)  # As the training file had them.
+    roles: dict[str, str] = field(default_factory=dict)  # The columns given to --target and such.
+    libsvm: bool = False  # Whether it was trained on such a file, which states no width.
+    physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def convert(self, column: Column, data: ColumnData) -> ColumnData:
+        """A table's column as one of the model's, by the spellings of the training file."""
+        return column.convert(data, self.date_formats.get(column.name), self.missing_word)
+
+    @classmethod
+    def of(cls, model: Model) -> "Schema":
+        """The schema of a model from any release, or from XGBoost."""
+        names, types = model.feature_names, model.feature_types
+        kinds = read_kinds(model.notes.get(KINDS_KEY))
+        columns = _columns(model.num_features or 0, names, types, model.levels, kinds)
+        record = model.notes.get(RECORD_KEY, {"version": _VERSION})
+        return cls.from_record(record, max(model.num_class, 2), columns, has_names=bool(names))
+
+    @classmethod
+    def of_dataset(cls, dataset: Dataset) -> "Schema":
+        """The schema that a model would get from training on `dataset`."""
+        names, types = dataset.names, dataset.types
+        return cls(
+            _columns(dataset.width, names, types, dataset.levels, dataset.kinds), bool(names)
+        )
+
+    def store(self, model: Model) -> None:
+        """Save all but the columns, which training has saved. An empty record is left out."""
+        model.notes.pop(RECORD_KEY, None)
+        if len(record := self.record()) > 1:
+            model.notes[RECORD_KEY] = record
+
+    def record(self) -> dict[str, Any]:
+        """All but the columns, as JSON's types."""
+        record: dict[str, Any] = {"version": _VERSION}
+        for name, (key, _) in _PLAIN_FIELDS.items():
+            if value := getattr(self, name):
+                record[key] = value
+        if self.classes is not None:
+            record["class_type"], record["classes"] = _write_classes(self.classes)
+        if self.missing is not None and not math.isnan(self.missing):
+            record["missing"] = repr(float(self.missing))  # JSON has no number for "inf".
+        return record
+
+    @classmethod
+    def from_record(
+        cls, record: Any, class_count: int, columns: tuple[Column, ...], has_names: bool
+    ) -> "Schema":
+        """The inverse of `record`, which checks all that it reads."""
+        try:
+            fields = _read_fields(record, class_count) if record["version"] <= _VERSION else None
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise HornbeamError(
+                "The model is damaged: its record of its classes and columns is wrong."
+            ) from None
+        if fields is None:
+            raise HornbeamError("The model was saved by a newer hornbeam. Upgrade to use it.")
+        if formats := fields.get("date_formats"):
+            columns = tuple(_with_format(each, formats.get(each.name)) for each in columns)
+        return cls(columns, has_names, **fields)
+
+
+def _columns(
+    width: int, names: list[str] | None, types: list[str] | None, categories: Levels, kinds: Kinds
+) -> tuple[Column, ...]:
+    columns = []
+    for feature in range(width):
+        name, kind = names[feature] if names else f"f{feature}", kinds.get(feature, "number")
+        if kind != "empty" and (feature in categories or (types and types[feature] == "c")):
+            columns.append(Column(name, "category", categories.get(feature), kind == "ordered"))
+        else:
+            columns.append(Column(name, cast(Kind, "number" if kind == "ordered" else kind)))
+    return tuple(columns)
+
+
+def _with_format(column: Column, date_format: str | None) -> Column:
+    """A column of dates or times from a file. Release 0.1 marked those by their format alone."""
+    if date_format is None or column.kind not in ("number", "duration"):
+        return column
+    from hornbeam._tabular.formats.dates import has_date
+
+    return replace(column, kind="date" if has_date(date_format) else "time")
+
+
+def _read_fields(record: dict[str, Any], class_count: int) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, (key, expected) in _PLAIN_FIELDS.items():
+        if key in record:
+            fields[name] = record[key]
+            if not isinstance(record[key], expected):
+                raise TypeError
+    texts = [*record.get("offset", ()), *record.get("dates", {}).values()]
+    if not all(isinstance(each, str) for each in [*texts, *record.get("roles", {}).values()]):
+        raise TypeError
+    if "classes" in record:
+        fields["classes"] = _read_classes(record["class_type"], record["classes"], class_count)
+    if "missing" in record:
+        fields["missing"] = float(record["missing"])
+    return fields
+
+
+def _write_classes(classes: Array) -> tuple[str, list[Any]]:
+    """The name of the labels' type, and the labels as JSON's types."""
+    match classes.dtype.kind:
+        case "b" | "i" | "u" | "f":
+            return classes.dtype.name, classes.tolist()
+        case "M" | "m":
+            return classes.dtype.name, classes.astype(np.int64).tolist()
+        case "S":
+            return "bytes", [label.decode("latin-1") for label in classes]
+        case "U":
+            return "str", classes.tolist()
+    return "object", [label if isinstance(label, int) else str(label) for label in classes]
+
+
+def _read_classes(type_name: str, items: Any, count: int) -> Array:
+    if not (_CLASS_TYPES.fullmatch(type_name) and isinstance(items, list)):
+        raise ValueError
+    if type_name == "bytes":
+        items = [str.encode(item, "latin-1") for item in items]
+    classes: Array = np.array(items, type_name)
+    if classes.shape != (count,) or len(set(classes.tolist())) != count:
+        raise ValueError
+    return classes
