@@ -18,6 +18,7 @@ from hornbeam._tabular.inputs import read_input
 
 
 def read_dataset(data: Any, missing: float | None, nthread: int, *, copy: bool) -> Dataset:
+    """Read and check features for a matrix. Without `copy`, they may be a view of `data`."""
     table = read_input(data, missing, copy=copy)
     dataset = Dataset(table, nthread)
     refuse_infinities(dataset)
@@ -26,9 +27,10 @@ def read_dataset(data: Any, missing: float | None, nthread: int, *, copy: bool) 
 
 
 def refuse_categories(dataset: Dataset) -> None:
-    for feature in dataset.levels:
+    """Enforce `enable_categorical=False`."""
+    if dataset.levels:
         raise HornbeamError(
-            f"Column {dataset.label_of(feature)} is categorical or text, but "
+            f"Column {dataset.label_of(min(dataset.levels))} is categorical or text, but "
             "enable_categorical is False."
         )
 
@@ -58,6 +60,7 @@ def with_info(dataset: Dataset, info: dict[str, Any]) -> Dataset:
 
 
 def coded_as(dataset: Dataset, levels: Levels) -> Dataset:
+    """The dataset with its categories coded as those of a reference."""
     recoded, unseen = with_levels(dataset, levels)
     for feature, lost in unseen.items():
         warn(

@@ -6,7 +6,18 @@ from hornbeam._engine import HornbeamError, Levels
 
 
 class Categories:
-    """What `get_categories` returns. Pass it as `feature_types` to use the same codes."""
+    """What the codes of each categorical feature stand for, as `get_categories` returns it.
+
+    Pass it to a matrix as `feature_types`, to give that the same codes.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> import pandas as pd
+        >>> categories = xgb.DMatrix(pd.DataFrame({"town": ["Ely", "York"]})).get_categories()
+        >>> later = xgb.DMatrix(pd.DataFrame({"town": ["York"]}), feature_types=categories)
+        >>> later.get_data().toarray().tolist()
+        [[1.0]]
+    """
 
     def __init__(
         self, levels: Levels, names: list[str] | None, width: int, for_arrow: bool

@@ -18,10 +18,33 @@ from hornbeam._tabular.schema import Schema
 class QuantileDMatrix(DMatrix):
     """A `DMatrix` that keeps only each value's bin, for `tree_method="hist"`.
 
-    Give evaluation data the training matrix as `ref`, so that both have the same bins.
+    It takes less memory, and trains the same model. It cannot be sliced or saved.
+
+    Args:
+        data: An array, a sparse matrix, a frame, a `DataIter` or a file name, as for `DMatrix`.
+        max_bin: The most bins for a feature, which training's `max_bin` must equal. By default,
+            that of `ref`, or else 256.
+        ref: The training matrix, whose columns, categories and bins this one then takes. Data to
+            evaluate on needs it.
+        max_quantile_batches: Is not used, since the bins do not depend on the batches.
+        label, weight, base_margin, group, qid: The rows' fields, as for `DMatrix`.
+        label_lower_bound, label_upper_bound: The times for `survival:aft`, as for `DMatrix`.
+        feature_names, feature_types, feature_weights: The features' fields, as for `DMatrix`.
+        missing, silent, nthread, enable_categorical, data_split_mode: As for `DMatrix`.
+
+    Attributes:
+        max_bin: The argument of that name.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> train = xgb.QuantileDMatrix([[1.0], [2.0], [3.0]], label=[0, 0, 1])
+        >>> valid = xgb.QuantileDMatrix([[2.5]], label=[1], ref=train)
+        >>> valid.ref() is train
+        True
     """
 
     _keeps_values = False
+    _ref: "weakref.ReferenceType[DMatrix] | None" = None
 
     @also_by_position
     def __init__(
@@ -47,13 +70,36 @@ class QuantileDMatrix(DMatrix):
         max_quantile_batches: int | None = None,
         data_split_mode: int = 0,
     ) -> None:
-        own = ("self", "__class__", "max_bin", "ref", "max_quantile_batches", "own")
         super().__init__(
-            **{name: value for name, value in dict(locals()).items() if name not in own}
+            data,
+            label,
+            weight=weight,
+            base_margin=base_margin,
+            missing=missing,
+            silent=silent,
+            feature_names=feature_names,
+            feature_types=feature_types,
+            nthread=nthread,
+            group=group,
+            qid=qid,
+            label_lower_bound=label_lower_bound,
+            label_upper_bound=label_upper_bound,
+            feature_weights=feature_weights,
+            enable_categorical=enable_categorical,
+            data_split_mode=data_split_mode,
         )
         self._set_binning(max_bin, ref, max_quantile_batches)
         theirs = None if ref is None else dataset_of(ref, "ref")
         self._dataset = binned(self._device, self._dataset, self.max_bin, theirs)
+
+    @property
+    def ref(self) -> "weakref.ReferenceType[DMatrix] | None":
+        """A weak reference to the matrix that was given as `ref`, or None. It can be set."""
+        return self._ref
+
+    @ref.setter
+    def ref(self, ref: "weakref.ReferenceType[DMatrix] | None") -> None:
+        self._ref = ref
 
     def _set_binning(self, max_bin: int | None, ref: DMatrix | None, batches: int | None) -> None:
         if batches is not None:
