@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hornbeam._engine.metrics import METRICS
-from hornbeam._engine.objectives import objective_of
+from hornbeam._engine.objectives import make_objective
 from hornbeam._engine.params import Params, uses
-from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
 from hornbeam._engine.params.table import ROWS, Row
 
 PAGE = Path(__file__).with_name("parameters.md")
@@ -67,10 +67,10 @@ def _parameters(heading: str, rows: list[Row]) -> str:
 
 def _objectives() -> str:
     lines = []
-    for name, section in SECTIONS.items():
+    for name, section in OBJECTIVE_PARAMS.items():
         params = Params(objective=name, num_class=2, quantile_alpha=(0.5,), expectile_alpha=(0.5,))
         own = "[Ranking](#ranking)" if uses.RANKING.holds(params) else _code(section.names)
-        lines.append((_code([name]), _code([objective_of(params).default_metric]), own))
+        lines.append((_code([name]), _code([make_objective(params).default_metric]), own))
     return "## Objectives\n\n" + _table("Name, Default metric, Its parameters", lines)
 
 

@@ -70,7 +70,8 @@ from hornbeam._engine.model.features import FeatureMap, feature_map
 from hornbeam._engine.model.forest import LEAF, Model, by_depth, joined_nodes, trees_of
 from hornbeam._engine.model.reading import model_from, read_document, reading
 from hornbeam._engine.model.writing import to_json, write_model
-from hornbeam._engine.objectives import OBJECTIVES
+from hornbeam._engine.objectives import DEFAULT_OBJECTIVES, OBJECTIVES, objective_info
+from hornbeam._engine.objectives.base import ObjectiveFunction, TaskName
 from hornbeam._engine.params import DEFAULT_MAX_BIN, ParamsLike, parse_value, ranges
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
 from hornbeam._engine.runtime.cache import cache_folder
@@ -84,6 +85,7 @@ __all__ = [
     "AUTO_KEY",
     "CONFIG",
     "DEFAULT_MAX_BIN",
+    "DEFAULT_OBJECTIVES",
     "F32",
     "F64",
     "FIELDS",
@@ -125,11 +127,13 @@ __all__ = [
     "ModelUpdate",
     "NewerFormatError",
     "NotFiniteError",
+    "ObjectiveFunction",
     "ParamsLike",
     "Schema",
     "Supplied",
     "Survey",
     "Table",
+    "TaskName",
     "UserLoss",
     "Visit",
     "all_below",
@@ -166,6 +170,7 @@ __all__ = [
     "merge_surveys",
     "model_from",
     "not_built",
+    "objective_info",
     "on_disk",
     "on_host",
     "parse_in",

@@ -11,6 +11,7 @@ import hornbeam as hb
 from hornbeam._engine.cuda_runtime.arguments import flatten, signature_of
 from hornbeam._engine.cuda_runtime.ptx_compiler import KERNELS
 from hornbeam._engine.maths import links, losses, row_errors
+from hornbeam._engine.runtime.jit import _CASES
 from tests import samples
 from tests.engine.cuda.devices import Foreign
 
@@ -24,7 +25,9 @@ for ptx in {kernel: ptx for (kernel, _), ptx in zip(jobs, found)}.values():
 pickle.dump(found, sys.stdout.buffer)
 """
 FAMILIES = {
-    "loss_gradients": set(losses.Loss.__args__) - {losses.UserLoss},
+    "loss_gradients": {
+        kind for kind in _CASES[losses.derivatives] if not issubclass(kind, losses.UserLoss)
+    },
     "weighted_errors": row_errors.RowMetric.__args__,
     "link_in_place": links.Link.__subclasses__(),
 }

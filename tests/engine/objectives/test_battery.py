@@ -6,7 +6,7 @@ import xgboost
 
 import hornbeam
 from hornbeam._engine import objectives
-from hornbeam._engine.objectives.base import Task
+from hornbeam._engine.objectives.base import RoundContext
 from tests.engine.objectives.reference_losses import loss_of, smooth_loss
 from tests.models import assert_close
 from tests.samples import OBJECTIVES, generated, params_for
@@ -65,7 +65,7 @@ def derivatives(params, table, margins):
     learner = hornbeam.Booster(params, [matrix])._learner
     learner.start()
     out = np.empty((margins.shape[1], 2, ROWS), np.float32)
-    learner.objective.gradients(learner.device, Task(matrix._dataset), margins.copy(), out)
+    learner.objective.gradients(learner.device, RoundContext(matrix._dataset), margins.copy(), out)
     return out[:, 0].T, out[:, 1].T
 
 

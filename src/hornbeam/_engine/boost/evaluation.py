@@ -8,12 +8,12 @@ from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import warn
 from hornbeam._engine.metrics import metric_named
 from hornbeam._engine.metrics.base import Scored
-from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.objectives.base import ObjectiveFunction
 from hornbeam._engine.params import Params
 
 
 def evaluate(
-    device: Device, params: Params, objective: Objective, dataset: Dataset, margins: F32
+    device: Device, params: Params, objective: ObjectiveFunction, dataset: Dataset, margins: F32
 ) -> list[tuple[str, float]]:
     default = () if params.disable_default_eval_metric else (objective.default_metric,)
     scores = []

@@ -21,8 +21,8 @@ from hornbeam._engine.inference.validation import InputValidator, notes_on, with
 from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.metrics import metric_named
 from hornbeam._engine.model.forest import Model, Round, trees_of
-from hornbeam._engine.objectives import objective_of
-from hornbeam._engine.objectives.base import Objective, Task
+from hornbeam._engine.objectives import make_objective
+from hornbeam._engine.objectives.base import ObjectiveFunction, RoundContext
 from hornbeam._engine.params import ParamsLike, parse, resolve
 from hornbeam._engine.params.reading import Given, check_for_training
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
@@ -37,7 +37,7 @@ class Learner:
     Until then its parameters may come one by one, and need not fit together.
     """
 
-    objective: Objective
+    objective: ObjectiveFunction
     predictor: Predictor
     shortcut: FastPath | None = None
     cluster: Cluster = ALONE
@@ -55,9 +55,9 @@ class Learner:
         self._to_rework: list[Round] | None = None
         self._warned: set[str] = set()
         if self.model.num_features is not None:
-            self._adopt(self.model, objective_of(self.params))
+            self._adopt(self.model, make_objective(self.params))
 
-    def _adopt(self, model: Model, objective: Objective) -> None:
+    def _adopt(self, model: Model, objective: ObjectiveFunction) -> None:
         predictor = Predictor(model, objective.margin_of(Device(SINGLE_THREAD), model.base_score))
         self.predictor, self.shortcut = predictor, FastPath(predictor, objective)
         self.model, self.objective = model, objective
@@ -102,7 +102,7 @@ class Learner:
                     model = model_params.shaped(
                         self.device, self.model, params, self._label_columns
                     )
-                self._adopt(model, objective_of(params))
+                self._adopt(model, make_objective(params))
                 self._trainer = None
                 given.pop("base_score", None)  # It is the model's now.
             self.given, self.params = given, resolve(given)
@@ -135,7 +135,7 @@ class Learner:
             columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
             model = with_features_of(self.model, dataset)
             model = model_params.shaped(self.device, model, self.params, columns)
-            self._adopt(model, objective_of(self.params))
+            self._adopt(model, make_objective(self.params))
             self._label_columns, self._offered = columns, None
             self.given.pop("base_score", None)
             self.params = resolve(self.given)
@@ -195,7 +195,7 @@ class Learner:
         model, objective = self.model, self.objective
         objective.check_labels(dataset)
         columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
-        if model.num_class > 1 and not objective.name.startswith("multi:"):
+        if model.num_class > 1 and objective.task != "multiclass":
             raise HornbeamError(
                 f"num_class={model.num_class} needs a multi: objective, not {objective.name}."
             )
@@ -217,7 +217,7 @@ class Learner:
         trainer, params, model = self._trainer, self.params, self.model
         assert trainer is not None
         dropped = dropout.choose_dropped(params, model.rounds)
-        task = Task(dataset, model.round_count, model.position_bias)
+        task = RoundContext(dataset, model.round_count, model.position_bias)
         if callable(custom):  # It may predict, so the margins are taken only afterwards.
             trainer.use_gradients(custom(self.margins(dataset, (0, 0), training=True, keep=True)))
         margins = (

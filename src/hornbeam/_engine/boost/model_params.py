@@ -10,10 +10,10 @@ from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.inference.validation import MISSING, ZEROS, drops_zeros
 from hornbeam._engine.model.forest import Linear, Model
-from hornbeam._engine.objectives import objective_of
-from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.objectives import make_objective
+from hornbeam._engine.objectives.base import ObjectiveFunction
 from hornbeam._engine.params import Params, resolve
-from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
 from hornbeam._engine.params.reading import Given
 from hornbeam._engine.params.table import MOST_OUTPUTS
 
@@ -23,7 +23,7 @@ _MOST_LINEAR_WEIGHTS = 2**31
 
 
 def _objective_settings(params: Params) -> dict[str, Any]:
-    return {name: getattr(params, name) for name in SECTIONS[params.objective].names}
+    return {name: getattr(params, name) for name in OBJECTIVE_PARAMS[params.objective].names}
 
 
 def reaches_model(before: Params, after: Params) -> bool:
@@ -51,7 +51,7 @@ def given_with(model: Model, given: Given) -> Given:
 
 
 def with_base_score(
-    device: Device, model: Model, objective: Objective, given: Sequence[float]
+    device: Device, model: Model, objective: ObjectiveFunction, given: Sequence[float]
 ) -> Model:
     if len(given) not in (1, model.outputs):
         raise HornbeamError(f"base_score has {len(given)} values for {model.outputs} outputs.")
@@ -69,7 +69,7 @@ def with_base_score(
 
 def shaped(device: Device, model: Model, params: Params, label_columns: int) -> Model:
     """A model that has no rounds, fitted to the parameters."""
-    objective = objective_of(params)
+    objective = make_objective(params)
     needed = objective.count_outputs(label_columns)
     if min(needed, params.num_target) > 1 and needed != params.num_target:
         raise HornbeamError(
@@ -97,9 +97,9 @@ def shaped(device: Device, model: Model, params: Params, label_columns: int) -> 
     return with_base_score(device, model, objective, params.base_score or kept)
 
 
-def reconfigured(device: Device, model: Model, before: Objective, params: Params) -> Model:
+def reconfigured(device: Device, model: Model, before: ObjectiveFunction, params: Params) -> Model:
     """A trained model under new parameters. Raises if they do not fit it."""
-    objective = objective_of(params)
+    objective = make_objective(params)
     outputs = max(params.num_class, params.num_target, objective.count_outputs(model.num_target))
     if outputs != model.outputs or max(1, params.num_class) != max(1, model.num_class):
         raise HornbeamError(

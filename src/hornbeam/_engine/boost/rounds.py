@@ -23,7 +23,7 @@ from hornbeam._engine.inference.predictor import leaves_of, walker_of
 from hornbeam._engine.maths.compiled_loss import explaining_failures
 from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.model.forest import Round
-from hornbeam._engine.objectives.base import Objective, Task
+from hornbeam._engine.objectives.base import ObjectiveFunction, RoundContext
 from hornbeam._engine.params import Params
 
 _GROWERS: dict[str, type[Grower]] = {"exact": ExactGrower, "approx": ApproxGrower}
@@ -78,7 +78,9 @@ class Trainer:
         yield on_host(margins), (out := np.empty(self.gradients.shape, np.float32))
         self.gradients[:] = out
 
-    def compute_gradients(self, objective: Objective, task: Task, margins: F32) -> None:
+    def compute_gradients(
+        self, objective: ObjectiveFunction, task: RoundContext, margins: F32
+    ) -> None:
         if objective.needs_host:
             with self._on_host(margins) as arrays:
                 objective.gradients(self._device, task, *arrays)

@@ -11,7 +11,7 @@ from hornbeam._engine.cpu.predict import FEW_ROWS
 from hornbeam._engine.cpu.small_batch import scorer
 from hornbeam._engine.inference.predictor import Predictor, Range
 from hornbeam._engine.inference.validation import ABSENT, MISSING, ZEROS
-from hornbeam._engine.objectives.base import Objective
+from hornbeam._engine.objectives.base import ObjectiveFunction
 from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 ALL_ROUNDS = (0, 0)
@@ -25,7 +25,7 @@ class FastPath:
     All else gets None, so that each error and warning has one home, on the usual way.
     """
 
-    def __init__(self, predictor: Predictor, objective: Objective) -> None:
+    def __init__(self, predictor: Predictor, objective: ObjectiveFunction) -> None:
         self._predictor, self._objective, self._model = predictor, objective, predictor.model
         minds_zeros = self._model.notes.get(ZEROS) in (ABSENT, MISSING)
         self._row_shape = None if self._model.linear or minds_zeros else (self._model.num_features,)

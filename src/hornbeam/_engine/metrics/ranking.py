@@ -26,7 +26,7 @@ def _mean(scored: Scored, scores: F64, bests: F64, *, weighs_blanks: bool = True
 
 def ndcg(scored: Scored) -> float:
     params, (lists, order, top) = scored.params, _ranked(scored)
-    if not params.eval_metric and scored.argument is None and params.objective != "rank:map":
+    if not params.eval_metric and scored.argument is None:
         top = len(order)  # An objective that pairs all rows is judged on all of them.
     gains = gains_of(scored.dataset, params.ndcg_exp_gain, scored.purpose)
     ideal = lists.ranked(scored.device, scored.dataset.label(scored.purpose))

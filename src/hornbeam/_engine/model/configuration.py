@@ -7,7 +7,7 @@ from hornbeam._engine.model.document_keys import XGBOOST_VERSION, parameter_text
 from hornbeam._engine.model.forest import Model
 from hornbeam._engine.model.writing import objective_section, shape_section, size_section
 from hornbeam._engine.params import DEFAULT_MAX_BIN, Params, parse_value, resolve, uses
-from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS, objectives_with
 from hornbeam._engine.params.table import GROWERS, ROWS, ROWS_BY_NAME
 
 _GENERAL = ("device", "nthread", "seed", "seed_per_iteration", "validate_parameters")
@@ -23,12 +23,12 @@ _TREE = _PENALTIES + tuple(
     if row.use in (uses.TREES, uses.BINS, uses.STEPS, uses.REFRESH)
     and name not in (*_TASK, *_DROPOUT, *_METHOD, *_MEMORY, "num_parallel_tree")
 )
-# The objectives whose settings a metric shares.
-_METRIC_OBJECTIVES = {
-    "aft-nloglik": "survival:aft",
-    "expectile": "reg:expectileerror",
-    "mphe": "reg:pseudohubererror",
-    "quantile": "reg:quantileerror",
+# For each metric that shares an objective's section, a parameter in that section.
+_METRIC_PARAMETERS = {
+    "aft-nloglik": "aft_loss_distribution",
+    "expectile": "expectile_alpha",
+    "mphe": "huber_slope",
+    "quantile": "quantile_alpha",
 }
 # What stands in the document for a parameter that is not set.
 _UNSET = {"max_bin": DEFAULT_MAX_BIN, "max_cached_hist_node": 2**64 - 1}
@@ -72,9 +72,9 @@ def _booster(params: Params, model: Model) -> dict[str, Any]:
 def _metric(name: str, params: Params) -> dict[str, Any]:
     if name.startswith("ndcg") and not params.ndcg_exp_gain:
         return {"name": name, "lambdarank_param": _section(params, ("ndcg_exp_gain",))}
-    if name not in _METRIC_OBJECTIVES:
+    if name not in _METRIC_PARAMETERS:
         return {"name": name}
-    key, fields = SECTIONS[_METRIC_OBJECTIVES[name]]
+    key, fields, _ = OBJECTIVE_PARAMS[objectives_with(_METRIC_PARAMETERS[name])[0]]
     return {"name": name, key: _section(params, fields)}
 
 

@@ -19,7 +19,7 @@ from hornbeam._engine.model.checks import array_of, check, text_in
 from hornbeam._engine.model.forest import Linear, Model
 from hornbeam._engine.model.reading_trees import read_rounds
 from hornbeam._engine.params import parse_value, resolve
-from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
 
 _FAULTS = (ValueError, TypeError, AttributeError, IndexError, OverflowError)
 _OLD_BINARY = (
@@ -116,7 +116,7 @@ def _notes(text: str | None) -> dict[str, Any]:
 
 
 def _settings(objective: str, document: Any) -> dict[str, Any]:
-    key, names = SECTIONS[objective]
+    key, names, _ = OBJECTIVE_PARAMS[objective]
     stated, defaults = document.get(key, {}), resolve({"objective": objective})
     return {
         name: parse_value(name, text_in(stated, name))

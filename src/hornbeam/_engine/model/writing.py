@@ -11,7 +11,7 @@ from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.model import document_keys, ubjson
 from hornbeam._engine.model.document_keys import ABSENT, NODE_KEYS, parameter_text
 from hornbeam._engine.model.forest import LEAF, Model, Tree, trees_of
-from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
 
 _NO_INTEGERS = np.empty(0, np.int32)
 _TYPE_NUMBERS = {dtype: number for number, dtype in document_keys.INTEGER_TYPES.items()}
@@ -74,7 +74,7 @@ def size_section(model: Model) -> dict[str, str]:
 
 def objective_section(model: Model) -> dict[str, Any]:
     section: dict[str, Any] = {"name": model.objective}
-    if key := SECTIONS[model.objective].key:
+    if key := OBJECTIVE_PARAMS[model.objective].key:
         section[key] = {name: parameter_text(name, value) for name, value in model.settings.items()}
     if model.settings.get("lambdarank_unbiased"):
         bias = np.empty((2, 0), np.float32) if model.position_bias is None else model.position_bias

@@ -1,32 +1,65 @@
-"""The built-in objectives, by name."""
+"""The registry of built-in objectives."""
 
-from hornbeam._engine.objectives import elementwise, multiclass, quantile, ranking, survival
-from hornbeam._engine.objectives.base import Objective
-from hornbeam._engine.params import Params
+from hornbeam._engine.objectives import (
+    binary,
+    multiclass,
+    quantile,
+    ranking,
+    regression,
+    survival,
+    tweedie,
+)
+from hornbeam._engine.objectives.base import ObjectiveFunction, TaskName
+from hornbeam._engine.params import Params, parse_value
+from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
 
-OBJECTIVES: dict[str, type[Objective]] = {
-    "reg:squarederror": elementwise.SquaredError,
-    "reg:squaredlogerror": elementwise.SquaredLogError,
-    "reg:logistic": elementwise.LogisticRegression,
-    "reg:pseudohubererror": elementwise.PseudoHuberError,
-    "reg:absoluteerror": quantile.AbsoluteError,
-    "reg:quantileerror": quantile.QuantileError,
-    "reg:expectileerror": quantile.ExpectileError,
-    "reg:gamma": elementwise.Gamma,
-    "reg:tweedie": elementwise.Tweedie,
-    "count:poisson": elementwise.Poisson,
-    "binary:logistic": elementwise.Logistic,
-    "binary:logitraw": elementwise.RawLogistic,
-    "binary:hinge": elementwise.Hinge,
-    "multi:softmax": multiclass.SoftMax,
-    "multi:softprob": multiclass.SoftProb,
-    "survival:cox": survival.Cox,
-    "survival:aft": survival.AcceleratedFailureTime,
-    "rank:ndcg": ranking.Ndcg,
-    "rank:map": ranking.MeanAveragePrecision,
-    "rank:pairwise": ranking.Pairwise,
+OBJECTIVES: dict[str, type[ObjectiveFunction]] = {}
+
+
+def register(*objectives: type[ObjectiveFunction]) -> None:
+    """Make objectives known, by name, to training, the parameters and model files."""
+    for objective in objectives:
+        OBJECTIVES[objective.name] = objective
+        OBJECTIVE_PARAMS[objective.name] = objective.own_params
+
+
+register(
+    regression.SquaredError,
+    regression.SquaredLogError,
+    binary.LogisticRegression,
+    regression.PseudoHuberError,
+    quantile.AbsoluteError,
+    quantile.QuantileError,
+    quantile.ExpectileError,
+    tweedie.Gamma,
+    tweedie.Tweedie,
+    tweedie.Poisson,
+    binary.Logistic,
+    binary.RawLogistic,
+    binary.Hinge,
+    multiclass.SoftMax,
+    multiclass.SoftProb,
+    survival.Cox,
+    survival.AcceleratedFailureTime,
+    ranking.Ndcg,
+    ranking.MeanAveragePrecision,
+    ranking.Pairwise,
+)
+
+DEFAULT_OBJECTIVES: dict[TaskName, str] = {
+    "regression": regression.SquaredError.name,
+    "binary": binary.Logistic.name,
+    "multiclass": multiclass.SoftProb.name,
+    "ranking": ranking.Ndcg.name,
+    "survival": survival.AcceleratedFailureTime.name,
 }
 
 
-def objective_of(params: Params) -> Objective:
+def objective_info(name: str) -> type[ObjectiveFunction]:
+    """The class of the objective with this name, whose attributes describe it."""
+    return OBJECTIVES[parse_value("objective", name)]
+
+
+def make_objective(params: Params) -> ObjectiveFunction:
+    """The objective that the parameters name, with its settings from them."""
     return OBJECTIVES[params.objective](params)

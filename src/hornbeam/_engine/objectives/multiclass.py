@@ -1,6 +1,7 @@
 """The softmax loss, with one output for each class."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,14 +11,23 @@ from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require_classes
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.links import Log
-from hornbeam._engine.objectives.base import Objective, Task
+from hornbeam._engine.objectives.base import ObjectiveFunction, PredictionKind, RoundContext
 from hornbeam._engine.params import Params
+from hornbeam._engine.params.objectives import ObjectiveParams
 
 _ABSENT_CLASS_SHARE = 1e-6
 
 
-class SoftProb(Objective):
+class SoftProb(ObjectiveFunction):
+    """The softmax loss, with each class's probability as its predictions."""
+
+    name = "multi:softprob"
     default_metric = "mlogloss"
+    own_params = ObjectiveParams("softmax_multiclass_param", ("num_class",))
+    task = "multiclass"
+    predicts: ClassVar[PredictionKind] = "probability"
+    has_probabilities = True
+    margin_scale = "score"
 
     def __init__(self, params: Params) -> None:
         super().__init__(params)
@@ -28,8 +38,8 @@ class SoftProb(Objective):
     def check_labels(self, dataset: Dataset) -> None:
         require_classes(dataset.label(self.name), self.classes, self.name)
 
-    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
-        labels, weights = task.dataset.label(self.name), task.dataset.weights
+    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+        labels, weights = context.dataset.label(self.name), context.dataset.weights
         device.softmax_gradients(device.softmax(margins.copy()), labels, weights, out)
 
     def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
@@ -46,7 +56,10 @@ class SoftProb(Objective):
 
 
 class SoftMax(SoftProb):
-    """Predicts the likeliest class."""
+    """The softmax loss, with the likeliest class as its prediction."""
+
+    name = "multi:softmax"
+    predicts = "class"
 
     def predict(self, device: Device, margins: F32) -> F32:
         return device.highest_output(margins)

@@ -5,6 +5,7 @@ that it takes from the errors. These are XGBoost's surrogates.
 """
 
 from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,14 +13,23 @@ from hornbeam._engine.arrays import F32
 from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.maths.elementary import sigmoid
 from hornbeam._engine.maths.links import Exp, Log, Sigmoid, SoftPlus
-from hornbeam._engine.maths.losses import AbsoluteLoss, ExpectileLoss, QuantileLoss
+from hornbeam._engine.maths.losses import derivatives, huber_factor
 from hornbeam._engine.maths.row_errors import ROOT, Distance
-from hornbeam._engine.objectives.base import Objective, Task, lowest_point, range_of
-from hornbeam._engine.objectives.elementwise import best_constant
+from hornbeam._engine.objectives.base import (
+    ObjectiveFunction,
+    RoundContext,
+    minimise_convex,
+    value_range,
+)
+from hornbeam._engine.objectives.rowwise import best_constant
 from hornbeam._engine.params import Params
+from hornbeam._engine.params.objectives import ObjectiveParams
+from hornbeam._engine.runtime.jit import case
 
 _LEAST_GAP = np.float32(1e-6)  # Between neighbouring expectiles, as in XGBoost.
+_QUANTILE_SMOOTHING, _LEAST_QUANTILE_CURVATURE = 0.04, 3e-4  # XGBoost's too.
 
 
 def _error_scale(device: Device, dataset: Dataset, margins: F32, labels: F32) -> float:
@@ -30,17 +40,32 @@ def _error_scale(device: Device, dataset: Dataset, margins: F32, labels: F32) ->
 
 
 def _quantile(device: Device, dataset: Dataset, labels: F32, level: float) -> float:
-    """The least label that has that share of the weight at or below it."""
+    """The weighted quantile: the least label with that share of the weight at or below it."""
     (own, weights), whole = device.keep((labels, dataset.weights)), device.total_weight(dataset)
 
     def slope(value: float) -> float:
         below = device.total(weights * np.greater_equal(value, own))
         return below - level * whole if below else -1.0
 
-    return lowest_point(slope, *range_of(device, labels))
+    return minimise_convex(slope, *value_range(device, labels))
 
 
-class AbsoluteError(Objective):
+class AbsoluteLoss(NamedTuple):
+    """The pseudo-Huber loss at the errors' own scale, with a Hessian that bounds it from above."""
+
+    scale: float
+
+
+@case(derivatives, AbsoluteLoss)
+def _absolute(loss: AbsoluteLoss, margin: float, label: float) -> tuple[float, float]:
+    factor = huber_factor(margin - label, loss.scale)
+    return (margin - label) * factor, factor
+
+
+class AbsoluteError(ObjectiveFunction):
+    """The absolute error, which predicts the median."""
+
+    name = "reg:absoluteerror"
     default_metric = "mae"
 
     def count_outputs(self, label_columns: int) -> int:
@@ -49,8 +74,8 @@ class AbsoluteError(Objective):
     def check_labels(self, dataset: Dataset) -> None:
         dataset.labels("Training")
 
-    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
-        dataset = task.dataset
+    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+        dataset = context.dataset
         for output, labels in enumerate(dataset.labels("Training")):
             loss = AbsoluteLoss(_error_scale(device, dataset, margins[:, output], labels))
             device.gradients(loss, margins[:, output], labels, dataset.weights, out[output])
@@ -58,17 +83,23 @@ class AbsoluteError(Objective):
     def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
         return [_quantile(device, dataset, labels, 0.5) for labels in dataset.labels("Training")]
 
+    def exact_intercept(self, device: Device, dataset: Dataset, offsets: F32) -> list[float]:
+        residuals = dataset.labels("Training") - offsets.T
+        return [_quantile(device, dataset, each.copy(), 0.5) for each in residuals]
 
-class _Levels(Objective):
-    """One output for each level, all for the same labels."""
 
-    parameter: str
+class _MultiLevelObjective(ObjectiveFunction):
+    """An objective with one output for each level, all for the same labels."""
+
+    level_parameter: ClassVar[str]
 
     def __init__(self, params: Params) -> None:
         super().__init__(params)
-        self.levels: tuple[float, ...] = getattr(params, self.parameter)
+        self.levels: tuple[float, ...] = getattr(params, self.level_parameter)
         if not self.levels:
-            raise HornbeamError(f"{self.name} needs {self.parameter}: a level or a list of them.")
+            raise HornbeamError(
+                f"{self.name} needs {self.level_parameter}: a level or a list of them."
+            )
 
     def count_outputs(self, label_columns: int) -> int:
         return len(self.levels)
@@ -77,11 +108,33 @@ class _Levels(Objective):
         dataset.label(self.name)
 
 
-class QuantileError(_Levels):
-    default_metric, parameter = "quantile", "quantile_alpha"
+class QuantileLoss(NamedTuple):
+    """The pinball loss with its corner rounded, in units of the errors' own scale."""
 
-    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
-        dataset, labels = task.dataset, task.dataset.label(self.name)
+    level: float
+    scale: float
+
+
+@case(derivatives, QuantileLoss)
+def _pinball(loss: QuantileLoss, margin: float, label: float) -> tuple[float, float]:
+    if loss.scale == 0:
+        return 0.0, 0.0
+    x = (margin - label) / (_QUANTILE_SMOOTHING * loss.scale)
+    tanh = 2.0 * sigmoid(2.0 * x) - 1.0
+    secant = max(tanh / x, _LEAST_QUANTILE_CURVATURE) if abs(x) > 1e-5 else 1.0
+    return loss.scale * (0.5 * (tanh + 1.0) - loss.level), 0.5 / _QUANTILE_SMOOTHING * secant
+
+
+class QuantileError(_MultiLevelObjective):
+    """The pinball loss, which predicts quantiles."""
+
+    name = "reg:quantileerror"
+    default_metric = "quantile"
+    level_parameter = "quantile_alpha"
+    own_params = ObjectiveParams("quantile_loss_param", (level_parameter,))
+
+    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+        dataset, labels = context.dataset, context.dataset.label(self.name)
         for output, level in enumerate(self.levels):
             loss = QuantileLoss(level, _error_scale(device, dataset, margins[:, output], labels))
             device.gradients(loss, margins[:, output], labels, dataset.weights, out[output])
@@ -89,18 +142,41 @@ class QuantileError(_Levels):
     def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
         return [_quantile(device, dataset, dataset.label(self.name), each) for each in self.levels]
 
+    def exact_intercept(self, device: Device, dataset: Dataset, offsets: F32) -> list[float]:
+        labels = dataset.label(self.name)
+        return [
+            _quantile(device, dataset, labels - offset, level)
+            for offset, level in zip(offsets.T, self.levels, strict=True)
+        ]
+
     def transform(self, device: Device, margins: F32) -> F32:
-        """Sorted, so that quantiles never cross."""
+        """The margins in ascending order, so that quantiles never cross."""
         return device.sort_rows(margins)
 
 
-class ExpectileError(_Levels):
-    """After the first, a margin gives the gap up to the next expectile, so they never cross."""
+class ExpectileLoss(NamedTuple):
+    level: float
 
-    default_metric, parameter = "expectile", "expectile_alpha"
 
-    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
-        labels, weights = task.dataset.label(self.name), task.dataset.weights
+@case(derivatives, ExpectileLoss)
+def _expectile(loss: ExpectileLoss, margin: float, label: float) -> tuple[float, float]:
+    side = 1.0 - loss.level if margin >= label else loss.level
+    return side * (margin - label), side
+
+
+class ExpectileError(_MultiLevelObjective):
+    """The asymmetric squared error, which predicts expectiles.
+
+    After the first, a margin gives the gap up to the next expectile, so that they never cross.
+    """
+
+    name = "reg:expectileerror"
+    default_metric = "expectile"
+    level_parameter = "expectile_alpha"
+    own_params = ObjectiveParams("expectile_loss_param", (level_parameter,))
+
+    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+        labels, weights = context.dataset.label(self.name), context.dataset.weights
         predictions = self.transform(device, margins.copy())
         for output in reversed(range(len(self.levels))):
             loss = ExpectileLoss(self.levels[output])

@@ -10,8 +10,9 @@ from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.links import Exp, Log
 from hornbeam._engine.maths.losses import TINY
-from hornbeam._engine.objectives.base import Objective, Task
+from hornbeam._engine.objectives.base import ObjectiveFunction, RoundContext
 from hornbeam._engine.params import DEFAULT_TOP_ROWS, Params
+from hornbeam._engine.params.objectives import ObjectiveParams
 
 _NO_BIAS = np.empty((2, 0), np.float32)
 
@@ -24,16 +25,36 @@ def _losses_by_position(device: Device, lists: Lists, sums: F64, tracked: int) -
     return device.totals(planes.reshape(2 * tracked, planes.shape[2])).reshape(2, tracked)
 
 
-class Pairwise(Objective):
-    swap_cost, metric_family, needs_host = ranking.PAIRWISE, "ndcg", True
+class Pairwise(ObjectiveFunction):
+    """The logistic loss of each pair's order within a group (RankNet)."""
+
+    name = "rank:pairwise"
+    task = "ranking"
+    margin_scale = "score"
+    needs_host = True
+    own_params = ObjectiveParams(
+        "lambdarank_param",
+        (
+            "lambdarank_bias_norm",
+            "lambdarank_normalization",
+            "lambdarank_num_pair_per_sample",
+            "lambdarank_pair_method",
+            "lambdarank_score_normalization",
+            "lambdarank_unbiased",
+            "ndcg_exp_gain",
+        ),
+    )
+    swap_cost = ranking.PAIRWISE
+    metric_family = "ndcg"
 
     def __init__(self, params: Params) -> None:
         super().__init__(params)
-        self._is_drawn = params.lambdarank_pair_method == "mean"
+        self._samples_pairs = params.lambdarank_pair_method == "mean"
         self._count = params.lambdarank_num_pair_per_sample or (
-            1 if self._is_drawn else DEFAULT_TOP_ROWS
+            1 if self._samples_pairs else DEFAULT_TOP_ROWS
         )
-        self.default_metric = self.metric_family + f"@{self._count}" * (not self._is_drawn)
+        cutoff = "" if self._samples_pairs else f"@{self._count}"
+        self.default_metric = self.metric_family + cutoff
 
     def check_labels(self, dataset: Dataset) -> None:
         dataset.label(self.name)
@@ -49,48 +70,54 @@ class Pairwise(Objective):
         gains, by_label = self._gains(device, dataset, lists), lists.ranked(device, labels)
         return ranking.Queries(lists.starts, labels, gains, lists.discounts, weights, by_label)
 
-    def gradients(self, device: Device, task: Task, margins: F32, out: F32) -> None:
-        params, dataset = self.params, task.dataset
-        key = (self.name, self._is_drawn, self._count, params.ndcg_exp_gain)
+    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+        params, dataset = self.params, context.dataset
+        key = (self.name, self._samples_pairs, self._count, params.ndcg_exp_gain)
         queries = dataset.derived("queries", lambda: self._queries(device, dataset), key)
-        draws = random.stream_key(params.seed, task.round_number, random.PAIRS)
+        draws = random.stream_key(params.seed, context.round_number, random.PAIRS)
         pairing = ranking.Pairing(
             self.swap_cost,
             self._count,
-            self._is_drawn,
+            self._samples_pairs,
             params.lambdarank_normalization,
             params.lambdarank_score_normalization,
             random.skipped(draws, device.cluster.first_row * self._count),
         )
-        bias = self._bias_so_far(task, len(queries.discounts))
+        bias = self._bias_so_far(context, len(queries.discounts))
         sums = ranking.pair_sums(device.pool, pairing, queries, margins.ravel(), bias)
         out[0] = sums[:, [ranking.GRAD, ranking.HESS]].T
         if params.lambdarank_unbiased:
             losses = _losses_by_position(device, Lists.of(device, dataset), sums, bias.shape[1])
-            task.position_bias = self._next_bias(device, bias, losses)
+            context.position_bias = self._next_bias(device, bias, losses)
 
-    def _bias_so_far(self, task: Task, longest_group: int) -> F32:
+    def _bias_so_far(self, context: RoundContext, longest_group: int) -> F32:
         if not self.params.lambdarank_unbiased:
             return _NO_BIAS
-        tracked = min(longest_group, DEFAULT_TOP_ROWS if self._is_drawn else self._count)
+        tracked = min(longest_group, DEFAULT_TOP_ROWS if self._samples_pairs else self._count)
         bias = np.ones((2, tracked), np.float32)
-        if task.position_bias is not None:
-            bias[:, : task.position_bias.shape[1]] = task.position_bias[:, :tracked]
+        if context.position_bias is not None:
+            bias[:, : context.position_bias.shape[1]] = context.position_bias[:, :tracked]
         return bias
 
     def _next_bias(self, device: Device, bias: F32, losses: F64) -> F32:
-        """Each position's loss over the first one's, regularised (Hu and others, eq. 30 and 31)."""
+        """The position bias: each position's loss over the first's (Hu et al., eq. 30 and 31)."""
         ratios = losses / np.maximum(losses[:, :1], TINY)
         logs = device.link(Log(), np.maximum(ratios, TINY))
         learned = device.link(Exp(), logs / (1 + self.params.lambdarank_bias_norm)) * (ratios > 0)
         return np.where(losses[:, :1] >= TINY, learned, bias).astype(np.float32)
 
     def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
-        """Only differences of scores matter, so every constant is as good."""
+        """0, since only differences of scores matter."""
+        return [0.0]
+
+    def exact_intercept(self, device: Device, dataset: Dataset, offsets: F32) -> list[float]:
         return [0.0]
 
 
 class Ndcg(Pairwise):
+    """LambdaMART: each pair counts by what swapping it would change the NDCG."""
+
+    name = "rank:ndcg"
     swap_cost = ranking.NDCG
 
     def check_labels(self, dataset: Dataset) -> None:
@@ -100,14 +127,17 @@ class Ndcg(Pairwise):
     def _gains(self, device: Device, dataset: Dataset, lists: Lists) -> F64:
         gains = gains_of(dataset, self.params.ndcg_exp_gain, self.name)
         ideal = gains[lists.ranked(device, dataset.label(self.name))]
-        best = lists.discounted(ideal, dataset.rows if self._is_drawn else self._count)[
-            lists.groups
-        ]
+        cutoff = dataset.rows if self._samples_pairs else self._count
+        best = lists.discounted(ideal, cutoff)[lists.groups]
         return np.divide(gains, best, out=np.zeros_like(gains), where=best > 0)
 
 
 class MeanAveragePrecision(Pairwise):
-    swap_cost, metric_family = ranking.MAP, "map"
+    """LambdaMART: each pair counts by what swapping it would change the average precision."""
+
+    name = "rank:map"
+    swap_cost = ranking.MAP
+    metric_family = "map"
 
     def check_labels(self, dataset: Dataset) -> None:
         super().check_labels(dataset)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.params.objectives import FORMER_NAMES, SECTIONS
+from hornbeam._engine.params.objectives import FORMER_NAMES, OBJECTIVE_PARAMS
 from hornbeam._engine.params.ranges import PastLimit, Range
 from hornbeam._engine.params.table import (
     GROWERS,
@@ -31,7 +31,6 @@ def _in_float32(**values: float) -> Given:
 
 _TREE_DEFAULTS = _in_float32(eta=Params.eta)
 _LINEAR_DEFAULTS = _in_float32(eta=0.5, lambda_=0)
-_POISSON_DEFAULTS = _in_float32(max_delta_step=0.7)
 
 
 def parse_in(values: Range, name: str, value: Any) -> Any:
@@ -47,8 +46,9 @@ def parse_value(name: str, value: Any) -> Any:
     parsed = parse_in(ROWS_BY_NAME[name].values, name, value)
     if name == "objective":
         parsed = FORMER_NAMES.get(parsed, parsed)
-        if parsed not in SECTIONS:
-            raise HornbeamError(f"Unknown objective {value!r}. Choose from {', '.join(SECTIONS)}.")
+        if parsed not in OBJECTIVE_PARAMS:
+            known = ", ".join(OBJECTIVE_PARAMS)
+            raise HornbeamError(f"Unknown objective {value!r}. Choose from {known}.")
     return None if name == "lambdarank_num_pair_per_sample" and parsed == UNSET_PAIRS else parsed
 
 
@@ -83,8 +83,8 @@ def _defaults(given: Given) -> Given:
     defaults = dict(_LINEAR_DEFAULTS if given.get("booster") == "gblinear" else _TREE_DEFAULTS)
     if given.get("num_class", 0) > 1:
         defaults["objective"] = "multi:softmax"
-    if given.get("objective") == "count:poisson":
-        defaults |= _POISSON_DEFAULTS
+    if "objective" in given:
+        defaults |= _in_float32(**OBJECTIVE_PARAMS[given["objective"]].defaults)
     return defaults
 
 

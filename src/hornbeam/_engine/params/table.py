@@ -253,6 +253,11 @@ class Params:
     ndcg_exp_gain: bool = _row(True, FLAG, "A label's gain is 2**label - 1, not itself.", uses.NDCG)
 
     @property
+    def is_linear(self) -> bool:
+        """Whether the booster is the linear model, and not trees."""
+        return self.booster == "gblinear"
+
+    @property
     def has_dropout(self) -> bool:
         return self.rate_drop > 0 or self.one_drop
 

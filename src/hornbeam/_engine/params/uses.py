@@ -3,46 +3,51 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hornbeam._engine.params.objectives import SECTIONS
+from hornbeam._engine.params.objectives import objectives_with
 
 
 class Use(NamedTuple):
-    words: str  # They complete "It is used with ...".
-    holds: Callable[[Any], bool]  # Takes a `Params`.
+    """The settings under which a parameter has an effect: either of two conditions."""
+
+    scope: str = ""  # `applies`, in words.
+    applies: Callable[[Any], bool] = lambda params: False
+    objective_parameter: str = ""  # It is also used by the objectives that own this one.
+
+    @property
+    def words(self) -> str:
+        """The words that complete "It is for ..."."""
+        objectives = ", ".join(f"`{name}`" for name in objectives_with(self.objective_parameter))
+        return ", or ".join(part for part in (objectives, self.scope) if part)
+
+    def holds(self, params: Any) -> bool:
+        """Whether the parameter has an effect under these `Params`."""
+        return self.applies(params) or params.objective in objectives_with(self.objective_parameter)
 
 
-def _with_objectives_of(name: str, metric: str = "") -> Use:
-    objectives = [objective for objective, section in SECTIONS.items() if name in section.names]
-    return Use(
-        ", ".join(f"`{each}`" for each in objectives)
-        + (f", or the metric `{metric}`" * bool(metric)),
-        lambda params: (
-            params.objective in objectives
-            or any(each.partition("@")[0].rstrip("-") == metric for each in params.eval_metric)
-        ),
-    )
+def _shared_with_metric(parameter: str, metric: str) -> Use:
+    def is_evaluated(params: Any) -> bool:
+        return any(name.partition("@")[0].rstrip("-") == metric for name in params.eval_metric)
+
+    return Use(f"the metric `{metric}`", is_evaluated, parameter)
 
 
-ALWAYS = Use("any model", lambda _: True)
-TREES = Use("trees", lambda params: params.booster != "gblinear")
+ALWAYS = Use("any model", lambda params: True)
+LINEAR = Use("`gblinear`", lambda params: params.is_linear)
+TREES = Use("trees", lambda params: not params.is_linear)
 BINS = Use(
-    "`hist` and `approx`", lambda params: TREES.holds(params) and params.tree_method != "exact"
+    "`hist` and `approx`", lambda params: not params.is_linear and params.tree_method != "exact"
 )
-STEPS = Use(
-    "trees, or `count:poisson`",
-    lambda params: TREES.holds(params) or params.objective == "count:poisson",
-)
+STEPS = TREES._replace(objective_parameter="max_delta_step")
 REFRESH = Use("the `refresh` updater", lambda params: "refresh" in params.updater)
-LINEAR = Use("`gblinear`", lambda params: params.booster == "gblinear")
 TOP_FEATURES = Use(
     "the `greedy` and `thrifty` selectors",
-    lambda params: LINEAR.holds(params) and params.feature_selector in ("greedy", "thrifty"),
+    lambda params: params.is_linear and params.feature_selector in ("greedy", "thrifty"),
 )
-WEIGHTED = _with_objectives_of("scale_pos_weight")
-HUBER = _with_objectives_of("huber_slope", "mphe")
-QUANTILES = _with_objectives_of("quantile_alpha", "quantile")
-EXPECTILES = _with_objectives_of("expectile_alpha", "expectile")
-TWEEDIE = _with_objectives_of("tweedie_variance_power", "tweedie-nloglik")
-AFT = _with_objectives_of("aft_loss_distribution", "aft-nloglik")
-RANKING = _with_objectives_of("lambdarank_pair_method")
-NDCG = _with_objectives_of("ndcg_exp_gain", "ndcg")
+WEIGHTED = Use(objective_parameter="scale_pos_weight")
+RANKING = Use(objective_parameter="lambdarank_pair_method")
+HUBER = _shared_with_metric("huber_slope", "mphe")
+QUANTILES = _shared_with_metric("quantile_alpha", "quantile")
+EXPECTILES = _shared_with_metric("expectile_alpha", "expectile")
+TWEEDIE = _shared_with_metric("tweedie_variance_power", "tweedie-nloglik")
+AFT = _shared_with_metric("aft_loss_distribution", "aft-nloglik")
+NDCG = _shared_with_metric("ndcg_exp_gain", "ndcg")
