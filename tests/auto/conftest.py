@@ -4,7 +4,7 @@ import pytest
 
 from hornbeam import AutoClassifier, AutoRegressor
 from hornbeam._auto import additive, intervals, portfolio
-from hornbeam._auto.folds import LearningRateSchedule
+from hornbeam._auto.cross_validation import LearningRateSchedule
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -13,8 +13,8 @@ def _few_rounds():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(portfolio, "_MOST_ROUNDS", 10)
         patch.setattr(portfolio, "_FIRST_RATE", 1)
-        patch.setattr(intervals, "_PACE", LearningRateSchedule(0.3, 0.3, 10))
-        patch.setattr(additive, "_PACE", LearningRateSchedule(0.8, 0.8, 3))
+        patch.setattr(intervals, "_SCHEDULE", LearningRateSchedule(0.3, 0.3, 10))
+        patch.setattr(additive, "_SCHEDULE", LearningRateSchedule(0.8, 0.8, 3))
         yield
 
 

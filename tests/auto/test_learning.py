@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hornbeam import AutoClassifier, AutoRegressor
-from hornbeam._auto import ensemble, folds, portfolio, recipe
+from hornbeam._auto import cross_validation, ensemble, portfolio, recipe
 from hornbeam.core import XGBoostError
 
 RANDOM = np.random.default_rng
@@ -21,7 +21,7 @@ def rmse(model, X, y):
 
 
 def exceptions(_):
-    reason = "A row of weight 2 is in one fold, and two copies of it may be in two."
+    reason = "Folds depend on the rows' order, and so few rows are never taken for copies."
     return {"check_sample_weight_equivalence_on_dense_data": reason}
 
 
@@ -29,7 +29,7 @@ def exceptions(_):
     [AutoClassifier(n_jobs=1), AutoRegressor(n_jobs=1)], expected_failed_checks=exceptions
 )
 def test_passes_scikit_learns_check(estimator, check, monkeypatch):
-    monkeypatch.setattr(folds, "_FOLDS", 2)
+    monkeypatch.setattr(cross_validation, "_FOLDS", 2)
     check(estimator)
 
 
@@ -100,8 +100,8 @@ def test_the_smallest_and_the_emptiest_tables_fit():
 
 
 def test_large_data_trains_fewer_folds_and_still_has_intervals(table, fresh, monkeypatch):
-    monkeypatch.setattr(folds, "_ENOUGH_VALIDATED", 100)
-    monkeypatch.setattr(folds, "_ENOUGH_TRAINED", 1600)
+    monkeypatch.setattr(cross_validation, "_ENOUGH_VALIDATED", 100)
+    monkeypatch.setattr(cross_validation, "_ENOUGH_TRAINED", 1600)
     model = AutoRegressor().fit(*table)
     assert {len(each.boosters) for each in model._model.ensemble.members} == {2}
     low, high = model.predict_interval(fresh[0]).T
@@ -113,11 +113,19 @@ def test_a_time_limit_ends_the_fit_with_a_working_model(table, fresh, monkeypatc
     monkeypatch.setattr(portfolio, "_MOST_ROUNDS", 1000)
     monkeypatch.setattr(portfolio, "_FIRST_RATE", 0.03)
     monkeypatch.setattr(time, "monotonic", lambda: next(clock))  # It ticks with each round.
-    model = AutoRegressor(time_limit=300, n_jobs=1).fit(*table)
+    with pytest.warns(UserWarning, match="time_limit cut the fit short"):
+        model = AutoRegressor(time_limit=300, n_jobs=1).fit(*table)
     assert 250 < next(clock) < 320
     assert rmse(model, *fresh) < 0.5 * fresh[1].std()
-    hasty = AutoRegressor(time_limit=1e-9, n_jobs=1).fit(*table)
+    with pytest.warns(UserWarning, match="time_limit") as caught:
+        hasty = AutoRegressor(time_limit=1e-9, n_jobs=1).fit(*table)
+    assert len(caught) == 1
     assert np.isfinite(hasty.predict_interval(fresh[0])).all()
+
+
+def test_a_time_limit_that_is_not_reached_changes_nothing(table, fresh, regressor):
+    model = AutoRegressor(time_limit=1e6, n_jobs=1).fit(*table)
+    assert_array_equal(model.predict(fresh[0]), regressor.predict(fresh[0]))
 
 
 def test_shap_values_add_up_by_the_original_columns(model, fresh, outputs, monkeypatch):

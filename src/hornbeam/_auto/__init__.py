@@ -1,1 +1,1 @@
-"""The estimators that need no tuning. `recipe.py` tells the method from start to end."""
+"""The estimators that need no tuning. `recipe.py` runs the whole fit, step by step."""

@@ -1,4 +1,4 @@
-"""A ridge model with a bent line for each number and an effect for each category."""
+"""The additive model: a ridge fit of a linear spline per number and an effect per category."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,20 +8,24 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam._api.model_info import linear_weights
-from hornbeam._auto.folds import LearningRateSchedule, Validation
-from hornbeam._auto.groups import Grouping
+from hornbeam._auto.cross_validation import CrossValidation, LearningRateSchedule
+from hornbeam._auto.deadline import Deadline
+from hornbeam._auto.target_encoding import Grouping
 from hornbeam._auto.targets import Target
 from hornbeam._engine import F32, F64, I64, Mask
 
 _PIECES = 4
-_PIECE_SCALE = 0.3  # Beside the straight line's, so that bends are penalised more.
+_PIECE_SCALE = 0.3  # Relative to the linear term's, so that the knots are penalised more.
 _PENALTY = {"squared": 15.0, "binary": 4.5, "classes": 4.5}
-_PACE = LearningRateSchedule(0.8, 0.8, 15)
+_SCHEDULE = LearningRateSchedule(0.8, 0.8, 15)
 _MOST_CELLS = 20_000_000  # Rows by terms by outputs. Trees need no help with more data.
 
 
 class LinearSplines(NamedTuple):
-    """A term is `(clip(value, low, high) - centre) * slope`, or `absent` for a missing value."""
+    """The spline basis of all numeric features, with an entry in each array for each term.
+
+    A term is `(clip(value, low, high) - centre) * slope`, or `absent` for a missing value.
+    """
 
     features: I64
     lows: F32
@@ -42,8 +46,8 @@ class LinearSplines(NamedTuple):
 
     def terms(self, values: F32) -> F32:
         own = values[:, self.features]
-        ramps = (own.clip(self.lows, self.highs) - self.centres) * self.slopes
-        return np.where(np.isnan(own), self.absent, ramps)
+        scaled = (own.clip(self.lows, self.highs) - self.centres) * self.slopes
+        return np.where(np.isnan(own), self.absent, scaled)
 
 
 def _terms(column: F32) -> list[tuple[float, ...]]:
@@ -56,28 +60,30 @@ def _terms(column: F32) -> list[tuple[float, ...]]:
     if len(knots) > 2:
         spans += [(knots[at], knots[at + 1], _PIECE_SCALE) for at in range(len(knots) - 1)]
     for low, high, scale in spans:
-        ramp = present.clip(low, high)
-        if (spread := ramp.std()) > np.finfo(np.float32).tiny:
-            terms.append((low, high, ramp.mean(), scale / spread, 0))
+        clipped = present.clip(low, high)
+        if (deviation := clipped.std()) > np.finfo(np.float32).tiny:
+            terms.append((low, high, clipped.mean(), scale / deviation, 0))
     return terms
 
 
 @dataclass(frozen=True)
-class Additive:
-    ramps: LinearSplines
-    coefficients: F64  # For the ramps, then each category's groups, then the bias; by outputs.
+class AdditiveModel:
+    """A linear model over the spline basis and one-hot categories."""
+
+    splines: LinearSplines
+    coefficients: F64  # For the splines, then each category's groups, then the bias; by outputs.
     typical: F64  # The mean of each of those terms in training.
 
     def design(self, values: F32, categories: Sequence[Grouping]) -> Any:
-        return _design(self.ramps, values, categories)
+        return _design(self.splines, values, categories)
 
     def margins(self, design: Any) -> F64:
         return np.asarray(design @ self.coefficients)
 
 
-def _design(ramps: LinearSplines, values: F32, categories: Sequence[Grouping]) -> Any:
-    """Sparse, with an entry for each ramp, each category and the bias in every row."""
-    rows, count = len(values), len(ramps.features)
+def _design(splines: LinearSplines, values: F32, categories: Sequence[Grouping]) -> Any:
+    """The design matrix, in CSR. A row has each spline term, its categories and the bias."""
+    rows, count = len(values), len(splines.features)
     starts = np.cumsum([count, *(each.size for each in categories)])
     places = np.column_stack(
         [
@@ -87,13 +93,15 @@ def _design(ramps: LinearSplines, values: F32, categories: Sequence[Grouping]) -
         ]
     )
     entries = np.ones(places.shape, np.float32)
-    entries[:, :count] = ramps.terms(values)
+    entries[:, :count] = splines.terms(values)
     parts = entries.ravel(), places.ravel(), np.arange(rows + 1) * places.shape[1]
     return sparse.csr_array(parts, shape=(rows, starts[-1] + 1))
 
 
-class Fitted(NamedTuple):
-    model: Additive  # The folds' mean, without the prior.
+class AdditiveFit(NamedTuple):
+    """The additive model, with its margins on the training table."""
+
+    model: AdditiveModel  # The folds' mean, without the prior.
     starts: list[F64]  # Each fold's margins for all rows.
     margins: F64  # Out of fold.
 
@@ -103,20 +111,23 @@ def fit_additive(
     is_coded: Mask,
     categories: Sequence[Grouping],
     target: Target,
-    validation: Validation,
-    deadline: float,
-) -> Fitted | None:
+    validation: CrossValidation,
+    deadline: Deadline,
+) -> AdditiveFit | None:
+    """Fit on each fold. Returns None where the design matrix would be empty or too large."""
     if values.size * target.outputs > _MOST_CELLS:
         return None
-    ramps = LinearSplines.of(values, is_coded)
-    cells = len(values) * (len(ramps.features) + len(categories)) * target.outputs
+    splines = LinearSplines.of(values, is_coded)
+    cells = len(values) * (len(splines.features) + len(categories)) * target.outputs
     if not 0 < cells <= _MOST_CELLS:
         return None
-    design = _design(ramps, values, categories)
+    design = _design(splines, values, categories)
     terms, penalty = design[:, :-1], _PENALTY[target.loss] / len(validation.folds.trained[0])
     params = {"booster": "gblinear", "lambda": penalty}
-    boosted = validation.boost(target, lambda _: terms, params, _PACE, deadline)
+    boosted = validation.boost(target, lambda _: terms, params, _SCHEDULE, deadline)
     weights = np.array([linear_weights(each) for each in boosted.boosters], np.float64)
     starts = [target.prior + design @ each for each in weights]
     typical = design.T @ target.weights / target.weights.sum()
-    return Fitted(Additive(ramps, weights.mean(axis=0), typical), starts, boosted.margins)
+    return AdditiveFit(
+        AdditiveModel(splines, weights.mean(axis=0), typical), starts, boosted.margins
+    )

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from collections.abc import Callable
 from numbers import Real
 from pathlib import Path
@@ -17,8 +16,9 @@ from hornbeam._api.estimators.inputs import in_memory
 from hornbeam._api.metadata import Record
 from hornbeam._auto import recipe, storage
 from hornbeam._auto.columns import Schema
+from hornbeam._auto.deadline import Deadline
 from hornbeam._auto.frames import read_frame
-from hornbeam._auto.storage import Model
+from hornbeam._auto.storage import AutoState
 from hornbeam._engine import (
     F32,
     F64,
@@ -34,7 +34,7 @@ from hornbeam.config import config_context
 
 
 class AutoModel(BaseEstimator):  # type: ignore[misc]
-    _model: Model
+    _model: AutoState
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any, record: Record, step_done: Callable[[], None]
     ) -> Self:
         """`record` has what the command line must remember of its file."""
-        job = recipe.Job(self._threads, self._random(), self._deadline(), step_done)
+        context = recipe.FitContext(self._threads, self._random(), self._deadline(), step_done)
         frame, has_names = read_frame(X)
         labels, weights = self._labels(y, len(frame)), _weights(sample_weight, len(frame))
         if not frame.columns:
@@ -77,12 +77,18 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
             raise HornbeamError(f"Fitting needs 2 rows or more, but X has {count} sample(s).")
         schema = Schema.of(frame, has_names)
         values = schema.read(frame, has_names)[weights > 0]
-        self._model = self._learn(schema, values, labels, weights, record, job)
+        self._model = self._learn(schema, values, labels, weights, record, context)
         return self
 
     def _learn(
-        self, schema: Schema, values: F32, y: Array, weights: F64, record: Record, job: recipe.Job
-    ) -> Model:
+        self,
+        schema: Schema,
+        values: F32,
+        y: Array,
+        weights: F64,
+        record: Record,
+        context: recipe.FitContext,
+    ) -> AutoState:
         """`y` and `weights` also have the rows of no weight, which `values` lacks."""
         raise NotImplementedError
 
@@ -109,16 +115,16 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
             return np.random.default_rng(self.random_state.integers(2**31))
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _deadline(self) -> float:
+    def _deadline(self) -> Deadline:
         limit = math.inf if self.time_limit is None else self.time_limit
         if not (isinstance(limit, Real) and limit > 0):
             raise HornbeamError(f"time_limit must be seconds above 0, or None, not {limit!r}.")
-        return time.monotonic() + limit
+        return Deadline(float(limit))
 
     # The fitted model
 
     @property
-    def _fitted(self) -> Model:
+    def _fitted(self) -> AutoState:
         check_is_fitted(self)
         return self._model
 
@@ -146,7 +152,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
     @property
     def _objective(self) -> str:
         model = self._fitted
-        if model.spread:
+        if model.conformal:
             return "reg:squarederror"
         return "binary:logistic" if len(model.ensemble.prior) == 1 else "multi:softprob"
 
@@ -160,9 +166,9 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
             )
         return schema.read(frame, has_names)
 
-    def _on_rows(self, job: Callable[[F32], F64], X: Any) -> F64:
+    def _on_rows(self, function: Callable[[F32], F64], X: Any) -> F64:
         with config_context(nthread=self._threads):
-            return job(self._read(X))
+            return function(self._read(X))
 
     def _margins(self, X: Any) -> F64:
         return self._fitted.unscaled(self._on_rows(self._fitted.ensemble.margins, X))
@@ -174,8 +180,8 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         columns of training. Three classes or more add an axis to both, after the rows.
         """
         model = self._fitted
-        shares = squeezed(self._on_rows(model.ensemble.shares, X) * model.unit)
-        return shares[..., :-1], shares[..., -1] + model.origin
+        contributions = squeezed(self._on_rows(model.ensemble.shap_values, X) * model.unit)
+        return contributions[..., :-1], contributions[..., -1] + model.origin
 
     # Saving
 
@@ -189,8 +195,8 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
     def _load(self, content: bytes, origin: str) -> Self:
         model = storage.read(content, origin)
-        if (model.spread is None) != is_classifier(self):
-            other = "AutoRegressor" if model.spread else "AutoClassifier"
+        if (model.conformal is None) != is_classifier(self):
+            other = "AutoRegressor" if model.conformal else "AutoClassifier"
             raise HornbeamError(f"{origin} is a model of {other}. Load it with that class.")
         self._model = model
         return self

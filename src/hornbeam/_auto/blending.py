@@ -1,4 +1,4 @@
-"""How much each member counts."""
+"""The weights with which the ensemble blends its members."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from hornbeam._auto.targets import Target, average
 from hornbeam._engine import F64
 
-_PULL = 5.0  # Toward equal weights that sum to 1, in units of log likelihood.
-_MOST, _LEAST = 1.5, 0.03
+_RIDGE = 5.0  # Toward equal weights that sum to 1, in units of log likelihood.
+_MOST_WEIGHT, _LEAST_WEIGHT = 1.5, 0.03
 
 
 def blend(target: Target, prior: F64, margins: list[F64]) -> F64:
@@ -20,15 +20,15 @@ def blend(target: Target, prior: F64, margins: list[F64]) -> F64:
         blended, away = prior + np.einsum("m,mik->ik", weights, steps), weights - 1 / len(weights)
         by_row = np.einsum("mik,ik->im", steps, target.residuals(blended))
         return (
-            target.score(blended) * rows / unit + _PULL * np.square(away).sum(),
-            -average(by_row, target.weights) * rows / unit + 2 * _PULL * away,
+            target.score(blended) * rows / unit + _RIDGE * np.square(away).sum(),
+            -average(by_row, target.weights) * rows / unit + 2 * _RIDGE * away,
         )
 
     weights, kept = np.zeros(len(steps)), np.arange(len(steps))
     while True:
-        start, bounds = np.full(len(kept), 1 / len(kept)), [(0, _MOST)] * len(kept)
+        start, bounds = np.full(len(kept), 1 / len(kept)), [(0, _MOST_WEIGHT)] * len(kept)
         weights[kept] = minimize(objective, start, (steps[kept],), jac=True, bounds=bounds).x
-        if len(kept) == 1 or weights[kept].min() >= _LEAST:
+        if len(kept) == 1 or weights[kept].min() >= _LEAST_WEIGHT:
             return weights
         weakest = weights[kept].argmin()  # It would cost more to keep than it gives.
         weights[kept[weakest]], kept = 0, np.delete(kept, weakest)

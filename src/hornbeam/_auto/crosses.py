@@ -1,12 +1,12 @@
-"""The search for groups of rows, such as one route on one day, whose errors are alike."""
+"""The search for feature crosses, such as route by day, whose groups have similar residuals."""
 
 import itertools
-import time
 
 import numpy as np
 import pandas as pd
 
-from hornbeam._auto.groups import keys_of, shrinkage, sums_by
+from hornbeam._auto.deadline import Deadline
+from hornbeam._auto.target_encoding import keys_of, shrinkage, sums_by
 from hornbeam._engine import F32, F64, I64, Mask
 
 Features = tuple[int, ...]
@@ -20,7 +20,7 @@ _LEAST_CHI_SQUARE = 15
 
 
 def find_crosses(
-    values: F32, is_coded: Mask, residuals: F64, weights: F64, deadline: float
+    values: F32, is_coded: Mask, residuals: F64, weights: F64, deadline: Deadline
 ) -> list[Features]:
     """Greedily, the sets of features whose groups explain most of what is left of `residuals`."""
     counts = np.array([len(pd.unique(column)) for column in values.T])
@@ -36,13 +36,13 @@ def find_crosses(
 
     untried: list[Features] = [(each,) for each in crossed if not is_coded[each]]
     untried += itertools.combinations(crossed, 2)
-    while len(chosen) < _MOST_CHOSEN and time.monotonic() < deadline:
+    while (untried or shares) and len(chosen) < _MOST_CHOSEN and not deadline.forbids_more():
         if untried:
             features = untried.pop()
             shares[features] = explain(features)[0]
             continue
-        best = max(shares, key=shares.__getitem__, default=None)
-        if best is None or shares[best] < least:
+        best = max(shares, key=shares.__getitem__)
+        if shares[best] < least:
             break
         shares[best], effects = explain(best)  # Earlier choices may have taken its share.
         if shares[best] >= max(least, *shares.values()):
@@ -54,7 +54,7 @@ def find_crosses(
 
 
 def _explained(groups: I64, residuals: F64, weights: F64) -> tuple[float, F64]:
-    """The share of the squares that the other rows of each row's group predict, and that part."""
+    """The share of variance that leave-one-out group means explain, and their fitted effects."""
     weighted, totals = residuals * weights[:, None], np.bincount(groups, weights)
     sums, squares = sums_by(groups, weighted, len(totals)), float((weighted * residuals).sum())
     prior = shrinkage(sums, totals, squares, len(groups))

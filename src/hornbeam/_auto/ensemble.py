@@ -1,4 +1,4 @@
-"""A fitted model: its margins, and each column's share in them."""
+"""The fitted ensemble: its margins, and their SHAP values by column."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hornbeam._auto.additive import Additive
+from hornbeam._auto.additive import AdditiveModel
 from hornbeam._auto.columns import Schema
-from hornbeam._auto.groups import Grouping, TargetEncoding
+from hornbeam._auto.target_encoding import Grouping, TargetEncoding
 from hornbeam._engine import F32, F64, Array
 from hornbeam.core import Booster, DMatrix
 
@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 2**21
 
 
 class Member(NamedTuple):
-    """Each booster reads as many of its fold's inputs as it has features, from the first."""
+    """One forest of the blend. A booster reads only the leading inputs that it was trained on."""
 
     weight: float
     boosters: list[Booster]  # One for each fold.
@@ -28,46 +28,48 @@ class Member(NamedTuple):
         margins = booster.inplace_predict(own, predict_type="margin", strict_shape=True)
         return margins.astype(np.float64) * (self.weight / len(self.boosters))
 
-    def shares(self, inputs: F32, fold: int, exact: bool) -> F64:
-        """Rows by outputs by the booster's features, and then the bias."""
+    def shap_values(self, inputs: F32, fold: int, exact: bool) -> F64:
+        """SHAP values, as rows by outputs by the booster's features and then the bias."""
         booster = self.boosters[fold]
         matrix = DMatrix(inputs[:, : booster.num_features()])
-        shares = booster.predict(
+        contributions = booster.predict(
             matrix, pred_contribs=True, approx_contribs=not exact, strict_shape=True
         )
-        return shares.astype(np.float64) * (self.weight / len(self.boosters))
+        return contributions.astype(np.float64) * (self.weight / len(self.boosters))
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    """The prior, an additive model and the weighted forests, whose margins add up."""
+
     schema: Schema
     prior: F64
-    statistics: list[TargetEncoding]  # For each category in turn, and then for each cross.
-    additive: Additive | None
+    encodings: list[TargetEncoding]  # For each category in turn, and then for each cross.
+    additive: AdditiveModel | None
     members: list[Member]
 
     @property
     def categories(self) -> list[Grouping]:
-        return [each.grouping for each in self.statistics[: self.schema.is_coded.sum()]]
+        return [each.grouping for each in self.encodings[: self.schema.is_coded.sum()]]
 
     @property
     def input_features(self) -> list[tuple[int, ...]]:
         """The features that each of the trees' inputs comes from."""
         plain = [(feature,) for feature in np.flatnonzero(~self.schema.is_coded).tolist()]
-        grouped = [[each.grouping.features] * each.tables.shape[2] for each in self.statistics]
+        grouped = [[each.grouping.features] * each.tables.shape[2] for each in self.encodings]
         return [*plain, *(features for each in grouped for features in each)]
 
     def inputs(self, values: F32, folds: int) -> Iterator[F32]:
         plain = values[:, ~self.schema.is_coded]
-        found = [(each.tables, each.grouping.groups(values)) for each in self.statistics]
+        found = [(each.tables, each.grouping.groups(values)) for each in self.encodings]
         for fold in range(folds):
             yield np.hstack([plain, *(tables[fold, groups] for tables, groups in found)])
 
-    def in_blocks(self, job: Callable[[F32], F64], values: F32) -> F64:
-        """A row's inputs take many times the room of its values."""
+    def in_blocks(self, function: Callable[[F32], F64], values: F32) -> F64:
+        """Apply `function` to blocks of rows, since inputs take far more room than values."""
         step = max(1, _CELLS_AT_ONCE // len(self.input_features))
         blocks = [values[start : start + step] for start in range(0, len(values) or 1, step)]
-        return np.concatenate([job(block) for block in blocks])
+        return np.concatenate([function(block) for block in blocks])
 
     def _by_member(self, values: F32) -> Iterator[tuple[Member, F32, int]]:
         folds = len(self.members[0].boosters) if self.members else 0
@@ -75,7 +77,7 @@ class Ensemble:
             yield from ((member, inputs, fold) for member in self.members)
 
     def margins(self, values: F32) -> F64:
-        """Rows by outputs."""
+        """The margins, as rows by outputs."""
 
         def of_block(block: F32) -> F64:
             margins = np.tile(self.prior, (len(block), 1))
@@ -87,8 +89,8 @@ class Ensemble:
 
         return self.in_blocks(of_block, values)
 
-    def shares(self, values: F32, exact: bool = True) -> F64:
-        """Rows by outputs by columns, and then the bias. Together they are the margins."""
+    def shap_values(self, values: F32, exact: bool = True) -> F64:
+        """SHAP values, as rows by outputs by columns and then the bias. They sum to the margins."""
         owners = self._owners([*self.input_features, ()])
 
         def of_block(block: F32) -> F64:
@@ -96,20 +98,20 @@ class Ensemble:
             by_input = np.zeros((*shape, owners.shape[0]))
             by_input[..., -1] = self.prior
             for member, inputs, fold in self._by_member(block):
-                own = member.shares(inputs, fold, exact)
+                own = member.shap_values(inputs, fold, exact)
                 by_input[..., : own.shape[2] - 1] += own[..., :-1]
                 by_input[..., -1] += own[..., -1]
-            shares = by_input.reshape(-1, owners.shape[0]) @ owners
+            contributions = by_input.reshape(-1, owners.shape[0]) @ owners
             return np.asarray(
-                shares.reshape(*shape, owners.shape[1]) + self._additive_shares(block)
+                contributions.reshape(*shape, owners.shape[1]) + self._additive_shap_values(block)
             )
 
         return self.in_blocks(of_block, values)
 
-    def _additive_shares(self, values: F32) -> F64 | float:
+    def _additive_shap_values(self, values: F32) -> F64 | float:
         if not self.additive:
             return 0.0
-        terms: list[tuple[int, ...]] = [(each,) for each in self.additive.ramps.features.tolist()]
+        terms: list[tuple[int, ...]] = [(each,) for each in self.additive.splines.features.tolist()]
         terms += [each.features for each in self.categories for _ in range(each.size)]
         design, owners = self.additive.design(values, self.categories), self._owners([*terms, ()])
         by_output = []

@@ -13,7 +13,7 @@ from hornbeam._api.metadata import Record
 from hornbeam._auto import recipe, storage
 from hornbeam._auto.base import AutoModel
 from hornbeam._auto.columns import Schema
-from hornbeam._auto.storage import Model
+from hornbeam._auto.storage import AutoState
 from hornbeam._auto.targets import Target, average, means_of
 from hornbeam._engine import F32, F64, Array, HornbeamError, require
 from hornbeam._tabular.labels import classes_of, encode, read_labels
@@ -27,15 +27,21 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
     Args:
         time_limit: About the most seconds for `fit`. The model then depends on the machine's speed.
         n_jobs: Threads; every allowed core by default. The model is the same for any number.
-        random_state: Keys the folds and all sampling. None differs from fit to fit.
+        random_state: The random seed of the folds and all sampling. None differs from fit to fit.
     """
 
     def _read_target(self, y: Any) -> Array:
         return read_labels(y, "y")
 
     def _learn(
-        self, schema: Schema, values: F32, y: Array, weights: F64, record: Record, job: recipe.Job
-    ) -> Model:
+        self,
+        schema: Schema,
+        values: F32,
+        y: Array,
+        weights: F64,
+        record: Record,
+        context: recipe.FitContext,
+    ) -> AutoState:
         classes, counted = classes_of(y), weights > 0
         classes = classes.astype(y.dtype) if y.dtype.kind in "biuf" else classes
         if len(classes) > _MOST_CLASSES:
@@ -48,8 +54,10 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
             only = classes[int(labels[0])]
             raise HornbeamError(f"y has only one class, '{only}', but a classifier needs two.")
         target = Target.of_classes(labels, len(classes), weights[counted])
-        ensemble, _, loss, importances = recipe.fit(schema, values, target, job)
-        return Model(ensemble, None, 0.0, 1.0, loss, importances, replace(record, classes=classes))
+        ensemble, _, loss, importances = recipe.fit(schema, values, target, context)
+        return AutoState(
+            ensemble, None, 0.0, 1.0, loss, importances, replace(record, classes=classes)
+        )
 
     @property
     def classes_(self) -> Array:
@@ -84,17 +92,23 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         return numbers
 
     def _learn(
-        self, schema: Schema, values: F32, y: Array, weights: F64, record: Record, job: recipe.Job
-    ) -> Model:
+        self,
+        schema: Schema,
+        values: F32,
+        y: Array,
+        weights: F64,
+        record: Record,
+        context: recipe.FitContext,
+    ) -> AutoState:
         y, weights = y[weights > 0], weights[weights > 0]
         size = float(np.abs(y).max()) or 1.0  # Squares of the numbers themselves could overflow.
         middle = float(average(y / size, weights))
         deviation = math.sqrt(average(np.square(y / size - middle), weights)) or 1.0
         target = Target("squared", (y[:, None] / size - middle) / deviation, weights)
-        ensemble, spread, loss, importances = recipe.fit(schema, values, target, job)
+        ensemble, conformal, loss, importances = recipe.fit(schema, values, target, context)
         unit = size * deviation
         error = unit * math.sqrt(2 * loss)
-        return Model(ensemble, spread, size * middle, unit, error, importances, record)
+        return AutoState(ensemble, conformal, size * middle, unit, error, importances, record)
 
     def predict(self, X: Any) -> F64:
         """The expected value of the target in each row."""
@@ -106,17 +120,19 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         Of new rows like those of training, about the share `coverage` lies within its bounds.
         Rows that are harder to predict get wider ones.
         """
-        ensemble, spread, *_ = model = self._fitted
+        ensemble, conformal, *_ = model = self._fitted
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise HornbeamError(f"coverage must be above 0 and below 1, not {coverage!r}.")
-        assert spread is not None
-        margins, reach = self._on_rows(lambda each: spread.reach(ensemble, each, coverage), X).T
-        return model.unscaled(np.column_stack([margins - reach, margins + reach]))
+        assert conformal is not None
+        margins, half_widths = self._on_rows(
+            lambda each: conformal.half_widths(ensemble, each, coverage), X
+        ).T
+        return model.unscaled(np.column_stack([margins - half_widths, margins + half_widths]))
 
 
 def estimator_in(content: bytes, origin: str) -> AutoModel:
-    """Of whichever class a model file is for."""
+    """The fitted estimator that a model file holds, of whichever class."""
     model = storage.read(content, origin)
-    estimator = AutoRegressor() if model.spread else AutoClassifier()
+    estimator = AutoRegressor() if model.conformal else AutoClassifier()
     estimator._model = model
     return estimator

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._api.metadata import Record
-from hornbeam._auto.additive import Additive, LinearSplines
+from hornbeam._auto.additive import AdditiveModel, LinearSplines
 from hornbeam._auto.columns import WIDTHS, Column, Schema
 from hornbeam._auto.ensemble import Ensemble, Member
-from hornbeam._auto.groups import Grouping, TargetEncoding
-from hornbeam._auto.intervals import Spread
+from hornbeam._auto.intervals import ConformalModel
+from hornbeam._auto.target_encoding import Grouping, TargetEncoding
 from hornbeam._engine import (
     AUTO_KEY,
     F64,
@@ -31,11 +31,11 @@ from hornbeam.core import Booster
 _FORMAT = 1
 
 
-class Model(NamedTuple):
-    """All that a fitted estimator knows. A classifier has no `spread`, and its `unit` is 1."""
+class AutoState(NamedTuple):
+    """All that a fitted estimator knows. A classifier has no `conformal`, and its `unit` is 1."""
 
     ensemble: Ensemble
-    spread: Spread | None
+    conformal: ConformalModel | None
     origin: float  # A prediction is `origin + unit * margin`.
     unit: float
     loss: float
@@ -46,8 +46,8 @@ class Model(NamedTuple):
         return margins * self.unit + self.origin
 
 
-def write(model: Model, as_json: bool) -> bytes:
-    ensemble, additive, spread = model.ensemble, model.ensemble.additive, model.spread
+def write(model: AutoState, as_json: bool) -> bytes:
+    ensemble, additive, conformal = model.ensemble, model.ensemble.additive, model.conformal
     description = {
         "origin": model.origin,
         "unit": model.unit,
@@ -70,15 +70,15 @@ def write(model: Model, as_json: bool) -> bytes:
                 "shape": np.array(tables.shape, np.int64),
                 "tables": tables.ravel(),
             }
-            for grouping, tables in ensemble.statistics
+            for grouping, tables in ensemble.encodings
         ],
         "members": [_written(member, as_json) for member in ensemble.members],
     }
     if additive:
         numbers = {"coefficients": additive.coefficients.ravel(), "typical": additive.typical}
-        document["additive"] = additive.ramps._asdict() | numbers
-    if spread:
-        document["spread"] = _written(spread.member, as_json) | {"scores": spread.scores}
+        document["additive"] = additive.splines._asdict() | numbers
+    if conformal:
+        document["spread"] = _written(conformal.member, as_json) | {"scores": conformal.scores}
     return to_json(document).encode() if as_json else ubjson.dumps(document)
 
 
@@ -90,7 +90,7 @@ def _written(member: Member, as_json: bool) -> dict[str, Any]:
     return {"weight": np.array([member.weight]), "boosters": files}
 
 
-def read(content: bytes, origin: str) -> Model:
+def read(content: bytes, origin: str) -> AutoState:
     """`origin` names the content in an error."""
     with reading(origin, "model of AutoClassifier or AutoRegressor"):
         document = read_document(content)
@@ -99,16 +99,18 @@ def read(content: bytes, origin: str) -> Model:
             raise NewerFormatError(origin, document[AUTO_KEY], _FORMAT)
         description = json.loads(text_in(document, "description"))
         ensemble = _ensemble(document, _schema(description))
-        outputs, spread = len(ensemble.prior), None
+        outputs, conformal = len(ensemble.prior), None
         if "spread" in document:
             check(outputs == 1, "it has intervals for several outputs")
-            spread = _spread(document["spread"], len(ensemble.input_features) + 1)
+            conformal = _conformal(document["spread"], len(ensemble.input_features) + 1)
         importances = array_of(document, "importances", np.float64, len(ensemble.schema.columns))
         start, unit, loss = (_number(description, key) for key in ("origin", "unit", "loss"))
         check(unit > 0, "its unit is not above 0")
         record = Record.from_entry(description["record"], max(outputs, 2))
-        check((spread is None) != (record.classes is None), "it needs classes, or else intervals")
-        return Model(ensemble, spread, start, unit, loss, importances, record)
+        check(
+            (conformal is None) != (record.classes is None), "it needs classes, or else intervals"
+        )
+        return AutoState(ensemble, conformal, start, unit, loss, importances, record)
 
 
 def _number(document: Any, key: str) -> float:
@@ -137,19 +139,19 @@ def _schema(description: Any) -> Schema:
 def _ensemble(document: Any, schema: Schema) -> Ensemble:
     prior, width = array_of(document, "prior", np.float64), len(schema.sources)
     check(len(prior) not in (0, 2), "its prior has the wrong length")
-    statistics = [_statistics(each, width) for each in document["statistics"]]
+    encodings = [_target_encoding(each, width) for each in document["statistics"]]
     coded = [(feature,) for feature in np.flatnonzero(schema.is_coded).tolist()]
-    categories = [each.grouping for each in statistics[: len(coded)]]
+    categories = [each.grouping for each in encodings[: len(coded)]]
     check([each.features for each in categories] == coded, "a category lacks its statistics")
     additive = None
     if "additive" in document:
         groups = sum(each.size for each in categories)
         additive = _additive(document["additive"], width, groups, len(prior))
-    inputs = width - len(coded) + sum(each.tables.shape[2] for each in statistics)
+    inputs = width - len(coded) + sum(each.tables.shape[2] for each in encodings)
     members = [_member(each, inputs, len(prior)) for each in document["members"]]
-    folds = {len(each.tables) for each in statistics} | {len(each.boosters) for each in members}
+    folds = {len(each.tables) for each in encodings} | {len(each.boosters) for each in members}
     check(len(folds) <= 1, "its parts have different numbers of folds")
-    return Ensemble(schema, prior, statistics, additive, members)
+    return Ensemble(schema, prior, encodings, additive, members)
 
 
 def _features(document: Any, width: int) -> Array:
@@ -158,7 +160,7 @@ def _features(document: Any, width: int) -> Array:
     return features
 
 
-def _statistics(document: Any, width: int) -> TargetEncoding:
+def _target_encoding(document: Any, width: int) -> TargetEncoding:
     features, keys = _features(document, width), array_of(document, "keys", np.int32).view(np.int64)
     check(len(features) and len(keys) and (keys[1:] > keys[:-1]).all(), "its groups are not sorted")
     grouping = Grouping(tuple(features.tolist()), keys)
@@ -167,7 +169,7 @@ def _statistics(document: Any, width: int) -> TargetEncoding:
     return TargetEncoding(grouping, array_of(document, "tables", np.float32).reshape(shape))
 
 
-def _additive(document: Any, width: int, groups: int, outputs: int) -> Additive:
+def _additive(document: Any, width: int, groups: int, outputs: int) -> AdditiveModel:
     features = _features(document, width)
     numbers = (
         array_of(document, key, np.float32, len(features)) for key in LinearSplines._fields[1:]
@@ -175,7 +177,7 @@ def _additive(document: Any, width: int, groups: int, outputs: int) -> Additive:
     terms = len(features) + groups + 1
     coefficients = array_of(document, "coefficients", np.float64, terms * outputs)
     typical = array_of(document, "typical", np.float64, terms)
-    return Additive(
+    return AdditiveModel(
         LinearSplines(features, *numbers), coefficients.reshape(terms, outputs), typical
     )
 
@@ -194,7 +196,7 @@ def _member(document: Any, inputs: int, outputs: int) -> Member:
     return Member(float(array_of(document, "weight", np.float64, 1)[0]), boosters)
 
 
-def _spread(document: Any, inputs: int) -> Spread:
+def _conformal(document: Any, inputs: int) -> ConformalModel:
     scores = array_of(document, "scores", np.float32)
     check(len(scores) and (np.diff(scores, prepend=0) >= 0).all(), "its scores are not sorted")
-    return Spread(_member(document, inputs, 1), scores)
+    return ConformalModel(_member(document, inputs, 1), scores)

@@ -1,4 +1,4 @@
-"""What is to be predicted, and the loss by which margins are judged."""
+"""The target of a fit, and the loss by which margins are scored."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,18 +21,20 @@ _PARAMETERS: dict[Loss, dict[str, Any]] = {
 
 
 def means_of(loss: Loss, margins: F64) -> F64:
-    """The expected outcome. Both are rows by outputs."""
+    """The inverse link: the expected outcome for each margin, as rows by outputs."""
     links: dict[Loss, Any] = {"squared": np.asarray, "binary": expit, "gamma": np.exp}
     return np.asarray(softmax(margins, axis=1) if loss == "classes" else links[loss](margins))
 
 
 def average(values: Array, weights: F64) -> F64:
-    """Over the rows. A matrix product's last bits would depend on the threads of BLAS."""
+    """The weighted mean over rows, without BLAS, whose last bits depend on its threads."""
     return np.asarray(np.einsum("i...,i->...", values, weights) / weights.sum())
 
 
 @dataclass(frozen=True)
 class Target:
+    """The outcomes and weights of some rows, with their loss."""
+
     loss: Loss
     outcomes: F64  # Rows by outputs: a number, or whether the row is of each class.
     weights: F64  # Above 0, and about 1 on average.

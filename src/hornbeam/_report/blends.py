@@ -71,7 +71,7 @@ class Blend(Subject):
 
     def shap(self, dataset: Dataset, places: I64) -> F32:
         with config_context(nthread=self.given._threads):
-            shares = self.fitted.ensemble.shares(self._values[places])
+            shares = self.fitted.ensemble.shap_values(self._values[places])
         return (shares * self.fitted.unit).astype(np.float32)
 
 

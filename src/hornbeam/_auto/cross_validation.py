@@ -1,6 +1,5 @@
 """Cross-validation in which all of the folds' models take the same number of rounds."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hornbeam._auto.deadline import Deadline
 from hornbeam._auto.targets import Target
 from hornbeam._engine import F64, I64, Array
 from hornbeam.core import Booster, DMatrix
@@ -22,24 +22,24 @@ _LEAST_GAIN = 3e-4
 
 
 @dataclass(frozen=True)
-class Folds:
-    """Large data needs few models, and then only some of its rows are ever held out."""
+class FoldSplit:
+    """The rows that each fold holds out. Large data has few folds, which cover only some rows."""
 
     held_out: list[I64]
     rows: int
 
     @classmethod
-    def of(cls, labels: Array, random: np.random.Generator) -> "Folds":
-        """Rows are dealt out in the order of their labels, so that the folds are alike."""
+    def of(cls, labels: Array, random: np.random.Generator) -> "FoldSplit":
+        """A stratified split: each run of rows in the order of their labels spans all folds."""
         rows = len(labels)
         parts = min(rows, max(_FOLDS, rows // _ENOUGH_VALIDATED))
         order = random.permutation(rows)
         order = order[np.argsort(labels[order], kind="stable")]
         count = min(parts, _FOLDS, max(1, _ENOUGH_TRAINED // rows))
-        dealt = np.full((-(-rows // parts), parts), -1)
-        dealt.flat[:rows] = order
-        hands = random.permuted(dealt, axis=1).T[:count]
-        return cls([np.sort(hand[hand >= 0]) for hand in hands], rows)
+        runs = np.full((-(-rows // parts), parts), -1)
+        runs.flat[:rows] = order
+        by_fold = random.permuted(runs, axis=1).T[:count]
+        return cls([np.sort(fold[fold >= 0]) for fold in by_fold], rows)
 
     def __len__(self) -> int:
         return len(self.held_out)
@@ -65,32 +65,37 @@ class LearningRateSchedule(NamedTuple):
         return min(self.first_rate * (1 + rounds / _ROUNDS_TO_DOUBLE), self.last_rate)
 
 
-class Boosted(NamedTuple):
+class CrossValidated(NamedTuple):
+    """The boosters of all folds, at the round where they stopped."""
+
     boosters: list[Booster]  # One for each fold.
     margins: F64  # Out of fold.
     rounds: int
 
 
-class _Run:
-    """One fold's model, with the rows that train it and those that judge it."""
+class _FoldModel:
+    """One fold's model, with its training and validation rows."""
 
     def __init__(self, params: dict[str, Any], trained: DMatrix, held_out: DMatrix) -> None:
         self.booster = Booster(params, [trained])
         self._trained, self._held_out = trained, held_out
 
-    def advance(self, rounds: int, rate: float, deadline: float) -> Array:
+    def advance(self, rounds: int, rate: float, deadline: Deadline) -> Array:
+        """Boost for at least one round, and return the held-out margins."""
         self.booster.set_param("eta", rate)
-        for _ in range(rounds):
-            self.booster.update(self._trained, 0)
-            if time.monotonic() > deadline:
+        for done in range(rounds):
+            if done and deadline.forbids_more():
                 break
+            self.booster.update(self._trained, 0)
         self.booster.eval(self._held_out)  # It keeps the margins, so each tree is walked once.
         return self.booster.predict(self._held_out, output_margin=True, strict_shape=True)
 
 
 @dataclass(frozen=True)
-class Validation:
-    folds: Folds
+class CrossValidation:
+    """Trains a booster on each fold, with early stopping on their pooled loss."""
+
+    folds: FoldSplit
     random: np.random.Generator
 
     def boost(
@@ -98,10 +103,10 @@ class Validation:
         target: Target,
         features: Callable[[int], Any],
         params: dict[str, Any],
-        pace: LearningRateSchedule,
-        deadline: float,
+        schedule: LearningRateSchedule,
+        deadline: Deadline,
         starts: Sequence[F64] | None = None,
-    ) -> Boosted:
+    ) -> CrossValidated:
         """Stop where the loss over all held-out rows is least, which one fold shows only roughly.
 
         `features` and `starts` give each fold its values and its first margins, for all rows.
@@ -109,7 +114,7 @@ class Validation:
         folds, seed = self.folds, int(self.random.integers(2**31))
         params = target.parameters | params
 
-        def begin(fold: int) -> _Run:
+        def begin(fold: int) -> _FoldModel:
             values = features(fold)
             start = np.broadcast_to(starts[fold] if starts else target.prior, target.outcomes.shape)
             trained, held_out = (
@@ -121,24 +126,26 @@ class Validation:
                 )
                 for rows in (folds.trained[fold], folds.held_out[fold])
             )
-            return _Run(params | {"seed": seed + fold}, trained, held_out)
+            return _FoldModel(params | {"seed": seed + fold}, trained, held_out)
 
-        runs, judge = [begin(fold) for fold in range(len(folds))], target[folds.validated]
+        runs, validated = [begin(fold) for fold in range(len(folds))], target[folds.validated]
         if params.get("booster") == "gblinear":  # It converges, and keeps no rounds apart.
-            margins = _advance(runs, pace.most_rounds, pace.last_rate, deadline)
-            return Boosted([run.booster.reset() for run in runs], margins, pace.most_rounds)
-        least, best, rounds = np.inf, Boosted([], np.empty(0), 0), 0
-        while rounds < pace.most_rounds:
-            margins = _advance(runs, _STEP, pace.rate(rounds), deadline)
+            margins = _advance(runs, schedule.most_rounds, schedule.last_rate, deadline)
+            return CrossValidated(
+                [run.booster.reset() for run in runs], margins, schedule.most_rounds
+            )
+        least, best, rounds = np.inf, CrossValidated([], np.empty(0), 0), 0
+        while True:
+            margins = _advance(runs, _STEP, schedule.rate(rounds), deadline)
             rounds += _STEP
-            if (loss := judge.score(margins)) < least * (1 - _LEAST_GAIN):
-                least, best = loss, Boosted([], margins, rounds)
+            if (loss := validated.score(margins)) < least * (1 - _LEAST_GAIN):
+                least, best = loss, CrossValidated([], margins, rounds)
             is_stale = rounds - best.rounds >= _PATIENCE * best.rounds
-            if is_stale or time.monotonic() > deadline:
+            if is_stale or rounds >= schedule.most_rounds or deadline.forbids_more():
                 break
         kept = [run.booster[: min(best.rounds, run.booster.num_boosted_rounds())] for run in runs]
         return best._replace(boosters=kept)
 
 
-def _advance(runs: list[_Run], rounds: int, rate: float, deadline: float) -> F64:
+def _advance(runs: list[_FoldModel], rounds: int, rate: float, deadline: Deadline) -> F64:
     return np.concatenate([run.advance(rounds, rate, deadline) for run in runs], dtype=np.float64)

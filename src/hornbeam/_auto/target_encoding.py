@@ -1,4 +1,4 @@
-"""Rows that share a category, or several values at once, and the target's mean within them."""
+"""Target encoding: the target's mean within each category, or each value of a feature cross."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hornbeam._auto.folds import Folds
+from hornbeam._auto.cross_validation import FoldSplit
 from hornbeam._engine import F32, F64, I64, Array
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -27,6 +27,8 @@ def keys_of(values: F32, features: tuple[int, ...]) -> I64:
 
 @dataclass(frozen=True)
 class Grouping:
+    """The distinct combinations of some features' values, each of which is a group of rows."""
+
     features: tuple[int, ...]
     keys: I64  # Ascending: one for each group that training had.
 
@@ -67,31 +69,32 @@ def shrinkage(sums: F64, totals: F64, squares: float, rows: int) -> float:
 
 
 class TargetEncoding(NamedTuple):
-    """What stands for a group in the trees: its shrunken mean deviations, and its count of rows."""
+    """The trees' inputs for each group: its shrunken mean deviations, and its count of rows."""
 
     grouping: Grouping
-    tables: F32  # Folds by groups by columns. A fold's comes from its training rows alone.
+    tables: F32  # FoldSplit by groups by columns. A fold's comes from its training rows alone.
 
 
-class Fitted(NamedTuple):
-    """Statistics, with what the rows that made them must see instead."""
+class EncodingFit(NamedTuple):
+    """A target encoding, with the out-of-fold values that its own training rows get."""
 
-    statistics: TargetEncoding
+    encoding: TargetEncoding
     columns: list[F32]  # For each fold, all rows by columns.
 
 
-def fit_statistics(
+def fit_target_encoding(
     grouping: Grouping,
     values: F32,
     deviations: F64,
     weights: F64,
-    folds: Folds,
+    folds: FoldSplit,
     random: np.random.Generator,
-) -> Fitted:
-    """A row of a small group would find its own target in the mean, so it gets that of others.
+) -> EncodingFit:
+    """Encode the groups once for each fold, from that fold's training rows.
 
-    Large groups keep one value each: from the noise between inner folds, trees would learn the
-    rows' targets too.
+    A row of a small group would find its own target in the mean, so it gets that of the other
+    inner folds. Large groups keep one value each: from the noise between inner folds, trees would
+    learn the rows' targets too.
     """
     groups, size, tables, columns = grouping.groups(values), grouping.size, [], []
     for rows in folds.trained:
@@ -108,7 +111,7 @@ def fit_statistics(
         rare = np.flatnonzero(counts[own] < _COMMON)
         others = by_group[own[rare]] - by_part[parts[rare]]
         columns[-1][rows[rare]] = _table(others, prior, counts[own[rare]] - 1)
-    return Fitted(TargetEncoding(grouping, np.stack(tables)), columns)
+    return EncodingFit(TargetEncoding(grouping, np.stack(tables)), columns)
 
 
 def _table(sums: F64, prior: float, counts: Array) -> F32:
