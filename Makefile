@@ -68,6 +68,7 @@ $(BIN)/python:
 
 .venv/tools: .venv/package
 	$(BIN)/python -m pip install --quiet --editable '.[dask,gpu,plot]' --group dev
+	$(BIN)/python -m pip install --quiet --no-deps --group forecast
 	touch $@
 
 # XGBoost's GPU build cannot share an environment with xgboost-cpu.

@@ -13,6 +13,7 @@ from hornbeam._api.dmatrix import (
     ExtMemQuantileDMatrix,
     QuantileDMatrix,
 )
+from hornbeam._api.public import publish
 from hornbeam._engine import HornbeamError
 
 XGBoostError = HornbeamError
@@ -33,17 +34,8 @@ __all__ = [
     "build_info",
 ]
 
-# Pickles name a class by its module, and only public modules are promised to stay.
-for _class in (
-    Booster,
-    Categories,
-    DataIter,
-    DMatrix,
-    ExtMemQuantileDMatrix,
-    HornbeamError,
-    QuantileDMatrix,
-):
-    _class.__module__ = __name__
+publish(__name__, Booster, Categories, HornbeamError)
+publish(__name__, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix)
 
 
 def build_info() -> dict[str, Any]:

@@ -7,6 +7,7 @@ from hornbeam._api.estimators.model import XGBModel
 from hornbeam._api.estimators.parameters import DEFAULT_N_ESTIMATORS
 from hornbeam._api.estimators.ranker import XGBRanker, XGBRankerMixIn
 from hornbeam._api.estimators.regressor import XGBRegressor, XGBRegressorMixIn
+from hornbeam._api.public import publish
 from hornbeam.core import Booster, DMatrix
 from hornbeam.training import train
 
@@ -28,7 +29,5 @@ __all__ = [
     "train",
 ]
 
-# Pickles name a class by its module, and only public modules are promised to stay.
-for _name in __all__:
-    if _name.startswith("XGB"):
-        globals()[_name].__module__ = __name__
+publish(__name__, XGBModel, XGBClassifierMixIn, XGBRankerMixIn, XGBRegressorMixIn)
+publish(__name__, XGBClassifier, XGBRanker, XGBRegressor, XGBRFClassifier, XGBRFRegressor)

@@ -19,6 +19,7 @@ from hornbeam._api.folds import (
     out_of_fold,
 )
 from hornbeam._api.positional import also_by_position
+from hornbeam._api.public import publish
 from hornbeam._engine import F32, HornbeamError, ParamsLike
 from hornbeam.callback import (
     CallbackContainer,
@@ -31,7 +32,7 @@ from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
 __all__ = ["CVPack", "CVResult", "cv", "groups_to_rows", "mkgroupfold", "mknfold", "train"]
 
-CVPack.__module__ = __name__
+publish(__name__, CVPack)
 
 _Model = TypeVar("_Model", Booster, Folds)
 

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import numpy as np
@@ -27,7 +28,7 @@ def test_install_aliases_the_package_here_and_in_workers(script):
 
         def home(_):
             import xgboost
-            return xgboost.Booster.__module__
+            return xgboost.Booster is hornbeam.Booster
 
         if __name__ == "__main__":
             hornbeam.compat.install()
@@ -46,17 +47,19 @@ def test_install_aliases_the_package_here_and_in_workers(script):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 print(*pool.map(home, [0]))
     """
-    assert script(source, launcher=()).stdout.split() == ["hornbeam.core"] * 2
+    assert script(source, launcher=()).stdout.split() == ["True"] * 2
 
 
 def test_install_refuses_once_xgboost_is_imported():
-    with pytest.raises(RuntimeError, match="already imported"):
+    with pytest.raises(RuntimeError, match="already imported") as caught:
         hornbeam.compat.install()
+    assert "Restart Python" in str(caught.value)
+    assert "hornbeam run" in str(caught.value)
     assert xgboost.Booster is not hornbeam.Booster
 
 
 def test_run_gives_the_script_its_arguments_folder_and_exit_status(script, tmp_path):
-    (tmp_path / "helper.py").write_text("import xgboost\nhome = xgboost.DMatrix.__module__")
+    (tmp_path / "helper.py").write_text("import xgboost\nhome = xgboost.core.__spec__.name")
     source = """
         import sys, helper
         print(__name__, helper.home, *sys.argv)
@@ -85,9 +88,9 @@ def test_pickles_made_by_xgboost_load(script, tmp_path):
     booster = xgboost.train({"max_depth": 1, "eta": 0.7}, xgboost.DMatrix(X, y), 2)
     (tmp_path / "in.pkl").write_bytes(pickle.dumps((models, booster, X, y)))
     script("""
-        import pathlib, pickle, sklearn.base, xgboost
+        import hornbeam, pathlib, pickle, sklearn.base, xgboost
         models, booster, X, y = pickle.loads(pathlib.Path("in.pkl").read_bytes())
-        assert type(models[0]).__module__ == "hornbeam.sklearn"
+        assert type(models[0]) is hornbeam.XGBClassifier
         assert models[0].classes_.tolist() == [0, 1, 2]
         sklearn.base.clone(models[2]).fit(X, y, eval_set=[(X, -y)])
         found = [model.predict(X) for model in models] + [booster.inplace_predict(X)]
@@ -97,6 +100,62 @@ def test_pickles_made_by_xgboost_load(script, tmp_path):
     """)
     expected = [model.predict(X) for model in models] + [booster.inplace_predict(X)]
     assert_allclose(pickle.loads((tmp_path / "out.pkl").read_bytes()), expected, atol=1e-5)
+
+
+def test_classes_take_xgboosts_module_names_and_keep_their_source(script, monkeypatch, request):
+    monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath), prepend=os.pathsep)
+    script("""
+        import copy, inspect, hornbeam, xgboost, xgboost.dask
+        from tests.docstrings import documented_items
+
+        model = xgboost.XGBRegressor(n_estimators=1).fit([[0], [1]], [0, 1])
+        assert str(type(model)) == "<class 'xgboost.sklearn.XGBRegressor'>"
+        assert str(type(model.get_booster())) == "<class 'xgboost.core.Booster'>"
+        assert inspect.getmodule(model).__name__ == "xgboost.sklearn"
+        assert copy.deepcopy(xgboost.DMatrix.__module__) == "xgboost.core"
+        assert xgboost.callback.EarlyStopping.__module__ == "xgboost.callback"
+        assert xgboost.dask.DaskXGBRanker.__module__ == "xgboost.dask"
+        assert type(copy.copy(model)) is type(copy.deepcopy(model)) is hornbeam.XGBRegressor
+        for cls in filter(inspect.isclass, documented_items().values()):
+            assert f"class {cls.__name__}" in inspect.getsource(cls)
+    """)
+
+
+@pytest.mark.parametrize("real_xgboost", ["import xgboost", "sys.modules['xgboost'] = None"])
+def test_pickles_made_under_the_alias_open_without_it(script, tmp_path, real_xgboost):
+    script("""
+        import pathlib, pickle, cloudpickle, joblib, xgboost
+
+        class Mine(xgboost.XGBRegressor):
+            pass
+
+        X, y = [[0], [1]] * 5, [0, 1] * 5
+        stop = xgboost.callback.EarlyStopping(rounds=1)
+        model = xgboost.XGBClassifier(n_estimators=2, callbacks=[stop])
+        model.fit(X, y, eval_set=[(X, y)])
+        for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+            pathlib.Path(f"{protocol}.pkl").write_bytes(pickle.dumps(model, protocol))
+        joblib.dump(model, "joblib.pkl")
+        pathlib.Path("cloud.pkl").write_bytes(cloudpickle.dumps(model))
+        classes = cloudpickle.dumps((xgboost.DMatrix, Mine(n_estimators=1).fit(X, y)))
+        pathlib.Path("classes.bin").write_bytes(classes)
+        assert type(joblib.load("joblib.pkl")) is type(model)
+    """)
+    assert not any(b"xgboost." in path.read_bytes() for path in tmp_path.glob("*.pkl"))
+    source = f"""
+        import pathlib, sys, hornbeam, joblib
+        {real_xgboost}
+
+        models = [joblib.load(path) for path in pathlib.Path().glob("*.pkl")]
+        assert len(models) >= 8
+        for model in models:
+            assert type(model) is hornbeam.XGBClassifier
+            assert type(model.callbacks[0]) is hornbeam.callback.EarlyStopping
+            assert model.predict([[0], [1]]).tolist() == [0, 1]
+        matrix_class, mine = joblib.load("classes.bin")
+        assert matrix_class is hornbeam.DMatrix and isinstance(mine, hornbeam.XGBRegressor)
+    """
+    script(source, launcher=())
 
 
 def test_a_patch_of_train_sees_the_estimators_fit(monkeypatch):

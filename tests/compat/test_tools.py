@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 import hornbeam as hb
 
 SETUP = """
-import numpy as np, xgboost as xgb
+import hornbeam, numpy as np, xgboost as xgb
 from numpy.testing import assert_allclose, assert_array_equal
 
-assert xgb.Booster.__module__ == "hornbeam.core"
+assert xgb.Booster is hornbeam.Booster
 X = np.random.default_rng(0).normal(size=(200, 4)).astype("f4")
 y = 2 * X[:, 0] - X[:, 1] * X[:, 2]
 X[::9, 1] = np.nan
@@ -102,6 +102,73 @@ def test_onnx_runtime_predicts_what_the_converted_model_does(job):
             classes, chances = through_onnx(model)
             assert_array_equal(classes, model.predict(X))
             assert_allclose(chances, model.predict_proba(X), atol=1e-5)
+    """)
+
+
+def test_skforecast_passes_its_categories_on(job):
+    job("""
+        import pandas as pd
+        from skforecast.recursive import ForecasterRecursive
+
+        days = pd.date_range("2024-01-01", periods=200)
+        shifts = np.random.default_rng(0).integers(4, size=200)
+        exog = pd.DataFrame({"shift": pd.Categorical.from_codes(shifts, list("abcd"))}, days)
+        sales = pd.Series(np.array([0.0, 9, 0, 9])[shifts], days, name="sales")
+        model = xgb.XGBRegressor(n_estimators=1, max_depth=1, learning_rate=1, reg_lambda=0)
+        forecaster = ForecasterRecursive(model, lags=2)
+        forecaster.fit(sales[:190], exog=exog[:190])
+        assert forecaster.estimator.get_booster().feature_types == ["q", "q", "c"]
+        # One split sets b and d apart only if they are categories.
+        assert_allclose(forecaster.predict(10, exog=exog[190:]), sales[190:], atol=1e-4)
+    """)
+
+
+def test_dtreeviz_draws_a_tree(job):
+    job("""
+        import dtreeviz, pandas as pd
+
+        frame = pd.DataFrame(np.nan_to_num(X), columns=list("abcd"))
+        options = {"tree_index": 0, "feature_names": list("abcd"), "target_name": "y"}
+        model = xgb.XGBRegressor(n_estimators=1, max_depth=2).fit(frame, y)
+        rows_in_leaves = np.unique(model.apply(frame), return_counts=True)
+        for each in (model, model.get_booster()):
+            tree = dtreeviz.model(each, frame, y, **options)
+            assert_array_equal(tree.shadow_tree.get_leaf_sample_counts(), rows_in_leaves)
+        assert "<svg" in tree.view(fancy=False).svg()
+        model = xgb.XGBClassifier(n_estimators=1, max_depth=2).fit(frame, y > 0)
+        tree = dtreeviz.model(model, frame, 1 * (y > 0), class_names=["no", "yes"], **options)
+        assert tree.shadow_tree.is_classifier()
+        assert "a" in tree.explain_prediction_path(frame.to_numpy()[0])
+    """)
+
+
+def test_mlflow_logs_train_and_fit_and_loads_their_models(job, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_AUTOLOGGING_TESTING", "true")  # Its failures then raise.
+    job("""
+        import mlflow
+
+        # It would start a Python for each model, to see what loading one imports.
+        mlflow.models.infer_pip_requirements = lambda *_, fallback, **__: fallback
+        mlflow.xgboost.autolog()
+        matrix = xgb.DMatrix(X, y)
+        booster = xgb.train({"max_depth": 3}, matrix, 4, evals=[(matrix, "v")])
+        first = mlflow.last_active_run()
+        model = xgb.XGBClassifier(**small).fit(X, three, eval_set=[(X, three)])
+        second = mlflow.last_active_run()
+
+        loaded = []
+        for run, metric in ((first, "v-rmse"), (second, "validation_0-mlogloss")):
+            client, run_id = mlflow.MlflowClient(), run.info.run_id
+            assert run.data.params["max_depth"] == "3"
+            assert len(client.get_metric_history(run_id, metric)) >= 4
+            files = [each.path for each in client.list_artifacts(run_id)]
+            assert "feature_importance_weight.json" in files
+            loaded.append(mlflow.xgboost.load_model(f"runs:/{run_id}/model"))
+        assert_array_equal(loaded[0].predict(matrix), booster.predict(matrix))
+        assert_array_equal(loaded[1].predict_proba(X), model.predict_proba(X))
     """)
 
 

@@ -1,4 +1,4 @@
-"""XGBoost still takes its keyword-only arguments by position, and much code passes them so."""
+"""Keyword-only arguments that are also taken by position, with a warning, as in XGBoost."""
 
 import functools
 import inspect
@@ -13,16 +13,17 @@ R = TypeVar("R")
 def also_by_position(function: Callable[P, R]) -> Callable[P, R]:
     """Let surplus positional arguments fill the keyword-only ones, with a `FutureWarning`."""
     parameters = inspect.signature(function).parameters.values()
-    usual = sum(each.kind is each.POSITIONAL_OR_KEYWORD for each in parameters)
+    positional_count = sum(each.kind is each.POSITIONAL_OR_KEYWORD for each in parameters)
     keywords = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
     call: Callable[..., R] = function
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> R:
-        if not usual < len(args) <= usual + len(keywords):
+        if not positional_count < len(args) <= positional_count + len(keywords):
             return call(*args, **kwargs)
-        moved = dict(zip(keywords, args[usual:], strict=False))
-        warnings.warn(f"Pass `{', '.join(moved)}` by keyword.", FutureWarning, stacklevel=2)
-        return call(*args[:usual], **moved, **kwargs)
+        moved = dict(zip(keywords, args[positional_count:], strict=False))
+        # Programs filter this warning by XGBoost's wording.
+        warnings.warn(f"Pass `{', '.join(moved)}` as keyword args.", FutureWarning, stacklevel=2)
+        return call(*args[:positional_count], **moved, **kwargs)
 
     return wrapper

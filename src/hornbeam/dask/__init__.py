@@ -8,6 +8,7 @@ try:
 except ImportError as error:
     raise ImportError("hornbeam.dask needs Dask: pip install 'hornbeam[dask]'") from error
 
+from hornbeam._api.public import publish
 from hornbeam.dask._estimators import (
     DaskScikitLearnBase,
     DaskXGBClassifier,
@@ -35,7 +36,4 @@ __all__ = [
     "train",
 ]
 
-# Pickles name a class by its module, and only public modules are promised to stay.
-for _name in __all__:
-    if _name.startswith("Dask"):
-        globals()[_name].__module__ = __name__
+publish(__name__, *(globals()[name] for name in __all__ if name.startswith("Dask")))

@@ -3,6 +3,7 @@
 Events are a pandas frame with the columns of the Higgs Boson Machine Learning Challenge.
 """
 
+from hornbeam._api.public import publish
 from hornbeam.higgs._events import load
 from hornbeam.higgs._fetch import fetch
 from hornbeam.higgs._layout import FEATURES
@@ -31,6 +32,4 @@ __all__ = [
     "train",
 ]
 
-# Pickles name a class by its module, and only public modules are promised to stay.
-for _class in (PhysicsFeatures, Recipe, Score):
-    _class.__module__ = __name__
+publish(__name__, PhysicsFeatures, Recipe, Score)
