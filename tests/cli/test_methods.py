@@ -111,7 +111,7 @@ def test_a_libsvm_files_queries_are_ranked(run, refusal):
     run("train t.svm --model m.json --rounds 3")
     assert_predicts_as_python(run, table, {"objective": "rank:ndcg"}, "t.svm")
     Path("t.svm").write_text("\n".join([*lines, "1 0:1"]))
-    assert "only some lines" in refusal("train t.svm --model m.json")
+    assert "Only 200 of the lines" in refusal("train t.svm --model m.json")
 
 
 @pytest.mark.parametrize("objective", ["survival:aft", "survival:cox"])

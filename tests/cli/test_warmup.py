@@ -10,7 +10,7 @@ CHECK = """
 import gc, importlib, pkgutil
 import numpy as np
 import hornbeam, hornbeam._engine as engine
-from hornbeam._cli import app
+from hornbeam._cli.app import app
 from hornbeam._engine.runtime.cache import KernelCache
 from numba.core.dispatcher import Dispatcher
 from tests.samples import generated, params_for, with_categories

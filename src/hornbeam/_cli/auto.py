@@ -15,9 +15,11 @@ from hornbeam._cli import fitting
 from hornbeam._cli.columns import Kinds
 from hornbeam._cli.examples import Examples, Roles
 from hornbeam._cli.features import Features
+from hornbeam._cli.messages import result
 from hornbeam._cli.scoring import Scorer, missing_of
 from hornbeam._cli.task import Task
 from hornbeam._engine import F32, Array, HornbeamError, listed, parse_value
+from hornbeam._pipeline import baseline
 from hornbeam._tabular.formats import Dialect
 from hornbeam._tabular.formats.dates import ISO, has_date
 
@@ -46,11 +48,20 @@ def train(
         model._fit(frame, target, examples.weights, files.record, lambda: bar.advance(steps))
     model.save_model(out)
     metric = {"reg": "rmse", "binary": "logloss", "multi": "mlogloss"}[task.objective.split(":")[0]]
-    print(f"folds-{metric}: {model.validation_loss_:.6g}")
+    scores = {f"folds-{metric}": model.validation_loss_}
     if valid is not None:
-        score = _score(model, features, files.examples["valid"], labels["valid"])
-        print(f"valid-{metric}: {score:.6g}")
-    print(f"Saved the model to {out}")
+        scores[f"valid-{metric}"] = _score(
+            model, features, files.examples["valid"], labels["valid"]
+        )
+    for name, score in scores.items():
+        result(f"{name}: {score:.6g}")
+    targets = [_target(model, each, labels[name]) for name, each in files.examples.items()]
+    constant = {
+        name: _loss(each, np.tile(targets[0].prior, (len(each.weights), 1)))
+        for name, each in zip(scores, targets, strict=True)
+    }
+    baseline.warn_if_worse(scores, constant, baseline.NO_SIGNAL)
+    result(f"Saved the model to {out}")
 
 
 def _arguments(given: dict[str, Any]) -> dict[str, Any]:
@@ -84,11 +95,21 @@ def _frame(values: Any, features: Features) -> pd.DataFrame:
 
 
 def _score(model: AutoModel, features: Features, examples: Examples, labels: Array) -> float:
-    margins = model._margins(_frame(examples.values, features))
+    return _loss(
+        _target(model, examples, labels), model._margins(_frame(examples.values, features))
+    )
+
+
+def _target(model: AutoModel, examples: Examples, labels: Array) -> Target:
     weights = np.ones(len(labels)) if examples.weights is None else examples.weights
     if isinstance(model, AutoClassifier):
-        return Target.of_classes(labels, len(model.classes_), weights).score(margins)
-    return float(np.sqrt(2 * Target("squared", labels[:, None], weights).score(margins)))
+        return Target.of_classes(labels, len(model.classes_), weights)
+    return Target("squared", labels[:, None], weights)
+
+
+def _loss(target: Target, margins: Array) -> float:
+    score = target.score(margins)
+    return float(np.sqrt(2 * score)) if target.loss == "squared" else score
 
 
 class AutoScorer(Scorer):

@@ -142,10 +142,8 @@ def read_examples(
 ) -> Examples:
     """`mixed` lets the target hold both numbers and words, as the names of classes."""
     if isinstance(table, SparseTable):
-        if 0 < len(table.queries) < len(table.labels):
-            raise HornbeamError(f"only some lines of '{table.source}' have a qid.")
-        queries = np.array(table.queries).astype(str) if table.queries else None
-        examples = Examples(table.source, values, table.labels, queries=queries)
+        queries = np.array(table.queries) if table.queries else None
+        examples = Examples(table.source, values, table.labels, table.weights, queries)
     else:
         at = dict(zip(roles.columns, table.header.find(list(roles.columns.values())), strict=True))
         examples = Examples(

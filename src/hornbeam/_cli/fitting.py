@@ -12,7 +12,8 @@ from hornbeam._cli.messages import note
 from hornbeam._cli.parameters import positive_integer
 from hornbeam._cli.progress import rounds_bar
 from hornbeam._cli.task import Task, choose_task, wants_classes
-from hornbeam._engine import HornbeamError
+from hornbeam._engine import HornbeamError, holding_warnings
+from hornbeam._pipeline import baseline
 from hornbeam._tabular.formats import Dialect, SparseTable, missing_number, open_table
 from hornbeam.callback import EarlyStopping
 from hornbeam.core import Booster, DMatrix
@@ -118,3 +119,12 @@ def fit(job: Job, rounds: int, patience: int | None = None) -> Booster:
         )
     job.record.store(booster)
     return booster
+
+
+def compare_with_constant(job: Job, scores: dict[str, float]) -> None:
+    parameters = baseline.constant_parameters(job.parameters)
+    with holding_warnings():
+        constant = job.train(parameters, job.matrices["train"], baseline.CONSTANT_ROUNDS)
+        found = job.scores(constant, job.matrices)
+    valid = {name: score for name, score in found.items() if name.startswith("valid-")}
+    baseline.warn_if_worse(scores, valid, baseline.OVERFITTING)

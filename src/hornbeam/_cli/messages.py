@@ -44,6 +44,23 @@ def once_each() -> AbstractContextManager[None]:
 
 
 @contextmanager
+def writing_to_stdout() -> Iterator[None]:
+    """Name standard output in a failure to write, which Python would else repeat at exit."""
+    try:
+        yield
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        error.filename = "standard output"
+        raise
+
+
+def result(line: str) -> None:
+    """Print a line of results, on standard output."""
+    with writing_to_stdout():
+        print(line, flush=True)
+
+
+@contextmanager
 def reporting() -> Iterator[None]:
     """Print warnings plainly, and turn a user's mistake into a message and exit status 1."""
     with warnings.catch_warnings():
@@ -53,9 +70,9 @@ def reporting() -> Iterator[None]:
             try:
                 yield
             finally:
-                sys.stdout.flush()  # At exit, a failure to write would print a traceback.
+                with writing_to_stdout():
+                    sys.stdout.flush()
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
         except ValueError as error:
             from hornbeam._engine import HornbeamError

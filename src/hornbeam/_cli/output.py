@@ -1,15 +1,15 @@
 """Writing results."""
 
 import csv
+import io
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
-from hornbeam._engine import Array, HornbeamError, replacing
+from hornbeam._cli.messages import writing_to_stdout
+from hornbeam._engine import Array, HornbeamError, naming_file, replacing
 
 _ROWS_PER_WRITE = 10_000
 _NOT_CSV = {".parquet", ".tsv", ".xlsx", ".json", ".ubj", ".gz", ".zst", ".bz2", ".xz", ".zip"}
@@ -51,22 +51,31 @@ def write_csv(path: str | None, columns: Mapping[str, Array]) -> None:
 
 def write_parts(path: str | None, parts: Iterable[Mapping[str, Array]]) -> None:
     """Like `write_csv`, for one run of rows after another."""
-    with _destination(path) as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        for number, columns in enumerate(parts):
-            if not number:
-                writer.writerow(columns)
-            for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_WRITE):
-                # NumPy prints the fewest digits that give the same float32 back.
-                rows = slice(start, start + _ROWS_PER_WRITE)
-                block = [each[rows].astype(str).tolist() for each in columns.values()]
-                writer.writerows(zip(*block, strict=True))
-
-
-@contextmanager
-def _destination(path: str | None) -> Iterator[TextIO]:
+    blocks = _csv_blocks(parts)
     if path is None:
-        yield sys.stdout
-    else:
-        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
+        for block in blocks:
+            with writing_to_stdout():
+                sys.stdout.write(block)
+        return
+    with (
+        naming_file(path),
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8", newline="") as stream,
+    ):
+        stream.writelines(blocks)
+
+
+def _csv_blocks(parts: Iterable[Mapping[str, Array]]) -> Iterator[str]:
+    for number, columns in enumerate(parts):
+        if number == 0:
+            yield _csv_text([list(columns)])
+        for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_WRITE):
+            # NumPy prints the fewest digits that give the same float32 back.
+            rows = slice(start, start + _ROWS_PER_WRITE)
+            block = [each[rows].astype(str).tolist() for each in columns.values()]
+            yield _csv_text(zip(*block, strict=True))
+
+
+def _csv_text(rows: Iterable[Iterable[str]]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue()

@@ -14,7 +14,7 @@ from hornbeam._cli.features import Features
 from hornbeam._cli.pieces import Reader
 from hornbeam._cli.streaming import Store, Take
 from hornbeam._cli.task import Task
-from hornbeam._engine import LEAST_PAGE_BYTES, warn
+from hornbeam._engine import LEAST_PAGE_BYTES, naming_file, warn
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, map_pieces
 from hornbeam.core import DataIter, DMatrix, ExtMemQuantileDMatrix
 
@@ -56,7 +56,7 @@ class Spool(Store[list[Path]]):
             examples, summary = reader(table)
             take(table.source, summary)
             self._paths.append(self._scratch / f"piece-{len(self._paths)}")
-            with self._paths[-1].open("wb") as file:
+            with naming_file(self._paths[-1]), self._paths[-1].open("wb") as file:
                 pickle.dump(examples, file, pickle.HIGHEST_PROTOCOL)
 
         self._clear()

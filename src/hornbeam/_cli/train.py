@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from hornbeam._cli import options
+from hornbeam._cli.messages import result
 from hornbeam._cli.parameters import parse_parameters, positive_integer
 
 
@@ -102,6 +103,9 @@ def train(
     with job_for(data, valid, dialect, roles, parameters, memory_limit, scheduler) as job:
         booster = fitting.fit(job, rounds, patience)
         booster.save_model(model)
-        for name, score in job.scores(booster, job.matrices).items():
-            print(f"{name}: {score:.6g}")
-    print(f"Saved {booster.num_boosted_rounds():,} round(s) to {model}")
+        scores = job.scores(booster, job.matrices)
+        for name, score in scores.items():
+            result(f"{name}: {score:.6g}")
+        if "valid" in job.matrices:
+            fitting.compare_with_constant(job, scores)
+    result(f"Saved {booster.num_boosted_rounds():,} round(s) to {model}")

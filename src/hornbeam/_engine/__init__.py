@@ -76,7 +76,7 @@ from hornbeam._engine.params import DEFAULT_MAX_BIN, ParamsLike, parse_value, ra
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
 from hornbeam._engine.runtime.cache import cache_folder
 from hornbeam._engine.runtime.cluster import ALONE, Cluster, Communicator
-from hornbeam._engine.runtime.files import replacing, write_atomically
+from hornbeam._engine.runtime.files import naming_file, replacing, write_atomically
 from hornbeam._engine.runtime.threads import count_threads, get_thread_pool
 
 __all__ = [
@@ -169,6 +169,7 @@ __all__ = [
     "merge_schemas",
     "merge_surveys",
     "model_from",
+    "naming_file",
     "not_built",
     "objective_info",
     "on_disk",

@@ -44,6 +44,7 @@ def model_of(matrix, **params):
         ("1 1:1.5 3:-2\n0 2:4\n", "libsvm&indexing_mode=1"),
         ("1 1:1.5 3:-2\n0 2:4\n", "libsvm&indexing_mode=-1"),
         ("1 qid:4 0:1\n0 qid:4 1:2 # qid:9 x\n2 qid:10 0:3\n", "libsvm"),
+        ("1 2:7 0:5\n0 1:3 3:1 2:4\n", "libsvm"),
         ("1:0.5 0:1\n0:2e1 1:2\n", "libsvm"),
         ("1,2,3\n4,,6\n", "csv"),
         ("1,2,3\n4,5,6\n", "csv&label_column=1"),
@@ -64,7 +65,7 @@ def test_text_files_give_what_xgboost_reads(text, query, tmp_path):
     [
         ("1 0:1\n0 0:oops\n", "?format=libsvm", "line 2"),
         ("1:2 0:1\n0 0:1\n", "?format=libsvm", "Only 1 of the lines.*weight"),
-        ("1:x 0:1\n", "?format=libsvm", "weight must hold real numbers"),
+        ("1:x 0:1\n", "?format=libsvm", "line 1"),
         ("1 qid:1 0:1\n0 0:1\n", "?format=libsvm", "Only 1 of the lines.*qid"),
         ("1 0:1\n", "?format=libsvm&indexing_mode=1", "has the index 0"),
         ("", "?format=libsvm", "empty"),

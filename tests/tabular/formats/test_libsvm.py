@@ -33,7 +33,9 @@ def test_the_width_is_the_callers(tmp_path, width, indices):
     assert matrix.indices.tolist() == indices
 
 
-@pytest.mark.parametrize("line", ["1 2:abc", "yes 1:1", "1 3:1 2:1", "1 99999999999:1", "1 2"])
+@pytest.mark.parametrize(
+    "line", ["1 2:abc", "yes 1:1", "1 3:1 2:1 3:2", "1 1:2:3 4", "1 99999999999:1", "1 2"]
+)
 def test_a_bad_line_is_named(tmp_path, line):
     with pytest.raises(HornbeamError, match="line 1,501"):
         read(tmp_path / "t.svm", "0 1:1\n" * 1500 + line + "\n0 1:1\n")
@@ -46,3 +48,10 @@ def test_an_infinite_value_is_named(tmp_path):
 
 def test_a_table_of_times_is_not_taken_for_libsvm(tmp_path):
     assert isinstance(read(tmp_path / "t.txt", "id\ttime\n1\t12:30\n2\t13:45\n"), Table)
+
+
+def test_indices_may_come_in_any_order(tmp_path):
+    table = read(tmp_path / "t.svm", "1:2 qid:a 2:7 0:5\n0:3 qid:a 3:1 2:4\n")
+    assert table.matrix.indices.tolist() == [0, 2, 2, 3]
+    assert table.matrix.data.tolist() == [5, 7, 4, 1]
+    assert (table.weights.tolist(), table.queries) == ([2, 3], ["a", "a"])

@@ -3,8 +3,6 @@
 import codecs
 import math
 import os
-import re
-import tempfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -17,10 +15,10 @@ from hornbeam._tabular.formats.cells import MISSING_MARKERS
 from hornbeam._tabular.formats.libsvm import read_libsvm
 
 _OPTIONS = {"libsvm": ("indexing_mode",), "csv": ("label_column", "weight_column", "delimiter")}
-_WEIGHTED_LABEL = re.compile(rb"^([ \t]*[^\s:#]+):([^\s#]+)", re.MULTILINE)
 
 
 def read_file(uri: str | os.PathLike[str], missing: float | None, nthread: int) -> Dataset:
+    """Read a saved matrix, or a text file named as `path?format=libsvm` or `path?format=csv`."""
     name, _, query = os.fspath(uri).rpartition("?")
     if not name or "format=" not in query:
         return load_dataset(Path(uri).expanduser(), missing, nthread)
@@ -47,25 +45,19 @@ def _whole_number(options: dict[str, str], name: str, default: int) -> int:
 
 
 def _libsvm(path: Path, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
-    """`indexing_mode` is 1 where indices count from 1, and -1 to assume so if none is 0."""
-    content, mode = path.read_bytes(), _whole_number(options, "indexing_mode", 0)
-    content = content.removeprefix(codecs.BOM_UTF8)
-    weights = [weight.decode("latin-1") for _, weight in _WEIGHTED_LABEL.findall(content)]
-    with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder, "plain")
-        plain.write_bytes(_WEIGHTED_LABEL.sub(rb"\1", content))
-        table = read_libsvm(plain, str(path))
-    for what, found in (("a weight after the label", weights), ("a qid", table.queries)):
-        if 0 < len(found) < len(table.labels):
-            raise HornbeamError(f"Only {len(found):,} of the lines in '{path}' have {what}.")
+    """The features and fields of a libsvm file.
+
+    `indexing_mode` is 1 where indices count from 1, and -1 to assume so if none is 0.
+    """
+    mode = _whole_number(options, "indexing_mode", 0)
+    table = read_libsvm(path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), str(path))
     has_zero = (table.matrix.indices == 0).any()
     if mode > 0 and has_zero:
         raise HornbeamError(
             f"'{path}' has the index 0, but indexing_mode says that they start at 1."
         )
     matrix = table.matrix[:, 1:] if mode and not has_zero else table.matrix
-    weight = np.array(weights, object) if weights else None
-    return matrix, {"label": table.labels, "weight": weight, "qid": table.queries or None}
+    return matrix, {"label": table.labels, "weight": table.weights, "qid": table.queries}
 
 
 def _cell(text: str) -> float:
@@ -73,6 +65,7 @@ def _cell(text: str) -> float:
 
 
 def _csv(path: Path, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
+    """The features and fields of a CSV file of numbers with no header, as XGBoost reads one."""
     try:
         with path.open(encoding="utf-8-sig") as lines:
             if not any(map(str.strip, lines)):

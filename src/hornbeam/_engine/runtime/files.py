@@ -9,6 +9,17 @@ from pathlib import Path
 
 
 @contextmanager
+def naming_file(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put `path` in any `OSError` of the block that names no file, as a failed write does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = os.fspath(path)
+        raise
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write, which takes the place of `path` once the block succeeds."""
     target = Path(path).expanduser()

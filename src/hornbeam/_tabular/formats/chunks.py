@@ -50,14 +50,11 @@ def files_in(given: str) -> list[str]:
 
 
 def _runs_of_lines(text: Path, name: str, most_cells: int) -> Iterator[SparseTable]:
-    piece, first, is_empty = text.with_name("piece"), 1, True
+    first, is_empty = 1, True
     with text.open("rb") as file:
         while lines := file.readlines(most_cells * _BYTES_PER_ENTRY):
             if any(line.partition(b"#")[0].strip() for line in lines):
-                piece.write_bytes(b"".join(lines))
-                with within(f"the lines from {first:,} on" * (first > 1)):
-                    table = read_libsvm(piece, name)
-                yield replace(table, is_whole=False)
+                yield replace(read_libsvm(lines, name, first), is_whole=False)
                 is_empty = False
             first += len(lines)
     if is_empty:

@@ -1,32 +1,33 @@
 """libsvm files: a label, then `index:value` for each value that is present."""
 
-import io
 import re
+from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hornbeam._engine import HornbeamError
+from hornbeam._engine import F64, HornbeamError
 from hornbeam._tabular.formats import cells
 
-_LINE = re.compile(r"\s*[-+.\d][^\s,;]*\s+(qid|\d+):[^\s:]+(\s|$)")
-_SILENT_LINE = re.compile(r"\s*[-+.\d]*\s*(#.*\n?)?")
-_QUERY_ID = re.compile(rb"^[^#\n]*?\sqid:(\S+)", re.MULTILINE)
-_LINES_PER_BLOCK = 1000
+# A label with an optional weight, an optional query, and the pairs.
+_ROW = re.compile(rb"([^\s:]+)(?::([^\s:]+))?(?:\s+qid:(\S+))?((?:\s+\d{1,9}:[^\s:]+)*+)")
+_ROW_START = re.compile(r"\s*[-+.\d][^\s,;]*\s+(qid|\d+):[^\s:]+(\s|$)")
+_COMMENT_OR_BARE_LABEL = re.compile(r"\s*[-+.\d]*\s*(#.*\n?)?")
 
 
 @dataclass(frozen=True)
 class SparseTable:
-    """A libsvm file. Column `i` of the CSR matrix is the file's index `i`."""
+    """The rows of a libsvm file. Column `i` of the CSR matrix is the file's index `i`."""
 
     source: str
     matrix: Any
-    labels: NDArray[np.float64]
-    queries: list[bytes]  # The `qid` of each line that has one.
-    is_whole: bool = True  # As for a `Table`.
+    labels: F64
+    weights: F64 | None
+    queries: list[str] | None
+    is_whole: bool = True
 
     @property
     def rows(self) -> int:
@@ -50,49 +51,64 @@ class SparseTable:
 
 
 def looks_like_libsvm(text: Path) -> bool:
-    """The format has no suffix of its own: such files are named `.txt`, `.train` or nothing."""
+    """Whether a file's first row is libsvm's. Such files are named `.txt`, `.train` or nothing."""
     with text.open(encoding="utf-8") as lines:
-        # A comment, or a label with no features, says nothing about the format.
-        telling = (line for line in lines if not _SILENT_LINE.fullmatch(line))
-        return bool(_LINE.match(next(telling, "")))
+        rows = (line for line in lines if not _COMMENT_OR_BARE_LABEL.fullmatch(line))
+        return bool(_ROW_START.match(next(rows, "")))
 
 
-def read_libsvm(text: Path, name: str) -> SparseTable:
-    content = text.read_bytes()
-    try:
-        matrix, labels = _parse(content)
-    except (ValueError, OverflowError) as error:
-        raise HornbeamError(
-            f"cannot read '{name}' as libsvm: {_first_bad_line(text)}: {error}. "
-            "A line is a numeric label, then index:value pairs in rising order of index."
-        ) from error
-    if not len(labels):
+def read_libsvm(lines: Iterable[bytes], name: str, first_line: int = 1) -> SparseTable:
+    """Parse the lines of the file `name`. A line's indices may come in any order."""
+    labels, weights, pairs, queries = array("d"), array("d"), array("d"), []
+    row_starts, line_numbers = array("q", [0]), array("q")
+    for number, line in enumerate(lines, first_line):
+        if not (content := line.partition(b"#")[0].strip()):
+            continue
+        if not (row := _ROW.fullmatch(content)):
+            raise _malformed(name, number)
+        label, weight, query, entries = row.groups()
+        try:
+            labels.append(float(label))
+            pairs.extend(map(float, entries.replace(b":", b" ").split()))
+            if weight:
+                weights.append(float(weight))
+        except ValueError:
+            raise _malformed(name, number) from None
+        if query:
+            queries.append(query.decode(errors="replace"))
+        row_starts.append(len(pairs) // 2)
+        line_numbers.append(number)
+    if not labels:
         raise HornbeamError(f"'{name}' is empty.")
-    # scikit-learn's own reading of them takes quadratic time.
-    queries = _QUERY_ID.findall(content) if b"qid:" in content else []
-    return SparseTable(name, matrix, labels, queries)
+    for what, count in (("a weight after the label", len(weights)), ("a qid", len(queries))):
+        if 0 < count < len(labels):
+            raise HornbeamError(f"Only {count:,} of the lines in '{name}' have {what}.")
+    matrix = _sorted_matrix(np.asarray(pairs), np.asarray(row_starts), name, line_numbers)
+    row_weights = np.asarray(weights) if weights else None
+    return SparseTable(name, matrix, np.asarray(labels), row_weights, queries or None)
 
 
-def _parse(content: bytes) -> tuple[Any, NDArray[np.float64]]:
-    from sklearn.datasets import load_svmlight_file
-
-    matrix, labels = load_svmlight_file(io.BytesIO(content), zero_based=True)
-    return matrix, labels
-
-
-def _first_bad_line(text: Path) -> str:
-    """scikit-learn names no line, so parse again: by blocks, then the bad block by lines."""
-    lines = text.read_bytes().split(b"\n")
-    start = 0
-    for step in (_LINES_PER_BLOCK, 1):
-        while start < len(lines) - 1 and _parses(lines[start : start + step]):
-            start += step
-    return f"line {start + 1:,}"
+def _malformed(name: str, line: int) -> HornbeamError:
+    return HornbeamError(
+        f"cannot read '{name}' as libsvm: line {line:,} is not a numeric label followed by "
+        "index:value pairs, with numbers as values and indices of up to 9 digits."
+    )
 
 
-def _parses(lines: list[bytes]) -> bool:
-    try:
-        _parse(b"\n".join(lines))
-    except (ValueError, OverflowError):
-        return False
-    return True
+def _sorted_matrix(pairs: F64, row_starts: Any, name: str, line_numbers: "array[int]") -> Any:
+    """A CSR matrix with sorted indices, from indices and values in turn."""
+    from scipy.sparse import csr_matrix
+
+    indices = pairs[::2].astype(np.int32)
+    shape = len(row_starts) - 1, indices.max(initial=0) + 1
+    matrix = csr_matrix((pairs[1::2].copy(), indices, row_starts), shape)
+    matrix.sort_indices()
+    if not matrix.has_canonical_format:
+        repeats = np.flatnonzero(np.diff(matrix.indices) == 0) + 1
+        entry = np.setdiff1d(repeats, row_starts)[0]
+        line = line_numbers[int(np.searchsorted(row_starts, entry)) - 1]
+        raise HornbeamError(
+            f"cannot read '{name}' as libsvm: line {line:,} has the index "
+            f"{matrix.indices[entry]} twice. Keep one of its values."
+        )
+    return matrix

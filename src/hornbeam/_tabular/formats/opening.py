@@ -43,7 +43,11 @@ def open_table(
     name = os.fspath(path)
     with workspace(name) as (connection, scratch):
         found = read_file(connection, name, dialect or Dialect(), scratch)
-        yield found if isinstance(found, Table) else read_libsvm(found, name)
+        if isinstance(found, Table):
+            yield found
+        else:
+            with found.open("rb") as lines:
+                yield read_libsvm(lines, name)
 
 
 def read_file(

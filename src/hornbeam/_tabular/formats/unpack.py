@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 import duckdb
 
-from hornbeam._engine import HornbeamError
+from hornbeam._engine import HornbeamError, naming_file
 from hornbeam._tabular.formats import sql
 
 
@@ -55,7 +55,7 @@ def plain_bytes(connection: duckdb.DuckDBPyConnection, path: Path, scratch: Path
     if path.is_file() and not _is_compressed(path):
         return path
     copy = scratch / "bytes"
-    with _unpacked(connection, path, scratch) as stream, copy.open("wb") as out:
+    with naming_file(copy), _unpacked(connection, path, scratch) as stream, copy.open("wb") as out:
         shutil.copyfileobj(stream, out)
     return copy
 
@@ -66,6 +66,7 @@ def plain_text(
     """A copy in UTF-8 with one kind of line end, and with lines of spaces made empty."""
     copy = scratch / "text"
     with (
+        naming_file(copy),
         _unpacked(connection, path, scratch) as stream,
         copy.open("w", encoding="utf-8", newline="") as out,
     ):
