@@ -21,7 +21,7 @@ from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.data.reshaping import columns_of, values_of
 from hornbeam._engine.data.value_checks import require_codes
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.maths.fixed_point import Spread
+from hornbeam._engine.maths.fixed_point import Magnitudes
 from hornbeam._engine.maths.links import Link
 from hornbeam._engine.maths.losses import Loss
 from hornbeam._engine.maths.row_errors import RowMetric
@@ -64,7 +64,7 @@ class Device:
     def _reducer(self, planes: Array) -> Reducer:
         return Reducer(self.pool, self.cluster)
 
-    def measure(self, planes: Array) -> list[Spread]:
+    def measure(self, planes: Array) -> list[Magnitudes]:
         return self._reducer(planes).measure(planes)
 
     def totals(self, planes: Array) -> F64:

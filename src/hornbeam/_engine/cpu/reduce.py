@@ -9,7 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
-from hornbeam._engine.maths.fixed_point import FAINT, Spread, rough_scales, spreads_of, to_fixed
+from hornbeam._engine.maths.fixed_point import (
+    UNDERFLOW,
+    Magnitudes,
+    magnitudes_of,
+    rough_scales,
+    to_fixed,
+)
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.intrinsics import atomic_add, atomic_max, bits_of_float64
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, span, tasks_for
@@ -31,7 +37,7 @@ def _survey(
 ) -> None:
     start, stop = span(task, tasks, planes.shape[1])
     for plane in range(len(planes)):
-        values, scale, limit = planes[plane, start:stop], scales[plane], largest[plane] * FAINT
+        values, scale, limit = planes[plane, start:stop], scales[plane], largest[plane] * UNDERFLOW
         bound = nonzero = below = 0
         for index in range(len(values)):
             size = abs(np.float64(values[index]))
@@ -82,12 +88,12 @@ class Reducer:
     def _sums(self, planes: Array, scales: F64) -> I64:
         return self._pass(_add_up, np.zeros(len(planes), np.int64), planes, scales)
 
-    def measure(self, planes: Array) -> list[Spread]:
+    def measure(self, planes: Array) -> list[Magnitudes]:
         """Raises `NotFiniteError` if any value is not finite."""
         self.cluster.max(found := self._largest(planes))
         rough = rough_scales(largest := found.view(np.float64))
         self.cluster.sum(totals := self._survey(planes, largest, rough))
-        return spreads_of(largest, rough, totals)
+        return magnitudes_of(largest, rough, totals)
 
     def totals(self, planes: Array) -> F64:
         """The sum of each plane."""

@@ -10,7 +10,7 @@ from hornbeam._engine.cpu.reduce import Reducer
 from hornbeam._engine.cuda_runtime.arrays import put, zeros
 from hornbeam._engine.cuda_runtime.grids import add_from_all, grid_for, max_from_all, own_items
 from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
-from hornbeam._engine.maths.fixed_point import FAINT, to_fixed
+from hornbeam._engine.maths.fixed_point import UNDERFLOW, to_fixed
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
 
 
@@ -26,7 +26,7 @@ def _find_largest(planes: Array, largest: I64) -> None:
 @gpu_kernel
 def _survey(planes: Array, settings: F64, totals: I64) -> None:
     for plane in range(len(planes)):
-        limit, scale = settings[0, plane] * FAINT, settings[1, plane]
+        limit, scale = settings[0, plane] * UNDERFLOW, settings[1, plane]
         bound = nonzero = faint = 0
         for row in own_items(planes.shape[1]):
             size = abs(np.float64(planes[plane, row]))

@@ -56,7 +56,8 @@ class HistGrower(Grower):
             self._prepare(page, len(given))
         sample = self._sampler.rows(request.number, given)
         gradients = self._sampler.reweighted(given, sample)
-        precision = choose_precision(self._device, gradients, self._may_pack)
+        min_weight = self._params.min_child_weight
+        precision = choose_precision(self._device, gradients, self._may_pack, min_weight)
         rules, self.is_packed = self._rules(precision.search, request.number), precision.is_packed
         counted = self._counter.with_counts(gradients, precision)
         root_sums = self._shared(self._rows.start_tree(*counted, sample))

@@ -15,18 +15,19 @@ from hornbeam._engine.runtime.jit import inline
 
 PACKED_BITS = 15
 PACKED_ROWS = 65_536  # So many values below 2**15 sum to less than 2**31.
-FAINT = 2.0**-12
+UNDERFLOW = 2.0**-12  # Below this share of the largest, a packed value keeps at most three bits.
 
 _SUM_BITS = 62  # One bit below an int64's limit is left for what rounding adds.
 _ROW_BITS = 36  # Room for 68 billion rows in a cluster, and so 26 bits a row in the rough sum.
 
 
-class Spread(NamedTuple):
+class Magnitudes(NamedTuple):
     """The sizes of one plane's values, over all workers."""
 
     largest: float
     scale: float  # The power of two at which the values' magnitudes sum to 62 bits.
-    faint_share: float  # Of the values that are not 0, those 4,096 times below the largest.
+    nonzero: int
+    underflows: int  # How many of the non-zero values are below `UNDERFLOW * largest`.
 
 
 @inline
@@ -47,10 +48,10 @@ def rough_scales(largest: F64) -> F64:
     return np.array([scale_for(peak, _SUM_BITS - _ROW_BITS) for peak in peaks])
 
 
-def spreads_of(largest: F64, rough: F64, totals: I64) -> list[Spread]:
-    """`totals` has, for each plane, its rough sum and its counts of non-zero and faint values."""
+def magnitudes_of(largest: F64, rough: F64, totals: I64) -> list[Magnitudes]:
+    """Each plane's `Magnitudes`, from its rough sum and its two counts, which are in `totals`."""
     planes = zip(largest.tolist(), rough.tolist(), totals.tolist(), strict=True)
     return [
-        Spread(peak, scale_for(bound / scale, _SUM_BITS), faint / max(1, nonzero))
-        for peak, scale, (bound, nonzero, faint) in planes
+        Magnitudes(peak, scale_for(bound / scale, _SUM_BITS), nonzero, underflows)
+        for peak, scale, (bound, nonzero, underflows) in planes
     ]
