@@ -12,17 +12,17 @@ from hornbeam._engine.arrays import (
     on_host,
     squeezed,
 )
-from hornbeam._engine.boost.devices import device_holding
+from hornbeam._engine.backend import Device
 from hornbeam._engine.boost.evaluation import evaluate
 from hornbeam._engine.boost.learner import Learner
 from hornbeam._engine.boost.model_params import given_with
 from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate, changes_since
 from hornbeam._engine.boost.rounds import Supplied
 from hornbeam._engine.config import CONFIG, Config
-from hornbeam._engine.cpu.columns import Survey, merge_surveys, survey
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.columns import merge_surveys, survey
+from hornbeam._engine.cpu.device import CpuDevice
 from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES, on_disk
-from hornbeam._engine.cpu.relevance import Lists
+from hornbeam._engine.cpu.relevance import QueryGroups
 from hornbeam._engine.data import frames
 from hornbeam._engine.data.adapters import Table, is_matrix, read_columns, read_features
 from hornbeam._engine.data.categories import MOST_CATEGORIES, Levels, as_levels, recode
@@ -42,6 +42,7 @@ from hornbeam._engine.data.reshaping import as_scipy, columns_of, values_of
 from hornbeam._engine.data.saved import load_dataset, save_dataset
 from hornbeam._engine.data.survival_labels import time_ranges
 from hornbeam._engine.data.value_checks import refuse_infinities, require_codes, warn_of_collapse
+from hornbeam._engine.devices import device_holding
 from hornbeam._engine.errors import (
     HornbeamError,
     NewerFormatError,
@@ -56,10 +57,10 @@ from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS
 from hornbeam._engine.inference.contributions import explain
 from hornbeam._engine.inference.fast_path import ALL_ROUNDS
 from hornbeam._engine.inference.validation import InputValidator
+from hornbeam._engine.kernels.sketch import LEAST_SAMPLE, Survey
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.compiled_loss import translate
 from hornbeam._engine.maths.losses import UserLoss
-from hornbeam._engine.maths.quantiles import LEAST_SAMPLE
 from hornbeam._engine.metrics import METRICS, is_maximized
 from hornbeam._engine.model import summaries, ubjson
 from hornbeam._engine.model.checks import all_below, array_of, check, text_in
@@ -108,6 +109,7 @@ __all__ = [
     "Cluster",
     "Communicator",
     "Config",
+    "CpuDevice",
     "Dataset",
     "Dense",
     "Device",
@@ -119,7 +121,6 @@ __all__ = [
     "Kinds",
     "Learner",
     "Levels",
-    "Lists",
     "Mask",
     "Matrix",
     "Model",
@@ -129,6 +130,7 @@ __all__ = [
     "NotFiniteError",
     "ObjectiveFunction",
     "ParamsLike",
+    "QueryGroups",
     "Schema",
     "Supplied",
     "Survey",

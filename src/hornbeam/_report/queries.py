@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine import Lists
+from hornbeam._engine import QueryGroups
 from hornbeam._report.charts import COLORS, chart, histogram
 from hornbeam._report.page import Section
 from hornbeam._report.rows import Rows
@@ -12,7 +12,7 @@ _MOST_POSITIONS = 20
 
 def positions(section: Section, rows: Rows) -> None:
     device, labels, weights = rows.subject.learner.device, rows.labels[:, 0], rows.weights
-    lists = Lists.of(device, rows.dataset)
+    lists = QueryGroups.of(device, rows.dataset)
     section.notes.append(f"They belong to {len(lists.starts) - 1:,} queries.")
     is_top = lists.positions < _MOST_POSITIONS
     places = lists.positions[is_top]

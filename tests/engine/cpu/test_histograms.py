@@ -5,8 +5,9 @@ import pytest
 import scipy.sparse
 
 import hornbeam as hb
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.data.nodes import NODE, Batch, Capacity, Nodes, Precision, Sample
+from hornbeam._engine.backend import Capacity, Precision, RowSample
+from hornbeam._engine.cpu.device import CpuDevice
+from hornbeam._engine.kernels.nodes import NODE, NodeBatch, Nodes
 from hornbeam._engine.maths.random import uniforms
 from hornbeam._engine.runtime.threads import get_thread_pool
 
@@ -51,7 +52,7 @@ def test_nodes_get_the_sums_of_their_rows(
     values = rng.normal(size=(rows, width)).astype(np.float32)
     values[1:][rng.random((rows - 1, width)) < (0.8 if is_sparse else 0.1)] = np.nan
     given = scipy.sparse.csr_matrix(np.nan_to_num(values)) if is_sparse else values
-    device = Device(get_thread_pool(threads))
+    device = CpuDevice(get_thread_pool(threads))
     page = device.page_of(hb.DMatrix(given)._dataset, max_bin)
     cuts, slots = page.cuts, slots_of(values, page.cuts)
 
@@ -59,11 +60,11 @@ def test_nodes_get_the_sums_of_their_rows(
     gradients[:, 1] = 0.9 + gradients[:, 1] / 20
     scales = np.full((outputs, 2), 2.0 ** (15 if is_packed else 40))
     pairs = np.rint(gradients * scales[:, :, None]).astype(np.int64)
-    is_drawn = uniforms(KEY, np.arange(rows)) < np.float32(share)
-    binned = device.binned_rows(page, Capacity(outputs, 2, 2))
-    sample = Sample(KEY, np.array([share], np.float32), share < 1)
+    is_sampled = uniforms(KEY, np.arange(rows)) < np.float32(share)
+    binned = device.training_rows(page, Capacity(outputs, 2, 2))
+    sample = RowSample(KEY, np.array([share], np.float32), share < 1)
     root = binned.start_tree(gradients, Precision(is_packed, scales, scales), sample)
-    np.testing.assert_array_equal(root, pairs[:, :, is_drawn].sum(axis=2))
+    np.testing.assert_array_equal(root, pairs[:, :, is_sampled].sum(axis=2))
 
     info, sums = np.zeros(3, NODE), np.zeros((3, outputs, 2), np.int64)
     info["from_rows"], info["histogram"] = True, [0, 1, 2]
@@ -72,19 +73,19 @@ def test_nodes_get_the_sums_of_their_rows(
     nodes = Nodes(info, sums, sums, np.zeros(sums.shape), np.zeros((3, 0), np.uint8))
     features = np.flatnonzero(np.arange(width) % 11 != 9).astype(np.uint32)
     histograms = np.full((3, outputs, 2 * cuts.starts[-1]), -1, np.int64)
-    for batch in (Batch(0, 1), Batch(1, 3)):
+    for batch in (NodeBatch(0, 1), NodeBatch(1, 3)):
         binned.partition_and_accumulate(nodes, batch, features, histograms)
 
     goes_left = np.isnan(values[:, -1]) | (slots[:, -1] <= cuts.starts[-2] + last_left)
     used = np.concatenate([np.arange(cuts.starts[f], cuts.starts[f + 1] - 1) for f in features])
-    for node, held in enumerate([is_drawn, is_drawn & goes_left, is_drawn & ~goes_left]):
+    for node, held in enumerate([is_sampled, is_sampled & goes_left, is_sampled & ~goes_left]):
         expected = histogram_of(slots[held], pairs[:, :, held], cuts)
         found = histograms[node].reshape(expected.shape)
         np.testing.assert_array_equal(found[:, used], expected[:, used])
 
     leaves = np.array([1, 2], np.int32)
-    found = binned.sums_of(leaves, gradients, scales)
-    np.testing.assert_array_equal(found[0], pairs[:, :, is_drawn & goes_left].sum(axis=2))
+    found = binned.leaf_sums(leaves, gradients, scales)
+    np.testing.assert_array_equal(found[0], pairs[:, :, is_sampled & goes_left].sum(axis=2))
     np.testing.assert_array_equal(found.sum(axis=0), root)
     margins = np.zeros((rows, outputs), np.float32)
     binned.add_to_margins(leaves, np.float32([[-1] * outputs, [2] * outputs]), margins, 0)

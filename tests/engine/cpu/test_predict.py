@@ -5,9 +5,10 @@ import pytest
 import scipy.sparse
 
 from hornbeam._engine.cpu import predict, small_batch
-from hornbeam._engine.cpu.flat_forest import flatten_forest
-from hornbeam._engine.cpu.simd_traversal import make_sweep
+from hornbeam._engine.cpu.simd_traversal import make_simd_traversal
 from hornbeam._engine.data.adapters import read_features
+from hornbeam._engine.kernels.flat_forest import flatten_forest
+from hornbeam._engine.kernels.outputs import LeafOutput, MarginOutput
 from hornbeam._engine.runtime.threads import get_thread_pool
 from tests.engine.cpu.forests import leaves_of, margins_of, random_rows, random_tree
 
@@ -35,11 +36,11 @@ def case(request):
     return trees, rows, margins_of(trees, rows, INTERCEPT)
 
 
-def walker_of(trees, swept):
-    walker = predict.ForestPredictor(flatten_forest(trees))
-    if swept:
-        walker._sweep = make_sweep(walker.plan)
-    return walker
+def predictor_of(trees, uses_simd):
+    predictor = predict.CpuPredictor(flatten_forest(trees))
+    if uses_simd:
+        predictor.simd = make_simd_traversal(flatten_forest(trees))
+    return predictor
 
 
 def as_sparse(rows):
@@ -47,23 +48,23 @@ def as_sparse(rows):
     return scipy.sparse.csr_matrix((rows[present], np.nonzero(present)), rows.shape)
 
 
-@pytest.mark.parametrize("swept", [False, True])
+@pytest.mark.parametrize("uses_simd", [False, True])
 @pytest.mark.parametrize("layout", [np.asarray, as_sparse])
 @pytest.mark.parametrize(("count", "threads"), [(680, 3), (130, 1), (1, 2)])
-def test_margins_have_the_twins_bits(case, swept, layout, count, threads):
+def test_margins_have_the_twins_bits(case, uses_simd, layout, count, threads):
     trees, rows, expected = case
     source = read_features(layout(rows[:count]), np.nan, copy=False).matrix
     out = np.tile(np.float32(INTERCEPT), (count, 1))
-    walker_of(trees, swept).walk(get_thread_pool(threads), source, predict.Margins(out))
+    predictor_of(trees, uses_simd).predict(get_thread_pool(threads), source, MarginOutput(out))
     assert out.tobytes() == expected[:count].tobytes()
 
 
-@pytest.mark.parametrize("swept", [False, True])
-def test_leaves_are_the_twins(case, swept):
+@pytest.mark.parametrize("uses_simd", [False, True])
+def test_leaves_are_the_twins(case, uses_simd):
     trees, rows, _ = case
     out = np.empty((len(rows), len(trees)), np.int32)
     source = read_features(rows, np.nan, copy=False).matrix
-    walker_of(trees, swept).walk(get_thread_pool(2), source, predict.Leaves(out))
+    predictor_of(trees, uses_simd).predict(get_thread_pool(2), source, LeafOutput(out))
     np.testing.assert_array_equal(out.T, [leaves_of(tree, rows) for tree in trees])
 
 
@@ -77,19 +78,22 @@ def test_rows_scored_singly_have_the_twins_bits(case, dtype):
 
 
 def test_a_feature_with_many_thresholds_takes_several_strips():
-    sweep = make_sweep(flatten_forest(FORESTS["numeric"](np.random.default_rng(0))))
-    assert sweep.numeric["size"].max() == 255
-    assert len(set(sweep.numeric["column"])) < len(sweep.numeric)
+    simd = make_simd_traversal(flatten_forest(FORESTS["numeric"](np.random.default_rng(0))))
+    assert simd.numeric["size"].max() == 255
+    assert len(set(simd.numeric["column"])) < len(simd.numeric)
 
 
-def test_small_batches_add_up_to_a_sweep():
+def test_small_batches_add_up_to_a_simd_traversal():
     rng = np.random.default_rng(0)
     trees, rows = FORESTS["numeric"](rng), random_rows(rng, 500)
-    walker, source = walker_of(trees, swept=False), read_features(rows, np.nan, copy=False).matrix
-    swept, results = [], set()
+    predictor, source = (
+        predictor_of(trees, uses_simd=False),
+        read_features(rows, np.nan, copy=False).matrix,
+    )
+    uses_simd, results = [], set()
     for _ in range(10):
         out = np.zeros((len(rows), 1), np.float32)
-        walker.walk(get_thread_pool(2), source, predict.Margins(out))
-        swept.append(len(walker._sweep.splits) > 0)
+        predictor.predict(get_thread_pool(2), source, MarginOutput(out))
+        uses_simd.append(len(predictor.simd.splits) > 0)
         results.add(out.tobytes())
-    assert (swept[0], swept[-1], len(results)) == (False, True, 1)
+    assert (uses_simd[0], uses_simd[-1], len(results)) == (False, True, 1)

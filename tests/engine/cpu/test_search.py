@@ -5,8 +5,8 @@ import pytest
 
 from hornbeam._engine.cpu import split
 from hornbeam._engine.data.layouts import Cuts, starts_from
-from hornbeam._engine.data.nodes import NODE, Nodes
-from hornbeam._engine.maths.gain import Penalty, Rules
+from hornbeam._engine.kernels.nodes import NODE, Nodes
+from hornbeam._engine.maths.gain import Penalty, SplitRules
 from hornbeam._engine.runtime.threads import get_thread_pool
 
 UNIT, BINS = 2.0**-10, np.array([1, 256, 2, 37, 300, 1] * 8)
@@ -44,9 +44,9 @@ def test_siblings_get_their_best_splits_and_the_larger_one_its_sums(threads, row
     info["is_open"], info["histogram"][1:], info["from_rows"][1] = True, [0, 1], True
     sums[1:, 0], bounds = pairs.sum(axis=1), np.tile([-np.inf, np.inf], (3, 1, 1))
     nodes = Nodes(info, sums, np.zeros_like(sums), bounds, np.zeros((3, 0), np.uint8))
-    trends, units = np.zeros(width, np.int8), np.full((1, 2), UNIT)
+    monotone, units = np.zeros(width, np.int8), np.full((1, 2), UNIT)
     rules, pool = (
-        Rules(penalty, units, trends, False, 4, 64, 0.0, 1, False, 0),
+        SplitRules(penalty, units, monotone, False, 4, 64, 0.0, 1, False, 0),
         get_thread_pool(threads),
     )
     features, allowed = np.arange(width, dtype=np.uint32), rng.random((2, width)) < 0.7

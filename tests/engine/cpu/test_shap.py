@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from hornbeam._engine.cpu import shap
-from hornbeam._engine.cpu.flat_forest import flatten_forest
 from hornbeam._engine.data.adapters import read_features
+from hornbeam._engine.kernels.flat_forest import flatten_forest
+from hornbeam._engine.kernels.shap import node_covers
 from hornbeam._engine.model.forest import LEAF, joined_nodes
 from hornbeam._engine.runtime.threads import get_thread_pool
 from tests.engine.cpu.forests import WIDTH, goes_right, random_rows, random_tree
@@ -57,11 +58,11 @@ def twin(trees, rows):
 
 
 def explained(trees, rows, threads):
-    plan, source = flatten_forest(trees), read_features(rows, np.nan, copy=False).matrix
+    forest, source = flatten_forest(trees), read_features(rows, np.nan, copy=False).matrix
     values = np.zeros((len(rows), OUTPUTS, WIDTH + 1), np.float32)
     pairs = np.zeros((*values.shape, WIDTH + 1), np.float32)
-    shares = shap.covers_of(plan, joined_nodes(trees)["cover"]).shares
-    shap.explain(get_thread_pool(threads), source, plan, shares, values, pairs)
+    shares = node_covers(forest, joined_nodes(trees)["cover"]).fractions
+    shap.add_shap_values(get_thread_pool(threads), source, forest, shares, values, pairs)
     return values, pairs
 
 

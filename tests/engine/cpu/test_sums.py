@@ -7,21 +7,21 @@ import pytest
 
 import hornbeam as hb
 from hornbeam._engine.cpu.columns import sort_columns
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.device import CpuDevice
 from hornbeam._engine.runtime.threads import get_thread_pool
 
 
 def test_totals_are_the_same_in_any_order_and_on_any_threads():
     rng = np.random.default_rng(0)
     values = rng.normal(size=100_000) * 10.0 ** rng.integers(-3, 9, 100_000)
-    totals = {Device(get_thread_pool(n)).total(rng.permutation(values)) for n in (1, 2, 5)}
+    totals = {CpuDevice(get_thread_pool(n)).total(rng.permutation(values)) for n in (1, 2, 5)}
     assert len(totals) == 1
     assert totals.pop() == pytest.approx(math.fsum(values), rel=1e-12)
 
 
 def test_one_huge_value_leaves_the_others_their_bits():
     values = np.append(np.full(100_000, 1 / 3), 1e9)
-    assert Device(get_thread_pool(1)).total(values) - 1e9 == pytest.approx(100_000 / 3, rel=1e-8)
+    assert CpuDevice(get_thread_pool(1)).total(values) - 1e9 == pytest.approx(100_000 / 3, rel=1e-8)
 
 
 @pytest.mark.parametrize("rows", [1, 40, 3000])

@@ -35,7 +35,7 @@ def test_it_trains_the_same_model(kind, device, model):
 
 
 def test_no_copy_of_it_goes_to_the_host(model, downloads, monkeypatch):
-    monkeypatch.setattr("hornbeam._engine.maths.quantiles.LEAST_SAMPLE", 1)
+    monkeypatch.setattr("hornbeam._engine.kernels.sketch.LEAST_SAMPLE", 1)
     table = samples.generated(rows=4000, columns=4)
     values = Foreign(table.values)
     matrix = hb.QuantileDMatrix(values, table.label, max_bin=2)

@@ -107,7 +107,7 @@ def test_gradients_of_very_different_sizes():
 
 
 def test_cuts_from_a_sample(monkeypatch):
-    monkeypatch.setattr("hornbeam._engine.maths.quantiles.LEAST_SAMPLE", 1)
+    monkeypatch.setattr("hornbeam._engine.kernels.sketch.LEAST_SAMPLE", 1)
     table = samples.generated(rows=4 * ROWS, columns=4, missing=0.2, weighted=True)
     table.values[:, 2] = np.arange(4 * ROWS) == 5  # A rare value still gets its bin.
     trained_on_both(table, {"max_bin": 3, "max_depth": 2}, 1)

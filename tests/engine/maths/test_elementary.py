@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.cpu.device import CpuDevice
 from hornbeam._engine.maths import elementary
 from hornbeam._engine.maths.links import Exp, Log
 from hornbeam._engine.runtime.threads import SINGLE_THREAD
@@ -27,6 +27,6 @@ def test_results_are_within_a_few_last_places(ours, theirs, points):
 
 
 def test_compiled_code_gives_plain_pythons_bits():
-    device, powers = Device(SINGLE_THREAD), [elementary.exp(x) for x in SPREAD]
+    device, powers = CpuDevice(SINGLE_THREAD), [elementary.exp(x) for x in SPREAD]
     assert device.link(Exp(), SPREAD.copy()).tolist() == powers
     assert device.link(Log(), np.array(powers)).tolist() == list(map(elementary.log, powers))

@@ -15,6 +15,7 @@ from hornbeam._engine import (
     FIELDS,
     U32,
     U64,
+    CpuDevice,
     Dataset,
     Device,
     HornbeamError,
@@ -268,7 +269,7 @@ class DMatrix:
 
     @property
     def _device(self) -> Device:
-        return device_holding(self._dataset, Device(get_thread_pool(self.nthread)))
+        return device_holding(self._dataset, CpuDevice(get_thread_pool(self.nthread)))
 
     def slice(self, rindex: Any, allow_groups: bool = False) -> "DMatrix":
         """Select rows, with their labels, weights and margins.

@@ -3,7 +3,7 @@
 import math
 
 from hornbeam._engine.arrays import F32, on_host
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import warn
 from hornbeam._engine.metrics import metric_named

@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import compress
 
 from hornbeam._engine.arrays import F32, Mask, on_host
+from hornbeam._engine.backend import Device
 from hornbeam._engine.boost import dropout, model_params
-from hornbeam._engine.boost.devices import device_for
 from hornbeam._engine.boost.linear import linear_round
 from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate
 from hornbeam._engine.boost.rounds import Supplied, Trainer
-from hornbeam._engine.cpu.device import Device
 from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.devices import SERIAL_CPU, device_for
 from hornbeam._engine.errors import HornbeamError, warn
 from hornbeam._engine.inference.fast_path import FastPath
 from hornbeam._engine.inference.predictor import Predictor, Range
@@ -26,7 +26,6 @@ from hornbeam._engine.objectives.base import ObjectiveFunction, RoundContext
 from hornbeam._engine.params import ParamsLike, parse, resolve
 from hornbeam._engine.params.reading import Given, check_for_training
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
-from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 CustomGradients = Callable[[F32], Supplied] | UserLoss
 
@@ -58,7 +57,7 @@ class Learner:
             self._adopt(self.model, make_objective(self.params))
 
     def _adopt(self, model: Model, objective: ObjectiveFunction) -> None:
-        predictor = Predictor(model, objective.margin_of(Device(SINGLE_THREAD), model.base_score))
+        predictor = Predictor(model, objective.margin_of(SERIAL_CPU, model.base_score))
         self.predictor, self.shortcut = predictor, FastPath(predictor, objective)
         self.model, self.objective = model, objective
 
@@ -70,7 +69,7 @@ class Learner:
     @property
     def device(self) -> Device:
         if self.trains_elsewhere:
-            return Device(SINGLE_THREAD)
+            return SERIAL_CPU
         return device_for(self.params, self.cluster, self._warn)
 
     def copy(self) -> "Learner":

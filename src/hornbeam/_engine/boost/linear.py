@@ -3,8 +3,8 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I64
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.linear import Descent, find_steps, take_steps
+from hornbeam._engine.backend import Device
+from hornbeam._engine.cpu.linear import CoordinateDescent, find_steps, take_steps
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.reshaping import sparse_columns
 from hornbeam._engine.errors import HornbeamError, NotFiniteError
@@ -33,7 +33,7 @@ def linear_round(
         step = -params.eta * grad / hess if hess else 0.0
         weights[-1] += step
         pair[0] += step * pair[1]
-        descent = Descent(
+        descent = CoordinateDescent(
             columns, pair[0], pair[1], weights, params.lambda_ * whole, params.alpha * whole
         )
         _sweep(device, descent, params, key)
@@ -43,14 +43,14 @@ def linear_round(
     return Linear(linear.weights if is_settled else planes.T.copy(), linear.rounds + 1)
 
 
-def _step_sizes(device: Device, descent: Descent) -> F64:
+def _step_sizes(device: Device, descent: CoordinateDescent) -> F64:
     steps = np.empty(len(descent.columns.starts) - 1)
     tasks = tasks_for(device.pool, len(descent.columns.values))
     find_steps(device.pool, tasks, tasks, descent, steps)
     return abs(steps)
 
 
-def _sweep(device: Device, descent: Descent, params: Params, key: int) -> None:
+def _sweep(device: Device, descent: CoordinateDescent, params: Params, key: int) -> None:
     order: I64 = np.arange(len(descent.columns.starts) - 1)
     match params.feature_selector:
         case "shuffle":

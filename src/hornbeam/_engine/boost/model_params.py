@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.inference.validation import MISSING, ZEROS, drops_zeros
 from hornbeam._engine.model.forest import Linear, Model

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, DeviceArray, on_host
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device, require_device_support
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.fields import read_margins
-from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.grow.base import Grower, Request, penalty_of
+from hornbeam._engine.grow.base import Grower, TreeRequest, penalty_of
 from hornbeam._engine.grow.exact import ExactGrower
 from hornbeam._engine.grow.grower import ApproxGrower, HistGrower
 from hornbeam._engine.grow.prune import prune
@@ -26,7 +25,13 @@ from hornbeam._engine.model.forest import Round
 from hornbeam._engine.objectives.base import ObjectiveFunction, RoundContext
 from hornbeam._engine.params import Params
 
-_GROWERS: dict[str, type[Grower]] = {"exact": ExactGrower, "approx": ApproxGrower}
+
+def _grower_for(device: Device, dataset: Dataset, params: Params) -> Grower:
+    if params.tree_method == "exact":
+        return ExactGrower(device, dataset, params)
+    if params.tree_method == "approx":
+        return ApproxGrower(device, dataset, params)
+    return HistGrower(device, dataset, params, device.page_of(dataset, params.max_bin))
 
 
 class Supplied(NamedTuple):
@@ -53,8 +58,7 @@ class Trainer:
 
     def __init__(self, device: Device, dataset: Dataset, params: Params, outputs: int) -> None:
         dataset.require_weight("The training data", device.cluster)
-        if params.device != "cpu" and isinstance(dataset.features, Pages):
-            raise HornbeamError("Training from disk runs only with device='cpu'.")
+        require_device_support(params, dataset)
         self._device, self._dataset, self._params = device, dataset, params
         self._version = dataset.version
         self.gradients: F32 = device.empty((outputs, 2, dataset.rows), np.float32)
@@ -111,15 +115,16 @@ class Trainer:
     def grow(self, params: Params, round_number: int, margins: F32) -> Round:
         """Grow a round from the latest gradients, and add it to `margins`."""
         if self._grower is None:
-            grower_class = _GROWERS.get(params.tree_method, HistGrower)
-            self._grower = grower_class(self._device, self._dataset, params)
+            self._grower = _grower_for(self._device, self._dataset, params)
         outputs, copies = len(self.gradients), params.num_parallel_tree
         width = outputs if params.multi_strategy == "multi_output_tree" else 1
         trees = []
         for index in range(count := outputs // width * copies):
             number, output = round_number * count + index, index // copies
             gradients = self.gradients[output : output + width]
-            request = Request(number, output, params.eta / copies, gradients, self._split_gradients)
+            request = TreeRequest(
+                number, output, params.eta / copies, gradients, self._split_gradients
+            )
             trees.append(tree := self._grower.grow(request, margins))
             if params.verbosity >= 2:
                 sums = "packed" if self._grower.is_packed else "wide"

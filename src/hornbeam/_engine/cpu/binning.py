@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, U32, Array, Mask
+from hornbeam._engine.arrays import F32, U32, Array
 from hornbeam._engine.cpu.columns import survey
 from hornbeam._engine.data.layouts import (
     Columns,
@@ -17,6 +17,7 @@ from hornbeam._engine.data.layouts import (
     SparseColumns,
     SparsePage,
 )
+from hornbeam._engine.kernels.binning import code_type, dense_code_type, padded_width
 from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import either, unsigned
@@ -24,7 +25,6 @@ from hornbeam._engine.runtime.jit import subroutine
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
-WORD_BYTES = 8
 _BLOCK, _LANES, _COARSE_EDGES = 256, 64, 32
 _CACHE_LINE = 64
 
@@ -63,14 +63,14 @@ def _bin_rows(
     rows: slice,
     values: F32,
     page: DensePage,
-    staged: F32,
+    buffers: F32,
     codes: U32,
 ) -> None:
     start, stop = span(task, tasks, rows.stop - rows.start)
     for first in range(rows.start + start, rows.start + stop, _BLOCK):
         last = min(first + _BLOCK, rows.start + stop)
         block, by_row = values[first:last], page.by_row[first:last]
-        column, found = staged[worker, : len(block)], codes[worker]
+        column, found = buffers[worker, : len(block)], codes[worker]
         for feature in range(values.shape[1]):
             by_column = page.by_column[feature, first:last]
             for row in range(len(block)):
@@ -87,7 +87,7 @@ def _bin_columns(
     tasks: int,
     columns: SparseColumns,
     page: SparsePage,
-    staged: F32,
+    buffers: F32,
     codes: U32,
 ) -> None:
     start, stop = span(task, tasks, len(columns.starts) - 1)
@@ -95,7 +95,7 @@ def _bin_columns(
     for feature in range(start, stop):
         end = columns.starts[feature + 1]
         for first in range(columns.starts[feature], end, _BLOCK):
-            values = staged[worker, : min(_BLOCK, end - first)]
+            values = buffers[worker, : min(_BLOCK, end - first)]
             for index in range(len(values)):
                 values[index] = columns.values[first + index]
             _search(page.cuts, feature, values, found)
@@ -113,26 +113,11 @@ def _find_slots(task: int, worker: int, tasks: int, matrix: Sparse, page: Sparse
         page.slots[index] = above if above < end and page.cuts.edges[above] == value else above - 1
 
 
-def padded_width(width: int, dtype: np.dtype[Any]) -> int:
-    """Rows of whole words. Scattered ones cost two cache lines where they straddle: so pad more."""
-    words = -(-width * dtype.itemsize // WORD_BYTES)
-    return {3: 4, 6: 8, 7: 8}.get(words, words) * WORD_BYTES // dtype.itemsize
-
-
 def _aligned_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
     padded = padded_width(width, dtype)
     memory = np.zeros(rows * padded + _CACHE_LINE, dtype)
     skip = -memory.ctypes.data % _CACHE_LINE // dtype.itemsize
     return memory[skip : skip + rows * padded].reshape(rows, padded)
-
-
-def _code_type(highest_codes: Array) -> np.dtype[Any]:
-    return np.min_scalar_type(int(highest_codes.max(initial=0)))
-
-
-def code_type_for(cuts: Cuts, is_complete: Mask) -> np.dtype[Any]:
-    """For a dense page. A feature that is complete needs no code for a missing value."""
-    return _code_type(np.diff(cuts.starts) - 1 - is_complete)
 
 
 def _blocks(pool: ThreadPool) -> tuple[F32, U32]:
@@ -144,12 +129,12 @@ def _blocks(pool: ThreadPool) -> tuple[F32, U32]:
 def _dense_page(pool: ThreadPool, matrix: Dense, cuts: Cuts) -> DensePage:
     rows, width = matrix.values.shape
     counts, _ = survey(pool, matrix)
-    dtype = code_type_for(cuts, counts == rows)
+    dtype = dense_code_type(cuts, counts == rows)
     page = DensePage(cuts, _aligned_rows(rows, width, dtype), np.empty((width, rows), dtype))
-    staged, codes = _blocks(pool)
+    buffers, codes = _blocks(pool)
     for own in interruptible_ranges(rows, 4 * _BLOCK * size(pool)):
         tasks = tasks_for(pool, own.stop - own.start, least=_BLOCK)
-        _bin_rows(pool, tasks, tasks, own, matrix.values, page, staged, codes)
+        _bin_rows(pool, tasks, tasks, own, matrix.values, page, buffers, codes)
     return page
 
 
@@ -158,7 +143,7 @@ def _sparse_page(
 ) -> SparsePage:
     entries = len(matrix.values)
     slots = np.empty(entries, np.uint32)
-    codes = np.empty(entries, _code_type(np.diff(cuts.starts) - 2))
+    codes = np.empty(entries, code_type(np.diff(cuts.starts) - 2))
     page = SparsePage(cuts, matrix.starts, slots, columns.starts, columns.rows, codes)
     tasks = tasks_for(pool, entries)
     _bin_columns(pool, tasks, tasks, columns, page, *_blocks(pool))

@@ -10,17 +10,13 @@ from hornbeam._engine.data.layouts import (
     SparseColumns,
     starts_from,
 )
+from hornbeam._engine.kernels.sketch import Survey
+from hornbeam._engine.kernels.sorting import SORT_COUNTERS, sort_entries
 from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import prefetch, signed, unsigned
-from hornbeam._engine.runtime.jit import case, generic, subroutine
+from hornbeam._engine.runtime.jit import case, generic
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
-
-_SHORT = 48  # Below this, insertion beats the radix sort's fixed costs.
-SORT_COUNTERS = 4 * 256
-
-Survey = tuple[I64, F32]
-"""Each feature's count of present values, and the highest of them or else -inf."""
 
 
 @generic
@@ -110,37 +106,6 @@ def survey(pool: ThreadPool, columns: Columns) -> Survey:
     highest = np.full(len(counts), -np.inf, np.float32)
     highest[counts > 0] = np.maximum.reduceat(columns.values, columns.starts[:-1][counts > 0])
     return counts, highest
-
-
-@subroutine
-def sort_entries(entries: I64, spare: I64, counters: I64) -> None:
-    """Sort by value, keeping equal values in their order: a radix sort on the high four bytes."""
-    count = len(entries)
-    if count < _SHORT:
-        for end in range(1, count):
-            entry, place = entries[end], end
-            while place > 0 and entries[place - 1] >> 32 > entry >> 32:
-                entries[place] = entries[place - 1]
-                place -= 1
-            entries[place] = entry
-        return
-    for index in range(SORT_COUNTERS):
-        counters[index] = 0
-    for index in range(count):
-        rank = (entries[index] >> 32) + 2**31
-        for byte in range(4):
-            counters[unsigned(256 * byte + ((rank >> (8 * byte)) & 255))] += 1
-    source, target = entries, spare
-    for byte in range(4):
-        places, total = counters[256 * byte : 256 * (byte + 1)], 0
-        for digit in range(256):
-            places[digit], total = total, total + places[digit]
-        for index in range(count):
-            entry = source[index]
-            digit = unsigned((((entry >> 32) + 2**31) >> (8 * byte)) & 255)
-            target[unsigned(places[digit])] = entry
-            places[digit] += 1
-        source, target = target, source
 
 
 @parallel

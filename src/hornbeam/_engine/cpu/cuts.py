@@ -12,32 +12,25 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, FLOAT32_MAX, I64, Mask
-from hornbeam._engine.cpu.columns import (
-    SORT_COUNTERS,
-    column_length,
-    expect_value,
-    row_at,
-    sort_entries,
-    survey,
-    value_at,
-)
-from hornbeam._engine.cpu.reduce import Reducer
+from hornbeam._engine.cpu.columns import column_length, expect_value, row_at, survey, value_at
+from hornbeam._engine.cpu.reduce import CpuReducer
 from hornbeam._engine.data.layouts import Columns, Cuts, Dense, starts_from
+from hornbeam._engine.kernels.sketch import (
+    EMPTY_SLOT,
+    CutRequest,
+    hash_slot,
+    is_in_sample,
+    mass_of,
+    request_cuts,
+    sample_rate,
+)
+from hornbeam._engine.kernels.sorting import SORT_COUNTERS, sort_entries
 from hornbeam._engine.maths.ordering import (
     HIST_MARGIN,
     entry_row,
     entry_value,
     make_entry,
     threshold_above,
-)
-from hornbeam._engine.maths.quantiles import (
-    VACANT,
-    CutRequest,
-    first_place,
-    is_in_sample,
-    mass_of,
-    request_cuts,
-    sample_rate,
 )
 from hornbeam._engine.runtime.cluster import ALONE
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
@@ -48,20 +41,20 @@ from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, 
 _LOOKAHEAD = 32
 
 
-class Shortlist(NamedTuple):
+class CandidateRows(NamedTuple):
     """The rows that a sample at `rate` draws, among which is any sample at a lower one."""
 
     rate: float
     rows: I64
 
 
-class Scratch(NamedTuple):
+class CutScratch(NamedTuple):
     entries: I64
     spare: I64
     counters: I64
 
 
-class Draft(NamedTuple):
+class PaddedCuts(NamedTuple):
     """Cuts with room to spare after each feature."""
 
     starts: I64
@@ -80,16 +73,16 @@ def list_distinct(
     while capacity <= 2 * most:
         capacity *= 2
     for place in range(capacity):
-        table[place] = VACANT
+        table[place] = EMPTY_SLOT
     count = 0
     for index in range(column_length(columns, feature)):
         value = value_at(columns, feature, index)
         if value == value and weights[unsigned(row_at(columns, feature, index))] > least_weight:
             entry = make_entry(value, 0)
-            place = first_place(entry, capacity)
-            while table[unsigned(place)] != entry and table[unsigned(place)] != VACANT:
+            place = hash_slot(entry, capacity)
+            while table[unsigned(place)] != entry and table[unsigned(place)] != EMPTY_SLOT:
                 place = (place + 1) & (capacity - 1)
-            if table[unsigned(place)] == VACANT:
+            if table[unsigned(place)] == EMPTY_SLOT:
                 table[place] = found[count] = entry
                 count += 1
                 if count > most:
@@ -98,37 +91,37 @@ def list_distinct(
 
 
 @parallel
-def _mark_drawn(
-    task: int, worker: int, tasks: int, rate: float, request: CutRequest, drawn: Mask
+def _mark_sampled(
+    task: int, worker: int, tasks: int, rate: float, request: CutRequest, sampled: Mask
 ) -> None:
-    start, stop = span(task, tasks, len(drawn))
+    start, stop = span(task, tasks, len(sampled))
     for row in range(start, stop):
-        drawn[unsigned(row)] = is_in_sample(row, rate, request)
+        sampled[unsigned(row)] = is_in_sample(row, rate, request)
 
 
-def make_shortlist(pool: ThreadPool, columns: Columns, request: CutRequest) -> Shortlist:
+def candidate_rows(pool: ThreadPool, columns: Columns, request: CutRequest) -> CandidateRows:
     """It serves the dense columns that are mostly present, and spares each a hash of every row."""
     rows = len(request.weights)
     counts = request.counts[request.counts > max(request.rows // 2, request.sample_size)]
     if not isinstance(columns, Dense) or not len(counts):
-        return Shortlist(0.0, np.empty(0, np.int64))
-    rate, drawn = request.sample_size / int(counts.min()), np.empty(rows, np.bool_)
+        return CandidateRows(0.0, np.empty(0, np.int64))
+    rate, sampled = request.sample_size / int(counts.min()), np.empty(rows, np.bool_)
     tasks = tasks_for(pool, rows)
-    _mark_drawn(pool, tasks, tasks, rate, request, drawn)
-    return Shortlist(rate, np.flatnonzero(drawn))
+    _mark_sampled(pool, tasks, tasks, rate, request, sampled)
+    return CandidateRows(rate, np.flatnonzero(sampled))
 
 
 @inline
 def draw_sample(
-    columns: Columns, feature: int, request: CutRequest, shortlist: Shortlist, out: I64
+    columns: Columns, feature: int, request: CutRequest, candidates: CandidateRows, out: I64
 ) -> int:
     count, rate = 0, sample_rate(request, feature)
-    is_listed = rate <= shortlist.rate
-    turns = len(shortlist.rows) if is_listed else column_length(columns, feature)
+    is_listed = rate <= candidates.rate
+    turns = len(candidates.rows) if is_listed else column_length(columns, feature)
     for turn in range(turns):
         index, later = turn, min(turn + _LOOKAHEAD, turns - 1)
         if is_listed:
-            index, later = shortlist.rows[turn], shortlist.rows[unsigned(later)]
+            index, later = candidates.rows[turn], candidates.rows[unsigned(later)]
         expect_value(columns, feature, later)
         row = row_at(columns, feature, index)
         if is_in_sample(row, rate, request):
@@ -190,15 +183,15 @@ def write_edges(
     entries: I64,
     masses: I64,
     count: int,
-    is_few: bool,
+    is_lossless: bool,
     request: CutRequest,
-    out: Draft,
+    out: PaddedCuts,
 ) -> None:
     """From `count` ascending values: all that there are, or else a sample with its masses."""
     present, bins = request.counts[feature], request.most_bins[feature]
     # Give up one bin where that lets the code for "missing" fit the same integer type.
     bins -= present < request.rows and bins in (256, 65_536)
-    if not is_few and count > bins:
+    if not is_lossless and count > bins:
         count = _keep_quantiles(entries, masses[:count], bins)
     if present and not count:
         entries[0], count = make_entry(request.highest[feature], 0), 1
@@ -207,7 +200,7 @@ def write_edges(
     for index in range(count):
         edges[index] = entry_value(entries[index])
     edges[count] = threshold_above(request.highest[feature], HIST_MARGIN) if count else -FLOAT32_MAX
-    out.bins[feature], out.lossless[feature] = count, is_few
+    out.bins[feature], out.lossless[feature] = count, is_lossless
 
 
 @parallel
@@ -217,50 +210,50 @@ def _cut_feature(
     first: int,
     columns: Columns,
     request: CutRequest,
-    shortlist: Shortlist,
-    scratch: Scratch,
-    out: Draft,
+    candidates: CandidateRows,
+    scratch: CutScratch,
+    out: PaddedCuts,
 ) -> None:
     feature, entries, spare = first + task, scratch.entries[worker], scratch.spare[worker]
     count = list_distinct(columns, feature, request, entries, spare)
-    is_few = count <= request.most_bins[feature]
-    if not is_few:
-        count = draw_sample(columns, feature, request, shortlist, entries)
+    is_lossless = count <= request.most_bins[feature]
+    if not is_lossless:
+        count = draw_sample(columns, feature, request, candidates, entries)
     sort_entries(entries[:count], spare, scratch.counters[worker])
-    if not is_few:
+    if not is_lossless:
         count = weigh_distinct(entries[:count], sample_rate(request, feature), request, spare)
-    write_edges(feature, entries, spare, count, is_few, request, out)
+    write_edges(feature, entries, spare, count, is_lossless, request, out)
 
 
-def make_scratch(pool: ThreadPool, request: CutRequest, longest: int) -> Scratch:
+def make_scratch(pool: ThreadPool, request: CutRequest, longest: int) -> CutScratch:
     """Memory that a sample does not reach is never touched, and so costs nothing."""
     room = (size(pool), longest + 4 * int(request.most_bins.max(initial=0)) + 4)
     counters = np.empty((size(pool), SORT_COUNTERS), np.int64)
-    return Scratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
+    return CutScratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
 
 
-def make_draft(request: CutRequest) -> Draft:
+def make_padded_cuts(request: CutRequest) -> PaddedCuts:
     starts, width = starts_from(request.most_bins + 1), len(request.counts)
     edges = np.full(starts[-1], np.nan, np.float32)
-    return Draft(starts, edges, np.empty(width, np.int64), np.empty(width, np.bool_))
+    return PaddedCuts(starts, edges, np.empty(width, np.int64), np.empty(width, np.bool_))
 
 
-def cuts_from(draft: Draft, categorical: Mask, do_all_rows_count: bool) -> Cuts:
-    edges, lossless = draft.edges, draft.lossless & (categorical | do_all_rows_count)
-    return Cuts(starts_from(draft.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
+def cuts_from(padded: PaddedCuts, categorical: Mask, do_all_rows_count: bool) -> Cuts:
+    edges, lossless = padded.edges, padded.lossless & (categorical | do_all_rows_count)
+    return Cuts(starts_from(padded.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
 
 
 def find_cuts(
     pool: ThreadPool, columns: Columns, weights: F32, max_bin: int, categorical: Mask
 ) -> Cuts:
-    total_weight = float(Reducer(pool, ALONE).totals(weights[None])[0])
+    total_weight = float(CpuReducer(pool, ALONE).totals(weights[None])[0])
     request = request_cuts(*survey(pool, columns), weights, total_weight, max_bin, categorical)
     scratch = make_scratch(pool, request, int(request.counts.max(initial=0)))
-    draft, shortlist = make_draft(request), make_shortlist(pool, columns, request)
+    padded, candidates = make_padded_cuts(request), candidate_rows(pool, columns, request)
     for own in interruptible_ranges(len(categorical), 4 * size(pool)):
         tasks = own.stop - own.start
-        _cut_feature(pool, tasks, own.start, columns, request, shortlist, scratch, draft)
-    return cuts_from(draft, categorical, bool(weights.all()))
+        _cut_feature(pool, tasks, own.start, columns, request, candidates, scratch, padded)
+    return cuts_from(padded, categorical, bool(weights.all()))
 
 
 def borrow_cuts(reference: Cuts, highest: F32, own_cuts: Callable[[], Cuts]) -> Cuts:

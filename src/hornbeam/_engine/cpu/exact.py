@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
-from hornbeam._engine.cpu.split import choose
+from hornbeam._engine.backend import RowSample
 from hornbeam._engine.data.layouts import SortedColumns
-from hornbeam._engine.data.nodes import NONE, Nodes, Sample
+from hornbeam._engine.kernels.nodes import NONE, Nodes
+from hornbeam._engine.kernels.split import keep_best_candidate
 from hornbeam._engine.maths.fixed_point import to_fixed
-from hornbeam._engine.maths.gain import Rules, bounded_split_score, node_score, split_score
+from hornbeam._engine.maths.gain import SplitRules, bounded_split_score, node_score, split_score
 from hornbeam._engine.maths.ordering import (
     EXACT_MARGIN,
     entry_row,
@@ -23,7 +24,7 @@ from hornbeam._engine.maths.ordering import (
     threshold_below,
     threshold_between,
 )
-from hornbeam._engine.maths.random import is_drawn
+from hornbeam._engine.maths.random import is_sampled
 from hornbeam._engine.runtime.intrinsics import atomic_add, prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 from hornbeam._engine.runtime.parallel import parallel, span
@@ -40,7 +41,7 @@ SCAN = np.dtype(
 )
 
 
-class Level(NamedTuple):
+class LevelScan(NamedTuple):
     first: int
     sums: I64  # (nodes in the level, 1, 2)
     bounds: F64
@@ -57,7 +58,7 @@ def fill_states(
     tasks: int,
     gradients: F32,
     scales: F64,
-    sample: Sample,
+    sample: RowSample,
     states: I64,
     root: I64,
 ) -> None:
@@ -67,7 +68,7 @@ def fill_states(
         state = states[row]
         state[GRAD] = to_fixed(gradients[0, 0, row], scales[0, 0])
         state[HESS] = to_fixed(gradients[0, 1, row], scales[0, 1])
-        counts = not sample.is_partial or is_drawn(sample, row, 0)
+        counts = not sample.is_partial or is_sampled(sample, row, 0)
         state[NODE] = 0 if counts else ~0
         grad, hess = grad + counts * state[GRAD], hess + counts * state[HESS]
     atomic_add(root, GRAD, grad)
@@ -104,10 +105,12 @@ def _offer(
 
 
 @inline
-def _gain(scan: Any, node: int, trend: int, level: Level, part: I64, rules: Rules) -> float:
-    if rules.has_trends:
+def _gain(
+    scan: Any, node: int, constraint: int, level: LevelScan, part: I64, rules: SplitRules
+) -> float:
+    if rules.has_monotone:
         part[0, 0], part[0, 1] = scan["grad"], scan["hess"]
-        score = bounded_split_score(part, level.sums[node], level.bounds[node], trend, rules)
+        score = bounded_split_score(part, level.sums[node], level.bounds[node], constraint, rules)
         return float(score - scan["score"])
     grad_unit, hess_unit = rules.units[0, 0], rules.units[0, 1]
     score = split_score(
@@ -121,7 +124,7 @@ def _gain(scan: Any, node: int, trend: int, level: Level, part: I64, rules: Rule
 
 
 @subroutine
-def _start(node: int, feature: int, level: Level, worker: int, rules: Rules) -> None:
+def _start(node: int, feature: int, level: LevelScan, worker: int, rules: SplitRules) -> None:
     scan, known = level.scans[worker, node], level.candidates[worker, node]["gain"]
     scan["is_started"], scan["grad"], scan["hess"] = 1, 0, 0
     scan["total_grad"], scan["total_hess"] = level.sums[node, 0, 0], level.sums[node, 0, 1]
@@ -139,7 +142,13 @@ def _pass_row(scan: Any, entry: int, state: I64) -> None:
 
 @subroutine
 def _skim(
-    entries: I64, step: int, descending: bool, states: I64, first: int, scans: Array, rules: Rules
+    entries: I64,
+    step: int,
+    descending: bool,
+    states: I64,
+    first: int,
+    scans: Array,
+    rules: SplitRules,
 ) -> int:
     """Pass rows from `step` on, and return the step of the first that needs a closer look."""
     grad_unit, hess_unit, lambda_ = rules.units[0, 0], rules.units[0, 1], rules.penalty.lambda_
@@ -167,14 +176,14 @@ def _scan_column(
     feature: int,
     descending: bool,
     states: I64,
-    level: Level,
+    level: LevelScan,
     worker: int,
-    rules: Rules,
+    rules: SplitRules,
 ) -> None:
     """Rows passed so far form one child. Missing rows are never met, so they join the other."""
     scans, candidates = level.scans[worker, : len(level.sums)], level.candidates[worker]
     last, started, part = len(entries) - 1, 0, level.parts[worker]
-    trend = rules.trends[feature] * (-1 if descending else 1)
+    constraint = rules.monotone[feature] * (-1 if descending else 1)
     step = signed(-1)
     while True:
         step = _skim(entries, step + 1, descending, states, level.first, scans, rules)
@@ -189,7 +198,7 @@ def _scan_column(
             started += 1
             _start(node, feature, level, worker, rules)
         else:
-            gain = _gain(scan, node, trend, level, part, rules)
+            gain = _gain(scan, node, constraint, level, part, rules)
             if gain >= scan["best"]:
                 one, two = entry_value(entry), entry_value(scan["previous"])
                 threshold = threshold_between(min(one, two), max(one, two))
@@ -200,7 +209,10 @@ def _scan_column(
         ended = signed(scans[index]["started_node"])
         scan = scans[ended]
         scan["is_started"] = 0
-        gain, value = _gain(scan, ended, trend, level, part, rules), entry_value(scan["previous"])
+        gain, value = (
+            _gain(scan, ended, constraint, level, part, rules),
+            entry_value(scan["previous"]),
+        )
         above, below = threshold_above(value, EXACT_MARGIN), threshold_below(value, EXACT_MARGIN)
         threshold = below if descending else above
         if gain >= scan["best"] and threshold < np.inf:
@@ -214,8 +226,8 @@ def scan_features(
     columns: SortedColumns,
     features: U32,
     states: I64,
-    level: Level,
-    rules: Rules,
+    level: LevelScan,
+    rules: SplitRules,
 ) -> None:
     feature = signed(features[task])
     entries = columns.entries[columns.starts[feature] : columns.starts[feature + 1]]
@@ -236,10 +248,10 @@ def _move(state: I64, node: int) -> None:
 
 
 @kernel
-def keep_best(nodes: Nodes, first: int, candidates: Array, rules: Rules) -> None:
+def keep_best(nodes: Nodes, first: int, candidates: Array, rules: SplitRules) -> None:
     """`candidates` has a row for each worker."""
     for place in range(candidates.shape[1]):
-        choose(nodes, first + place, candidates[:, place], rules)
+        keep_best_candidate(nodes, first + place, candidates[:, place], rules)
 
 
 @parallel

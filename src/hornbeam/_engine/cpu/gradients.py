@@ -11,7 +11,7 @@ from hornbeam._engine.maths import elementary
 from hornbeam._engine.maths.links import Link, apply_link
 from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives
 from hornbeam._engine.maths.row_errors import RowMetric, row_error
-from hornbeam._engine.maths.survival import Noise, aft_terms
+from hornbeam._engine.maths.survival import AftDistribution, aft_terms
 from hornbeam._engine.runtime.parallel import parallel, span
 
 
@@ -38,15 +38,19 @@ def loss_gradients(
 
 @parallel
 def softmax_gradients(
-    task: int, worker: int, tasks: int, chances: F32, labels: F32, weights: F32, out: F32
+    task: int, worker: int, tasks: int, probabilities: F32, labels: F32, weights: F32, out: F32
 ) -> None:
     start, stop = span(task, tasks, len(labels))
-    chances, labels, weights = chances[start:stop], labels[start:stop], weights[start:stop]
+    probabilities, labels, weights = (
+        probabilities[start:stop],
+        labels[start:stop],
+        weights[start:stop],
+    )
     for output in range(len(out)):
         grads, hessians = out[output, 0, start:stop], out[output, 1, start:stop]
         for row in range(len(labels)):
-            chance = np.float64(chances[row, output])
-            grad, hess = softmax_derivatives(chance, labels[row] == output)
+            probability = np.float64(probabilities[row, output])
+            grad, hess = softmax_derivatives(probability, labels[row] == output)
             grads[row] = grad * weights[row]
             hessians[row] = hess * weights[row]
 
@@ -56,7 +60,7 @@ def weighted_aft_terms(
     task: int,
     worker: int,
     tasks: int,
-    noise: Noise,
+    noise: AftDistribution,
     margins: F32,
     ranges: F32,
     weights: F32,

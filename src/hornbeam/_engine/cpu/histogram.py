@@ -13,8 +13,8 @@ from hornbeam._engine.cpu.local_histograms import (
     BLOCK_ROWS,
     Tiles,
     add_block,
+    flush_local,
     make_tiles,
-    move_table,
     use_features,
 )
 from hornbeam._engine.cpu.partition import (
@@ -25,9 +25,9 @@ from hornbeam._engine.cpu.partition import (
     run_of,
     split_rows,
 )
-from hornbeam._engine.cpu.quantised_gradients import Fixed, of_output, rows_per_table
+from hornbeam._engine.cpu.quantised_gradients import Quantised, max_local_rows, of_output
 from hornbeam._engine.data.layouts import DensePage, Page, shape_of
-from hornbeam._engine.data.nodes import Nodes
+from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause
 from hornbeam._engine.runtime.jit import inline, kernel
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel_step, size, span
@@ -45,7 +45,7 @@ class Workspace(NamedTuple):
     tiles: Tiles
     tile_count: int
     least_rows: float  # For one job.
-    tables: I64
+    local_histograms: I64
     blocks: U32  # For each worker, the rows that it is adding.
     jobs: Array
     locks: I64
@@ -60,7 +60,7 @@ def make_workspace(pool: ThreadPool, page: Page, outputs: int, most_nodes: int) 
         tiles,
         count,
         least_rows=_LEAST_UPDATES_PER_CELL * int(page.cuts.starts[-1]) / values_per_row,
-        tables=np.zeros((workers, 2 * cells + 16), np.int64),
+        local_histograms=np.zeros((workers, 2 * cells + 16), np.int64),
         blocks=np.zeros((workers, 2, BLOCK_ROWS + 2 * LOOKAHEAD), np.uint32),
         jobs=jobs,
         locks=np.empty(len(jobs), np.int64),
@@ -102,25 +102,29 @@ def _lock(locks: I64, lock: int) -> bool:
 def _run_jobs(
     task: int,
     worker: int,
-    all_outputs: Fixed,
+    all_outputs: Quantised,
     lists: RowLists,
     info: Array,
     work: Workspace,
     histograms: I64,
 ) -> None:
-    job, table = work.jobs[task], work.tables[worker]
+    job, local = work.jobs[task], work.local_histograms[worker]
     block, coming = work.blocks[worker, 0], work.blocks[worker, 1]
-    node, tile, fixed = job["node"], job["tile"], of_output(all_outputs, job["output"])
+    node, tile, quantised = job["node"], job["tile"], of_output(all_outputs, job["output"])
     histogram = histograms[info[node]["histogram"], job["output"]]
     segment, stop = span(job["piece"], job["pieces"], lists.bounds.shape[1])
     count, segment, done = _next_block(lists, node, segment, stop, 0, block)
     held = 0
     while True:
         more, segment, done = _next_block(lists, node, segment, stop, done, coming)
-        add_block(work.tiles, tile, worker, fixed, block[: count + LOOKAHEAD], coming[:more], table)
+        add_block(
+            work.tiles, tile, worker, quantised, block[: count + LOOKAHEAD], coming[:more], local
+        )
         held += count
-        if not more or held + more > rows_per_table(fixed):
-            move_table(work.tiles, tile, fixed, table, histogram, _lock(work.locks, job["lock"]))
+        if not more or held + more > max_local_rows(quantised):
+            flush_local(
+                work.tiles, tile, quantised, local, histogram, _lock(work.locks, job["lock"])
+            )
             atomic_swap(work.locks, job["lock"], _STARTED)
             held = 0
         if not more:
@@ -147,7 +151,7 @@ def _plan_jobs(
     total = 0
     for node in range(first, stop):
         total += count_rows(lists, node, SAMPLED) if info[node]["from_rows"] else 0
-    workers, targets = len(work.tables), outputs * work.tile_count
+    workers, targets = len(work.local_histograms), outputs * work.tile_count
     share = total * targets / (_JOBS_PER_WORKER * workers) if workers > 1 else np.inf
     piece_rows, count = max(work.least_rows, share), 0
     for turn in range(2 * (stop - first)):
@@ -174,7 +178,7 @@ def partition_and_accumulate(
     page: Page,
     lists: RowLists,
     nodes: Nodes,
-    fixed: Fixed,
+    quantised: Quantised,
     features: U32,
     work: Workspace,
     histograms: I64,
@@ -182,4 +186,4 @@ def partition_and_accumulate(
     if first:
         split_rows(pool, page, lists, nodes, first, stop)
     jobs = _plan_jobs(lists, nodes.info, first, stop, features, histograms.shape[1], work)
-    _run_jobs(pool, jobs, fixed, lists, nodes.info, work, histograms)
+    _run_jobs(pool, jobs, quantised, lists, nodes.info, work, histograms)

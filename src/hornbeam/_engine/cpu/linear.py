@@ -15,7 +15,7 @@ from hornbeam._engine.runtime.jit import case, generic, kernel, subroutine
 from hornbeam._engine.runtime.parallel import parallel, span
 
 
-class Descent(NamedTuple):
+class CoordinateDescent(NamedTuple):
     """One output's problem. The penalties are already multiplied by the rows' total weight."""
 
     columns: SparseColumns
@@ -27,7 +27,7 @@ class Descent(NamedTuple):
 
 
 @subroutine
-def _best_step(descent: Descent, feature: int) -> float:
+def _best_step(descent: CoordinateDescent, feature: int) -> float:
     """The Newton step for one weight. Under an L1 penalty it stops at 0 before it crosses."""
     starts, rows, values = descent.columns
     grad = hess = 0.0
@@ -45,7 +45,7 @@ def _best_step(descent: Descent, feature: int) -> float:
 
 
 @parallel
-def find_steps(task: int, worker: int, tasks: int, descent: Descent, steps: F64) -> None:
+def find_steps(task: int, worker: int, tasks: int, descent: CoordinateDescent, steps: F64) -> None:
     """The step that each weight would take next."""
     start, stop = span(task, tasks, len(steps))
     for feature in range(start, stop):
@@ -53,7 +53,7 @@ def find_steps(task: int, worker: int, tasks: int, descent: Descent, steps: F64)
 
 
 @kernel
-def take_steps(descent: Descent, features: I64, eta: float) -> None:
+def take_steps(descent: CoordinateDescent, features: I64, eta: float) -> None:
     """Move the weights one after another, keeping the gradients up to date."""
     starts, rows, values = descent.columns
     for feature in features:

@@ -10,10 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U8, U32
-from hornbeam._engine.cpu.binning import WORD_BYTES
 from hornbeam._engine.cpu.partition import LOOKAHEAD
-from hornbeam._engine.cpu.quantised_gradients import Fixed, cell_at, lanes_of, put_cell, take_cell
+from hornbeam._engine.cpu.quantised_gradients import (
+    Quantised,
+    cell_at,
+    lanes_of,
+    put_cell,
+    take_cell,
+)
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
+from hornbeam._engine.kernels.binning import WORD_BYTES
 from hornbeam._engine.runtime.intrinsics import (
     add_to_cell,
     prefetch,
@@ -29,7 +35,7 @@ _BURST = 32  # Rows added between two spells of prefetching.
 _SCATTERED = 3  # Rows nearer than this to each other are fetched early by the processor itself.
 _TILE_WORDS = 8  # A cache line of each row.
 _STRIDE = 264  # An odd number of cache lines, or features with one common bin would share a set.
-_STAGE = BLOCK_ROWS + 8  # Likewise.
+_BUFFER_ROWS = BLOCK_ROWS + 8  # Likewise.
 
 
 class DenseTiles(NamedTuple):
@@ -38,7 +44,7 @@ class DenseTiles(NamedTuple):
     first_words: I64  # Of each tile, then the end.
     first_cells: I64  # Of each feature, in its tile's table.
     masks: U8  # For each word, a bit for each feature that this tree uses.
-    stages: I64  # For each worker: a block's lanes, then its words.
+    buffers: I64  # For each worker: a block's lanes, then its words.
 
 
 class SparseTiles(NamedTuple):
@@ -62,9 +68,9 @@ def make_tiles(page: Page, workers: int) -> tuple[Tiles, int, int]:
     cells = features * _STRIDE if per_word == 8 else page.cuts.starts[np.minimum(features, width)]
     edges = cells[first_words * per_word]
     first_cells = cells[:-1] - np.repeat(edges[:-1], np.diff(first_words) * per_word)
-    stages = np.empty((workers, (2 + _TILE_WORDS) * _STAGE), np.int64)
+    buffers = np.empty((workers, (2 + _TILE_WORDS) * _BUFFER_ROWS), np.int64)
     masks = np.empty(words, np.uint8)
-    tiles = DenseTiles(page, page.by_row.view(np.int64), first_words, first_cells, masks, stages)
+    tiles = DenseTiles(page, page.by_row.view(np.int64), first_words, first_cells, masks, buffers)
     return tiles, count, int(np.diff(edges).max())
 
 
@@ -76,24 +82,26 @@ def use_features(tiles: Tiles, features: U32) -> None:
 
 @generic
 def add_block(
-    tiles: Tiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
+    tiles: Tiles, tile: int, worker: int, quantised: Quantised, rows: U32, coming: U32, local: I64
 ) -> None:
     """For prefetching, `rows` runs `LOOKAHEAD` entries too far, and `coming` is the next block."""
     raise NotImplementedError
 
 
 @generic
-def move_table(
-    tiles: Tiles, tile: int, fixed: Fixed, table: I64, histogram: I64, replace: bool
+def flush_local(
+    tiles: Tiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
 ) -> None:
     """Empty a table into its part of a histogram."""
     raise NotImplementedError
 
 
 @subroutine
-def _move_cells(fixed: Fixed, table: I64, first_cell: int, sums: I64, replace: bool) -> None:
+def _flush_cells(
+    quantised: Quantised, local: I64, first_cell: int, sums: I64, replace: bool
+) -> None:
     for slot in range(len(sums) // 2):
-        grad, hess = take_cell(fixed, table, first_cell + slot)
+        grad, hess = take_cell(quantised, local, first_cell + slot)
         at_grad, at_hess = unsigned(2 * slot), unsigned(2 * slot + 1)
         sums[at_grad] = grad if replace else sums[at_grad] + grad
         sums[at_hess] = hess if replace else sums[at_hess] + hess
@@ -128,87 +136,99 @@ def _cells_of(tiles: DenseTiles, word: int, lanes: int) -> tuple[int, Any]:
 
 
 @inline
-def _add_word(bits: int, codes: int, mask: int, offsets: Any, lanes: Any, table: I64) -> None:
+def _add_word(bits: int, codes: int, mask: int, offsets: Any, lanes: Any, local: I64) -> None:
     for place in range(64 // bits):
         if (mask >> place) & 1:
             offset = place * _STRIDE if bits == 8 else offsets[place & 3]
-            add_to_cell(table, offset + ((codes >> (bits * place)) & ((1 << bits) - 1)), lanes)
+            add_to_cell(local, offset + ((codes >> (bits * place)) & ((1 << bits) - 1)), lanes)
 
 
 @subroutine
 def _fetch_and_add(
-    tiles: DenseTiles, first: int, last: int, fixed: Fixed, rows: U32, stage: I64, table: I64
+    tiles: DenseTiles,
+    first: int,
+    last: int,
+    quantised: Quantised,
+    rows: U32,
+    buffer: I64,
+    local: I64,
 ) -> None:
     """Add the word `last`, and set aside the lanes and the words from `first` up to that one."""
     bits, mask, width = _code_bits(tiles), signed(tiles.masks[last]), tiles.words.shape[1]
-    start, offsets = _cells_of(tiles, last, len(cell_at(fixed, table, 0)))
-    cells = table[start:]
+    start, offsets = _cells_of(tiles, last, len(cell_at(quantised, local, 0)))
+    cells = local[start:]
     for index in range(len(rows) - LOOKAHEAD):
         coming = signed(rows[unsigned(index + LOOKAHEAD)])
         prefetch(tiles.words, coming * width + first)
         prefetch(tiles.words, coming * width + last)
-        prefetch(fixed.pairs, 2 * coming)
-        words, lanes = tiles.words[rows[index]], lanes_of(fixed, rows[index])
-        put_cell(stage, index, lanes)
+        prefetch(quantised.pairs, 2 * coming)
+        words, lanes = tiles.words[rows[index]], lanes_of(quantised, rows[index])
+        put_cell(buffer, index, lanes)
         for word in range(_TILE_WORDS - 1):
             if first + word == last:
                 break
-            stage[unsigned((2 + word) * _STAGE + index)] = words[unsigned(first + word)]
+            buffer[unsigned((2 + word) * _BUFFER_ROWS + index)] = words[unsigned(first + word)]
         _add_word(bits, words[unsigned(last)], mask, offsets, lanes, cells)
 
 
 @subroutine
-def _add_staged(
+def _add_buffered(
     tiles: DenseTiles,
     tile: int,
     word: int,
-    fixed: Fixed,
+    quantised: Quantised,
     codes: I64,
-    stage: I64,
+    buffer: I64,
     coming: U32,
-    table: I64,
+    local: I64,
 ) -> None:
     """This pass waits for no memory, so it has time to ask for some rows of the next block."""
     bits, mask = _code_bits(tiles), signed(tiles.masks[word])
-    start, offsets = _cells_of(tiles, word, len(cell_at(fixed, table, 0)))
-    cells = table[start:]
+    start, offsets = _cells_of(tiles, word, len(cell_at(quantised, local, 0)))
+    cells = local[start:]
     width, origin = tiles.words.shape[1], tiles.first_words[tile]
     share = len(coming) * _BURST // max(1, len(codes)) + 1
     for burst in range((len(codes) + _BURST - 1) // _BURST):
         for index in range(burst * share, min((burst + 1) * share, len(coming))):
             row = signed(coming[unsigned(index)])
             prefetch_far(tiles.words, row * width + origin)
-            prefetch_far(fixed.pairs, 2 * row)
+            prefetch_far(quantised.pairs, 2 * row)
         own = range(burst * _BURST, min((burst + 1) * _BURST, len(codes)))
         if mask == (1 << 64 // bits) - 1:  # The same loop, without its tests.
             for index in own:
-                lanes = cell_at(fixed, stage, index)
+                lanes = cell_at(quantised, buffer, index)
                 _add_word(bits, codes[unsigned(index)], 255, offsets, lanes, cells)
         elif mask:
             for index in own:
-                lanes = cell_at(fixed, stage, index)
+                lanes = cell_at(quantised, buffer, index)
                 _add_word(bits, codes[unsigned(index)], mask, offsets, lanes, cells)
 
 
 @case(add_block, DenseTiles)
 def _add_dense_block(
-    tiles: DenseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
+    tiles: DenseTiles,
+    tile: int,
+    worker: int,
+    quantised: Quantised,
+    rows: U32,
+    coming: U32,
+    local: I64,
 ) -> None:
     first, last = tiles.first_words[tile], tiles.first_words[tile + 1] - 1
-    stage = tiles.stages[worker]
-    _fetch_and_add(tiles, first, last, fixed, rows, stage, table)
+    buffer = tiles.buffers[worker]
+    _fetch_and_add(tiles, first, last, quantised, rows, buffer, local)
     if len(coming) and signed(coming[-1]) - signed(coming[0]) < _SCATTERED * len(coming):
         coming = coming[:0]
     for word in range(first, last):
-        start = (2 + word - first) * _STAGE
-        codes = stage[start : start + len(rows) - LOOKAHEAD]
+        start = (2 + word - first) * _BUFFER_ROWS
+        codes = buffer[start : start + len(rows) - LOOKAHEAD]
         start, stop = span(word - first, last - first, len(coming))
-        _add_staged(tiles, tile, word, fixed, codes, stage, coming[start:stop], table)
+        _add_buffered(tiles, tile, word, quantised, codes, buffer, coming[start:stop], local)
 
 
-@case(move_table, DenseTiles)
-def _move_dense_table(
-    tiles: DenseTiles, tile: int, fixed: Fixed, table: I64, histogram: I64, replace: bool
+@case(flush_local, DenseTiles)
+def _flush_dense(
+    tiles: DenseTiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
 ) -> None:
     per_word, starts = 64 // _code_bits(tiles), tiles.page.cuts.starts
     for feature in range(
@@ -216,7 +236,7 @@ def _move_dense_table(
     ):
         if (tiles.masks[feature // per_word] >> feature % per_word) & 1:
             sums = histogram[2 * starts[feature] : 2 * starts[feature + 1]]
-            _move_cells(fixed, table, tiles.first_cells[feature], sums, replace)
+            _flush_cells(quantised, local, tiles.first_cells[feature], sums, replace)
 
 
 # Sparse pages
@@ -228,27 +248,33 @@ def _use_sparse_features(tiles: SparseTiles, features: U32) -> None:
 
 
 @subroutine
-def _add_sparse_rows(page: SparsePage, fixed: Fixed, rows: U32, table: I64) -> None:
+def _add_sparse_rows(page: SparsePage, quantised: Quantised, rows: U32, local: I64) -> None:
     for index in range(len(rows) - LOOKAHEAD):
         coming = signed(rows[unsigned(index + LOOKAHEAD)])
         prefetch(page.row_starts, coming)
-        prefetch(fixed.pairs, 2 * coming)
+        prefetch(quantised.pairs, 2 * coming)
         prefetch(page.slots, page.row_starts[rows[unsigned(index + LOOKAHEAD // 2)]])
         row = signed(rows[index])
-        lanes = lanes_of(fixed, row)
+        lanes = lanes_of(quantised, row)
         for place in range(page.row_starts[unsigned(row)], page.row_starts[unsigned(row + 1)]):
-            add_to_cell(table, page.slots[unsigned(place)], lanes)
+            add_to_cell(local, page.slots[unsigned(place)], lanes)
 
 
 @case(add_block, SparseTiles)
 def _add_sparse_block(
-    tiles: SparseTiles, tile: int, worker: int, fixed: Fixed, rows: U32, coming: U32, table: I64
+    tiles: SparseTiles,
+    tile: int,
+    worker: int,
+    quantised: Quantised,
+    rows: U32,
+    coming: U32,
+    local: I64,
 ) -> None:
-    _add_sparse_rows(tiles.page, fixed, rows, table)
+    _add_sparse_rows(tiles.page, quantised, rows, local)
 
 
-@case(move_table, SparseTiles)
-def _move_sparse_table(
-    tiles: SparseTiles, tile: int, fixed: Fixed, table: I64, histogram: I64, replace: bool
+@case(flush_local, SparseTiles)
+def _flush_sparse(
+    tiles: SparseTiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
 ) -> None:
-    _move_cells(fixed, table, 0, histogram, replace)
+    _flush_cells(quantised, local, 0, histogram, replace)

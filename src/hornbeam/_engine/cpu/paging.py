@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 
 from hornbeam._engine.cpu.binning import make_page
-from hornbeam._engine.cpu.columns import Survey, merge_surveys, survey
+from hornbeam._engine.cpu.columns import merge_surveys, survey
 from hornbeam._engine.cpu.sketch import cuts_over
 from hornbeam._engine.data.categories import Levels
 from hornbeam._engine.data.dataset import Dataset
@@ -13,6 +13,7 @@ from hornbeam._engine.data.layouts import Columns, Cuts, Dense, Matrix, Page, sh
 from hornbeam._engine.data.pages import Cache, Pages, runs_of
 from hornbeam._engine.data.reshaping import columns_of, join_rows, row_range, values_of
 from hornbeam._engine.data.value_counts import ValueCounts, add_censuses, take_census
+from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.params import DEFAULT_MAX_BIN
 from hornbeam._engine.runtime.cluster import ALONE
 from hornbeam._engine.runtime.parallel import ThreadPool

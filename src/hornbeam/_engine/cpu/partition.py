@@ -8,13 +8,14 @@ the rows sampled for this tree, then the others, which only need to find their l
 from typing import Any, NamedTuple
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
-from hornbeam._engine.cpu.quantised_gradients import round_gradients
+from hornbeam._engine.backend import RowSample
+from hornbeam._engine.cpu.quantised_gradients import quantise
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
-from hornbeam._engine.data.nodes import Nodes, Sample
+from hornbeam._engine.kernels.bin_sums import has_bit
+from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.maths.fixed_point import to_fixed
 from hornbeam._engine.maths.ordering import lower_bound
-from hornbeam._engine.maths.parts import has_bit
-from hornbeam._engine.maths.random import is_drawn
+from hornbeam._engine.maths.random import is_sampled
 from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, parallel_step, span
@@ -60,7 +61,7 @@ def _append_rest(rows: U32, spare: U32, kept: int) -> None:
 
 
 @inline
-def _draw_rows(rows: U32, spare: U32, start: int, sample: Sample, first_row: int) -> int:
+def _draw_rows(rows: U32, spare: U32, start: int, sample: RowSample, first_row: int) -> int:
     """List the rows from `start` on, the sampled ones first, and return how many those are."""
     if not sample.is_partial:
         for index in range(len(rows)):
@@ -69,7 +70,7 @@ def _draw_rows(rows: U32, spare: U32, start: int, sample: Sample, first_row: int
     kept = 0
     for index in range(len(rows)):
         row = start + index
-        kept = _place(rows, spare, index, kept, row, is_drawn(sample, row, first_row))
+        kept = _place(rows, spare, index, kept, row, is_sampled(sample, row, first_row))
     _append_rest(rows, spare, kept)
     return kept
 
@@ -79,7 +80,7 @@ def fill_root(
     segment: int,
     worker: int,
     lists: RowLists,
-    sample: Sample,
+    sample: RowSample,
     first_row: int,
     gradients: F32,
     scales: F64,
@@ -94,7 +95,7 @@ def fill_root(
     bounds[UNSAMPLED, 0], bounds[UNSAMPLED, 1] = start + kept, stop
     for output in range(len(gradients)):
         planes, own = gradients[output], pairs[output]
-        grad, hess = round_gradients(
+        grad, hess = quantise(
             planes[0, start:stop], planes[1, start:stop], scales[output], own[2 * start :]
         )
         for place in range(start + kept, stop):

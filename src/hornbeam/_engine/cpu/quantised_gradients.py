@@ -10,115 +10,118 @@ from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
 
 
-class Wide(NamedTuple):
+class WideGradients(NamedTuple):
     """Two int64 a row. A table's cell is two lanes, added with one vector instruction."""
 
     pairs: I64
 
 
-class Packed(NamedTuple):
+class PackedGradients(NamedTuple):
     """Two int16 a row. A table's cell is one int64, with the gradient in its high half."""
 
     pairs: Array
 
 
-Fixed = Wide | Packed
+Quantised = WideGradients | PackedGradients
 
 
 @generic
-def of_output(fixed: Fixed, output: int) -> Fixed:
+def of_output(quantised: Quantised, output: int) -> Quantised:
     """One output's, which the other functions take."""
     raise NotImplementedError
 
 
 @generic
-def lanes_of(fixed: Fixed, row: int) -> Any:
+def lanes_of(quantised: Quantised, row: int) -> Any:
     """What a row adds to a cell."""
     raise NotImplementedError
 
 
 @generic
-def cell_at(fixed: Fixed, table: I64, cell: int) -> Any:
+def cell_at(quantised: Quantised, local: I64, cell: int) -> Any:
     """A cell's lanes."""
     raise NotImplementedError
 
 
 @inline
-def put_cell(table: I64, cell: int, lanes: Any) -> None:
+def put_cell(local: I64, cell: int, lanes: Any) -> None:
     for lane in range(len(lanes)):
-        table[unsigned(len(lanes) * cell + lane)] = lanes[lane]
+        local[unsigned(len(lanes) * cell + lane)] = lanes[lane]
 
 
 @generic
-def take_cell(fixed: Fixed, table: I64, cell: int) -> tuple[int, int]:
+def take_cell(quantised: Quantised, local: I64, cell: int) -> tuple[int, int]:
     """A cell's gradient and Hessian. The cell is left at zero."""
     raise NotImplementedError
 
 
 @generic
-def rows_per_table(fixed: Fixed) -> int:
+def max_local_rows(quantised: Quantised) -> int:
     """How many rows a table can take before it must be emptied."""
     raise NotImplementedError
 
 
-@case(of_output, Wide)
-def _wide_output(fixed: Wide, output: int) -> Wide:
-    return Wide(fixed.pairs[output])
+@case(of_output, WideGradients)
+def _wide_output(quantised: WideGradients, output: int) -> WideGradients:
+    return WideGradients(quantised.pairs[output])
 
 
-@case(lanes_of, Wide)
-def _wide_lanes(fixed: Wide, row: int) -> Any:
-    return cell_at(fixed, fixed.pairs, signed(row))
+@case(lanes_of, WideGradients)
+def _wide_lanes(quantised: WideGradients, row: int) -> Any:
+    return cell_at(quantised, quantised.pairs, signed(row))
 
 
-@case(cell_at, Wide)
-def _wide_cell(fixed: Wide, table: I64, cell: int) -> Any:
-    return table[unsigned(2 * cell)], table[unsigned(2 * cell + 1)]
+@case(cell_at, WideGradients)
+def _wide_cell(quantised: WideGradients, local: I64, cell: int) -> Any:
+    return local[unsigned(2 * cell)], local[unsigned(2 * cell + 1)]
 
 
-@case(take_cell, Wide)
-def _take_wide(fixed: Wide, table: I64, cell: int) -> tuple[int, int]:
-    grad, hess = cell_at(fixed, table, cell)
-    put_cell(table, cell, (0, 0))
+@case(take_cell, WideGradients)
+def _take_wide(quantised: WideGradients, local: I64, cell: int) -> tuple[int, int]:
+    grad, hess = cell_at(quantised, local, cell)
+    put_cell(local, cell, (0, 0))
     return grad, hess
 
 
-@case(rows_per_table, Wide)
-def _wide_rows(fixed: Wide) -> int:
+@case(max_local_rows, WideGradients)
+def _wide_rows(quantised: WideGradients) -> int:
     return 2**62
 
 
-@case(of_output, Packed)
-def _packed_output(fixed: Packed, output: int) -> Packed:
-    return Packed(fixed.pairs[output])
+@case(of_output, PackedGradients)
+def _packed_output(quantised: PackedGradients, output: int) -> PackedGradients:
+    return PackedGradients(quantised.pairs[output])
 
 
-@case(lanes_of, Packed)
-def _packed_lanes(fixed: Packed, row: int) -> Any:
-    grad, hess = fixed.pairs[unsigned(2 * signed(row))], fixed.pairs[unsigned(2 * signed(row) + 1)]
+@case(lanes_of, PackedGradients)
+def _packed_lanes(quantised: PackedGradients, row: int) -> Any:
+    grad, hess = (
+        quantised.pairs[unsigned(2 * signed(row))],
+        quantised.pairs[unsigned(2 * signed(row) + 1)],
+    )
     return ((np.int64(grad) << 32) + hess,)
 
 
-@case(cell_at, Packed)
-def _packed_cell(fixed: Packed, table: I64, cell: int) -> Any:
-    return (table[unsigned(cell)],)
+@case(cell_at, PackedGradients)
+def _packed_cell(quantised: PackedGradients, local: I64, cell: int) -> Any:
+    return (local[unsigned(cell)],)
 
 
-@case(take_cell, Packed)
-def _take_packed(fixed: Packed, table: I64, cell: int) -> tuple[int, int]:
-    both = table[unsigned(cell)]
-    table[unsigned(cell)] = 0
+@case(take_cell, PackedGradients)
+def _take_packed(quantised: PackedGradients, local: I64, cell: int) -> tuple[int, int]:
+    both = local[unsigned(cell)]
+    local[unsigned(cell)] = 0
     hess = (both << 32) >> 32  # With its sign: a user's objective may give negative Hessians.
     return (both - hess) >> 32, hess
 
 
-@case(rows_per_table, Packed)
-def _packed_rows(fixed: Packed) -> int:
+@case(max_local_rows, PackedGradients)
+def _packed_rows(quantised: PackedGradients) -> int:
     return PACKED_ROWS
 
 
 @subroutine
-def round_gradients(grads: F32, hessians: F32, scales: F64, pairs: Array) -> tuple[int, int]:
+def quantise(grads: F32, hessians: F32, scales: F64, pairs: Array) -> tuple[int, int]:
     """Returns the two sums."""
     grad_scale, hess_scale = scales[0], scales[1]
     grad_sum = hess_sum = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64
-from hornbeam._engine.cpu.columns import SORT_COUNTERS, sort_entries
+from hornbeam._engine.kernels.sorting import SORT_COUNTERS, sort_entries
 from hornbeam._engine.maths.elementary import LN2, log1p, sigmoid, softplus
 from hornbeam._engine.maths.losses import TINY
 from hornbeam._engine.maths.ordering import entry_row, make_entry
@@ -22,12 +22,12 @@ GRAD, HESS, WON, LOST, _RANK, _HITS, _PRECISIONS, COLUMNS = range(8)
 _SCORE_GAP = 0.01  # XGBoost's: it keeps a tied pair's weight finite.
 
 
-class Pairing(NamedTuple):
+class PairSettings(NamedTuple):
     swap_cost: int  # PAIRWISE, NDCG or MAP.
     partners: int  # The top rows that meet all below them, or the partners that each row draws.
-    is_drawn: bool
-    damps_groups: bool
-    damps_gaps: bool
+    samples_pairs: bool
+    normalizes_groups: bool
+    normalizes_scores: bool
     key: int
 
 
@@ -96,7 +96,7 @@ def _swap_cost(
 
 @inline
 def _add_pair(
-    pairing: Pairing,
+    pairing: PairSettings,
     queries: Queries,
     group: _Group,
     pair: tuple[int, int],
@@ -111,7 +111,7 @@ def _add_pair(
     better, worse = pair if is_first else (pair[1], pair[0])
     gap = np.float64(margins[better]) - margins[worse]
     weight = _swap_cost(pairing.swap_cost, queries, group, better, worse, rows)
-    if pairing.damps_gaps and group.has_gaps:
+    if pairing.normalizes_scores and group.has_gaps:
         weight /= abs(gap) + _SCORE_GAP
     if max(better, worse) - group.start < bias.shape[1]:  # Hu, Wang, Peng and Li, 2019.
         clicked, passed = bias[0, better - group.start], bias[1, worse - group.start]
@@ -141,7 +141,7 @@ def _note_ranks(ranked: I32, start: int, labels: F32, rows: F64) -> None:
 
 @subroutine
 def _add_group(
-    pairing: Pairing,
+    pairing: PairSettings,
     queries: Queries,
     group: _Group,
     order: I32,
@@ -150,11 +150,11 @@ def _add_group(
     rows: F64,
 ) -> float:
     """Returns the factor that normalises the group's gradients."""
-    lined_up = (queries.by_label if pairing.is_drawn else order)[group.start : group.stop]
+    lined_up = (queries.by_label if pairing.samples_pairs else order)[group.start : group.stop]
     count, total, tie_start, tie_stop = len(lined_up), 0.0, 0, 0
-    for place in range(count if pairing.is_drawn else min(count, pairing.partners)):
+    for place in range(count if pairing.samples_pairs else min(count, pairing.partners)):
         row, partners = signed(lined_up[place]), count - place - 1
-        if pairing.is_drawn:  # Partners come from outside the run of rows with this label.
+        if pairing.samples_pairs:  # Partners come from outside the run of rows with this label.
             if place == tie_stop:
                 tie_start = place
                 while (
@@ -164,15 +164,15 @@ def _add_group(
             partners = pairing.partners if tie_stop - tie_start < count else 0
         for turn in range(partners):
             other = place + 1 + turn
-            if pairing.is_drawn:
+            if pairing.samples_pairs:
                 draw = uniform(pairing.key, row * pairing.partners + turn)
                 other = int(draw * (count - tie_stop + tie_start))
                 other += tie_stop - tie_start if other >= tie_start else 0
             pair = (row, signed(lined_up[other]))
             total += 2.0 * _add_pair(pairing, queries, group, pair, margins, bias, rows)
-    if not pairing.damps_groups or total == 0:
+    if not pairing.normalizes_groups or total == 0:
         return 1.0
-    return 1.0 / pairing.partners if pairing.is_drawn else log1p(total) / (LN2 * total)
+    return 1.0 / pairing.partners if pairing.samples_pairs else log1p(total) / (LN2 * total)
 
 
 @parallel
@@ -180,7 +180,7 @@ def _add_groups(
     task: int,
     worker: int,
     tasks: int,
-    pairing: Pairing,
+    pairing: PairSettings,
     queries: Queries,
     order: I32,
     margins: F32,
@@ -199,7 +199,9 @@ def _add_groups(
                 rows[row, HESS] *= factor * queries.weights[index]
 
 
-def pair_sums(pool: ThreadPool, pairing: Pairing, queries: Queries, margins: F32, bias: F32) -> F64:
+def pair_sums(
+    pool: ThreadPool, pairing: PairSettings, queries: Queries, margins: F32, bias: F32
+) -> F64:
     """For each row: GRAD, HESS, and the loss of the pairs that it should have WON and LOST."""
     rows, tasks = np.zeros((len(margins), COLUMNS)), _tasks(pool, queries.starts)
     order = sort_groups(pool, queries.starts, margins)

@@ -4,16 +4,13 @@ Each function takes planes: a 2-D array with one quantity in each row.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
+from hornbeam._engine.kernels.reduce import Reducer
 from hornbeam._engine.maths.fixed_point import (
     UNDERFLOW,
-    Magnitudes,
-    magnitudes_of,
-    rough_scales,
     to_fixed,
 )
 from hornbeam._engine.runtime.cluster import Cluster
@@ -32,7 +29,7 @@ def _find_largest(task: int, worker: int, tasks: int, planes: Array, largest: I6
 
 
 @parallel
-def _survey(
+def _add_magnitudes(
     task: int, worker: int, tasks: int, planes: Array, largest: F64, scales: F64, totals: I64
 ) -> None:
     start, stop = span(task, tasks, planes.shape[1])
@@ -67,44 +64,31 @@ def _add_by_group(task: int, worker: int, planes: F32, scales: F64, groups: I32,
             sums[task, groups[row], plane] += to_fixed(planes[plane, row], scales[plane])
 
 
-@dataclass(frozen=True)
-class Reducer:
-    """Its private methods pass over this worker's rows, and the others combine all workers'."""
+class CpuReducer(Reducer[Array]):
+    """The reducer for planes in host memory."""
 
-    pool: ThreadPool
-    cluster: Cluster
+    def __init__(self, pool: ThreadPool, cluster: Cluster) -> None:
+        self._pool, self.cluster = pool, cluster
 
     def _pass(self, launch: Callable[..., None], out: I64, planes: Array, *settings: F64) -> I64:
-        tasks = tasks_for(self.pool, planes.shape[1])
-        launch(self.pool, tasks, tasks, planes, *settings, out)
+        tasks = tasks_for(self._pool, planes.shape[1])
+        launch(self._pool, tasks, tasks, planes, *settings, out)
         return out
 
     def _largest(self, planes: Array) -> I64:
         return self._pass(_find_largest, np.zeros(len(planes), np.int64), planes)
 
-    def _survey(self, planes: Array, largest: F64, scales: F64) -> I64:
-        return self._pass(_survey, np.zeros((len(planes), 3), np.int64), planes, largest, scales)
+    def _rough_sums(self, planes: Array, largest: F64, scales: F64) -> I64:
+        out = np.zeros((len(planes), 3), np.int64)
+        return self._pass(_add_magnitudes, out, planes, largest, scales)
 
     def _sums(self, planes: Array, scales: F64) -> I64:
         return self._pass(_add_up, np.zeros(len(planes), np.int64), planes, scales)
 
-    def measure(self, planes: Array) -> list[Magnitudes]:
-        """Raises `NotFiniteError` if any value is not finite."""
-        self.cluster.max(found := self._largest(planes))
-        rough = rough_scales(largest := found.view(np.float64))
-        self.cluster.sum(totals := self._survey(planes, largest, rough))
-        return magnitudes_of(largest, rough, totals)
-
-    def totals(self, planes: Array) -> F64:
-        """The sum of each plane."""
-        scales = np.array([spread.scale for spread in self.measure(planes)])
-        self.cluster.sum(sums := self._sums(planes, scales))
-        return np.asarray(sums / scales)
-
     def sums_by_group(self, planes: F32, scales: F64, groups: I32, count: int) -> I64:
         """Each plane's fixed-point sum over the rows of each group: (count, planes)."""
-        partial = np.zeros((tasks_for(self.pool, len(groups)), count, len(planes)), np.int64)
-        _add_by_group(self.pool, len(partial), planes, scales, groups, partial)
-        sums: I64 = partial.sum(axis=0)
+        by_task = np.zeros((tasks_for(self._pool, len(groups)), count, len(planes)), np.int64)
+        _add_by_group(self._pool, len(by_task), planes, scales, groups, by_task)
+        sums: I64 = by_task.sum(axis=0)
         self.cluster.sum(sums)
         return sums

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.ranking import sort_groups
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require
@@ -15,15 +15,15 @@ from hornbeam._engine.maths.links import Log
 _HIGHEST_GRADE = 31
 
 
-class Lists(NamedTuple):
+class QueryGroups(NamedTuple):
     starts: I64
     groups: I64  # For each row.
     positions: I64  # For each row, within its group.
     discounts: F64  # For each position.
 
     @staticmethod
-    def of(device: Device, dataset: Dataset) -> "Lists":
-        def compute() -> Lists:
+    def of(device: Device, dataset: Dataset) -> "QueryGroups":
+        def compute() -> QueryGroups:
             if "group_ptr" not in dataset.fields:
                 device.cluster.refuse("Ranking without qid")
             starts = dataset.group_starts
@@ -31,7 +31,7 @@ class Lists(NamedTuple):
             positions = np.arange(dataset.rows) - starts[groups]
             longest = device.cluster.combine(positions.max(initial=0) + 1, max)
             discounts = LN2 / device.link(Log(), np.arange(longest) + 2.0)
-            return Lists(starts, groups, positions, discounts)
+            return QueryGroups(starts, groups, positions, discounts)
 
         return dataset.derived("lists", compute)
 

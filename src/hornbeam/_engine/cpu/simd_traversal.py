@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I8, I32, I64, U8, U32, Array, Mask
-from hornbeam._engine.cpu.flat_forest import FlatForest, Sets
-from hornbeam._engine.cpu.row_blocks import BLOCK
 from hornbeam._engine.data.layouts import starts_from
+from hornbeam._engine.kernels.flat_forest import CategorySets, FlatForest
+from hornbeam._engine.kernels.row_blocks import BLOCK
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel
 from hornbeam._engine.runtime.vectors import fill, load, select, store
@@ -55,7 +55,7 @@ class SimdTraversal(NamedTuple):
     levels_left: I32
 
 
-NO_SWEEP = SimdTraversal(
+NO_SIMD = SimdTraversal(
     *(np.empty(0, kind) for kind in (_STRIP, _STRIP, "f4", "i1", "i8", _SPLIT, "u4", "f4", "i4"))
 )
 
@@ -80,34 +80,34 @@ def _find_codes(size: int, values: F32, codes: U32) -> None:
 
 
 @inline
-def make_strips(sweep: SimdTraversal, block: F32, scratch: U32, strips: I8) -> None:
-    for index in range(len(sweep.numeric)):
-        strip, out = sweep.numeric[index], strips[index]
-        thresholds = sweep.thresholds[strip["start"] : strip["start"] + strip["size"]]
+def make_strips(simd: SimdTraversal, block: F32, scratch: U32, strips: I8) -> None:
+    for index in range(len(simd.numeric)):
+        strip, out = simd.numeric[index], strips[index]
+        thresholds = simd.thresholds[strip["start"] : strip["start"] + strip["size"]]
         _rank(thresholds, block[strip["column"] :], scratch)
         for row in range(BLOCK):
             out[row] = scratch[row] + _LEAST_RANK
     column = -1
-    for index in range(len(sweep.categorical)):
-        strip, out = sweep.categorical[index], strips[len(sweep.numeric) + index]
+    for index in range(len(simd.categorical)):
+        strip, out = simd.categorical[index], strips[len(simd.numeric) + index]
         if strip["column"] != column:
             column = signed(strip["column"])
             _find_codes(signed(strip["size"]), block[column:], scratch)
-        table = sweep.tables[strip["start"] :]
+        table = simd.tables[strip["start"] :]
         for row in range(BLOCK):
             out[row] = table[scratch[row]]
 
 
 @inline
-def find_tags(sweep: SimdTraversal, tree: int, strips: I8, out: U8) -> int:
+def find_tags(simd: SimdTraversal, tree: int, strips: I8, out: U8) -> int:
     """Returns the place of the tree's first exit."""
-    start, has_masks = sweep.starts[tree], len(sweep.categorical) > 0
+    start, has_masks = simd.starts[tree], len(simd.categorical) > 0
     tags, first = fill(np.uint8(0), BLOCK), start
-    while first < sweep.starts[tree + 1]:
+    while first < simd.starts[tree + 1]:
         # A level's splits all test the tags that it began with, so none waits for the one before.
-        before, stop = tags, first + sweep.splits[unsigned(first)]["level_size"]
+        before, stop = tags, first + simd.splits[unsigned(first)]["level_size"]
         for index in range(first, stop):
-            split = sweep.splits[unsigned(index)]
+            split = simd.splits[unsigned(index)]
             ranks = load(strips, split["strip"], BLOCK)
             if has_masks:
                 ranks = ranks & split["mask"]
@@ -118,14 +118,14 @@ def find_tags(sweep: SimdTraversal, tree: int, strips: I8, out: U8) -> int:
     return int(start + tree)
 
 
-def _top_splits(plan: FlatForest, is_allowed: Mask) -> tuple[I64, I64, I64, I32]:
+def _top_splits(forest: FlatForest, is_allowed: Mask) -> tuple[I64, I64, I64, I32]:
     """The whole levels that fit, by tree and parents first.
 
     Returns their splits, the size of each one's level, and each tree's splits and levels.
     """
-    children, count = plan.children.reshape(-1, 2), len(plan.roots)
+    children, count = forest.children.reshape(-1, 2), len(forest.roots)
     sizes, levels = np.zeros(count, np.int64), np.zeros(count, np.int32)
-    nodes, trees, found = plan.roots, np.arange(count), []
+    nodes, trees, found = forest.roots, np.arange(count), []
     while len(nodes):
         is_split = children[nodes, 0] != nodes
         nodes, trees = nodes[is_split], trees[is_split]
@@ -152,10 +152,12 @@ def _pack(columns: Array, most: int) -> tuple[Array, I64, I64]:
     return strips, np.cumsum(places == 0) - 1, places
 
 
-def _numeric_strips(plan: FlatForest, nodes: I64) -> tuple[Array, F32, I64, I64]:
+def _numeric_strips(forest: FlatForest, nodes: I64) -> tuple[Array, F32, I64, I64]:
     """The strips and their thresholds, then each split's strip and rank."""
-    bits = plan.thresholds[nodes].view(np.uint32)
-    keys, owners = np.unique(plan.offsets[nodes].astype(np.int64) << 32 | bits, return_inverse=True)
+    bits = forest.thresholds[nodes].view(np.uint32)
+    keys, owners = np.unique(
+        forest.offsets[nodes].astype(np.int64) << 32 | bits, return_inverse=True
+    )
     columns, thresholds = keys >> 32, keys.astype(np.uint32).view(np.float32)
     order = np.lexsort((thresholds, columns))
     strips, numbers, ranks = _pack(columns[order], _RANKS)
@@ -163,25 +165,25 @@ def _numeric_strips(plan: FlatForest, nodes: I64) -> tuple[Array, F32, I64, I64]
     return strips, thresholds[order], numbers[places], ranks[places]
 
 
-def _categorical_strips(plan: FlatForest, nodes: I64) -> tuple[Array, I8, I64, I64]:
+def _categorical_strips(forest: FlatForest, nodes: I64) -> tuple[Array, I8, I64, I64]:
     """The strips and their tables, then each split's strip and bit."""
-    order = np.argsort(plan.offsets[nodes], kind="stable")
+    order = np.argsort(forest.offsets[nodes], kind="stable")
     nodes = nodes[order]
-    strips, numbers, places = _pack(plan.offsets[nodes], _SETS)
-    longest = np.zeros(len(plan.inputs.features), np.int64)
-    np.maximum.at(longest, plan.offsets[nodes] // BLOCK, np.diff(plan.sets.starts)[nodes])
+    strips, numbers, places = _pack(forest.offsets[nodes], _SETS)
+    longest = np.zeros(len(forest.inputs.features), np.int64)
+    np.maximum.at(longest, forest.offsets[nodes] // BLOCK, np.diff(forest.sets.starts)[nodes])
     strips["size"] = longest[strips["column"] // BLOCK] + _FIRST_CODE
     starts = starts_from(strips["size"])
     strips["start"], tables = starts[:-1], np.zeros(starts[-1], np.int8)
     tables[starts[:-1] + _MISSING_RIGHT] = 2**_SETS - 1
     if len(nodes):
-        _fill_tables(plan.sets, nodes, starts[numbers] + _FIRST_CODE, places, tables)
+        _fill_tables(forest.sets, nodes, starts[numbers] + _FIRST_CODE, places, tables)
     back = np.argsort(order)
     return strips, tables, numbers[back], places[back]
 
 
 @kernel
-def _fill_tables(sets: Sets, nodes: I64, starts: I64, places: I64, tables: I8) -> None:
+def _fill_tables(sets: CategorySets, nodes: I64, starts: I64, places: I64, tables: I8) -> None:
     for index in range(len(nodes)):
         first, table = sets.starts[nodes[index]], tables[starts[index] :]
         for code in range(sets.starts[nodes[index] + 1] - first):
@@ -189,30 +191,30 @@ def _fill_tables(sets: Sets, nodes: I64, starts: I64, places: I64, tables: I8) -
             table[code] |= bit << places[index]
 
 
-def make_sweep(plan: FlatForest) -> SimdTraversal:
-    codes = np.diff(plan.sets.starts)
-    nodes, level_sizes, sizes, levels = _top_splits(plan, codes <= _MOST_CODES)
+def make_simd_traversal(forest: FlatForest) -> SimdTraversal:
+    codes = np.diff(forest.sets.starts)
+    nodes, level_sizes, sizes, levels = _top_splits(forest, codes <= _MOST_CODES)
     starts, is_set = starts_from(sizes), codes[nodes] > 0
     splits = np.zeros(len(nodes), _SPLIT)
     splits["level_size"] = level_sizes
-    numeric, thresholds, strips, ranks = _numeric_strips(plan, nodes[~is_set])
+    numeric, thresholds, strips, ranks = _numeric_strips(forest, nodes[~is_set])
     splits["strip"][~is_set], splits["bar"][~is_set] = strips * BLOCK, ranks + _LEAST_RANK
-    categorical, tables, strips, places = _categorical_strips(plan, nodes[is_set])
+    categorical, tables, strips, places = _categorical_strips(forest, nodes[is_set])
     splits["strip"][is_set] = (len(numeric) + strips) * BLOCK
     splits["mask"] = -1
     splits["mask"][is_set] = 1 << places
 
     # A tag's node starts as a root or a right child, and moves left at every split that it meets.
     firsts = starts[:-1] + np.arange(len(sizes))
-    exits = np.insert(plan.children[2 * nodes + 1], starts[:-1], plan.roots)
+    exits = np.insert(forest.children[2 * nodes + 1], starts[:-1], forest.roots)
     tags = np.arange(len(exits)) - np.repeat(firsts, sizes + 1)
     split_at = np.full(len(codes), -1)
     split_at[nodes] = np.arange(len(nodes))
     moving = np.arange(len(exits))
     while len(moving := moving[split_at[exits[moving]] >= 0]):
         splits["tag"][split_at[exits[moving]]] = tags[moving]
-        exits[moving] = plan.children[2 * exits[moving]]
-    values, levels_left = plan.leaves[exits, 0], plan.depths - levels
+        exits[moving] = forest.children[2 * exits[moving]]
+    values, levels_left = forest.leaves[exits, 0], forest.depths - levels
     return SimdTraversal(
         numeric, categorical, thresholds, tables, starts, splits, exits, values, levels_left
     )

@@ -5,40 +5,39 @@ the mass that it stands for, and enough other values to show whether there are m
 Masses are integers, so sketches merge in any order into that of all the rows.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, Mask
 from hornbeam._engine.cpu import cuts
-from hornbeam._engine.cpu.columns import Survey, merge_surveys, sort_entries, survey
-from hornbeam._engine.cpu.cuts import Draft, Scratch, Shortlist
-from hornbeam._engine.cpu.reduce import Reducer
+from hornbeam._engine.cpu.columns import merge_surveys, survey
+from hornbeam._engine.cpu.cuts import CandidateRows, CutScratch, PaddedCuts
+from hornbeam._engine.cpu.reduce import CpuReducer
 from hornbeam._engine.data.layouts import Columns, Cuts, Dense, starts_from
+from hornbeam._engine.kernels.sketch import (
+    CutRequest,
+    Sketch,
+    Survey,
+    compacted,
+    request_cuts,
+    run_positions,
+    sample_rate,
+)
+from hornbeam._engine.kernels.sorting import sort_entries
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.ordering import entry_row, entry_value, make_entry
-from hornbeam._engine.maths.quantiles import CutRequest, request_cuts, sample_rate
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel
 
 Parts = Callable[[], Iterable[tuple[slice, Columns]]]
-"""Passes over this worker's rows, a run at a time."""
+"""Iterates over this worker's rows, a page at a time."""
+
+Sketchers = Callable[[], Iterable[tuple[slice, Callable[[CutRequest], Sketch]]]]
+"""Likewise, with a function that sketches each page in place of its columns."""
 
 _LEAST_MERGED = 2**22
-
-
-class Sketch(NamedTuple):
-    """Feature by feature. A value that the sample did not draw has a mass of 0."""
-
-    starts: I64
-    sizes: I64
-    values: F32
-    masses: I64
-
-
-Sketcher = Callable[[Columns, CutRequest], Sketch]
 
 
 def _blank(room: I64) -> Sketch:
@@ -47,40 +46,30 @@ def _blank(room: I64) -> Sketch:
     return Sketch(starts[:-1], np.zeros(len(room), np.int64), values, masses)
 
 
-def _places(starts: I64, sizes: I64) -> I64:
-    """The positions in runs of these sizes, one run after another."""
-    packed = starts_from(sizes)
-    return np.repeat(starts - packed[:-1], sizes) + np.arange(packed[-1])
-
-
-def packed(sketch: Sketch) -> Sketch:
-    starts, sizes, values, masses = sketch
-    used = _places(starts, sizes)
-    return Sketch(starts_from(sizes)[:-1], sizes, values[used], masses[used])
-
-
 @parallel
 def _sketch_feature(
     feature: int,
     worker: int,
     columns: Columns,
     request: CutRequest,
-    shortlist: Shortlist,
-    scratch: Scratch,
+    candidates: CandidateRows,
+    scratch: CutScratch,
     out: Sketch,
 ) -> None:
     entries, spare = scratch.entries[worker], scratch.spare[worker]
     values, masses = out.values[out.starts[feature] :], out.masses[out.starts[feature] :]
-    listed, drawn = cuts.list_distinct(columns, feature, request, entries, spare), 0
+    listed, sampled = cuts.list_distinct(columns, feature, request, entries, spare), 0
     for index in range(listed):
         values[index], masses[index] = entry_value(entries[index]), 0
     if not request.categorical[feature]:
-        drawn = cuts.draw_sample(columns, feature, request, shortlist, entries)
-        sort_entries(entries[:drawn], spare, scratch.counters[worker])
-        drawn = cuts.weigh_distinct(entries[:drawn], sample_rate(request, feature), request, spare)
-    for index in range(drawn):
+        sampled = cuts.draw_sample(columns, feature, request, candidates, entries)
+        sort_entries(entries[:sampled], spare, scratch.counters[worker])
+        sampled = cuts.weigh_distinct(
+            entries[:sampled], sample_rate(request, feature), request, spare
+        )
+    for index in range(sampled):
         values[listed + index], masses[listed + index] = entry_value(entries[index]), spare[index]
-    out.sizes[feature] = listed + drawn
+    out.sizes[feature] = listed + sampled
 
 
 def _sketch(pool: ThreadPool, columns: Columns, request: CutRequest) -> Sketch:
@@ -88,14 +77,14 @@ def _sketch(pool: ThreadPool, columns: Columns, request: CutRequest) -> Sketch:
     lengths = np.full(width, rows) if isinstance(columns, Dense) else np.diff(columns.starts)
     out = _blank(lengths + np.minimum(lengths, request.most_bins + 1))
     scratch = cuts.make_scratch(pool, request, rows)
-    shortlist = cuts.make_shortlist(pool, columns, request)
-    _sketch_feature(pool, width, columns, request, shortlist, scratch, out)
-    return packed(out)
+    candidates = cuts.candidate_rows(pool, columns, request)
+    _sketch_feature(pool, width, columns, request, candidates, scratch, out)
+    return compacted(out)
 
 
 @parallel
 def _merge_feature(
-    feature: int, worker: int, most_bins: I64, scratch: Scratch, sketch: Sketch
+    feature: int, worker: int, most_bins: I64, scratch: CutScratch, sketch: Sketch
 ) -> None:
     """Sort in place, and join equal values. Undrawn ones past the bins would show nothing more."""
     values, masses = (
@@ -122,39 +111,42 @@ def _merge_feature(
 def _merged(pool: ThreadPool, request: CutRequest, *sketches: Sketch) -> Sketch:
     out = _blank(sum((each.sizes for each in sketches), np.zeros_like(request.counts)))
     for each in sketches:
-        places = _places(out.starts + out.sizes, each.sizes)
+        places = run_positions(out.starts + out.sizes, each.sizes)
         out.values[places], out.masses[places] = each.values, each.masses
         out.sizes[:] += each.sizes
     scratch = cuts.make_scratch(pool, request, int(out.sizes.max(initial=0)))
     _merge_feature(pool, len(out.sizes), request.most_bins, scratch, out)
-    return packed(out)
+    return compacted(out)
 
 
 @parallel
-def _settle_feature(
-    feature: int, worker: int, sketch: Sketch, request: CutRequest, scratch: Scratch, out: Draft
+def _cut_from_sketch(
+    feature: int,
+    worker: int,
+    sketch: Sketch,
+    request: CutRequest,
+    scratch: CutScratch,
+    out: PaddedCuts,
 ) -> None:
     entries, masses = scratch.entries[worker], scratch.spare[worker]
     start, count = sketch.starts[feature], 0
-    is_few = sketch.sizes[feature] <= request.most_bins[feature]
+    is_lossless = sketch.sizes[feature] <= request.most_bins[feature]
     for place in range(start, start + sketch.sizes[feature]):
-        if is_few or sketch.masses[place]:
+        if is_lossless or sketch.masses[place]:
             entries[count] = make_entry(sketch.values[place], 0)
             masses[count] = sketch.masses[place]
             count += 1
-    cuts.write_edges(feature, entries, masses, count, is_few, request, out)
+    cuts.write_edges(feature, entries, masses, count, is_lossless, request, out)
 
 
-def _own_sketch(
-    pool: ThreadPool, parts: Parts, sketcher: Sketcher, request: CutRequest, first_row: int
-) -> Sketch:
+def _own_sketch(pool: ThreadPool, parts: Sketchers, request: CutRequest, first_row: int) -> Sketch:
     """Sketches wait until they outgrow the last merged one, so that merging takes linear time."""
     sketches: list[Sketch] = []
     waiting, limit = 0, _LEAST_MERGED
-    for rows, columns in parts():
+    for rows, sketcher in parts():
         key = random.skipped(request.key, first_row + rows.start)
         own = request._replace(weights=request.weights[rows], key=key)
-        sketches.append(sketcher(columns, own))
+        sketches.append(sketcher(own))
         waiting += len(sketches[-1].values) + len(request.counts)
         if waiting > limit:
             sketches = [_merged(pool, request, *sketches)]
@@ -165,21 +157,43 @@ def _own_sketch(
 def _find_cuts(
     pool: ThreadPool,
     cluster: Cluster,
-    parts: Parts,
-    sketcher: Sketcher,
+    parts: Sketchers,
     surveyed: Survey,
     weights: F32,
     max_bin: int,
     categorical: Mask,
 ) -> Cuts:
-    total_weight = float(Reducer(pool, cluster).totals(weights[None])[0])
+    total_weight = float(CpuReducer(pool, cluster).totals(weights[None])[0])
     request = request_cuts(*surveyed, weights, total_weight, max_bin, categorical, cluster)
     first_row = sum(cluster.gather(len(weights))[: cluster.rank])
-    own = _own_sketch(pool, parts, sketcher, request, first_row)
-    sketch, draft = cluster.combine(own, partial(_merged, pool, request)), cuts.make_draft(request)
+    own = _own_sketch(pool, parts, request, first_row)
+    sketch, padded = (
+        cluster.combine(own, partial(_merged, pool, request)),
+        cuts.make_padded_cuts(request),
+    )
     scratch = cuts.make_scratch(pool, request, int(sketch.sizes.max(initial=0)))
-    _settle_feature(pool, len(categorical), sketch, request, scratch, draft)
-    return cuts.cuts_from(draft, categorical, not cluster.any(not weights.all()))
+    _cut_from_sketch(pool, len(categorical), sketch, request, scratch, padded)
+    return cuts.cuts_from(padded, categorical, not cluster.any(not weights.all()))
+
+
+def cuts_from_sketches(
+    pool: ThreadPool,
+    cluster: Cluster,
+    parts: Sketchers,
+    surveyed: Survey,
+    weights: F32,
+    max_bin: int,
+    like: Cuts | Mask,
+) -> Cuts:
+    """`surveyed` and `weights` cover all of this worker's parts.
+
+    `like` is a reference to borrow cuts from, or else says which features are categorical.
+    """
+    surveyed = cluster.combine(surveyed, merge_surveys)
+    find = partial(_find_cuts, pool, cluster, parts, surveyed, weights)
+    if isinstance(like, Cuts):
+        return cuts.borrow_cuts(like, surveyed[1], partial(find, 2, like.categorical))
+    return find(max_bin, like)
 
 
 def cuts_over(
@@ -190,19 +204,14 @@ def cuts_over(
     weights: F32,
     max_bin: int,
     like: Cuts | Mask,
-    sketcher: Sketcher | None = None,
 ) -> Cuts:
-    """`surveyed` and `weights` cover all of this worker's parts.
+    """`cuts_from_sketches` for pages in host memory."""
 
-    `like` is a reference to borrow cuts from, or else says which features are categorical.
-    `sketcher` is for parts on another device.
-    """
-    sketcher = sketcher or partial(_sketch, pool)
-    surveyed = cluster.combine(surveyed, merge_surveys)
-    find = partial(_find_cuts, pool, cluster, parts, sketcher, surveyed, weights)
-    if isinstance(like, Cuts):
-        return cuts.borrow_cuts(like, surveyed[1], partial(find, 2, like.categorical))
-    return find(max_bin, like)
+    def sketchers() -> Iterator[tuple[slice, Callable[[CutRequest], Sketch]]]:
+        for rows, columns in parts():
+            yield rows, partial(_sketch, pool, columns)
+
+    return cuts_from_sketches(pool, cluster, sketchers, surveyed, weights, max_bin, like)
 
 
 def cuts_of(
@@ -216,7 +225,9 @@ def cuts_of(
     """`cuts_over` for rows in memory. Alone, they need no sketch."""
     if cluster.size > 1:
         parts = [(slice(0, len(weights)), columns)]
-        return cuts_over(pool, cluster, parts.copy, survey(pool, columns), weights, max_bin, like)
+        return cuts_over(
+            pool, cluster, lambda: parts, survey(pool, columns), weights, max_bin, like
+        )
     find = partial(cuts.find_cuts, pool, columns, weights)
     if isinstance(like, Cuts):
         return cuts.borrow_cuts(like, survey(pool, columns)[1], partial(find, 2, like.categorical))

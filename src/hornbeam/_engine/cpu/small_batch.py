@@ -9,52 +9,53 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, U32, Array
-from hornbeam._engine.cpu.flat_forest import FlatForest, is_in_set
-from hornbeam._engine.cpu.row_blocks import BLOCK
+from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
+from hornbeam._engine.kernels.row_blocks import BLOCK
 from hornbeam._engine.maths.links import Link, apply_link
 from hornbeam._engine.runtime.calls import entry_point
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel
 
+SMALL_BATCH_ROWS = 24  # SIMD traversal costs as much for so few rows as for a whole block.
 _GROUP = 32
 _PLACE, _MARGIN = np.dtype(np.uint32), np.dtype(np.float32)
 
 
 @inline
-def _walk_group(plan: FlatForest, first: int, values: F32, places: U32) -> None:
+def _descend_group(forest: FlatForest, first: int, values: F32, places: U32) -> None:
     levels, has_sets = 0, False
     for index in range(len(places)):
         tree = unsigned(first + index)
-        places[index] = plan.roots[tree]
-        levels = plan.depths[tree] if plan.depths[tree] > levels else levels
-        has_sets |= plan.sets.in_tree[tree]
+        places[index] = forest.roots[tree]
+        levels = forest.depths[tree] if forest.depths[tree] > levels else levels
+        has_sets |= forest.sets.in_tree[tree]
     for _ in range(levels):
         for index in range(len(places)):
             node = places[index]
-            value = values[unsigned(plan.offsets[node]) // unsigned(BLOCK)]
-            goes_right = value >= plan.thresholds[node]
+            value = values[unsigned(forest.offsets[node]) // unsigned(BLOCK)]
+            goes_right = value >= forest.thresholds[node]
             if has_sets:
-                goes_right |= is_in_set(plan.sets, signed(node), value)
-            places[index] = plan.children[unsigned(2 * signed(node) + goes_right)]
+                goes_right |= is_in_set(forest.sets, signed(node), value)
+            places[index] = forest.children[unsigned(2 * signed(node) + goes_right)]
 
 
 @inline
-def _add_group(plan: FlatForest, first: int, places: U32, margins: F32) -> None:
+def _add_group(forest: FlatForest, first: int, places: U32, margins: F32) -> None:
     if len(margins) == 1:  # The sum stays in a register.
         total = margins[0]
         for index in range(len(places)):
-            total += plan.leaves[places[index], 0]
+            total += forest.leaves[places[index], 0]
         margins[0] = total
         return
     for index in range(len(places)):
-        for lane in range(plan.leaves.shape[1]):
-            output = unsigned(plan.outputs[unsigned(first + index)] + lane)
-            margins[output] += plan.leaves[places[index], lane]
+        for lane in range(forest.leaves.shape[1]):
+            output = unsigned(forest.outputs[unsigned(first + index)] + lane)
+            margins[output] += forest.leaves[places[index], lane]
 
 
 @kernel
 def _score(
-    plan: FlatForest,
+    forest: FlatForest,
     intercept: F32,
     link: Link | None,
     rows: Array,
@@ -62,7 +63,7 @@ def _score(
     work: U32,
     out: F32,
 ) -> None:
-    values, inputs, trees = work[_GROUP:].view(np.float32), plan.inputs, len(plan.roots)
+    values, inputs, trees = work[_GROUP:].view(np.float32), forest.inputs, len(forest.roots)
     for row in range(len(rows)):
         for column in range(len(inputs.features)):
             value = np.float32(rows[row, unsigned(inputs.features[column])])
@@ -73,30 +74,30 @@ def _score(
             margins[output] = intercept[output]
         for first in range(0, trees, _GROUP):
             places = work[: trees - first if trees - first < _GROUP else _GROUP]
-            _walk_group(plan, first, values, places)
-            _add_group(plan, first, places, margins)
+            _descend_group(forest, first, values, places)
+            _add_group(forest, first, places, margins)
         if link is not None:
             for output in range(len(margins)):
                 margins[output] = apply_link(link, np.float64(margins[output]))
 
 
 def scorer(
-    plan: FlatForest, intercept: F32, link: Link | None, dtype: np.dtype[Any]
+    forest: FlatForest, intercept: F32, link: Link | None, dtype: np.dtype[Any]
 ) -> Callable[[Array, float], F32]:
     """A function of rows, in any layout, and the value that marks a missing one.
 
     It trusts that they have this dtype, two dimensions and all of the plan's features. The result
     is flat, since NumPy takes three times as long to make an array from a shape.
     """
-    outputs, size = len(intercept), _GROUP + len(plan.inputs.features)
+    outputs, size = len(intercept), _GROUP + len(forest.inputs.features)
     any_rows = np.empty((2, 4), dtype)[:, ::2]
     call = entry_point(
-        _score, plan, intercept, link, any_rows, 0.0, np.empty(0, _PLACE), np.empty(0, _MARGIN)
+        _score, forest, intercept, link, any_rows, 0.0, np.empty(0, _PLACE), np.empty(0, _MARGIN)
     )
 
     def score(rows: Array, marker: float) -> F32:
         out = np.empty(len(rows) * outputs, _MARGIN)
-        call(plan, intercept, link, rows, marker, np.empty(size, _PLACE), out)
+        call(forest, intercept, link, rows, marker, np.empty(size, _PLACE), out)
         return out
 
     return score

@@ -4,28 +4,27 @@ The GPU finds each feature's distinct values, if they are few, and draws its sam
 sketch goes to the host, which picks the quantiles as it does for pages and workers.
 """
 
-from typing import Any
-
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, on_host
-from hornbeam._engine.cpu.binning import code_type_for, padded_width
-from hornbeam._engine.cpu.columns import Survey
-from hornbeam._engine.cpu.sketch import Sketch, packed
-from hornbeam._engine.cuda_runtime.arrays import empty, kept, put, zeros
+from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached, zeros
 from hornbeam._engine.cuda_runtime.driver import Gpu
 from hornbeam._engine.cuda_runtime.grids import grid_for, own_cells, own_items
 from hornbeam._engine.cuda_runtime.ptx_compiler import cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, starts_from
-from hornbeam._engine.maths.ordering import make_entry
-from hornbeam._engine.maths.quantiles import (
-    VACANT,
+from hornbeam._engine.kernels.binning import dense_code_type, padded_width
+from hornbeam._engine.kernels.sketch import (
+    EMPTY_SLOT,
     CutRequest,
-    first_place,
+    Sketch,
+    Survey,
+    compacted,
+    hash_slot,
     is_in_sample,
     mass_of,
     sample_rate,
 )
+from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline
 
@@ -76,12 +75,12 @@ def _draw_sample(values: F32, request: CutRequest, out: Sketch) -> None:
 @inline
 def _find_or_add(table: I64, entry: int, listed: I64, feature: int, most: int) -> int:
     """How many entries came before a new one, or -1 for a known one. Past `most`, it gives up."""
-    place = first_place(entry, len(table))
+    place = hash_slot(entry, len(table))
     while True:
         found = table[unsigned(place)]
-        if found == VACANT:
-            found = cuda.atomic.cas(table, place, VACANT, entry)
-            if found == VACANT:
+        if found == EMPTY_SLOT:
+            found = cuda.atomic.cas(table, place, EMPTY_SLOT, entry)
+            if found == EMPTY_SLOT:
                 return int(cuda.atomic.add(listed, feature, 1))
         if found == entry:
             return -1
@@ -115,20 +114,23 @@ def _blank(gpu: Gpu, room: I64) -> Sketch:
     return Sketch(put(gpu, starts[:-1]), zeros(gpu, len(room), np.int64), values, masses)
 
 
-def sketch(gpu: Gpu, matrix: Any, request: CutRequest) -> Sketch:
+def sketch(gpu: Gpu, matrix: Dense, request: CutRequest) -> Sketch:
     """In no order, and with repeats."""
     values, most = matrix.values, request.most_bins
-    grid, given = grid_for(gpu, values.size), request._replace(weights=kept(gpu, request.weights))
-    given, counted = put(gpu, given), _blank(gpu, np.zeros_like(most))
-    gpu.launch(_draw_sample, grid, (values, given, counted))
-    out = _blank(gpu, on_host(counted.sizes) + most + 1)
+    grid, given = (
+        grid_for(gpu, values.size),
+        request._replace(weights=put_cached(gpu, request.weights)),
+    )
+    given, sizing = put(gpu, given), _blank(gpu, np.zeros_like(most))
+    gpu.launch(_draw_sample, grid, (values, given, sizing))
+    out = _blank(gpu, on_host(sizing.sizes) + most + 1)
     gpu.launch(_draw_sample, grid, (values, given, out))
     starts = starts_from(np.maximum(16, 2 << np.frexp(most)[1].astype(np.int64)))
     tables = empty(gpu, int(starts[-1]), np.int64)
-    tables.fill(VACANT)
+    tables.fill(EMPTY_SLOT)
     listed = zeros(gpu, len(most), np.int64)
     gpu.launch(_list_distinct, grid, (values, given, put(gpu, starts), tables, listed, out))
-    return packed(on_host(out))
+    return compacted(on_host(out))
 
 
 @gpu_kernel
@@ -152,9 +154,9 @@ def _bin_rows(values: F32, page: DensePage) -> None:
 def make_page(gpu: Gpu, matrix: Dense, counts: I64, cuts: Cuts) -> DensePage:
     """Its cuts stay on the host."""
     rows, width = matrix.values.shape
-    dtype = code_type_for(cuts, counts == rows)
+    dtype = dense_code_type(cuts, counts == rows)
     by_row = empty(gpu, (rows, padded_width(width, dtype)), dtype)
     page = DensePage(cuts, by_row, empty(gpu, (width, rows), dtype))
-    gpu.launch(_bin_rows, grid_for(gpu, rows), (matrix.values, kept(gpu, page)))
+    gpu.launch(_bin_rows, grid_for(gpu, rows), (matrix.values, put_cached(gpu, page)))
     gpu.wait()  # The values may be the caller's, who is then free to change them.
     return page

@@ -9,7 +9,7 @@ from hornbeam._engine.maths import elementary
 from hornbeam._engine.maths.links import Link, apply_link
 from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives
 from hornbeam._engine.maths.row_errors import RowMetric, row_error
-from hornbeam._engine.maths.survival import Noise, aft_terms
+from hornbeam._engine.maths.survival import AftDistribution, aft_terms
 
 
 @gpu_kernel
@@ -21,17 +21,19 @@ def loss_gradients(loss: Loss, margins: F32, labels: F32, weights: F32, out: F32
 
 
 @gpu_kernel
-def softmax_gradients(chances: F32, labels: F32, weights: F32, out: F32) -> None:
+def softmax_gradients(probabilities: F32, labels: F32, weights: F32, out: F32) -> None:
     for row in own_items(len(labels)):
         weight = np.float64(weights[row])
         for output in range(len(out)):
-            chance = np.float64(chances[row, output])
-            grad, hess = softmax_derivatives(chance, labels[row] == output)
+            probability = np.float64(probabilities[row, output])
+            grad, hess = softmax_derivatives(probability, labels[row] == output)
             out[output, 0, row], out[output, 1, row] = grad * weight, hess * weight
 
 
 @gpu_kernel
-def weighted_aft_terms(noise: Noise, margins: F32, ranges: F32, weights: F32, out: F64) -> None:
+def weighted_aft_terms(
+    noise: AftDistribution, margins: F32, ranges: F32, weights: F32, out: F64
+) -> None:
     for row in own_items(len(margins)):
         lower, upper = np.float64(ranges[0, row]), np.float64(ranges[1, row])
         terms = aft_terms(noise, np.float64(margins[row]), lower, upper)
@@ -72,7 +74,7 @@ def sort_rows(values: F32) -> None:
 
 
 @gpu_kernel
-def find_highest(values: F32, out: F32) -> None:
+def argmax(values: F32, out: F32) -> None:
     for row in own_items(len(values)):
         best = 0
         for output in range(values.shape[1]):

@@ -14,19 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, U64, Array
-from hornbeam._engine.cuda.level import Level, first_row_of, overlap
+from hornbeam._engine.backend import RowSample
+from hornbeam._engine.cuda.node_batch import BatchRecords, first_row_of, overlap
 from hornbeam._engine.cuda_runtime.grids import add_from_all, own_items, within_block
 from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
-from hornbeam._engine.data.nodes import Sample
 from hornbeam._engine.maths.fixed_point import PACKED_ROWS, to_fixed
-from hornbeam._engine.maths.random import is_drawn
+from hornbeam._engine.maths.random import is_sampled
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
 from hornbeam._engine.runtime.parallel import span
 
 WIDE_DIGITS = 4
-TABLE_THREADS = 2 * THREADS
+HISTOGRAM_THREADS = 2 * THREADS
 _CODES, _FEATURES = 256, 16
 _CELLS = 2 * _CODES * _FEATURES
 
@@ -38,8 +38,14 @@ def _lowest_digit(value: int) -> int:
 
 
 @gpu_kernel
-def round_gradients(
-    gradients: F32, scales: F64, sample: Sample, first_row: int, digits: I32, rows: U32, sums: I64
+def quantise(
+    gradients: F32,
+    scales: F64,
+    sample: RowSample,
+    first_row: int,
+    digits: I32,
+    rows: U32,
+    sums: I64,
 ) -> None:
     """Fill `digits`, as (outputs, digits, rows), number the rows, and add up the sampled ones."""
     for output in range(len(gradients)):
@@ -48,7 +54,7 @@ def round_gradients(
             at = unsigned(row)
             grad = signed(to_fixed(gradients[output, 0, at], scales[output, 0]))
             hess = signed(to_fixed(gradients[output, 1, at], scales[output, 1]))
-            if not sample.is_partial or is_drawn(sample, row, first_row):
+            if not sample.is_partial or is_sampled(sample, row, first_row):
                 grad_sum, hess_sum = grad_sum + grad, hess_sum + hess
             for digit in range(digits.shape[1]):
                 high, low = _lowest_digit(grad), _lowest_digit(hess)
@@ -59,51 +65,51 @@ def round_gradients(
         add_from_all(sums, 2 * output + 1, hess_sum)
 
 
-class DenseTiles(NamedTuple):
+class DenseGpuTiles(NamedTuple):
     page: DensePage
     words: U64  # The page's rows.
 
 
-class SparseTiles(NamedTuple):
+class SparseGpuTiles(NamedTuple):
     """One tile. Its table holds the first slots of a histogram."""
 
     page: SparsePage
 
 
-Tiles = DenseTiles | SparseTiles
+GpuTiles = DenseGpuTiles | SparseGpuTiles
 
 
-def make_tiles(page: Page) -> tuple[Tiles, int]:
+def make_tiles(page: Page) -> tuple[GpuTiles, int]:
     if isinstance(page, SparsePage):
-        return SparseTiles(page), 1
-    return DenseTiles(page, page.by_row.view(np.uint64)), -(-shape_of(page)[1] // _FEATURES)
+        return SparseGpuTiles(page), 1
+    return DenseGpuTiles(page, page.by_row.view(np.uint64)), -(-shape_of(page)[1] // _FEATURES)
 
 
 class _Target(NamedTuple):
-    table: Array
+    local: Array
     histogram: I64
     shift: int  # Of the digit.
 
 
 @inline
-def _spill(target: _Target, slot: int, lane: int, digits: int) -> None:
+def _add_to_global(target: _Target, slot: int, lane: int, digits: int) -> None:
     if digits:
         cuda.atomic.add(target.histogram, 2 * slot + lane, signed(digits) << target.shift)
 
 
 @inline
-def _move_cell(target: _Target, cell: int, slot: int, lane: int) -> None:
-    _spill(target, slot, lane, target.table[cell])
-    target.table[cell] = 0
+def _flush_cell(target: _Target, cell: int, slot: int, lane: int) -> None:
+    _add_to_global(target, slot, lane, target.local[cell])
+    target.local[cell] = 0
 
 
 @generic
-def _add_rows(tiles: Tiles, tile: int, rows: U32, digits: I32, target: _Target) -> None:
+def _add_rows(tiles: GpuTiles, tile: int, rows: U32, digits: I32, target: _Target) -> None:
     raise NotImplementedError
 
 
 @generic
-def _move_table(tiles: Tiles, tile: int, target: _Target) -> None:
+def _flush_local(tiles: GpuTiles, tile: int, target: _Target) -> None:
     raise NotImplementedError
 
 
@@ -112,14 +118,16 @@ def _unpacked(pair: Any) -> tuple[int, int]:
     return signed(pair) >> 16, _lowest_digit(signed(pair))
 
 
-@case(_add_rows, DenseTiles)
-def _add_dense_rows(tiles: DenseTiles, tile: int, rows: U32, digits: I32, target: _Target) -> None:
+@case(_add_rows, DenseGpuTiles)
+def _add_dense_rows(
+    tiles: DenseGpuTiles, tile: int, rows: U32, digits: I32, target: _Target
+) -> None:
     bits = np.iinfo(tiles.page.by_row.dtype).bits  # A constant, so the inner loop is unrolled.
     per_word, words, thread = 64 // bits, _FEATURES * bits // 64, signed(cuda.threadIdx.x)
     word, turn, side = thread % words, thread // words % per_word, thread // _FEATURES % 2
     if tile * words + word >= tiles.words.shape[1]:
         return
-    for index in range(thread // words, len(rows), TABLE_THREADS // words):
+    for index in range(thread // words, len(rows), HISTOGRAM_THREADS // words):
         row = rows[unsigned(index)]
         codes, (grad, hess) = (
             tiles.words[row, unsigned(tile * words + word)],
@@ -136,27 +144,27 @@ def _add_dense_rows(tiles: DenseTiles, tile: int, rows: U32, digits: I32, target
             column = word * per_word + place
             if code < _CODES:
                 cell = 2 * (_FEATURES * code + column) + side
-                cuda.atomic.add(target.table, unsigned(cell), first)
-                cuda.atomic.add(target.table, unsigned(cell ^ 1), second)
+                cuda.atomic.add(target.local, unsigned(cell), first)
+                cuda.atomic.add(target.local, unsigned(cell ^ 1), second)
             else:
                 slot = tiles.page.cuts.starts[tile * _FEATURES + column] + code
-                _spill(target, slot, 0, grad)
-                _spill(target, slot, 1, hess)
+                _add_to_global(target, slot, 0, grad)
+                _add_to_global(target, slot, 1, hess)
 
 
-@case(_move_table, DenseTiles)
-def _move_dense_table(tiles: DenseTiles, tile: int, target: _Target) -> None:
+@case(_flush_local, DenseGpuTiles)
+def _flush_dense(tiles: DenseGpuTiles, tile: int, target: _Target) -> None:
     """The columns that pad a row are never read, so they need no clearing."""
     starts = tiles.page.cuts.starts[tile * _FEATURES :]
     for column in range(min(_FEATURES, len(starts) - 1)):
         for index in within_block(0, 2 * min(_CODES, starts[column + 1] - starts[column])):
             code, lane = index >> 1, index & 1
-            _move_cell(target, 2 * (_FEATURES * code + column) + lane, starts[column] + code, lane)
+            _flush_cell(target, 2 * (_FEATURES * code + column) + lane, starts[column] + code, lane)
 
 
-@case(_add_rows, SparseTiles)
+@case(_add_rows, SparseGpuTiles)
 def _add_sparse_rows(
-    tiles: SparseTiles, tile: int, rows: U32, digits: I32, target: _Target
+    tiles: SparseGpuTiles, tile: int, rows: U32, digits: I32, target: _Target
 ) -> None:
     for index in within_block(0, len(rows)):
         row = signed(rows[index])
@@ -165,41 +173,47 @@ def _add_sparse_rows(
             slot = signed(tiles.page.slots[place])
             for lane in range(2):
                 if 2 * slot < _CELLS:
-                    cuda.atomic.add(target.table, 2 * slot + lane, np.int32(pair[lane]))
+                    cuda.atomic.add(target.local, 2 * slot + lane, np.int32(pair[lane]))
                 else:
-                    _spill(target, slot, lane, pair[lane])
+                    _add_to_global(target, slot, lane, pair[lane])
 
 
-@case(_move_table, SparseTiles)
-def _move_sparse_table(tiles: SparseTiles, tile: int, target: _Target) -> None:
+@case(_flush_local, SparseGpuTiles)
+def _flush_sparse(tiles: SparseGpuTiles, tile: int, target: _Target) -> None:
     for cell in within_block(0, min(_CELLS, len(target.histogram))):
-        _move_cell(target, cell, cell >> 1, cell & 1)
+        _flush_cell(target, cell, cell >> 1, cell & 1)
 
 
 @gpu_kernel
 def accumulate(
-    tiles: Tiles, tile_count: int, digits: I32, lists: U32, level: Level, size: int, histograms: I64
+    tiles: GpuTiles,
+    tile_count: int,
+    digits: I32,
+    lists: U32,
+    records: BatchRecords,
+    size: int,
+    histograms: I64,
 ) -> None:
     """Build those marked `from_rows`. Each job's blocks take equal shares of all their rows."""
     jobs, block = tile_count * digits.shape[0] * digits.shape[1], signed(cuda.blockIdx.x)
     tile, plane = block % jobs % tile_count, block % jobs // tile_count
     output, digit = plane // digits.shape[1], plane % digits.shape[1]
-    table, info, total = cuda.shared.array(_CELLS, np.int32), level.nodes.info, 0
+    local, info, total = cuda.shared.array(_CELLS, np.int32), records.nodes.info, 0
     for index in within_block(0, _CELLS):
-        table[index] = 0
+        local[index] = 0
     for place in range(size):
-        total += level.counts[place] if info[place]["from_rows"] else 0
+        total += records.counts[place] if info[place]["from_rows"] else 0
     share, before = span(block // jobs, cuda.gridDim.x // jobs, total), 0
     for place in range(size):
         if not info[place]["from_rows"]:
             continue
-        start, stop = overlap(before, level.counts[place], share)
-        before += level.counts[place]
+        start, stop = overlap(before, records.counts[place], share)
+        before += records.counts[place]
         for first in range(start, stop, PACKED_ROWS):
-            rows = lists[info[place]["depth"] & 1, first_row_of(level, place) :]
-            target = _Target(table, histograms[info[place]["histogram"], output], 16 * digit)
+            rows = lists[info[place]["depth"] & 1, first_row_of(records, place) :]
+            target = _Target(local, histograms[info[place]["histogram"], output], 16 * digit)
             cuda.syncthreads()
             own = rows[first : min(first + PACKED_ROWS, stop)]
             _add_rows(tiles, tile, own, digits[output, digit], target)
             cuda.syncthreads()
-            _move_table(tiles, tile, target)
+            _flush_local(tiles, tile, target)

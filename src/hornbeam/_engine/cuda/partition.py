@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
-from hornbeam._engine.cuda.level import Level, overlap
+from hornbeam._engine.backend import RowSample
+from hornbeam._engine.cuda.node_batch import BatchRecords, overlap
 from hornbeam._engine.cuda_runtime.grids import own_items, within_block
 from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
-from hornbeam._engine.data.nodes import NONE, Sample
+from hornbeam._engine.kernels.bin_sums import has_bit
+from hornbeam._engine.kernels.nodes import NONE
 from hornbeam._engine.maths.fixed_point import to_fixed
 from hornbeam._engine.maths.ordering import lower_bound
-from hornbeam._engine.maths.parts import has_bit
-from hornbeam._engine.maths.random import is_drawn
+from hornbeam._engine.maths.random import is_sampled
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
 from hornbeam._engine.runtime.parallel import span
@@ -46,7 +47,7 @@ def _sparse_code(page: SparsePage, feature: int, row: int) -> int:
     return int((min(signed(page.slots[place]), spare) if place < end else spare) - first)
 
 
-class _Test(NamedTuple):
+class _SplitTest(NamedTuple):
     """A split, read once."""
 
     page: Page
@@ -58,39 +59,39 @@ class _Test(NamedTuple):
     right_bins: U8
 
 
-class _Draw(NamedTuple):
-    sample: Sample
+class _SampleTest(NamedTuple):
+    sample: RowSample
     first_row: int
 
 
 @inline
-def _test_of(page: Page, split: Any, right_bins: U8) -> _Test:
+def _split_test(page: Page, split: Any, right_bins: U8) -> _SplitTest:
     feature = signed(split["feature"])
     missing = page.cuts.starts[feature + 1] - page.cuts.starts[feature] - 1
     last_left, default_left = signed(split["last_left_bin"]), split["default_left"]
-    return _Test(
+    return _SplitTest(
         page, feature, missing, last_left, default_left, split["is_categorical"], right_bins
     )
 
 
 @generic
-def _goes_left(test: _Test | _Draw, row: int) -> bool:
+def _goes_left(test: _SplitTest | _SampleTest, row: int) -> bool:
     raise NotImplementedError
 
 
-@case(_goes_left, _Test)
-def _passes(test: _Test, row: int) -> bool:
+@case(_goes_left, _SplitTest)
+def _passes(test: _SplitTest, row: int) -> bool:
     code = _code_of(test.page, test.feature, row)
     if code == test.missing:
         return test.default_left
     return not has_bit(test.right_bins, code) if test.is_categorical else code <= test.last_left_bin
 
 
-case(_goes_left, _Draw)(lambda test, row: is_drawn(test.sample, row, test.first_row))
+case(_goes_left, _SampleTest)(lambda test, row: is_sampled(test.sample, row, test.first_row))
 
 
 @inline
-def _deal(test: _Test | _Draw, rows: U32, target: U32, counts: I64) -> None:
+def _scatter_chunk(test: _SplitTest | _SampleTest, rows: U32, target: U32, counts: I64) -> None:
     """Move a chunk of rows to the two ends of `target`, which already hold so many."""
     tallies = cuda.shared.array(2, np.int32)
     firsts = cuda.shared.array(2, np.int64)
@@ -119,35 +120,35 @@ def _deal(test: _Test | _Draw, rows: U32, target: U32, counts: I64) -> None:
 
 
 @gpu_kernel
-def draw_rows(sample: Sample, first_row: int, lists: U32, counts: I64) -> None:
+def draw_rows(sample: RowSample, first_row: int, lists: U32, counts: I64) -> None:
     """From every row in the second list, move the sampled ones to the front of the first."""
     start, stop = span(cuda.blockIdx.x, cuda.gridDim.x, lists.shape[1])
     for first in range(start, stop, CHUNK_ROWS):
         chunk = lists[1, first : min(first + CHUNK_ROWS, stop)]
-        _deal(_Draw(sample, first_row), chunk, lists[0], counts)
+        _scatter_chunk(_SampleTest(sample, first_row), chunk, lists[0], counts)
 
 
 @gpu_kernel
-def split_rows(page: Page, lists: U32, level: Level, size: int, histograms: I64) -> None:
+def split_rows(page: Page, lists: U32, records: BatchRecords, size: int, histograms: I64) -> None:
     """Share out the rows of each pair of siblings, and clear the histograms to be built."""
-    info, total = level.nodes.info, 0
+    info, total = records.nodes.info, 0
     for place in range(size):
         if info[place]["from_rows"]:
             cells = histograms[info[place]["histogram"]]
             for index in own_items(len(cells)):
                 cells[index] = 0
     for left in range(0, size - 1, 2):
-        total += level.runs[left, 1] - level.runs[left, 0]
+        total += records.runs[left, 1] - records.runs[left, 0]
     share, before = span(cuda.blockIdx.x, cuda.gridDim.x, total), 0
     for left in range(0, size - 1, 2):
-        run, parity = slice(level.runs[left, 0], level.runs[left, 1]), info[left]["depth"] & 1
+        run, parity = slice(records.runs[left, 0], records.runs[left, 1]), info[left]["depth"] & 1
         rows, target = lists[1 - parity, run], lists[parity, run]
         start, stop = overlap(before, len(rows), share)
         before += len(rows)
         for first in range(start, stop, CHUNK_ROWS):
-            test = _test_of(page, level.splits[left], level.split_bins[left])
+            test = _split_test(page, records.splits[left], records.split_bins[left])
             chunk = rows[first : min(first + CHUNK_ROWS, stop)]
-            _deal(test, chunk, target, level.counts[left : left + 2])
+            _scatter_chunk(test, chunk, target, records.counts[left : left + 2])
 
 
 @gpu_kernel
@@ -156,7 +157,7 @@ def find_leaves(page: Page, info: Array, right_bins: U8, numbers: I32, leaves: U
     for row in own_items(len(leaves)):
         node = unsigned(0)
         while numbers[node] == NONE:
-            goes_left = _goes_left(_test_of(page, info[node], right_bins[node]), row)
+            goes_left = _goes_left(_split_test(page, info[node], right_bins[node]), row)
             node = unsigned(info[node]["left"] + (0 if goes_left else 1))
         leaves[unsigned(row)] = numbers[node]
 
@@ -172,7 +173,7 @@ def _add_in_halves(halves: U32, cell: int, value: int) -> None:
 
 @gpu_kernel
 def sum_leaves(
-    leaves: U32, sample: Sample, first_row: int, planes: F32, scales: F64, sums: I64
+    leaves: U32, sample: RowSample, first_row: int, planes: F32, scales: F64, sums: I64
 ) -> None:
     """Add the sampled rows to `sums`, which has a cell for each plane of each leaf."""
     halves, held = cuda.shared.array(_SHARED_HALVES, np.uint32), min(len(sums), _SHARED_HALVES // 2)
@@ -180,7 +181,7 @@ def sum_leaves(
         halves[index] = 0
     cuda.syncthreads()
     for row in own_items(len(leaves)):
-        if not sample.is_partial or is_drawn(sample, row, first_row):
+        if not sample.is_partial or is_sampled(sample, row, first_row):
             for plane in range(len(planes)):
                 cell = signed(leaves[unsigned(row)]) * len(planes) + plane
                 value = signed(to_fixed(planes[plane, unsigned(row)], scales[plane]))

@@ -1,16 +1,16 @@
 """The reducer's passes, for planes on a GPU."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64, I64, Array, on_host
-from hornbeam._engine.cpu.reduce import Reducer
-from hornbeam._engine.cuda_runtime.arrays import put, zeros
+from hornbeam._engine.arrays import F64, I64, Array
+from hornbeam._engine.cuda_runtime.arrays import CudaArray, put, zeros
 from hornbeam._engine.cuda_runtime.grids import add_from_all, grid_for, max_from_all, own_items
 from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
+from hornbeam._engine.kernels.reduce import Reducer
 from hornbeam._engine.maths.fixed_point import UNDERFLOW, to_fixed
+from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
 
 
@@ -24,19 +24,19 @@ def _find_largest(planes: Array, largest: I64) -> None:
 
 
 @gpu_kernel
-def _survey(planes: Array, settings: F64, totals: I64) -> None:
+def _add_magnitudes(planes: Array, settings: F64, totals: I64) -> None:
     for plane in range(len(planes)):
         limit, scale = settings[0, plane] * UNDERFLOW, settings[1, plane]
-        bound = nonzero = faint = 0
+        bound = nonzero = underflows = 0
         for row in own_items(planes.shape[1]):
             size = abs(np.float64(planes[plane, row]))
             if size > 0:
                 bound += int(size * scale) + 1
                 nonzero += 1
-                faint += signed(size < limit)
+                underflows += signed(size < limit)
         add_from_all(totals, (plane, 0), bound)
         add_from_all(totals, (plane, 1), nonzero)
-        add_from_all(totals, (plane, 2), faint)
+        add_from_all(totals, (plane, 2), underflows)
 
 
 @gpu_kernel
@@ -48,19 +48,26 @@ def _add_up(planes: Array, scales: F64, sums: I64) -> None:
         add_from_all(sums, plane, total)
 
 
-def _run(kernel: Callable[..., None], planes: Any, shape: tuple[int, ...], *settings: F64) -> I64:
+def _run(
+    kernel: Callable[..., None], planes: CudaArray, shape: tuple[int, ...], *settings: F64
+) -> I64:
     gpu = planes.gpu
-    sums: I64 = zeros(gpu, shape, np.int64)
+    sums: CudaArray = zeros(gpu, shape, np.int64)
     gpu.launch(kernel, grid_for(gpu, planes.shape[1]), (planes, *put(gpu, settings), sums))
-    return on_host(sums)
+    return sums.to_host()
 
 
-class CudaReducer(Reducer):
-    def _largest(self, planes: Array) -> I64:
+class CudaReducer(Reducer[CudaArray]):
+    """The reducer for planes on a GPU."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
+    def _largest(self, planes: CudaArray) -> I64:
         return _run(_find_largest, planes, (len(planes),))
 
-    def _survey(self, planes: Array, largest: F64, scales: F64) -> I64:
-        return _run(_survey, planes, (len(planes), 3), np.stack([largest, scales]))
+    def _rough_sums(self, planes: CudaArray, largest: F64, scales: F64) -> I64:
+        return _run(_add_magnitudes, planes, (len(planes), 3), np.stack([largest, scales]))
 
-    def _sums(self, planes: Array, scales: F64) -> I64:
+    def _sums(self, planes: CudaArray, scales: F64) -> I64:
         return _run(_add_up, planes, (len(planes),), scales)

@@ -9,26 +9,33 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask, on_host
+from hornbeam._engine.backend import (
+    Capacity,
+    Precision,
+    RowSample,
+    Tensor,
+    TrainingRows,
+)
 from hornbeam._engine.cuda import histogram, partition, split
-from hornbeam._engine.cuda.level import level_of, record_type
+from hornbeam._engine.cuda.node_batch import batch_records, record_type
 from hornbeam._engine.cuda_runtime.arguments import Bundle
-from hornbeam._engine.cuda_runtime.arrays import empty, kept, put
+from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached
 from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
 from hornbeam._engine.cuda_runtime.grids import grid_for, most_blocks
 from hornbeam._engine.data.layouts import Page, SparsePage, shape_of
-from hornbeam._engine.data.nodes import NONE, Batch, Capacity, Nodes, Precision, Sample
-from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
+from hornbeam._engine.maths.gain import SplitRules
 
-_LEAST_TABLE_ROWS = 4 * histogram.TABLE_THREADS  # To be worth clearing and emptying a table.
+_LEAST_BLOCK_ROWS = 4 * histogram.HISTOGRAM_THREADS  # To be worth clearing and emptying a table.
 
 
 def page_on(gpu: Gpu, page: Page) -> Page:
     if isinstance(page, SparsePage):  # A GPU reads it only by row.
         page = page._replace(rows=page.rows[:0], codes=page.codes[:0])
-    return kept(gpu, page)
+    return put_cached(gpu, page)
 
 
-class CudaRows:
+class CudaRows(TrainingRows):
     """One page. Sums that it returns cover this worker's rows alone."""
 
     def __init__(self, gpu: Gpu, page: Page, first_row: int, capacity: Capacity) -> None:
@@ -50,49 +57,51 @@ class CudaRows:
         chunks = max(self._rows // partition.CHUNK_ROWS, self._gpu.processors)
         self._gpu.launch(kernel, Grid(min(chunks, most_blocks(self._gpu))), arguments)
 
-    def start_tree(self, gradients: F32, precision: Precision, sample: Sample) -> I64:
-        """Put the sampled rows in the root, and return their sums."""
+    def start_tree(self, gradients: Tensor, precision: Precision, sample: RowSample) -> I64:
         gpu, count = self._gpu, 1 if precision.is_packed else histogram.WIDE_DIGITS
         if self._digits.shape[1] != count:
             self._digits = empty(gpu, (len(gradients), count, self._rows), np.int32)
         self._sample, self._leaves, self._rules = put(gpu, sample), None, None
-        sums, drawn = put(gpu, np.zeros(2 * len(gradients) + 2, np.int64)), int(sample.is_partial)
+        sums, sampled = put(gpu, np.zeros(2 * len(gradients) + 2, np.int64)), int(sample.is_partial)
         self._over_rows(
-            histogram.round_gradients,
+            histogram.quantise,
             *(gradients, precision.search, self._sample, self._first_row),
-            *(self._digits, self._lists[drawn], sums),
+            *(self._digits, self._lists[sampled], sums),
         )
-        if drawn:
+        if sampled:
             self._in_chunks(
                 partition.draw_rows, self._sample, self._first_row, self._lists, sums[-2:]
             )
         sums = on_host(sums)
-        self._runs[0] = 0, sums[-2] if drawn else self._rows
+        self._runs[0] = 0, sums[-2] if sampled else self._rows
         return sums[:-2].reshape(-1, 2)
 
-    def _send(self, nodes: Nodes, batch: Batch) -> None:
+    def _send(self, nodes: Nodes, batch: NodeBatch) -> None:
         if self._search is None:
             kind = record_type(self._capacity.outputs, nodes.right_bins.shape[1])
             self._records = np.zeros(self._capacity.batch_nodes, kind)
             self._sent = put(self._gpu, self._records)
-            self._draft, level = level_of(self._records), level_of(self._sent)
-            self._level, self._nodes = Bundle(level), Bundle(level.nodes)
-        (first, stop), draft = batch, self._draft
+            self._outgoing, views = batch_records(self._records), batch_records(self._sent)
+            self._views, self._nodes = Bundle(views), Bundle(views.nodes)
+        (first, stop), outgoing = batch, self._outgoing
         size, own = stop - first, slice(first, stop)
         parents = np.maximum(nodes.info["parent"][own], 0)  # The root stands in for its own.
-        draft.nodes.info[:size] = nodes.info[own]
-        draft.nodes.sums[:size], draft.nodes.bounds[:size] = nodes.sums[own], nodes.bounds[own]
-        draft.splits[:size], draft.split_bins[:size] = (
+        outgoing.nodes.info[:size] = nodes.info[own]
+        outgoing.nodes.sums[:size], outgoing.nodes.bounds[:size] = (
+            nodes.sums[own],
+            nodes.bounds[own],
+        )
+        outgoing.splits[:size], outgoing.split_bins[:size] = (
             nodes.info[parents],
             nodes.right_bins[parents],
         )
-        draft.runs[:size], draft.counts[:size] = (
+        outgoing.runs[:size], outgoing.counts[:size] = (
             self._runs[parents],
             0 if first else self._runs[0, 1],
         )
         self._sent[:size] = self._records[:size]
 
-    def _receive(self, nodes: Nodes, batch: Batch) -> None:
+    def _receive(self, nodes: Nodes, batch: NodeBatch) -> None:
         own = slice(*batch)
         records = on_host(self._sent[: batch.stop - batch.first])
         for name in ("info", "left_sums", "right_bins"):
@@ -103,46 +112,44 @@ class CudaRows:
         runs[1::2, 0] = runs[1::2, 1] - records["counts"][1::2]
 
     def partition_and_accumulate(
-        self, nodes: Nodes, batch: Batch, features: U32, histograms: I64
+        self, nodes: Nodes, batch: NodeBatch, features: U32, histograms: Tensor
     ) -> None:
-        """Give the batch's nodes their rows, and build the histograms marked `from_rows`."""
         self._grown, size = (nodes, batch.stop), batch.stop - batch.first
         if not nodes.info["from_rows"][slice(*batch)].any():
             return  # None of them can split, so none needs a list of its rows.
         self._send(nodes, batch)
-        gpu, lists, level, digits = self._gpu, self._lists, self._level, self._digits
+        gpu, lists, views, digits = self._gpu, self._lists, self._views, self._digits
         flat = histograms.reshape(len(histograms), -1)
-        self._in_chunks(partition.split_rows, self._page, lists, level, size, flat)
+        self._in_chunks(partition.split_rows, self._page, lists, views, size, flat)
         jobs, threads = (
             self._tile_count * digits.shape[0] * digits.shape[1],
-            histogram.TABLE_THREADS,
+            histogram.HISTOGRAM_THREADS,
         )
-        shares = max(1, min(most_blocks(gpu, threads) // jobs, self._rows // _LEAST_TABLE_ROWS))
-        arguments = self._tiles, self._tile_count, digits, lists, level, size, histograms
+        shares = max(1, min(most_blocks(gpu, threads) // jobs, self._rows // _LEAST_BLOCK_ROWS))
+        arguments = self._tiles, self._tile_count, digits, lists, views, size, histograms
         gpu.launch(histogram.accumulate, Grid(jobs * shares, threads), arguments)
 
     def find_splits(
         self,
         nodes: Nodes,
-        batch: Batch,
+        batch: NodeBatch,
         features: U32,
         allowed: Mask,
-        rules: Rules,
-        histograms: I64,
+        rules: SplitRules,
+        histograms: Tensor,
     ) -> None:
-        """Subtract the histograms that were not built, and record each open node's best split."""
         gpu, size, (planes, _, most) = self._gpu, batch.stop - batch.first, self._capacity
         if self._search is None:
             search = split.make_search(gpu, self._cuts, rules, planes, most)
             self._search, self._blocks = Bundle(search), len(search.scratch)
             self._search_tiles = search.candidates.shape[1]
         if self._rules is None:
-            self._rules = Bundle(put(gpu, rules._replace(trends=kept(gpu, rules.trends))))
+            self._rules = Bundle(put(gpu, rules._replace(monotone=put_cached(gpu, rules.monotone))))
         common = self._rules, self._search, histograms
         gpu.launch(
             split.search_tiles,
             Grid(min(self._blocks, size * self._search_tiles), split.SEARCH_THREADS),
-            (self._nodes, size, kept(gpu, features), kept(gpu, allowed), *common),
+            (self._nodes, size, put_cached(gpu, features), put_cached(gpu, allowed), *common),
         )
         gpu.launch(split.keep_best, Grid(min(self._blocks, size), 1), (self._nodes, size, *common))
         self._receive(nodes, batch)
@@ -157,8 +164,7 @@ class CudaRows:
             self._over_rows(partition.find_leaves, self._page, *tree, self._leaves)
         return self._leaves
 
-    def sums_of(self, leaves: I32, gradients: F32, scales: F64) -> I64:
-        """For all the leaves of the complete tree."""
+    def leaf_sums(self, leaves: I32, gradients: Tensor, scales: F64) -> I64:
         sums = put(self._gpu, np.zeros(len(leaves) * scales.size, np.int64))
         self._over_rows(
             partition.sum_leaves,
@@ -167,6 +173,5 @@ class CudaRows:
         )
         return on_host(sums).reshape(len(leaves), -1, 2)
 
-    def add_to_margins(self, leaves: I32, values: F32, margins: F32, output: int) -> None:
-        """`values` has a row for each leaf, and a column for each output from `output` on."""
+    def add_to_margins(self, leaves: I32, values: F32, margins: Tensor, output: int) -> None:
         self._over_rows(partition.add_to_margins, self._find(leaves), values, margins, output)

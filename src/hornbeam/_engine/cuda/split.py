@@ -6,16 +6,16 @@ A block takes some features of one node. Its threads subtract together, and then
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Mask
-from hornbeam._engine.cpu import split
-from hornbeam._engine.cpu.numeric_splits import CANDIDATE
-from hornbeam._engine.cpu.split import Search
-from hornbeam._engine.cuda_runtime.arrays import empty, kept
+from hornbeam._engine.cuda_runtime.arrays import empty, put_cached
 from hornbeam._engine.cuda_runtime.driver import Gpu
 from hornbeam._engine.cuda_runtime.grids import most_blocks, within_block
 from hornbeam._engine.cuda_runtime.ptx_compiler import IS_SIMULATED, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.data.nodes import Nodes
-from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.kernels import split
+from hornbeam._engine.kernels.nodes import Nodes
+from hornbeam._engine.kernels.numeric_splits import CANDIDATE
+from hornbeam._engine.kernels.split import SplitSearch
+from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.parallel import span
 
@@ -23,11 +23,13 @@ SEARCH_THREADS = 2 if IS_SIMULATED else 64
 _MOST_SCRATCH = 2**24
 
 
-def make_search(gpu: Gpu, cuts: Cuts, rules: Rules, planes: int, most_nodes: int) -> Search:
+def make_search(
+    gpu: Gpu, cuts: Cuts, rules: SplitRules, planes: int, most_nodes: int
+) -> SplitSearch:
     lines, longest = split.scratch_shape(cuts)
     blocks = max(1, min(most_blocks(gpu, SEARCH_THREADS), _MOST_SCRATCH // (lines * longest)))
-    return split.kind_for(cuts, rules)(
-        kept(gpu, cuts),
+    return split.search_class(cuts, rules)(
+        put_cached(gpu, cuts),
         empty(gpu, (blocks, lines, longest), np.int64),
         empty(gpu, (blocks, 2, planes, 2), np.int64),
         empty(gpu, (most_nodes, min(len(cuts.starts) - 1, blocks, 512)), CANDIDATE),
@@ -40,8 +42,8 @@ def search_tiles(
     size: int,
     features: U32,
     allowed: Mask,
-    rules: Rules,
-    search: Search,
+    rules: SplitRules,
+    search: SplitSearch,
     histograms: I64,
 ) -> None:
     tiles, starts, block = search.candidates.shape[1], search.cuts.starts, signed(cuda.blockIdx.x)
@@ -62,16 +64,18 @@ def search_tiles(
             best, usable = search.candidates[node, tile], allowed[min(node, len(allowed) - 1)]
             best["gain"] = 0.0
             if info["is_open"]:
-                searched = split.searched_node(nodes, node, rules, histograms)
+                searched = split.node_stats(nodes, node, rules, histograms)
                 for feature in own:
                     if usable[feature]:
                         split.try_feature(search, block, signed(feature), searched, rules, best)
 
 
 @gpu_kernel
-def keep_best(nodes: Nodes, size: int, rules: Rules, search: Search, histograms: I64) -> None:
+def keep_best(
+    nodes: Nodes, size: int, rules: SplitRules, search: SplitSearch, histograms: I64
+) -> None:
     """With one thread in each block."""
     block = signed(cuda.blockIdx.x)
     for node in range(block, size, cuda.gridDim.x):
-        split.choose(nodes, node, search.candidates[node], rules)
-        split.settle(search, block, nodes, node, rules, histograms)
+        split.keep_best_candidate(nodes, node, search.candidates[node], rules)
+        split.complete_split(search, block, nodes, node, rules, histograms)

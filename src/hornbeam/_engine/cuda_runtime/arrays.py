@@ -149,8 +149,8 @@ class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         interface = self._layout.__array_interface__
-        kept = {name: interface[name] for name in ("data", "shape", "strides", "typestr")}
-        return kept | {"version": 3, "stream": 1}  # 1 is the default stream.
+        needed = {name: interface[name] for name in ("data", "shape", "strides", "typestr")}
+        return needed | {"version": 3, "stream": 1}  # 1 is the default stream.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self.to_host(),)
@@ -191,10 +191,10 @@ def put(gpu: Gpu, arrays: T) -> T:
     return mapped(moved, arrays)
 
 
-_KEPT: dict[tuple[Gpu, int], CudaArray] = {}
+_CACHED: dict[tuple[Gpu, int], CudaArray] = {}
 
 
-def kept(gpu: Gpu, arrays: T) -> T:
+def put_cached(gpu: Gpu, arrays: T) -> T:
     """Like `put`, for what never changes: the copy serves for as long as the original lives.
 
     Views of one array, such as the labels of each output, share one copy.
@@ -206,10 +206,10 @@ def kept(gpu: Gpu, arrays: T) -> T:
         whole = array.base if isinstance(array.base, np.ndarray) else array
         if not whole.flags.c_contiguous:
             whole = array
-        if (key := (gpu, id(whole))) not in _KEPT:
-            _KEPT[key] = cast(CudaArray, put(gpu, whole))
-            weakref.finalize(whole, _KEPT.pop, key).atexit = False
-        copy = _KEPT[key]
+        if (key := (gpu, id(whole))) not in _CACHED:
+            _CACHED[key] = cast(CudaArray, put(gpu, whole))
+            weakref.finalize(whole, _CACHED.pop, key).atexit = False
+        copy = _CACHED[key]
         if whole is array:
             return copy
         offset = array.ctypes.data - whole.ctypes.data

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I8, U32, Mask
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.nodes import Batch, Nodes
-from hornbeam._engine.grow.constraints import Interactions, read_trends
+from hornbeam._engine.grow.constraints import Interactions, read_monotone_constraints
 from hornbeam._engine.grow.sampling import Sampler
-from hornbeam._engine.maths.gain import Penalty, Rules
+from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
+from hornbeam._engine.maths.gain import Penalty, SplitRules
 from hornbeam._engine.model.forest import Tree
 from hornbeam._engine.params import Params
 
 _MOST_RULES = 64
 
 
-class Request(NamedTuple):
+class TreeRequest(NamedTuple):
     """One tree to grow. Gradients are (outputs, 2, rows), for the outputs from `output` on."""
 
     number: int  # Among the model's trees.
@@ -33,12 +33,12 @@ def penalty_of(params: Params) -> Penalty:
     return Penalty(params.lambda_, params.alpha, params.max_delta_step, params.min_child_weight)
 
 
-def _make_rules(params: Params, trends: I8, scales: bytes, key: int) -> Rules:
-    return Rules(
+def _make_rules(params: Params, monotone: I8, scales: bytes, key: int) -> SplitRules:
+    return SplitRules(
         penalty_of(params),
         1 / np.frombuffer(scales).reshape(-1, 2),
-        trends,
-        bool(trends.any()),
+        monotone,
+        bool(monotone.any()),
         params.max_cat_to_onehot,
         params.max_cat_threshold,
         params.cat_smooth,
@@ -64,19 +64,19 @@ class Grower(ABC):
         self._device, self._params = device, params
         self._sampler = Sampler(device, dataset, params)
         self._interactions = Interactions(params, dataset)
-        trends = read_trends(params, dataset)
-        self._has_trends = bool(trends.any())
+        monotone = read_monotone_constraints(params, dataset)
+        self._has_monotone = bool(monotone.any())
         # Most trees get the very object of the tree before, which kernels then take unchecked.
-        self._rules_for = lru_cache(_MOST_RULES)(partial(_make_rules, params, trends))
+        self._rules_for = lru_cache(_MOST_RULES)(partial(_make_rules, params, monotone))
 
     @abstractmethod
-    def grow(self, request: Request, margins: F32) -> Tree:
+    def grow(self, request: TreeRequest, margins: F32) -> Tree:
         """Grow the tree, and add it to `margins`."""
 
-    def _rules(self, scales: F64, tree: int) -> Rules:
+    def _rules(self, scales: F64, tree: int) -> SplitRules:
         key = self._sampler.split_key(tree) if self._params.extra_trees else 0
         return self._rules_for(scales.tobytes(), key)
 
-    def _allowed(self, tree: int, features: U32, nodes: Nodes, batch: Batch) -> Mask:
-        drawn = self._sampler.allowed(tree, features, nodes, batch)
-        return self._interactions.narrow(drawn, nodes, batch)
+    def _allowed(self, tree: int, features: U32, nodes: Nodes, batch: NodeBatch) -> Mask:
+        sampled = self._sampler.allowed(tree, features, nodes, batch)
+        return self._interactions.narrow(sampled, nodes, batch)

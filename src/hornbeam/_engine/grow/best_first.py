@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I32, I64
-from hornbeam._engine.data.nodes import NONE, Batch, Nodes
-from hornbeam._engine.grow.frontier import Frontier, Policy, is_worth_splitting, split_leaf
-from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.grow.frontier import Frontier, GrowthLimits, is_worth_splitting, split_leaf
+from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
+from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
@@ -71,19 +71,19 @@ def _keep(nodes: Nodes, node: int, queues: _Queues) -> None:
 
 @kernel
 def _split_best(
-    nodes: Nodes, queues: _Queues, first: int, stop: int, policy: Policy, rules: Rules
+    nodes: Nodes, queues: _Queues, first: int, stop: int, limits: GrowthLimits, rules: SplitRules
 ) -> int:
     info, (turns, unsplit, kept, count) = nodes.info, queues
     if first == 0:
         turns[0, 0] = unsplit[0, 0] = count[0] = 0
     for node in range(first, stop):
-        if is_worth_splitting(info[node], policy):
+        if is_worth_splitting(info[node], limits):
             _push(unsplit, info[node]["gain"], node)
     if first == 0:
         _keep(nodes, first, queues)
     while True:
         leaves = (count[0] + 1) // 2
-        if not turns[0, 0] or leaves == policy.max_leaves:
+        if not turns[0, 0] or leaves == limits.max_leaves:
             return stop
         parent = signed(kept[turns[1, 1]])
         if info[parent]["left"] == NONE:
@@ -94,11 +94,11 @@ def _split_best(
 
     # Guess less as the tree fills up, since a wrong guess then never gets its turn.
     ahead = (stop - count[0]) // 2
-    room = min((policy.max_leaves - leaves - ahead) // 4, policy.max_leaves // 2 - ahead)
-    guesses = min(room, unsplit[0, 0] // 2, policy.splits_per_batch - 1)
+    room = min((limits.max_leaves - leaves - ahead) // 4, limits.max_leaves // 2 - ahead)
+    guesses = min(room, unsplit[0, 0] // 2, limits.splits_per_batch - 1)
     left = stop
     while True:
-        split_leaf(nodes, parent, left, leaves + 1, policy, rules)
+        split_leaf(nodes, parent, left, leaves + 1, limits, rules)
         left += 2
         while unsplit[0, 0] and info[unsplit[1, 1]]["left"] != NONE:
             _pop(unsplit)
@@ -119,8 +119,8 @@ class BestFirst(Frontier):
         shapes = ((count + 1, 2), (count + 1, 2), (count,), (1,))
         self._queues = _Queues._make(starmap(np.resize, zip(self._queues, shapes, strict=True)))
 
-    def _advance(self, searched: Batch, rules: Rules) -> int:
-        return self._call(_split_best, self.nodes, self._queues, *searched, self._policy, rules)
+    def _advance(self, searched: NodeBatch, rules: SplitRules) -> int:
+        return self._call(_split_best, self.nodes, self._queues, *searched, self._limits, rules)
 
     def outcome(self, grown: int) -> tuple[Nodes, I32]:
         kept = self._queues.kept[: self._queues.size[0]]

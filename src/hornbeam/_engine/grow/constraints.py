@@ -6,8 +6,8 @@ import numpy as np
 
 from hornbeam._engine.arrays import I8, Mask
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.nodes import Batch, Nodes
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
 from hornbeam._engine.params import Params
 from hornbeam._engine.params.ranges import Feature
 
@@ -23,23 +23,23 @@ def _positions(features: Iterable[Feature], dataset: Dataset, parameter: str) ->
     return positions
 
 
-def read_trends(params: Params, dataset: Dataset) -> I8:
+def read_monotone_constraints(params: Params, dataset: Dataset) -> I8:
     """A list that is shorter than the data is wide leaves the other features free."""
-    given, trends = params.monotone_constraints, np.zeros(dataset.width, np.int8)
+    given, monotone = params.monotone_constraints, np.zeros(dataset.width, np.int8)
     if isinstance(given, dict):
-        trends[_positions(given, dataset, "monotone_constraints")] = list(given.values())
+        monotone[_positions(given, dataset, "monotone_constraints")] = list(given.values())
     elif len(given) > dataset.width:
         raise HornbeamError(
             f"monotone_constraints has {len(given):,} entries for {dataset.width:,} features."
         )
     else:
-        trends[: len(given)] = given
-    for feature in np.flatnonzero(trends * dataset.categorical):
+        monotone[: len(given)] = given
+    for feature in np.flatnonzero(monotone * dataset.categorical):
         raise HornbeamError(
             f"monotone_constraints cannot hold for column {dataset.label_of(feature)}: its "
             "categories have no order. Give it as numbers."
         )
-    return trends
+    return monotone
 
 
 class Interactions:
@@ -51,7 +51,7 @@ class Interactions:
             members[_positions(features, dataset, "interaction_constraints")] = True
         self._open_sets = np.ones((1, len(self._members)), np.bool_)  # By node.
 
-    def narrow(self, allowed: Mask, nodes: Nodes, batch: Batch) -> Mask:
+    def narrow(self, allowed: Mask, nodes: Nodes, batch: NodeBatch) -> Mask:
         """Call it for each batch in which any node is open, in order."""
         if not len(self._members) or batch.first == 0:
             return allowed

@@ -7,9 +7,9 @@ and workers add them up as they do any other, and only the search knows what the
 import numpy as np
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device, Precision
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.nodes import Nodes, Precision
+from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.params import Params
 
 

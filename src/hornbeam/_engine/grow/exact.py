@@ -1,12 +1,13 @@
 """The paper's grower: level by level to full depth, then pruning."""
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
+from hornbeam._engine.cpu.sorted_rows import SortedRows
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.grow.base import Grower, Request, most_leaves
+from hornbeam._engine.grow.base import Grower, TreeRequest, most_leaves
 from hornbeam._engine.grow.finish import finish
-from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, Policy
+from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, GrowthLimits
 from hornbeam._engine.grow.precision import choose_precision
 from hornbeam._engine.grow.prune import prune
 from hornbeam._engine.model.forest import Tree
@@ -18,12 +19,13 @@ class ExactGrower(Grower):
         super().__init__(device, dataset, params)
         if dataset.categorical.any():
             raise HornbeamError("Categorical features need tree_method='hist' or 'approx'.")
-        self._rows = device.sorted_rows(dataset)
+        device.cluster.refuse("tree_method='exact'")
+        self._rows = SortedRows(device.pool, dataset)
         leaves = most_leaves(params, dataset.rows)
-        policy = Policy(params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
-        self._frontier = Frontier(policy, outputs=1, most_categories=0)
+        limits = GrowthLimits(params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
+        self._frontier = Frontier(limits, outputs=1, most_categories=0)
 
-    def grow(self, request: Request, margins: F32) -> Tree:
+    def grow(self, request: TreeRequest, margins: F32) -> Tree:
         rows, frontier, params, number = self._rows, self._frontier, self._params, request.number
         sample = self._sampler.rows(number, request.gradients)
         gradients = self._sampler.reweighted(request.gradients, sample)

@@ -4,15 +4,15 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, Array
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.data.nodes import NONE, Nodes
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.maths.gain import Rules, node_cover, node_score, node_weight
+from hornbeam._engine.kernels.nodes import NONE, Nodes
+from hornbeam._engine.maths.gain import SplitRules, node_cover, node_score, node_weight
 from hornbeam._engine.model.forest import LEAF, TREE_NODE, Tree
 from hornbeam._engine.runtime.jit import inline, kernel
 
 
 @kernel
-def refit(nodes: Nodes, count: int, rules: Rules) -> None:
+def refit(nodes: Nodes, count: int, rules: SplitRules) -> None:
     """Recompute every split's sums and gain from its leaves', which have been replaced."""
     sums, bounds = nodes.sums, nodes.bounds
     for node in range(count - 1, -1, -1):
@@ -35,7 +35,9 @@ def _clipped(value: float) -> float:
 
 
 @kernel
-def _export(nodes: Nodes, rules: Rules, eta: float, values: F32, out: Array) -> tuple[int, float]:
+def _export(
+    nodes: Nodes, rules: SplitRules, eta: float, values: F32, out: Array
+) -> tuple[int, float]:
     """Returns the depth and the largest leaf."""
     depth, largest = 0, 0.0
     for node in range(len(out)):
@@ -66,7 +68,7 @@ def _list_categories(nodes: Nodes, cuts: Cuts, out: Array) -> I32:
 
 
 def finish(
-    nodes: Nodes, count: int, rules: Rules, eta: float, output: int, cuts: Cuts | None = None
+    nodes: Nodes, count: int, rules: SplitRules, eta: float, output: int, cuts: Cuts | None = None
 ) -> tuple[Tree, F32]:
     """The tree, and for each leaf what it adds to the margins of its rows: (nodes, outputs)."""
     out, values = np.zeros(count, TREE_NODE), np.empty((count, nodes.sums.shape[1]), np.float32)

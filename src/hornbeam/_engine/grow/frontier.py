@@ -5,8 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I32, I64
-from hornbeam._engine.data.nodes import NODE, NONE, Batch, Nodes
-from hornbeam._engine.maths.gain import Rules, child_weights, count_outputs, node_cover, real_sums
+from hornbeam._engine.kernels.nodes import NODE, NONE, NodeBatch, Nodes
+from hornbeam._engine.maths.gain import (
+    SplitRules,
+    child_weights,
+    count_outputs,
+    node_cover,
+    real_sums,
+)
 from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
@@ -14,7 +20,7 @@ NO_LIMIT = 2**31 - 1
 _FIRST_CAPACITY = 1024
 
 
-class Policy(NamedTuple):
+class GrowthLimits(NamedTuple):
     max_depth: int
     max_leaves: int
     least_gain: float
@@ -22,21 +28,27 @@ class Policy(NamedTuple):
 
 
 @inline
-def _add_leaf(nodes: Nodes, node: int, leaves: int, policy: Policy, rules: Rules) -> None:
+def _add_leaf(
+    nodes: Nodes, node: int, leaves: int, limits: GrowthLimits, rules: SplitRules
+) -> None:
     """Fill in a new node, whose sums and depth are already there, in a tree of so many leaves."""
     info = nodes.info[node]
     info["left"], info["histogram"], info["gain"], info["is_categorical"] = NONE, NONE, 0.0, False
     outputs, least = count_outputs(rules), rules.min_samples_leaf
     hess = node_cover(nodes.sums[node], rules) / outputs
-    has_room = info["depth"] < policy.max_depth and leaves < policy.max_leaves
+    has_room = info["depth"] < limits.max_depth and leaves < limits.max_leaves
     has_room &= least == 1 or nodes.sums[node, outputs, 1] >= 2 * least
     info["is_open"] = has_room and hess > 0 and hess >= 2 * rules.penalty.min_child_weight
 
 
 @inline
-def _divide(nodes: Nodes, parent: int, left: int, rules: Rules) -> None:
+def _divide(nodes: Nodes, parent: int, left: int, rules: SplitRules) -> None:
     """Give two children their sums, and bounds that keep their subtrees in order."""
-    sums, bounds, trend = nodes.sums, nodes.bounds, rules.trends[nodes.info[parent]["feature"]]
+    sums, bounds, constraint = (
+        nodes.sums,
+        nodes.bounds,
+        rules.monotone[nodes.info[parent]["feature"]],
+    )
     for output in range(sums.shape[1]):
         for lane in range(2):
             share = sums[left, output, lane] = nodes.left_sums[parent, output, lane]
@@ -44,19 +56,21 @@ def _divide(nodes: Nodes, parent: int, left: int, rules: Rules) -> None:
             bounds[left, output, lane] = bounds[left + 1, output, lane] = bounds[
                 parent, output, lane
             ]
-        if trend and output < count_outputs(rules):
+        if constraint and output < count_outputs(rules):
             one, two = (
                 real_sums(sums[left], output, rules),
                 real_sums(sums[left + 1], output, rules),
             )
-            first, second, _ = child_weights(one, two, bounds[parent], output, trend, rules.penalty)
-            lower, upper = (left, left + 1) if trend > 0 else (left + 1, left)
+            first, second, _ = child_weights(
+                one, two, bounds[parent], output, constraint, rules.penalty
+            )
+            lower, upper = (left, left + 1) if constraint > 0 else (left + 1, left)
             bounds[lower, output, 1] = bounds[upper, output, 0] = 0.5 * (first + second)
 
 
 @subroutine
 def split_leaf(
-    nodes: Nodes, parent: int, left: int, leaves: int, policy: Policy, rules: Rules
+    nodes: Nodes, parent: int, left: int, leaves: int, limits: GrowthLimits, rules: SplitRules
 ) -> None:
     """`leaves` is the least number that the tree has once it includes this split."""
     above = nodes.info[parent]
@@ -66,36 +80,38 @@ def split_leaf(
         child = nodes.info[left + side]
         child["parent"], child["depth"] = parent, above["depth"] + 1
         child["path"] = 3 * above["path"] + side + 1
-        _add_leaf(nodes, left + side, leaves, policy, rules)
+        _add_leaf(nodes, left + side, leaves, limits, rules)
 
 
 @inline
-def is_worth_splitting(info: Any, policy: Policy) -> bool:
+def is_worth_splitting(info: Any, limits: GrowthLimits) -> bool:
     """For a node whose batch has been searched. If it is not, its gain becomes 0."""
-    if not (info["is_open"] and info["gain"] > 0 and info["gain"] >= policy.least_gain):
+    if not (info["is_open"] and info["gain"] > 0 and info["gain"] >= limits.least_gain):
         info["gain"] = 0.0
     return bool(info["gain"] > 0)
 
 
 @kernel
-def _add_root(nodes: Nodes, sums: I64, policy: Policy, rules: Rules) -> None:
+def _add_root(nodes: Nodes, sums: I64, limits: GrowthLimits, rules: SplitRules) -> None:
     for output in range(len(sums)):
         nodes.sums[0, output, 0], nodes.sums[0, output, 1] = sums[output, 0], sums[output, 1]
     root = nodes.info[0]
     root["parent"], root["depth"], root["path"] = NONE, 0, 0
-    _add_leaf(nodes, 0, 1, policy, rules)
+    _add_leaf(nodes, 0, 1, limits, rules)
 
 
 @kernel
-def _split_oldest(nodes: Nodes, first: int, stop: int, policy: Policy, rules: Rules) -> int:
+def _split_oldest(
+    nodes: Nodes, first: int, stop: int, limits: GrowthLimits, rules: SplitRules
+) -> int:
     for node in range(first, stop):
-        is_worth_splitting(nodes.info[node], policy)
-    count, most = stop, min(stop + 2 * policy.splits_per_batch, 2 * policy.max_leaves - 1)
+        is_worth_splitting(nodes.info[node], limits)
+    count, most = stop, min(stop + 2 * limits.splits_per_batch, 2 * limits.max_leaves - 1)
     for parent in range(nodes.info[stop - 1]["parent"] + 1, stop):
         if count == most:
             break
         if nodes.info[parent]["gain"] > 0:
-            split_leaf(nodes, parent, count, (count + 3) // 2, policy, rules)
+            split_leaf(nodes, parent, count, (count + 3) // 2, limits, rules)
             count += 2
     return int(count)
 
@@ -103,9 +119,9 @@ def _split_oldest(nodes: Nodes, first: int, stop: int, policy: Policy, rules: Ru
 class Frontier:
     """It splits the oldest leaves first, and is reused from tree to tree."""
 
-    def __init__(self, policy: Policy, outputs: int, most_categories: int) -> None:
-        self._policy, self._call = policy, Caller()
-        self._most_nodes = 2 * self.leaves_grown(policy.max_leaves) - 1
+    def __init__(self, limits: GrowthLimits, outputs: int, most_categories: int) -> None:
+        self._limits, self._call = limits, Caller()
+        self._most_nodes = 2 * self.leaves_grown(limits.max_leaves) - 1
         sums = np.empty((0, outputs, 2), np.int64)
         bits = np.empty((0, -(-most_categories // 8)), np.uint8)
         self.nodes = Nodes(np.empty(0, NODE), sums, sums, np.empty(sums.shape), bits)
@@ -120,19 +136,19 @@ class Frontier:
     def _resize(self, count: int) -> None:
         self.nodes = Nodes._make(np.resize(each, (count, *each.shape[1:])) for each in self.nodes)
 
-    def _advance(self, searched: Batch, rules: Rules) -> int:
+    def _advance(self, searched: NodeBatch, rules: SplitRules) -> int:
         """Split the leaves whose turn it is, and return the new number of nodes."""
-        return self._call(_split_oldest, self.nodes, *searched, self._policy, rules)
+        return self._call(_split_oldest, self.nodes, *searched, self._limits, rules)
 
-    def start(self, root_sums: I64, rules: Rules) -> Batch:
-        self._call(_add_root, self.nodes, root_sums, self._policy, rules)
-        return Batch(0, 1)
+    def start(self, root_sums: I64, rules: SplitRules) -> NodeBatch:
+        self._call(_add_root, self.nodes, root_sums, self._limits, rules)
+        return NodeBatch(0, 1)
 
-    def next_batch(self, searched: Batch, rules: Rules) -> Batch:
+    def next_batch(self, searched: NodeBatch, rules: SplitRules) -> NodeBatch:
         """The children of the next leaves to split. It is empty once the tree is complete."""
         if len(self.nodes.info) <= 2 * searched.stop and len(self.nodes.info) < self._most_nodes:
             self._resize(min(4 * searched.stop, self._most_nodes))
-        return Batch(searched.stop, self._advance(searched, rules))
+        return NodeBatch(searched.stop, self._advance(searched, rules))
 
     def outcome(self, grown: int) -> tuple[Nodes, I32]:
         """The complete tree, and the number under which each of its nodes was grown."""

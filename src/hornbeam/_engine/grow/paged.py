@@ -9,32 +9,39 @@ from functools import partial
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.rows import BinnedRows
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
+from hornbeam._engine.backend import (
+    Capacity,
+    Device,
+    Precision,
+    RowSample,
+    Tensor,
+    TrainingRows,
+)
 from hornbeam._engine.data.layouts import DensePage, Page
-from hornbeam._engine.data.nodes import Batch, Capacity, Nodes, Precision, Sample
 from hornbeam._engine.data.pages import Pages
+from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
 from hornbeam._engine.maths import random
+from hornbeam._engine.maths.gain import SplitRules
 
 
 def _needs(split_features: list[int], builds: bool, page: Page) -> Iterable[Array]:
     if isinstance(page, DensePage):
         yield from (page.by_column[feature] for feature in split_features)
-        yield from [page.by_row] * builds
-    else:
-        yield from (page.row_starts, page.slots) * builds
+        if builds:
+            yield page.by_row
+    elif builds:
+        yield from (page.row_starts, page.slots)
 
 
-class PagedRows:
+class PagedRows(TrainingRows):
     def __init__(self, device: Device, pages: Pages, capacity: Capacity) -> None:
         self._pages = pages
-        self._rows = [device.binned_rows(page, capacity) for page in pages.pages]
+        self._rows = [device.training_rows(page, capacity) for page in pages.pages]
         self._longest = max(run.stop - run.start for run in pages.runs)
         self._gradients = np.empty(0, np.float32)
-        self.find_splits = self._rows[0].find_splits  # It reads histograms, and no rows.
 
-    def _with_gradients(self, gradients: F32) -> Iterator[tuple[BinnedRows, slice, F32]]:
+    def _with_gradients(self, gradients: Tensor) -> Iterator[tuple[TrainingRows, slice, F32]]:
         """Each page's are copied, since kernels take them contiguous."""
         planes = 2 * len(gradients)
         if len(self._gradients) < planes * self._longest:
@@ -44,22 +51,26 @@ class PagedRows:
             own[...] = gradients[:, :, run]
             yield rows, run, own
 
-    def start_tree(self, gradients: F32, precision: Precision, sample: Sample) -> I64:
+    def start_tree(self, gradients: Tensor, precision: Precision, sample: RowSample) -> I64:
         sums = np.zeros(precision.search.shape, np.int64)
         for rows, run, own in self._with_gradients(gradients):
-            chances = sample.chances[run] if len(sample.chances) > 1 else sample.chances
-            drawn = sample._replace(key=random.skipped(sample.key, run.start), chances=chances)
-            sums += rows.start_tree(own, precision, drawn)
+            probabilities = (
+                sample.probabilities[run] if len(sample.probabilities) > 1 else sample.probabilities
+            )
+            sampled = sample._replace(
+                key=random.skipped(sample.key, run.start), probabilities=probabilities
+            )
+            sums += rows.start_tree(own, precision, sampled)
         return sums
 
-    def sums_of(self, nodes: I32, gradients: F32, scales: F64) -> I64:
-        sums = np.zeros((len(nodes), len(scales), 2), np.int64)
+    def leaf_sums(self, leaves: I32, gradients: Tensor, scales: F64) -> I64:
+        sums = np.zeros((len(leaves), len(scales), 2), np.int64)
         for rows, _, own in self._with_gradients(gradients):
-            sums += rows.sums_of(nodes, own, scales)
+            sums += rows.leaf_sums(leaves, own, scales)
         return sums
 
     def partition_and_accumulate(
-        self, nodes: Nodes, batch: Batch, features: U32, histograms: I64
+        self, nodes: Nodes, batch: NodeBatch, features: U32, histograms: Tensor
     ) -> None:
         info = nodes.info[slice(*batch)]
         built = info["histogram"][info["from_rows"]].tolist()
@@ -71,12 +82,24 @@ class PagedRows:
                 total += histograms[place]
         histograms[built] = totals
 
-    def add_to_margins(self, leaves: I32, values: F32, margins: F32, output: int) -> None:
+    def find_splits(
+        self,
+        nodes: Nodes,
+        batch: NodeBatch,
+        features: U32,
+        allowed: Mask,
+        rules: SplitRules,
+        histograms: Tensor,
+    ) -> None:
+        # The search reads histograms and no rows, so any page can run it.
+        self._rows[0].find_splits(nodes, batch, features, allowed, rules, histograms)
+
+    def add_to_margins(self, leaves: I32, values: F32, margins: Tensor, output: int) -> None:
         for rows, run in zip(self._rows, self._pages.runs, strict=True):
             rows.add_to_margins(leaves, values, margins[run], output)
 
 
-def rows_of(device: Device, page: Page | Pages, capacity: Capacity) -> BinnedRows | PagedRows:
+def rows_of(device: Device, page: Page | Pages, capacity: Capacity) -> TrainingRows:
     if isinstance(page, Pages):
         return PagedRows(device, page, capacity)
-    return device.binned_rows(page, capacity)
+    return device.training_rows(page, capacity)

@@ -9,8 +9,8 @@ exact either way, so the size of the pool cannot change the tree.
 import numpy as np
 
 from hornbeam._engine.arrays import I64
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.data.nodes import NONE, Batch, Nodes
+from hornbeam._engine.backend import Device
+from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
 from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel
 
@@ -80,7 +80,7 @@ class HistogramPool:
         self._free, self._built = np.empty((2, capacity + 1), np.int64)
         self._searched, self._call = 0, Caller()
 
-    def assign(self, nodes: Nodes, batch: Batch) -> I64:
+    def assign(self, nodes: Nodes, batch: NodeBatch) -> I64:
         """Give the batch's nodes their places, and return those that are to be built from rows."""
         searched, self._searched = min(self._searched, batch.first), batch.first
         return self._built[: self._call(_assign, nodes, searched, *batch, self._free, self._built)]

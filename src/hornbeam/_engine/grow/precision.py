@@ -8,8 +8,7 @@ packed only if the rows that underflow could not have changed it much.
 import numpy as np
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.data.nodes import Precision
+from hornbeam._engine.backend import Device, Precision
 from hornbeam._engine.maths.fixed_point import PACKED_BITS, UNDERFLOW, Magnitudes, scale_for
 
 LEAST_PACKED_ROWS = 100_000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I32
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.grow.precision import choose_precision
 from hornbeam._engine.maths.gain import Penalty, leaf_score, leaf_weight
 from hornbeam._engine.model.forest import LEAF, Tree, by_depth

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, U32, Array, Mask
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device, RowSample
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.nodes import Batch, Nodes, Sample
+from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.links import Log
 from hornbeam._engine.params import Params
@@ -14,7 +14,7 @@ _HESSIAN_SHARE = 0.1  # XGBoost's weight for a row's Hessian beside its gradient
 _LEAST_FEATURE_WEIGHT = 1e-300  # A feature of weight 0 is drawn only where no other is left.
 
 
-def _chances_by_gradient(device: Device, gradients: F32, wanted: float) -> F32:
+def _gradient_based_probabilities(device: Device, gradients: F32, wanted: float) -> F32:
     """Minimal variance sampling (Ibragimov and Gusev, 2019): in proportion to size, up to 1."""
     squares = gradients.astype(np.float64)
     squares *= squares
@@ -24,8 +24,8 @@ def _chances_by_gradient(device: Device, gradients: F32, wanted: float) -> F32:
         is_certain = (sizes >= limit).astype(np.float64)
         rest, certain = device.total(sizes * (is_certain == 0)), device.total(is_certain)
         if round(certain) == certain_before or not rest or certain >= wanted:
-            chances: F64 = np.minimum(sizes / limit, 1) if rest else is_certain
-            return chances.astype(np.float32)
+            probabilities: F64 = np.minimum(sizes / limit, 1) if rest else is_certain
+            return probabilities.astype(np.float32)
         limit, certain_before = min(limit, rest / (wanted - certain)), round(certain)
 
 
@@ -34,7 +34,7 @@ class Sampler:
         self._device, self._params = device, params
         self._wanted_rows = params.subsample * device.count_rows(dataset)
         self._share = np.array([params.subsample], np.float32)
-        self._every_row = Sample(0, self._share, is_partial=False)
+        self._every_row = RowSample(0, self._share, is_partial=False)
         self._feature_weights: F32 | None = dataset.fields.get("feature_weights")
         self._every_feature = np.arange(dataset.width, dtype=np.uint32)
         self._all_allowed = np.ones((1, dataset.width), np.bool_)
@@ -47,20 +47,22 @@ class Sampler:
     def _key(self, tree: int, purpose: int) -> int:
         return random.stream_key(self._params.seed, tree, purpose)
 
-    def rows(self, tree: int, gradients: F32) -> Sample:
+    def rows(self, tree: int, gradients: F32) -> RowSample:
         if self._params.subsample == 1:
             return self._every_row
-        chances = self._share
+        probabilities = self._share
         if self._params.sampling_method == "gradient_based":
-            chances = _chances_by_gradient(self._device, gradients, self._wanted_rows)
-        return Sample(self._key(tree, random.ROWS), chances, is_partial=True)
+            probabilities = _gradient_based_probabilities(
+                self._device, gradients, self._wanted_rows
+            )
+        return RowSample(self._key(tree, random.ROWS), probabilities, is_partial=True)
 
-    def reweighted(self, gradients: F32, sample: Sample) -> F32:
+    def reweighted(self, gradients: F32, sample: RowSample) -> F32:
         """With unequal chances, a row that is drawn must stand for those like it that are not."""
-        if sample.chances is self._share:
+        if sample.probabilities is self._share:
             return gradients
-        is_barred = sample.chances == 0
-        weighted: F32 = gradients * (is_barred == 0) / (sample.chances + is_barred)
+        is_barred = sample.probabilities == 0
+        weighted: F32 = gradients * (is_barred == 0) / (sample.probabilities + is_barred)
         return weighted
 
     def _choose(self, key: int, owners: Array, among: Array, share: float) -> Array:
@@ -83,7 +85,7 @@ class Sampler:
         key = self._key(tree, random.TREE_FEATURES)
         return np.sort(self._choose(key, np.zeros(1), self._every_feature[None], share), axis=None)
 
-    def allowed(self, tree: int, features: U32, nodes: Nodes, batch: Batch) -> Mask:
+    def allowed(self, tree: int, features: U32, nodes: Nodes, batch: NodeBatch) -> Mask:
         """Which of the tree's features each node may use: a row for each, or one for all."""
         by_level, by_node = self._params.colsample_bylevel, self._params.colsample_bynode
         if by_level == by_node == 1:

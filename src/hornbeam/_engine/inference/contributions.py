@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from hornbeam._engine.arrays import F32, on_host
-from hornbeam._engine.cpu import predict, shap
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.row_blocks import BLOCK
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Dense, Matrix
 from hornbeam._engine.data.pages import runs_of
 from hornbeam._engine.data.reshaping import as_scipy, row_range, values_of
 from hornbeam._engine.inference.predictor import Predictor, Range
+from hornbeam._engine.kernels import shap
+from hornbeam._engine.kernels.row_blocks import BLOCK
 from hornbeam._engine.model.forest import joined_nodes, trees_of
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.parallel import size
@@ -53,14 +53,15 @@ def explain(
         expected += model.linear.weights[-1]
     else:
         walker = predictor.walker(dataset, rounds)
-        plan = walker.plan
-        covers = shap.covers_of(plan, joined_nodes(trees_of(model.rounds[slice(*rounds)]))["cover"])
+        plan = walker.flat
+        covers = shap.node_covers(
+            plan, joined_nodes(trees_of(model.rounds[slice(*rounds)]))["cover"]
+        )
         for own, rows in _in_stretches(device, dataset):
             if exact:
-                device.explain(rows, plan, covers.shares, out[own], squares[own])
+                device.shap_values(plan, rows, covers, out[own], squares[own])
             else:
-                sink = predict.Steps(out[own], *device.keep((covers.parents, covers.means)))
-                device.walk(walker, rows, sink)
+                device.approx_contributions(walker, rows, covers, out[own])
         out, squares = on_host((out, squares))
         for lane, means in enumerate(covers.means[plan.roots].T):
             expected += np.bincount(plan.outputs + lane, means, model.outputs)

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array, squeezed
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.predict import FEW_ROWS
-from hornbeam._engine.cpu.small_batch import scorer
+from hornbeam._engine.cpu.small_batch import SMALL_BATCH_ROWS, scorer
+from hornbeam._engine.devices import SERIAL_CPU
 from hornbeam._engine.inference.predictor import Predictor, Range
 from hornbeam._engine.inference.validation import ABSENT, MISSING, ZEROS
 from hornbeam._engine.objectives.base import ObjectiveFunction
-from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 ALL_ROUNDS = (0, 0)
 _DTYPES = frozenset(map(np.dtype, (np.float32, np.float64)))
-_ALONE = Device(SINGLE_THREAD)
+_ALONE = SERIAL_CPU
 
 
 class FastPath:
@@ -36,7 +34,7 @@ class FastPath:
         if not (
             type(data) is np.ndarray
             and data.shape[1:] == self._row_shape
-            and len(data) <= FEW_ROWS
+            and len(data) <= SMALL_BATCH_ROWS
             and data.dtype in _DTYPES
             and data.flags.aligned
             and isinstance(missing, float)
@@ -47,7 +45,7 @@ class FastPath:
         link = None if as_margins else objective.link
         key, last = (rounds, data.dtype, link), self._last  # Another thread may replace it.
         if last is None or last[0] != key:
-            plan = predictor.walker_for(rounds).plan
+            plan = predictor.walker_for(rounds).flat
             last = self._last = key, scorer(plan, predictor.intercept, link, data.dtype)
         values, outputs = last[1](data, missing), len(predictor.intercept)
         if as_margins or link:

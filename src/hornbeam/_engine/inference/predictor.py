@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, on_host
-from hornbeam._engine.cpu import linear, predict
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.flat_forest import flatten_forest
-from hornbeam._engine.cpu.predict import ForestPredictor
+from hornbeam._engine.backend import Device
+from hornbeam._engine.cpu import linear
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Cuts, Dense, Sparse
 from hornbeam._engine.data.pages import runs_of
 from hornbeam._engine.errors import HornbeamError, warn
+from hornbeam._engine.kernels.flat_forest import PreparedForest
 from hornbeam._engine.model.forest import LEAF, Model, Tree, joined_nodes, trees_of
 from hornbeam._engine.runtime.parallel import tasks_for
 
@@ -35,7 +34,7 @@ class Predictor:
         self.model = model
         self.intercept = np.full_like(intercept, intercept[0]) if model.linear else intercept
         self._kept: weakref.WeakKeyDictionary[Dataset, _Kept] = weakref.WeakKeyDictionary()
-        self._last_walker: tuple[Range, ForestPredictor] | None = None
+        self._last_walker: tuple[Range, PreparedForest] | None = None
 
     def resolve(self, iteration_range: Range) -> Range:
         (start, stop), rounds = map(operator.index, iteration_range), self.model.round_count
@@ -49,12 +48,12 @@ class Predictor:
             )
         return start, stop or rounds
 
-    def walker(self, dataset: Dataset, rounds: Range) -> ForestPredictor:
+    def walker(self, dataset: Dataset, rounds: Range) -> PreparedForest:
         if not isinstance(dataset.features, Dense | Sparse):
             _warn_if_bins_blur(dataset.features.cuts, trees_of(self.model.rounds[slice(*rounds)]))
         return self.walker_for(rounds)
 
-    def walker_for(self, rounds: Range) -> ForestPredictor:
+    def walker_for(self, rounds: Range) -> PreparedForest:
         last = self._last_walker  # Read once: another thread may replace it.
         if last is None or last[0] != rounds:
             trees = trees_of(self.model.rounds[slice(*rounds)])
@@ -122,21 +121,21 @@ class Predictor:
         self._kept[dataset] = _Kept(dataset.version, len(self.model.rounds), margins)
 
 
-def walker_of(trees: list[Tree]) -> ForestPredictor:
-    return ForestPredictor(flatten_forest(trees))
+def walker_of(trees: list[Tree]) -> PreparedForest:
+    return PreparedForest(trees)
 
 
-def _add(device: Device, dataset: Dataset, walker: ForestPredictor, margins: F32) -> F32:
-    if len(walker.plan.roots):
+def _add(device: Device, dataset: Dataset, walker: PreparedForest, margins: F32) -> F32:
+    if len(walker.flat.roots):
         for rows, source in runs_of(device.features_of(dataset)):
-            device.walk(walker, source, predict.Margins(margins[rows]))
+            device.predict_margins(walker, source, margins[rows])
     return margins
 
 
-def leaves_of(device: Device, dataset: Dataset, walker: ForestPredictor) -> I32:
-    leaves: I32 = device.empty((dataset.rows, len(walker.plan.roots)), np.int32)
+def leaves_of(device: Device, dataset: Dataset, walker: PreparedForest) -> I32:
+    leaves: I32 = device.empty((dataset.rows, len(walker.flat.roots)), np.int32)
     for rows, source in runs_of(device.features_of(dataset)):
-        device.walk(walker, source, predict.Leaves(leaves[rows]))
+        device.predict_leaves(walker, source, leaves[rows])
     return on_host(leaves)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from hornbeam._engine.arrays import Mask
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.paging import with_levels_on_disk
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.deriving import with_levels, without_zeros

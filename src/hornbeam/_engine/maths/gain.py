@@ -17,13 +17,13 @@ class Penalty(NamedTuple):
     min_child_weight: float
 
 
-class Rules(NamedTuple):
+class SplitRules(NamedTuple):
     """Everything but the sums that decides a split."""
 
     penalty: Penalty
     units: F64  # (outputs, 2): what 1 is worth in the integer sums of gradients and Hessians.
-    trends: I8  # For each feature, whether predictions must rise (1) or fall (-1) with it.
-    has_trends: bool
+    monotone: I8  # For each feature, whether predictions must rise (1) or fall (-1) with it.
+    has_monotone: bool
     max_cat_to_onehot: int
     max_cat_threshold: int
     cat_smooth: float
@@ -86,23 +86,23 @@ def split_score(
 
 
 @inline
-def count_outputs(rules: Rules) -> int:
+def count_outputs(rules: SplitRules) -> int:
     return len(rules.units)
 
 
 @inline
-def real_sums(sums: I64, output: int, rules: Rules) -> tuple[float, float]:
+def real_sums(sums: I64, output: int, rules: SplitRules) -> tuple[float, float]:
     return sums[output, 0] * rules.units[output, 0], sums[output, 1] * rules.units[output, 1]
 
 
 @inline
-def node_weight(sums: I64, bounds: F64, output: int, rules: Rules) -> float:
+def node_weight(sums: I64, bounds: F64, output: int, rules: SplitRules) -> float:
     grad, hess = real_sums(sums, output, rules)
     return _bounded(leaf_weight(grad, hess, rules.penalty), bounds, output)
 
 
 @inline
-def node_score(sums: I64, bounds: F64, rules: Rules) -> float:
+def node_score(sums: I64, bounds: F64, rules: SplitRules) -> float:
     score = 0.0
     for output in range(count_outputs(rules)):
         grad, hess = real_sums(sums, output, rules)
@@ -111,7 +111,7 @@ def node_score(sums: I64, bounds: F64, rules: Rules) -> float:
 
 
 @inline
-def node_cover(sums: I64, rules: Rules) -> float:
+def node_cover(sums: I64, rules: SplitRules) -> float:
     cover = 0.0
     for output in range(count_outputs(rules)):
         cover += real_sums(sums, output, rules)[1]
@@ -129,13 +129,13 @@ def child_weights(
     two: tuple[float, float],
     bounds: F64,
     output: int,
-    trend: int,
+    constraint: int,
     penalty: Penalty,
 ) -> tuple[float, float, bool]:
     """Two children's weights, and whether they go against the trend. If so, they share a weight."""
     first = _bounded(leaf_weight(one[0], one[1], penalty), bounds, output)
     second = _bounded(leaf_weight(two[0], two[1], penalty), bounds, output)
-    is_against = trend * (second - first) < 0
+    is_against = constraint * (second - first) < 0
     if is_against:
         shared = leaf_weight(0.5 * (one[0] + two[0]), 0.5 * (one[1] + two[1]), penalty)
         first = second = _bounded(shared, bounds, output)
@@ -143,10 +143,12 @@ def child_weights(
 
 
 @inline
-def bounded_split_score(part: I64, sums: I64, bounds: F64, trend: int, rules: Rules) -> float:
+def bounded_split_score(
+    part: I64, sums: I64, bounds: F64, constraint: int, rules: SplitRules
+) -> float:
     """Like `split_score`, for any outputs and bounds, but -inf where the split is not allowed.
 
-    `trend` is the one from `part` to the rest. A lone output may not go against it.
+    `constraint` is the one from `part` to the rest. A lone output may not go against it.
     """
     outputs, least = count_outputs(rules), rules.min_samples_leaf
     if least > 1 and not least <= part[outputs, 1] <= sums[outputs, 1] - least:
@@ -158,7 +160,9 @@ def bounded_split_score(part: I64, sums: I64, bounds: F64, trend: int, rules: Ru
             (sums[output, 0] - part[output, 0]) * rules.units[output, 0],
             (sums[output, 1] - part[output, 1]) * rules.units[output, 1],
         )
-        first, second, is_against = child_weights(one, two, bounds, output, trend, rules.penalty)
+        first, second, is_against = child_weights(
+            one, two, bounds, output, constraint, rules.penalty
+        )
         if is_against and outputs == 1:
             return -math.inf
         score += score_at(first, one[0], one[1], rules.penalty) + score_at(

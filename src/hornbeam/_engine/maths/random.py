@@ -33,10 +33,10 @@ def uniform(key: int, counter: int) -> float:
 
 
 @inline
-def is_drawn(sample: Any, row: int, first_row: int) -> bool:
-    """Whether a `Sample` holds a row of the worker whose rows begin at `first_row`."""
-    chance = sample.chances[min(row, len(sample.chances) - 1)]
-    return bool(uniform(sample.key, first_row + row) < chance)
+def is_sampled(sample: Any, row: int, first_row: int) -> bool:
+    """Whether a `RowSample` holds a row of the worker whose rows begin at `first_row`."""
+    probability = sample.probabilities[min(row, len(sample.probabilities) - 1)]
+    return bool(uniform(sample.key, first_row + row) < probability)
 
 
 def skipped(key: int, count: int) -> int:

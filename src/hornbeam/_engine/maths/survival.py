@@ -20,14 +20,14 @@ _LARGEST_DERIVATIVE, _LEAST_LIKELIHOOD = 15.0, 1e-12
 _LEAST_MASS = 1e-250  # Below this, a range is so far out in a tail that its near end is all of it.
 
 
-class Noise(NamedTuple):
-    distribution: int
+class AftDistribution(NamedTuple):
+    family: int
     scale: float
 
 
-def noise_of(params: Params) -> Noise:
+def aft_distribution(params: Params) -> AftDistribution:
     distribution = _DISTRIBUTIONS.index(params.aft_loss_distribution)
-    return Noise(distribution, params.aft_loss_distribution_scale)
+    return AftDistribution(distribution, params.aft_loss_distribution_scale)
 
 
 class _Point(NamedTuple):
@@ -74,14 +74,14 @@ def _point(distribution: int, z: float) -> _Point:
 
 @subroutine
 def aft_terms(
-    noise: Noise, margin: float, lower: float, upper: float
+    noise: AftDistribution, margin: float, lower: float, upper: float
 ) -> tuple[float, float, float]:
     """One row's loss, and its first and second derivatives by the margin."""
     start = (log(lower) - margin) / noise.scale if lower > 0 else -math.inf
-    low = high = _point(noise.distribution, start)
+    low = high = _point(noise.family, start)
     if upper > lower:
         end = (log(upper) - margin) / noise.scale if upper < math.inf else math.inf
-        high = _point(noise.distribution, end)
+        high = _point(noise.family, end)
     mass = low.above - high.above if start > 0 else high.below - low.below
     if mass > _LEAST_MASS:
         likelihood, grad = mass, (high.density - low.density) / mass

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I64, Array
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.ranking import ordered_pairs
-from hornbeam._engine.cpu.relevance import Lists
+from hornbeam._engine.cpu.relevance import QueryGroups
 from hornbeam._engine.maths.links import Log
 from hornbeam._engine.metrics.base import Scored
-from hornbeam._engine.runtime.cluster import ALONE, Cluster
+from hornbeam._engine.runtime.cluster import Cluster
 
 _AMS_REGULARISER = 10.0  # The challenge's b_reg.
 _MARKS_PER_WORKER = 256
@@ -123,7 +122,7 @@ def auc(scored: Scored) -> float:
     device, dataset = scored.device, scored.dataset
     if "group_ptr" not in dataset.fields:
         return _over_outputs(_roc_area, scored)
-    lists, sizes = Lists.of(device, dataset), np.diff(dataset.group_starts)
+    lists, sizes = QueryGroups.of(device, dataset), np.diff(dataset.group_starts)
     scores = scored.only_prediction()[lists.ranked(device, dataset.label(scored.purpose))]
     pairs = np.where(sizes >= 3, sizes * (sizes - 1) / 2, np.nan)
     return _mean_of_valid(device, ordered_pairs(device.pool, lists.starts, scores) / pairs)
@@ -133,7 +132,7 @@ def aucpr(scored: Scored) -> float:
     if "group_ptr" not in scored.dataset.fields:
         return _over_outputs(_precision_area, scored)
     rows = (scored.only_prediction(), scored.binary_labels()[0], scored.dataset.weights)
-    alone = replace(scored.device, cluster=ALONE)  # A group lies with one worker.
+    alone = scored.device.local()  # A group lies with one worker.
     areas = [
         _area(_precision_area, alone, *(each[start:stop] for each in rows))
         for start, stop in pairwise(scored.dataset.group_starts.tolist())

@@ -3,14 +3,14 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F64, I32
-from hornbeam._engine.cpu.relevance import Lists, binary_labels, gains_of
+from hornbeam._engine.cpu.relevance import QueryGroups, binary_labels, gains_of
 from hornbeam._engine.metrics.base import Scored
 from hornbeam._engine.params import DEFAULT_TOP_ROWS
 
 
-def _ranked(scored: Scored) -> tuple[Lists, I32, int]:
+def _ranked(scored: Scored) -> tuple[QueryGroups, I32, int]:
     """The groups, each one's rows from the highest prediction down, and how many of them count."""
-    lists = Lists.of(scored.device, scored.dataset)
+    lists = QueryGroups.of(scored.device, scored.dataset)
     order = lists.ranked(scored.device, scored.only_prediction())
     return lists, order, int(scored.argument or DEFAULT_TOP_ROWS)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam._engine.data.survival_labels import risk_sets, time_ranges
 from hornbeam._engine.maths.links import Exp, Log
-from hornbeam._engine.maths.survival import noise_of
+from hornbeam._engine.maths.survival import aft_distribution
 from hornbeam._engine.metrics.base import Scored
 from hornbeam._engine.metrics.elementwise import mean_of
 
@@ -25,7 +25,7 @@ def cox_nloglik(scored: Scored) -> float:
 
 
 def aft_nloglik(scored: Scored) -> float:
-    ranges, noise = time_ranges(scored.dataset, scored.purpose), noise_of(scored.params)
+    ranges, noise = time_ranges(scored.dataset, scored.purpose), aft_distribution(scored.params)
     terms = scored.device.aft_terms(noise, scored.only_prediction(), ranges, scored.dataset.weights)
     return mean_of(scored, terms[:1])
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from hornbeam._engine.arrays import F32, FLOAT32_MAX
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.links import Exp, Link, Log

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.elementary import sigmoid
 from hornbeam._engine.maths.links import Log, Sigmoid, Step

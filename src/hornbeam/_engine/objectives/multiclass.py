@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require_classes
 from hornbeam._engine.errors import HornbeamError
@@ -62,4 +62,4 @@ class SoftMax(SoftProb):
     predicts = "class"
 
     def predict(self, device: Device, margins: F32) -> F32:
-        return device.highest_output(margins)
+        return device.argmax(margins)

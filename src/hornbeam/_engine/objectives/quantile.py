@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.elementary import sigmoid
@@ -41,7 +41,10 @@ def _error_scale(device: Device, dataset: Dataset, margins: F32, labels: F32) ->
 
 def _quantile(device: Device, dataset: Dataset, labels: F32, level: float) -> float:
     """The weighted quantile: the least label with that share of the weight at or below it."""
-    (own, weights), whole = device.keep((labels, dataset.weights)), device.total_weight(dataset)
+    (own, weights), whole = (
+        device.put_cached((labels, dataset.weights)),
+        device.total_weight(dataset),
+    )
 
     def slope(value: float) -> float:
         below = device.total(weights * np.greater_equal(value, own))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu import ranking
-from hornbeam._engine.cpu.device import Device
-from hornbeam._engine.cpu.relevance import Lists, binary_labels, gains_of
+from hornbeam._engine.cpu.relevance import QueryGroups, binary_labels, gains_of
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.links import Exp, Log
@@ -17,7 +17,7 @@ from hornbeam._engine.params.objectives import ObjectiveParams
 _NO_BIAS = np.empty((2, 0), np.float32)
 
 
-def _losses_by_position(device: Device, lists: Lists, sums: F64, tracked: int) -> F64:
+def _losses_by_position(device: Device, lists: QueryGroups, sums: F64, tracked: int) -> F64:
     """The losses of the pairs that each of the first positions should have won, then lost."""
     rows = np.flatnonzero(lists.positions < tracked)
     planes = np.zeros((2, tracked, len(lists.starts) - 1))
@@ -60,11 +60,11 @@ class Pairwise(ObjectiveFunction):
         dataset.label(self.name)
         dataset.group_weights(self.name)
 
-    def _gains(self, device: Device, dataset: Dataset, lists: Lists) -> F64:
+    def _gains(self, device: Device, dataset: Dataset, lists: QueryGroups) -> F64:
         return np.empty(0)
 
     def _queries(self, device: Device, dataset: Dataset) -> ranking.Queries:
-        lists, labels = Lists.of(device, dataset), dataset.label(self.name)
+        lists, labels = QueryGroups.of(device, dataset), dataset.label(self.name)
         weights = dataset.group_weights(self.name).astype(np.float64)
         weights *= device.cluster.count(len(weights)) / device.total(weights)
         gains, by_label = self._gains(device, dataset, lists), lists.ranked(device, labels)
@@ -75,7 +75,7 @@ class Pairwise(ObjectiveFunction):
         key = (self.name, self._samples_pairs, self._count, params.ndcg_exp_gain)
         queries = dataset.derived("queries", lambda: self._queries(device, dataset), key)
         draws = random.stream_key(params.seed, context.round_number, random.PAIRS)
-        pairing = ranking.Pairing(
+        pairing = ranking.PairSettings(
             self.swap_cost,
             self._count,
             self._samples_pairs,
@@ -87,7 +87,9 @@ class Pairwise(ObjectiveFunction):
         sums = ranking.pair_sums(device.pool, pairing, queries, margins.ravel(), bias)
         out[0] = sums[:, [ranking.GRAD, ranking.HESS]].T
         if params.lambdarank_unbiased:
-            losses = _losses_by_position(device, Lists.of(device, dataset), sums, bias.shape[1])
+            losses = _losses_by_position(
+                device, QueryGroups.of(device, dataset), sums, bias.shape[1]
+            )
             context.position_bias = self._next_bias(device, bias, losses)
 
     def _bias_so_far(self, context: RoundContext, longest_group: int) -> F32:
@@ -124,7 +126,7 @@ class Ndcg(Pairwise):
         super().check_labels(dataset)
         gains_of(dataset, self.params.ndcg_exp_gain, self.name)
 
-    def _gains(self, device: Device, dataset: Dataset, lists: Lists) -> F64:
+    def _gains(self, device: Device, dataset: Dataset, lists: QueryGroups) -> F64:
         gains = gains_of(dataset, self.params.ndcg_exp_gain, self.name)
         ideal = gains[lists.ranked(device, dataset.label(self.name))]
         cutoff = dataset.rows if self._samples_pairs else self._count

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.maths.elementary import log
 from hornbeam._engine.maths.links import Exp, Log
 from hornbeam._engine.maths.losses import Loss, derivatives, huber_factor

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require
 from hornbeam._engine.errors import HornbeamError
@@ -25,7 +25,7 @@ SCALES_POSITIVES = ObjectiveParams("reg_loss_param", ("scale_pos_weight",))
 def weighted_mean(device: Device, values: Array, weights: Array) -> float:
     """The weighted mean of all workers' values."""
     is_weighted = (weights != 1).any()
-    products, weights = device.keep((values, weights))
+    products, weights = device.put_cached((values, weights))
     if is_weighted:
         products = products.astype(np.float64)
         products *= weights

@@ -3,11 +3,11 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.survival_labels import risk_sets, time_ranges
 from hornbeam._engine.maths.links import Exp
-from hornbeam._engine.maths.survival import noise_of
+from hornbeam._engine.maths.survival import aft_distribution
 from hornbeam._engine.objectives.base import LogLink, RoundContext, minimise_convex
 from hornbeam._engine.params.objectives import ObjectiveParams
 
@@ -66,10 +66,12 @@ class AcceleratedFailureTime(LogLink):
 
     def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
         ranges, weights = time_ranges(context.dataset, self.name), context.dataset.weights
-        out[0] = device.aft_terms(noise_of(self.params), margins.ravel(), ranges, weights)[1:]
+        out[0] = device.aft_terms(aft_distribution(self.params), margins.ravel(), ranges, weights)[
+            1:
+        ]
 
     def estimate_base_score(self, device: Device, dataset: Dataset) -> list[float]:
-        ranges, noise = time_ranges(dataset, self.name), noise_of(self.params)
+        ranges, noise = time_ranges(dataset, self.name), aft_distribution(self.params)
 
         def slope(margin: float) -> float:
             margins = device.put(np.full(dataset.rows, margin, np.float32))

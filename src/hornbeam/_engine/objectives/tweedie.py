@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
 from hornbeam._engine.maths.elementary import exp
 from hornbeam._engine.maths.losses import Loss, derivatives
 from hornbeam._engine.objectives.base import LogLink

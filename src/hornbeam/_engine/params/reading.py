@@ -114,13 +114,6 @@ def check_for_training(given: Given) -> list[str]:
     }
     for what in filter(needs_bins.get, needs_bins) if params.tree_method == "exact" else ():
         raise HornbeamError(f"{what} needs tree_method='hist' or 'approx', not 'exact'.")
-    needs_processor = {
-        "tree_method='exact'": params.tree_method == "exact",
-        "booster='gblinear'": params.booster == "gblinear",
-        "process_type='update'": params.process_type == "update",
-    }
-    for what in filter(needs_processor.get, needs_processor) if params.device != "cpu" else ():
-        raise HornbeamError(f"{what} does not run on a GPU. Use device='cpu'.")
     return [
         f"{row.names[0]} is not used here. It is for {row.use.words.replace('`', '')}."
         for row in map(ROWS.__getitem__, given)

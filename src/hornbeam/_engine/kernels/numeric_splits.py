@@ -10,7 +10,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F64, FLOAT32_MAX, I64
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.maths.gain import Rules, split_score
+from hornbeam._engine.maths.gain import SplitRules, split_score
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, float64_from_bits, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 
@@ -28,7 +28,7 @@ CANDIDATE = np.dtype(
 )
 
 
-class Searched(NamedTuple):
+class NodeStats(NamedTuple):
     """The node whose split is sought."""
 
     histogram: I64
@@ -39,7 +39,9 @@ class Searched(NamedTuple):
 
 
 @inline
-def note_threshold(best: Any, cuts: Cuts, feature: int, last_left: int, default_left: bool) -> None:
+def record_threshold(
+    best: Any, cuts: Cuts, feature: int, last_left: int, default_left: bool
+) -> None:
     best["feature"], best["last_left_bin"], best["default_left"] = feature, last_left, default_left
     above = cuts.edges[cuts.starts[feature] + last_left + 1]
     best["threshold"] = above if last_left >= 0 else -FLOAT32_MAX
@@ -59,7 +61,7 @@ def _running_sums(sums: I64, grads: I64, hessians: I64) -> int:
 
 @subroutine
 def score_all(
-    grads: I64, hessians: I64, extra: tuple[int, int], sums: I64, rules: Rules, out: I64
+    grads: I64, hessians: I64, extra: tuple[int, int], sums: I64, rules: SplitRules, out: I64
 ) -> float:
     """Score each running sum, plus `extra`, as a left child. This loop is why sums are kept."""
     total_grad, total_hess = sums[0, 0], sums[0, 1]
@@ -86,7 +88,7 @@ def _nth_filled_bin(sums: I64, nth: int) -> int:
 
 
 @inline
-def _is_hopeless(start: int, stop: int, node: Searched, rules: Rules, best: Any) -> bool:
+def _is_hopeless(start: int, stop: int, node: NodeStats, rules: SplitRules, best: Any) -> bool:
     """A quick test for a feature of one bin, such as a one-hot column, which has one split."""
     if stop - start != 1:
         return False
@@ -99,7 +101,7 @@ def _is_hopeless(start: int, stop: int, node: Searched, rules: Rules, best: Any)
 
 @inline
 def try_thresholds(
-    feature: int, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, best: Any
+    feature: int, node: NodeStats, rules: SplitRules, cuts: Cuts, scratch: I64, best: Any
 ) -> None:
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     if _is_hopeless(start, stop, node, rules, best):
@@ -127,4 +129,4 @@ def try_thresholds(
                 hessians[entry] + extra[1],
             )
             last_left = _nth_filled_bin(sums, entry + direction) - direction
-            note_threshold(best, cuts, feature, last_left, default_left)
+            record_threshold(best, cuts, feature, last_left, default_left)

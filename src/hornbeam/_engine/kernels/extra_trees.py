@@ -9,18 +9,23 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import I64
-from hornbeam._engine.cpu.categorical_splits import improves, line_up, lined_up_bin, try_each_alone
-from hornbeam._engine.cpu.numeric_splits import Searched, note_threshold
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.maths.gain import Rules
-from hornbeam._engine.maths.parts import add_bin, add_bins, clear, is_filled, is_rare
+from hornbeam._engine.kernels.bin_sums import add_bin, add_bins, clear, is_filled, is_rare
+from hornbeam._engine.kernels.categorical_splits import (
+    improves,
+    sort_categories,
+    sorted_category,
+    try_one_hot,
+)
+from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold
+from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.maths.random import random_bits, uniform
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, subroutine
 
 
 @inline
-def _filled_range(node: Searched, start: int, stop: int) -> tuple[int, int]:
+def _filled_range(node: NodeStats, start: int, stop: int) -> tuple[int, int]:
     while start < stop and not is_filled(node.histogram, start):
         start += 1
     while start < stop and not is_filled(node.histogram, stop - 1):
@@ -30,10 +35,10 @@ def _filled_range(node: Searched, start: int, stop: int) -> tuple[int, int]:
 
 @inline
 def _try_threshold(
-    feature: int, draw: float, node: Searched, rules: Rules, cuts: Cuts, parts: I64, best: Any
+    feature: int, draw: float, node: NodeStats, rules: SplitRules, cuts: Cuts, parts: I64, best: Any
 ) -> None:
     """Any boundary between the node's lowest bin and its highest is as likely as another."""
-    start, trend = cuts.starts[feature], signed(rules.trends[feature])
+    start, constraint = cuts.starts[feature], signed(rules.monotone[feature])
     low, high = _filled_range(node, start, cuts.starts[feature + 1] - 1)
     cut = min(low + 1 + int(draw * (high - low - 1)), high)
     below, above, has_missing = parts[0], parts[1], False
@@ -41,20 +46,22 @@ def _try_threshold(
     clear(above)
     add_bins(below, node.histogram, low, cut)
     add_bins(above, node.histogram, cut, high)
-    if cut < high and improves(below, node, trend, rules, best):
-        note_threshold(best, cuts, feature, cut - start - 1, False)
+    if cut < high and improves(below, node, constraint, rules, best):
+        record_threshold(best, cuts, feature, cut - start - 1, False)
     for plane in range(len(below)):
         for lane in range(2):
             below[plane, lane] += above[plane, lane]
             has_missing |= below[plane, lane] != node.sums[plane, lane]
-    if has_missing and cut < high and improves(above, node, -trend, rules, best):
-        note_threshold(best, cuts, feature, cut - start - 1, True)
-    if has_missing and improves(below, node, -trend, rules, best):  # The missing against the rest.
-        note_threshold(best, cuts, feature, -1, True)
+    if has_missing and cut < high and improves(above, node, -constraint, rules, best):
+        record_threshold(best, cuts, feature, cut - start - 1, True)
+    if has_missing and improves(
+        below, node, -constraint, rules, best
+    ):  # The missing against the rest.
+        record_threshold(best, cuts, feature, -1, True)
 
 
 @inline
-def _draw_category(draw: float, node: Searched, start: int, bins: int) -> int:
+def _draw_category(draw: float, node: NodeStats, start: int, bins: int) -> int:
     """One of those that the node holds."""
     filled = 0
     for index in range(bins):
@@ -68,11 +75,13 @@ def _draw_category(draw: float, node: Searched, start: int, bins: int) -> int:
 
 
 @inline
-def _reach(step: int, node: Searched, start: int, bins: int, rules: Rules, scratch: I64) -> int:
+def _reach(
+    step: int, node: NodeStats, start: int, bins: int, rules: SplitRules, scratch: I64
+) -> int:
     """How many categories a set could take from one end of the line."""
     reach = 0
     while reach + 1 < min(bins, rules.max_cat_threshold):
-        slot = start + lined_up_bin(scratch, bins, step * (reach + 1))
+        slot = start + sorted_category(scratch, bins, step * (reach + 1))
         if not is_filled(node.histogram, slot) or is_rare(node.histogram, slot, rules):
             break
         reach += 1
@@ -81,23 +90,29 @@ def _reach(step: int, node: Searched, start: int, bins: int, rules: Rules, scrat
 
 @subroutine
 def try_one_split(
-    feature: int, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, parts: I64, best: Any
+    feature: int,
+    node: NodeStats,
+    rules: SplitRules,
+    cuts: Cuts,
+    scratch: I64,
+    parts: I64,
+    best: Any,
 ) -> None:
     draw = uniform(random_bits(np.uint64(rules.key), np.uint64(node.path)), feature)
     start, bins = cuts.starts[feature], cuts.starts[feature + 1] - 1 - cuts.starts[feature]
     if not cuts.categorical[feature]:
         _try_threshold(feature, draw, node, rules, cuts, parts, best)
     elif bins >= rules.max_cat_to_onehot:
-        line_up(node, start, start + bins, rules, scratch)
+        sort_categories(node, start, start + bins, rules, scratch)
         for step in range(1, -2, -2):
             reach = _reach(step, node, start, bins, rules, scratch)
             size = min(1 + int(draw * reach), reach)
             clear(parts[0])
             for count in range(step, step * (size + 1), step):
-                add_bin(parts[0], node.histogram, start + lined_up_bin(scratch, bins, count), 1)
+                add_bin(parts[0], node.histogram, start + sorted_category(scratch, bins, count), 1)
             if size and improves(parts[0], node, 0, rules, best):
                 best["feature"], best["last_left_bin"] = feature, step * size
                 best["default_left"] = True
     elif bins:
         index = _draw_category(draw, node, start, bins)
-        try_each_alone(feature, (index, index + 1), node, rules, cuts, parts, best)
+        try_one_hot(feature, (index, index + 1), node, rules, cuts, parts, best)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, Mask
+from hornbeam._engine.data.layouts import starts_from
 from hornbeam._engine.maths.fixed_point import scale_for
 from hornbeam._engine.maths.random import uniform
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
@@ -13,10 +14,13 @@ from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline
 
 SAMPLE_KEY = 0x6375747321
-VACANT = 1  # In a hash table of values. No value's entry for row 0 equals this.
+EMPTY_SLOT = 1  # In a hash table of values. No value's entry for row 0 equals this.
 LEAST_SAMPLE = 2**17
 _SAMPLE_PER_BIN = 64
 _WEIGHT_BITS = 29  # Leaves an int64 room to sum 2**31 rows, each standing for several.
+
+Survey = tuple[I64, F32]
+"""Each feature's count of present values, and the highest of them or else -inf."""
 
 
 class CutRequest(NamedTuple):
@@ -32,6 +36,27 @@ class CutRequest(NamedTuple):
     sample_size: int
     rows: int
     key: int = SAMPLE_KEY
+
+
+class Sketch(NamedTuple):
+    """Feature by feature. A value that the sample did not draw has a mass of 0."""
+
+    starts: I64
+    sizes: I64
+    values: F32
+    masses: I64
+
+
+def run_positions(starts: I64, sizes: I64) -> I64:
+    """The positions in runs of these sizes, one run after another."""
+    joined = starts_from(sizes)
+    return np.repeat(starts - joined[:-1], sizes) + np.arange(joined[-1])
+
+
+def compacted(sketch: Sketch) -> Sketch:
+    starts, sizes, values, masses = sketch
+    used = run_positions(starts, sizes)
+    return Sketch(starts_from(sizes)[:-1], sizes, values[used], masses[used])
 
 
 def request_cuts(
@@ -65,7 +90,7 @@ def sample_rate(request: CutRequest, feature: int) -> float:
 
 
 @inline
-def _sample_chance(weight: float, rate: float, request: CutRequest) -> float:
+def _sample_probability(weight: float, rate: float, request: CutRequest) -> float:
     """A heavy row is likelier to be drawn, or the sample could miss most of the weight."""
     return float(min(1.0, rate * max(1.0, float(np.float64(weight)) / request.mean_weight)))
 
@@ -73,17 +98,19 @@ def _sample_chance(weight: float, rate: float, request: CutRequest) -> float:
 @inline
 def is_in_sample(row: int, rate: float, request: CutRequest) -> bool:
     weight = request.weights[unsigned(row)]
-    return bool((uniform(request.key, row) < _sample_chance(weight, rate, request)) & (weight > 0))
+    return bool(
+        (uniform(request.key, row) < _sample_probability(weight, rate, request)) & (weight > 0)
+    )
 
 
 @inline
 def mass_of(row: int, rate: float, request: CutRequest) -> int:
     """The weight that a row of the sample stands for, in fixed point."""
     weight = request.weights[unsigned(row)]
-    return int(weight * request.weight_scale / _sample_chance(weight, rate, request)) + 1
+    return int(weight * request.weight_scale / _sample_probability(weight, rate, request)) + 1
 
 
 @inline
-def first_place(entry: int, capacity: int) -> int:
+def hash_slot(entry: int, capacity: int) -> int:
     """Where to look first in a hash table whose capacity is a power of two."""
     return int((np.int64(entry >> 32) * 0x1E3779B97F4A7C15) >> 40) & (capacity - 1)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U8, Array
-from hornbeam._engine.data.nodes import NODE, Nodes
+from hornbeam._engine.kernels.nodes import NODE, Nodes
 from hornbeam._engine.runtime.jit import inline
 
 
-class Level(NamedTuple):
+class BatchRecords(NamedTuple):
     """Views of the records. Even places hold left children, or the root."""
 
     nodes: Nodes
@@ -38,14 +38,16 @@ def record_type(outputs: int, bin_bytes: int) -> np.dtype[np.void]:
     return np.dtype(fields, align=True)
 
 
-def level_of(records: Array) -> Level:
+def batch_records(records: Array) -> BatchRecords:
     nodes = Nodes._make(records[name] for name in Nodes._fields)
-    return Level(nodes, *(records[name] for name in Level._fields[1:]))
+    return BatchRecords(nodes, *(records[name] for name in BatchRecords._fields[1:]))
 
 
 @inline
-def first_row_of(level: Level, place: int) -> int:
-    return int(level.runs[place, 1] - level.counts[place] if place % 2 else level.runs[place, 0])
+def first_row_of(records: BatchRecords, place: int) -> int:
+    return int(
+        records.runs[place, 1] - records.counts[place] if place % 2 else records.runs[place, 0]
+    )
 
 
 @inline

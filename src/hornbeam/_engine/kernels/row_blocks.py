@@ -15,7 +15,7 @@ from hornbeam._engine.runtime.jit import case, generic, inline
 BLOCK = 128
 
 
-class Inputs(NamedTuple):
+class BlockColumns(NamedTuple):
     """The columns to stage, in ascending order of feature."""
 
     features: I64
@@ -23,62 +23,68 @@ class Inputs(NamedTuple):
 
 
 @generic
-def stage(source: Matrix | Page, first: int, count: int, inputs: Inputs, block: F32) -> None:
+def load_block(
+    source: Matrix | Page, first: int, count: int, inputs: BlockColumns, block: F32
+) -> None:
     """A page gives each bin's least value, which goes the way of the whole bin at its cuts."""
     raise NotImplementedError
 
 
-@case(stage, Dense)
-def _stage_dense(source: Dense, first: int, count: int, inputs: Inputs, block: F32) -> None:
+@case(load_block, Dense)
+def _load_dense(source: Dense, first: int, count: int, inputs: BlockColumns, block: F32) -> None:
     rows = source.values[first : first + count]
     for column in range(len(inputs.features)):
         feature, when_missing = unsigned(inputs.features[column]), inputs.when_missing[column]
-        staged = block[column * BLOCK :]
+        target = block[column * BLOCK :]
         for row in range(count):
             value = rows[row, feature]
-            staged[row] = value if value == value else when_missing
+            target[row] = value if value == value else when_missing
 
 
-@case(stage, DensePage)
-def _stage_bins(source: DensePage, first: int, count: int, inputs: Inputs, block: F32) -> None:
+@case(load_block, DensePage)
+def _load_dense_page(
+    source: DensePage, first: int, count: int, inputs: BlockColumns, block: F32
+) -> None:
     for column in range(len(inputs.features)):
         feature, when_missing = inputs.features[column], inputs.when_missing[column]
         edges = source.cuts.edges[source.cuts.starts[feature] : source.cuts.starts[feature + 1]]
-        codes, staged = source.by_column[feature, first : first + count], block[column * BLOCK :]
+        codes, target = source.by_column[feature, first : first + count], block[column * BLOCK :]
         for row in range(count):
-            staged[row] = edges[codes[row]] if codes[row] < len(edges) - 1 else when_missing
+            target[row] = edges[codes[row]] if codes[row] < len(edges) - 1 else when_missing
 
 
 @inline
-def _stage_missing(count: int, inputs: Inputs, block: F32) -> None:
+def _fill_missing(count: int, inputs: BlockColumns, block: F32) -> None:
     for column in range(len(inputs.features)):
-        staged, when_missing = block[column * BLOCK :], inputs.when_missing[column]
+        target, when_missing = block[column * BLOCK :], inputs.when_missing[column]
         for row in range(count):
-            staged[row] = when_missing
+            target[row] = when_missing
 
 
 @inline
-def _stage_value(row: int, feature: int, value: float, inputs: Inputs, block: F32) -> None:
+def _set_value(row: int, feature: int, value: float, inputs: BlockColumns, block: F32) -> None:
     column = lower_bound(inputs.features, 0, len(inputs.features), feature)
     while column < len(inputs.features) and inputs.features[column] == feature:
         block[column * BLOCK + row] = value
         column += 1
 
 
-@case(stage, Sparse)
-def _stage_sparse(source: Sparse, first: int, count: int, inputs: Inputs, block: F32) -> None:
-    _stage_missing(count, inputs, block)
+@case(load_block, Sparse)
+def _load_sparse(source: Sparse, first: int, count: int, inputs: BlockColumns, block: F32) -> None:
+    _fill_missing(count, inputs, block)
     for row in range(count):
         for place in range(source.starts[first + row], source.starts[first + row + 1]):
-            _stage_value(row, source.features[place], source.values[place], inputs, block)
+            _set_value(row, source.features[place], source.values[place], inputs, block)
 
 
-@case(stage, SparsePage)
-def _stage_slots(source: SparsePage, first: int, count: int, inputs: Inputs, block: F32) -> None:
-    _stage_missing(count, inputs, block)
+@case(load_block, SparsePage)
+def _load_sparse_page(
+    source: SparsePage, first: int, count: int, inputs: BlockColumns, block: F32
+) -> None:
+    _fill_missing(count, inputs, block)
     starts = source.cuts.starts
     for row in range(count):
         for place in range(source.row_starts[first + row], source.row_starts[first + row + 1]):
             slot = signed(source.slots[place])
             feature = lower_bound(starts, 0, len(starts), slot + 1) - 1
-            _stage_value(row, feature, source.cuts.edges[slot], inputs, block)
+            _set_value(row, feature, source.cuts.edges[slot], inputs, block)

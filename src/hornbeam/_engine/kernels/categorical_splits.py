@@ -9,18 +9,18 @@ those few, negative from the high end.
 from typing import Any
 
 from hornbeam._engine.arrays import FLOAT32_MAX, I64, U8
-from hornbeam._engine.cpu.columns import sort_entries
-from hornbeam._engine.cpu.numeric_splits import Searched, note_threshold
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.maths.gain import Rules, bounded_split_score
+from hornbeam._engine.kernels.bin_sums import add_bin, add_bins, category_entry, clear, is_rare
+from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold
+from hornbeam._engine.kernels.sorting import sort_entries
+from hornbeam._engine.maths.gain import SplitRules, bounded_split_score
 from hornbeam._engine.maths.ordering import entry_row
-from hornbeam._engine.maths.parts import add_bin, add_bins, category_entry, clear, is_rare
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 
 
 @subroutine
-def _set_to_missing(part: I64, node: Searched, start: int, stop: int) -> bool:
+def _set_to_missing(part: I64, node: NodeStats, start: int, stop: int) -> bool:
     """Returns whether any of the node's rows lack the feature."""
     clear(part)
     add_bins(part, node.histogram, start, stop)
@@ -33,8 +33,8 @@ def _set_to_missing(part: I64, node: Searched, start: int, stop: int) -> bool:
 
 
 @subroutine
-def improves(part: I64, node: Searched, trend: int, rules: Rules, best: Any) -> bool:
-    gain = bounded_split_score(part, node.sums, node.bounds, trend, rules) - node.score
+def improves(part: I64, node: NodeStats, constraint: int, rules: SplitRules, best: Any) -> bool:
+    gain = bounded_split_score(part, node.sums, node.bounds, constraint, rules) - node.score
     if gain > best["gain"]:
         best["gain"] = gain
         return True
@@ -43,20 +43,22 @@ def improves(part: I64, node: Searched, trend: int, rules: Rules, best: Any) -> 
 
 @subroutine
 def try_bounded_thresholds(
-    feature: int, node: Searched, rules: Rules, cuts: Cuts, parts: I64, best: Any
+    feature: int, node: NodeStats, rules: SplitRules, cuts: Cuts, parts: I64, best: Any
 ) -> None:
     """Meets the same candidates in the same order as `thresholds.try_thresholds`."""
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
-    part, trend = parts[0], signed(rules.trends[feature])
+    part, constraint = parts[0], signed(rules.monotone[feature])
     has_missing = _set_to_missing(part, node, start, stop)
     clear(part)
     for slot in range(start, stop - (cuts.edges[stop] > FLOAT32_MAX)):
-        if add_bin(part, node.histogram, slot, 1) and improves(part, node, trend, rules, best):
-            note_threshold(best, cuts, feature, slot - start, False)
+        if add_bin(part, node.histogram, slot, 1) and improves(part, node, constraint, rules, best):
+            record_threshold(best, cuts, feature, slot - start, False)
     clear(part)
     for slot in range(stop - 1, start - 1 if has_missing else stop, -1):
-        if add_bin(part, node.histogram, slot, 1) and improves(part, node, -trend, rules, best):
-            note_threshold(best, cuts, feature, slot - start - 1, True)
+        if add_bin(part, node.histogram, slot, 1) and improves(
+            part, node, -constraint, rules, best
+        ):
+            record_threshold(best, cuts, feature, slot - start - 1, True)
 
 
 @subroutine
@@ -75,7 +77,9 @@ def _keep_first(entries: I64, step: int, out: I64) -> None:
 
 
 @subroutine
-def line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) -> None:
+def sort_categories(
+    node: NodeStats, start: int, stop: int, rules: SplitRules, scratch: I64
+) -> None:
     """Of a long line, only the two ends that a set can reach are put in order."""
     entries, reach = scratch[0, : stop - start], rules.max_cat_threshold
     for index in range(len(entries)):
@@ -90,17 +94,17 @@ def line_up(node: Searched, start: int, stop: int, rules: Rules, scratch: I64) -
 
 
 @inline
-def lined_up_bin(scratch: I64, bins: int, count: int) -> int:
+def sorted_category(scratch: I64, bins: int, count: int) -> int:
     """The bin that joins the part as it reaches `count` bins."""
     return entry_row(scratch[0, count - 1 if count > 0 else bins + count])
 
 
 @inline
-def try_each_alone(
+def try_one_hot(
     feature: int,
     among: tuple[int, int],
-    node: Searched,
-    rules: Rules,
+    node: NodeStats,
+    rules: SplitRules,
     cuts: Cuts,
     parts: I64,
     best: Any,
@@ -120,18 +124,24 @@ def try_each_alone(
 
 @subroutine
 def try_categories(
-    feature: int, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, parts: I64, best: Any
+    feature: int,
+    node: NodeStats,
+    rules: SplitRules,
+    cuts: Cuts,
+    scratch: I64,
+    parts: I64,
+    best: Any,
 ) -> None:
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     bins = stop - start
     if bins < rules.max_cat_to_onehot:
-        try_each_alone(feature, (0, bins), node, rules, cuts, parts, best)
+        try_one_hot(feature, (0, bins), node, rules, cuts, parts, best)
         return
-    line_up(node, start, stop, rules, scratch)
+    sort_categories(node, start, stop, rules, scratch)
     for step in (1, -1):
         clear(parts[0])
         for count in range(step, step * min(bins, rules.max_cat_threshold), step):
-            slot = start + lined_up_bin(scratch, bins, count)
+            slot = start + sorted_category(scratch, bins, count)
             if is_rare(node.histogram, slot, rules):
                 break
             is_filled = add_bin(parts[0], node.histogram, slot, 1)
@@ -140,8 +150,14 @@ def try_categories(
 
 
 @subroutine
-def settle(
-    split: Any, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, right_bins: U8, left: I64
+def complete_split(
+    split: Any,
+    node: NodeStats,
+    rules: SplitRules,
+    cuts: Cuts,
+    scratch: I64,
+    right_bins: U8,
+    left: I64,
 ) -> None:
     """Work out the categories that a chosen split sends right, and the sums that it sends left."""
     start, stop = cuts.starts[split["feature"]], cuts.starts[split["feature"] + 1] - 1
@@ -158,8 +174,10 @@ def settle(
         right_bins[index] = 0
     is_alone = bins < rules.max_cat_to_onehot
     if not is_alone:
-        line_up(node, start, stop, rules, scratch)
+        sort_categories(node, start, stop, rules, scratch)
     for count in range(1, 2 if is_alone else abs(found) + 1):
-        index = found if is_alone else lined_up_bin(scratch, bins, count if found > 0 else -count)
+        index = (
+            found if is_alone else sorted_category(scratch, bins, count if found > 0 else -count)
+        )
         right_bins[index >> 3] |= 1 << (index & 7)
         add_bin(left, node.histogram, start + index, -1)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I32, I64, U8, U32, Array, Mask
-from hornbeam._engine.cpu.row_blocks import BLOCK, Inputs
 from hornbeam._engine.data.layouts import starts_from
+from hornbeam._engine.kernels.row_blocks import BLOCK, BlockColumns
 from hornbeam._engine.model.forest import LEAF, Tree, joined_nodes
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline
 
 
-class Sets(NamedTuple):
+class CategorySets(NamedTuple):
     """For each categorical split, a bit for each code that goes right."""
 
     starts: I64  # By node, and then the end: a node without categories has no bits.
@@ -23,19 +23,19 @@ class Sets(NamedTuple):
 class FlatForest(NamedTuple):
     """A leaf is its own child, so a walk may overshoot it."""
 
-    inputs: Inputs
+    inputs: BlockColumns
     roots: I64
     depths: I32
     outputs: I32
     children: U32  # Left, then right, for each node.
     offsets: U32  # Where in a staged block the node's column starts.
     thresholds: F32  # Infinite in a categorical split, so that missing values still find their way.
-    sets: Sets
+    sets: CategorySets
     leaves: F32  # For each node, one value for the tree's output, or one for every output.
 
 
 @inline
-def is_in_set(sets: Sets, node: int, value: float) -> bool:
+def is_in_set(sets: CategorySets, node: int, value: float) -> bool:
     """As in XGBoost, a code is cut to a whole number, and one out of range goes left."""
     start, stop = sets.starts[unsigned(node)], sets.starts[unsigned(node + 1)]
     is_listed = (value >= 0) & (value < stop - start)
@@ -43,7 +43,7 @@ def is_in_set(sets: Sets, node: int, value: float) -> bool:
     return bool(is_listed & ((sets.bits[unsigned(bit >> 3)] >> (bit & 7)) & 1 != 0))
 
 
-def _sets(trees: list[Tree], nodes: Array) -> Sets:
+def _sets(trees: list[Tree], nodes: Array) -> CategorySets:
     counts, spans = nodes["category_count"], np.zeros(len(nodes), np.int64)
     codes = np.concatenate([np.empty(0, np.int32), *(tree.categories for tree in trees)])
     if len(codes):
@@ -52,7 +52,9 @@ def _sets(trees: list[Tree], nodes: Array) -> Sets:
     places = np.repeat(starts[:-1], counts) + codes
     bits = np.zeros(starts[-1] // 8 + 1, np.uint8)
     np.bitwise_or.at(bits, places >> 3, (1 << (places & 7)).astype(np.uint8))
-    return Sets(starts, bits, np.array([len(tree.categories) > 0 for tree in trees], np.bool_))
+    return CategorySets(
+        starts, bits, np.array([len(tree.categories) > 0 for tree in trees], np.bool_)
+    )
 
 
 def _leaves(trees: list[Tree], nodes: Array, sizes: I64) -> tuple[F32, I32]:
@@ -84,7 +86,7 @@ def flatten_forest(trees: list[Tree]) -> FlatForest:
     columns = np.unique(keys[is_split])
     leaves, outputs = _leaves(trees, nodes, sizes)
     return FlatForest(
-        Inputs(columns // 2, np.where(columns % 2, -np.inf, np.inf).astype(np.float32)),
+        BlockColumns(columns // 2, np.where(columns % 2, -np.inf, np.inf).astype(np.float32)),
         roots,
         depths=np.array([tree.depth for tree in trees], np.int32),
         outputs=outputs,
@@ -94,3 +96,10 @@ def flatten_forest(trees: list[Tree]) -> FlatForest:
         sets=_sets(trees, nodes),
         leaves=leaves,
     )
+
+
+class PreparedForest:
+    """Trees ready for prediction. A device keeps what it derives from them while this lives."""
+
+    def __init__(self, trees: list[Tree]) -> None:
+        self.flat = flatten_forest(trees)

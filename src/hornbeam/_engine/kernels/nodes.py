@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I64, U8, Array
+from hornbeam._engine.arrays import F64, I64, U8, Array
 
 NONE = -1
 
@@ -38,32 +38,8 @@ class Nodes(NamedTuple):
     right_bins: U8  # For each node, a bit for each category that its split would send right.
 
 
-class Batch(NamedTuple):
+class NodeBatch(NamedTuple):
     """The newest nodes: the root alone, or pairs of siblings."""
 
     first: int
     stop: int
-
-
-class Sample(NamedTuple):
-    """Which rows grow a tree: those whose draw under `key` is below their chance."""
-
-    key: int
-    chances: F32  # One for each of this worker's rows, or one for all.
-    is_partial: bool
-
-
-class Precision(NamedTuple):
-    """How one tree's gradients become integers. Scales are (outputs, 2) powers of two."""
-
-    is_packed: bool
-    search: F64  # For histograms.
-    wide: F64  # For leaves; the same as `search` unless that is packed.
-
-
-class Capacity(NamedTuple):
-    """What a grower's buffers must hold."""
-
-    outputs: int  # Of the gradients that choose splits, with any plane that counts rows.
-    leaves: int
-    batch_nodes: int

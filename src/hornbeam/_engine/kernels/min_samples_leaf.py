@@ -6,9 +6,9 @@ Counts only rise along a feature, so the thresholds that leave enough on both si
 from typing import Any
 
 from hornbeam._engine.arrays import FLOAT32_MAX, I64
-from hornbeam._engine.cpu.numeric_splits import Searched, note_threshold, score_all
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.maths.gain import Rules
+from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold, score_all
+from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
@@ -27,7 +27,7 @@ def _running_sums(sums: I64, rows: I64, grads: I64, hessians: I64, counts: I64) 
 
 @subroutine
 def try_thresholds(
-    feature: int, node: Searched, rules: Rules, cuts: Cuts, scratch: I64, best: Any
+    feature: int, node: NodeStats, rules: SplitRules, cuts: Cuts, scratch: I64, best: Any
 ) -> None:
     """Finds what `subsets.try_bounded_thresholds` would, but not the sums: those are settled."""
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
@@ -48,4 +48,4 @@ def try_thresholds(
             while scores[unsigned(entry - low)] != bits_of_float64(score):
                 entry += step
             best["gain"] = score - node.score
-            note_threshold(best, cuts, feature, entry - 1, default_left)
+            record_threshold(best, cuts, feature, entry - 1, default_left)

@@ -1,7 +1,7 @@
 """A part of a node, grown bin by bin from its histogram. Both have an axis of planes first."""
 
 from hornbeam._engine.arrays import I64, U8
-from hornbeam._engine.maths.gain import Rules, count_outputs, leaf_weight, real_sums
+from hornbeam._engine.maths.gain import SplitRules, count_outputs, leaf_weight, real_sums
 from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline
@@ -44,7 +44,7 @@ def is_filled(histogram: I64, slot: int) -> bool:
 
 
 @inline
-def is_rare(histogram: I64, slot: int, rules: Rules) -> bool:
+def is_rare(histogram: I64, slot: int, rules: SplitRules) -> bool:
     """Whether smoothing keeps a category with the rest."""
     hess, outputs = 0.0, count_outputs(rules)
     for output in range(outputs if rules.cat_smooth else 0):
@@ -53,7 +53,7 @@ def is_rare(histogram: I64, slot: int, rules: Rules) -> bool:
 
 
 @inline
-def category_entry(histogram: I64, sums: I64, start: int, index: int, rules: Rules) -> int:
+def category_entry(histogram: I64, sums: I64, start: int, index: int, rules: SplitRules) -> int:
     """It sorts a bin by its weight, or with several outputs, along the node's own weights.
 
     Smoothing takes the weight's distance from the node's, and shrinks that.

@@ -3,26 +3,33 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hornbeam._engine.arrays import DeviceArray
-from hornbeam._engine.cpu.device import Device
+from hornbeam._engine.backend import Device
+from hornbeam._engine.cpu.device import CpuDevice
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Dense, DensePage
 from hornbeam._engine.errors import NoCardError
 from hornbeam._engine.params import Params
 from hornbeam._engine.runtime.cluster import Cluster
-from hornbeam._engine.runtime.threads import get_thread_pool
+from hornbeam._engine.runtime.threads import SINGLE_THREAD, get_thread_pool
+
+if TYPE_CHECKING:
+    from hornbeam._engine.cuda_runtime.driver import Gpu
+
+SERIAL_CPU: Device = CpuDevice(SINGLE_THREAD)
+"""For work too small to share among threads."""
 
 
-def _beside(host: Device, gpu: Any) -> Device:
+def _cuda_device(host: CpuDevice, gpu: "Gpu") -> Device:
     from hornbeam._engine.cuda.device import CudaDevice
 
-    return CudaDevice(host.pool, host.cluster, gpu=gpu)
+    return CudaDevice(host, gpu)
 
 
 @functools.cache
-def _gpu_or_cause(ordinal: int, process: int) -> object:
+def _gpu_or_cause(ordinal: int, process: int) -> "Gpu | str":
     try:
         from hornbeam._engine.cuda_runtime.driver import get_gpu
 
@@ -32,19 +39,20 @@ def _gpu_or_cause(ordinal: int, process: int) -> object:
 
 
 def device_for(params: Params, cluster: Cluster, warn: Callable[[str], None]) -> Device:
-    host = Device(get_thread_pool(params.nthread), cluster)
+    """The device that the parameters ask for, or the CPU, with a warning, if no GPU works."""
+    host = CpuDevice(get_thread_pool(params.nthread), cluster)
     if params.device == "cpu" or params.booster == "gblinear":
         return host
     gpu = _gpu_or_cause(int(params.device.partition(":")[2] or 0), os.getpid())
     if isinstance(gpu, str):
         warn(f"No GPU can be used, since {gpu}. The CPU takes over, and gives the same results.")
         return host
-    return _beside(host, gpu)
+    return _cuda_device(host, gpu)
 
 
 def device_holding(dataset: Dataset, otherwise: Device) -> Device:
     """The GPU that a dataset's features are on, if they are on one."""
     match dataset.features:
         case Dense(values=rows) | DensePage(by_row=rows) if isinstance(rows, DeviceArray):
-            return _beside(otherwise, rows.gpu)
+            return _cuda_device(CpuDevice(otherwise.pool, otherwise.cluster), rows.gpu)
     return otherwise
