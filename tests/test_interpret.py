@@ -45,7 +45,7 @@ def test_mistakes_are_named():
     frame = pd.DataFrame(X, columns=list("abcd"))
     model = hb.XGBRegressor(n_estimators=1).fit(frame, y)
     with pytest.raises(ValueError, match="feature_names"):
-        shap_values(model, frame[list("dcba")])
+        shap_values(model, frame[list("dcb")])
     with pytest.raises(NotImplementedError, match="X_background"):
         shap_values(model, frame, X_background=frame)
     with pytest.raises(ValueError, match="missing cannot change a DMatrix"):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hornbeam import plotting as plotting
     from hornbeam import reporting as reporting
     from hornbeam import training as training
+    from hornbeam._api.loading import load
     from hornbeam.auto import AutoClassifier, AutoRegressor
     from hornbeam.config import config_context, get_config, set_config
     from hornbeam.core import (
@@ -56,6 +57,7 @@ __all__ = [
     "cv",
     "get_config",
     "interpret",
+    "load",
     "plot_importance",
     "plot_tree",
     "report",
@@ -64,6 +66,7 @@ __all__ = [
     "train",
 ]
 _MODULES = {
+    "_api.loading": ("load",),
     "auto": ("AutoClassifier", "AutoRegressor"),
     "callback": (),
     "compat": (),
@@ -95,4 +98,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, *_MODULES})
+    return sorted({*globals(), *__all__, *filter(str.isidentifier, _MODULES)})

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from hornbeam._api.booster import Evals, Metric
-from hornbeam._api.model_info import is_linear
+from hornbeam._api.fitted import is_linear
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import F32, HornbeamError, is_maximized, write_atomically
 from hornbeam.core import Booster, DMatrix

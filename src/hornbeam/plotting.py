@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._api.model_info import booster_of, is_linear
+from hornbeam._api.fitted import booster_of, is_linear
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import HornbeamError
 

@@ -5,19 +5,28 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hornbeam._api.fitted import fitted_model
 from hornbeam._engine import write_atomically
-from hornbeam._report.blends import subject_of
-from hornbeam._report.inputs import matrix_of
-from hornbeam._report.page import Page, render
-from hornbeam._report.sections import compose, noting
+from hornbeam._report.inputs import read_history, read_rows
+from hornbeam._report.page import ReportPage, render
+from hornbeam._report.sections import collecting_warnings, compose
 
 __all__ = ["Report", "report"]
 
 
 class Report:
-    """What `report` returns. A notebook shows it in place."""
+    """A page about a model, as `report` returns it. A notebook shows it in place.
 
-    def __init__(self, page: Page) -> None:
+    Examples:
+        >>> import hornbeam as xgb
+        >>> model = xgb.XGBRegressor(n_estimators=2).fit([[0.0], [1.0]] * 5, [2, 5] * 5)
+        >>> page = xgb.report(model, title="Prices")
+        >>> "Prices" in page.html
+        True
+        >>> page.save("report.html")
+    """
+
+    def __init__(self, page: ReportPage) -> None:
         self._page = page
 
     @property
@@ -26,14 +35,18 @@ class Report:
         return render(self._page, is_framed=False)
 
     def save(self, fname: str | os.PathLike[str]) -> None:
-        """Write the page to a file, atomically."""
+        """Write the page to a file, atomically.
+
+        Args:
+            fname: The file's name, which should end in `.html`.
+        """
         write_atomically(fname, self.html.encode())
 
     def __repr__(self) -> str:
         return f"<Report {self._page.title!r}: save it, or show it in a notebook>"
 
     def _repr_html_(self) -> str:
-        """A frame keeps the page's styles and the notebook's apart."""
+        """The page for a notebook, in a frame that keeps its styles and the notebook's apart."""
         return (
             f'<iframe sandbox title="{html.escape(self._page.title)}" '
             'style="width: 100%; height: 48rem; border: 0" '
@@ -50,21 +63,30 @@ def report(
     evals_result: Mapping[str, Mapping[str, Sequence[float]]] | None = None,
     title: str = "Model report",
 ) -> Report:
-    """Scores, learning curves, importance, SHAP values, calibration or residuals, and a tree.
+    """Make one HTML page about a model, which holds its own charts and runs no script.
 
-    A section that lacks what it needs says so. Neither the model nor the data is changed.
+    It shows scores, learning curves, importance, SHAP values, calibration or residuals, and a
+    tree. A section that lacks what it needs says so. Neither the model nor the data is changed.
 
     Args:
-        model: A booster, or a fitted estimator.
-        X: Rows to judge it on, best held out from training: features as the model takes them, or a
-            `DMatrix`, which can also bring labels, weights, queries, survival times and margins.
+        model: A booster, or a fitted estimator, automatic ones included.
+        X: Rows to score it on, best held out from training: a table that holds the model's
+            columns, an array, or a `DMatrix`, which can also bring labels, weights, queries,
+            survival times and margins. By default, the page shows what the model alone can tell.
         y: The target of each row of `X`, as `fit` takes it.
-        sample_weight: A weight for each row of `X`.
+        sample_weight: A weight for each row of `X`. By default, all are equal.
         evals_result: The scores that `train` recorded. By default, an estimator's own.
         title: The page's heading.
+
+    Returns:
+        The page, to save or to show in a notebook.
     """
-    subject = subject_of(model, evals_result)
+    fitted = fitted_model(model)
+    history = read_history(
+        getattr(model, "evals_result_", {}) if evals_result is None else evals_result
+    )
     notes: list[str] = []
-    with noting(notes):
-        matrix = matrix_of(subject, X, y, sample_weight)
-    return Report(compose(subject, matrix, str(title), notes=notes))
+    with collecting_warnings(notes):
+        classes = getattr(model, "classes_", fitted.schema.classes)
+        dataset = read_rows(fitted, X, y, sample_weight, classes)
+    return Report(compose(fitted, dataset, str(title), notes=notes, history=history))

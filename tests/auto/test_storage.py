@@ -74,8 +74,8 @@ def load(document, path):
 
 
 def test_a_newer_format_says_so(document, tmp_path):
-    with pytest.raises(XGBoostError, match=r"format 2, from a newer hornbeam.*Upgrade"):
-        load(document | {"hornbeam_auto": 2}, tmp_path / "m.json")
+    with pytest.raises(XGBoostError, match=r"format 3, from a newer hornbeam.*Upgrade"):
+        load(document | {"hornbeam_auto": 3}, tmp_path / "m.json")
 
 
 def places(item, path=()):

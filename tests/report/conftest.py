@@ -13,7 +13,9 @@ class Seen:
         charts = [(own.anchor, chart.title) for own in self.page.sections for chart in own.charts]
         self.axes = {key: figure.axes[0] for key, figure in zip(charts, figures, strict=True)}
         self.scores = {each.name: each.value for each in self.sections["scores"].scores}
-        self.lacks = {name: each.lack for name, each in self.sections.items() if each.lack}
+        self.lacks = {
+            name: each.unavailable for name, each in self.sections.items() if each.unavailable
+        }
 
     def score(self, name):
         return float(self.scores[name].replace(",", ""))

@@ -9,7 +9,8 @@ from sklearn import metrics
 
 import hornbeam
 from hornbeam import DMatrix, train
-from hornbeam._report import curves, effects, rows
+from hornbeam._report import curves, rows
+from hornbeam._report import shap as shap_section
 from hornbeam._report.survival import concordance, kaplan_meier
 
 DATA_SECTIONS = {"scores", "curves", "shap", "dependence", "fit"}
@@ -213,7 +214,7 @@ def test_each_section_says_what_it_lacks(see, table):
 
 def test_large_and_wide_data_is_sampled_and_the_page_says_so(see, table, monkeypatch):
     monkeypatch.setattr(rows, "MOST_SCORED", 200)
-    monkeypatch.setattr(effects, "_MOST_CELLS", 120)
+    monkeypatch.setattr(shap_section, "_MOST_CELLS", 120)
     X = sparse.hstack([sparse.csr_array((300, 8)), sparse.csr_array(table[0])], format="csr")
     booster = train({}, DMatrix(X, table[1]), 2)
     seen = see(booster, X, table[1])
@@ -257,7 +258,7 @@ def test_an_offset_text_and_missing_zeros_are_read_as_the_model_reads_them(see, 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_an_auto_model_is_explained_by_its_own_columns(see, table, classes, monkeypatch):
-    monkeypatch.setattr(effects, "MOST_DRAWN", 60)
+    monkeypatch.setattr(shap_section, "MOST_DRAWN", 60)
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta((table[0]["b"] * 30).round(), "D")
     X = pd.DataFrame({"a": table[0]["a"] + 500, "day": days, "text": [*"pqr"] * 100})
     y = np.array([*"xyz"])[np.digitize(table[1], [0, 2][: classes - 1])] if classes else table[1]
@@ -270,7 +271,7 @@ def test_an_auto_model_is_explained_by_its_own_columns(see, table, classes, monk
     assert shares(seen.table("importance")["a"]) == pytest.approx(
         model.feature_importances_[:1], abs=1e-3
     )
-    shown = rows.drawn(300, 60)
+    shown = rows.sample_indices(300, 60)
     own = shap[shown].reshape(60, -1, 3)[:, :, 0]
     expected = np.c_[X["a"][shown], own[:, abs(own).mean(axis=0).argmax()]]
     dots = seen.axes["dependence", "a"].collections[0].get_offsets()
@@ -286,7 +287,7 @@ def test_mistakes_are_named(table):
         ((booster, None, y), "pass X too"),
         ((booster, DMatrix(X), y), "brings its own"),
         ((booster, X[:0]), "no rows"),
-        ((booster, X[["b", "a"]]), "another order"),
+        ((booster, X[["b"]]), "lacks 'a'"),
         ((booster, X, np.c_[y, y]), "has 1 target"),
         ((classifier, X, ["maybe"] * 300), "'maybe'"),
     ]:

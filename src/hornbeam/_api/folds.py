@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam._api.booster import Metric, Objective
-from hornbeam._api.model_info import is_linear
+from hornbeam._api.fitted import is_linear
 from hornbeam._engine import F32, HornbeamError, ParamsLike, parse_in, parse_value, random, ranges
 from hornbeam.core import Booster, DMatrix
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hornbeam._api.model_info import linear_weights
+from hornbeam._api.fitted import linear_weights
 from hornbeam._auto.cross_validation import CrossValidation, LearningRateSchedule
 from hornbeam._auto.deadline import Deadline
 from hornbeam._auto.target_encoding import Grouping

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +14,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from hornbeam._api.estimators.inputs import in_memory
-from hornbeam._api.metadata import Record
 from hornbeam._auto import recipe, storage
-from hornbeam._auto.columns import Schema
 from hornbeam._auto.deadline import Deadline
-from hornbeam._auto.frames import read_frame
+from hornbeam._auto.features import FeatureEncoder, read_frame
+from hornbeam._auto.fitted import EnsembleModel
 from hornbeam._auto.storage import AutoState
 from hornbeam._engine import (
     F32,
@@ -30,10 +30,12 @@ from hornbeam._engine import (
     squeezed,
     write_atomically,
 )
-from hornbeam.config import config_context
+from hornbeam._tabular.schema import Schema
 
 
 class AutoModel(BaseEstimator):  # type: ignore[misc]
+    """The base of `AutoClassifier` and `AutoRegressor`."""
+
     _model: AutoState
 
     def __init__(
@@ -59,13 +61,24 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
     # Fitting
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a frame or an array, which may hold text, categories, dates and nulls."""
-        return self._fit(X, y, sample_weight, Record(), lambda: None)
+        """Learn from a raw table. A failure leaves the estimator as it was.
+
+        Args:
+            X: A pandas, Polars or Arrow frame, an array or a list of rows. Its columns may hold
+                numbers, text, categories, dates, times and nulls. Text such as `2024-12-31` is
+                taken as dates.
+            y: The target of each row: a classifier's labels, or a regressor's numbers.
+            sample_weight: A weight from 0 up for each row. By default, all are equal.
+
+        Returns:
+            The estimator itself.
+        """
+        return self._fit(X, y, sample_weight, Schema(), lambda: None)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, record: Record, step_done: Callable[[], None]
+        self, X: Any, y: Any, sample_weight: Any, schema: Schema, step_done: Callable[[], None]
     ) -> Self:
-        """`record` has what the command line must remember of its file."""
+        """`schema` has what the command line must remember of its file, and no columns yet."""
         context = recipe.FitContext(self._threads, self._random(), self._deadline(), step_done)
         frame, has_names = read_frame(X)
         labels, weights = self._labels(y, len(frame)), _weights(sample_weight, len(frame))
@@ -75,21 +88,20 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
             )
         if (count := np.count_nonzero(weights)) < 2:
             raise HornbeamError(f"Fitting needs 2 rows or more, but X has {count} sample(s).")
-        schema = Schema.of(frame, has_names)
-        values = schema.read(frame, has_names)[weights > 0]
-        self._model = self._learn(schema, values, labels, weights, record, context)
+        encoder = FeatureEncoder.fit(frame, replace(schema, has_names=has_names))
+        values = encoder.transform(frame, has_names, schema.missing)[weights > 0]
+        self._model = self._learn(encoder, values, labels, weights, context)
         return self
 
     def _learn(
         self,
-        schema: Schema,
+        encoder: FeatureEncoder,
         values: F32,
         y: Array,
         weights: F64,
-        record: Record,
         context: recipe.FitContext,
     ) -> AutoState:
-        """`y` and `weights` also have the rows of no weight, which `values` lacks."""
+        """Fit the ensemble. `y` and `weights` keep the rows of no weight, which `values` lacks."""
         raise NotImplementedError
 
     def _read_target(self, y: Any) -> Array:
@@ -130,11 +142,13 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._fitted.ensemble.schema.columns)
+        """The number of columns in training."""
+        return len(self._fitted.schema.columns)
 
     @property
     def feature_names_in_(self) -> Array:
-        schema = self._fitted.ensemble.schema
+        """The names of the columns in training, if they had names."""
+        schema = self._fitted.schema
         if not schema.has_names:
             raise AttributeError("feature_names_in_ exists only after fitting on named columns.")
         return np.array(schema.names, object)
@@ -149,48 +163,45 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         """The log loss or the root mean squared error, on rows while they were held out."""
         return self._fitted.loss
 
-    @property
-    def _objective(self) -> str:
-        model = self._fitted
-        if model.conformal:
-            return "reg:squarederror"
-        return "binary:logistic" if len(model.ensemble.prior) == 1 else "multi:softprob"
-
-    def _read(self, X: Any) -> F32:
-        schema = self._fitted.ensemble.schema
-        frame, has_names = read_frame(X)
-        if not (has_names and schema.has_names) and len(frame.columns) != self.n_features_in_:
-            raise HornbeamError(
-                f"X has {len(frame.columns)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return schema.read(frame, has_names)
-
-    def _on_rows(self, function: Callable[[F32], F64], X: Any) -> F64:
-        with config_context(nthread=self._threads):
-            return function(self._read(X))
-
-    def _margins(self, X: Any) -> F64:
-        return self._fitted.unscaled(self._on_rows(self._fitted.ensemble.margins, X))
+    def _fitted_model(self) -> EnsembleModel:
+        """The model as it is now, which a `fit` or `load_model` on another thread leaves alone."""
+        return EnsembleModel(self._fitted, self._threads)
 
     def shap_values(self, X: Any) -> tuple[F64, F64]:
-        """Each column's share in each row's margin, and the bias. Together they add up to it.
+        """Each column's SHAP value for each row, and the bias. Together they add up to the margin.
 
-        A margin is a regressor's prediction, or a classifier's log-odds. The shares are rows by the
-        columns of training. Three classes or more add an axis to both, after the rows.
+        A margin is a regressor's prediction, or a classifier's log-odds.
+
+        Args:
+            X: A table that holds the columns of training.
+
+        Returns:
+            The values, as rows by the columns of training, and the bias of each row. Three classes
+            or more add an axis to both, after the rows.
         """
-        model = self._fitted
-        contributions = squeezed(self._on_rows(model.ensemble.shap_values, X) * model.unit)
-        return contributions[..., :-1], contributions[..., -1] + model.origin
+        model = self._fitted_model()
+        values = squeezed(model.shap_values(model.read(X)))
+        return values[..., :-1], values[..., -1]
 
     # Saving
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
-        """Write JSON to a name that ends in `.json`, and UBJSON to any other, atomically."""
+        """Write the fitted model to a file, atomically. XGBoost cannot open it.
+
+        Args:
+            fname: The file's name. One that ends in `.json` gets JSON, and any other UBJSON.
+        """
         write_atomically(fname, storage.write(self._fitted, Path(fname).suffix.lower() == ".json"))
 
     def load_model(self, fname: str | os.PathLike[str]) -> Self:
-        """Read a file from `save_model`. That runs no code, and a failure changes nothing."""
+        """Read a file from `save_model`. That runs no code, and a failure changes nothing.
+
+        Args:
+            fname: The file's name.
+
+        Returns:
+            The estimator itself.
+        """
         return self._load(Path(fname).expanduser().read_bytes(), f"'{fname!s}'")
 
     def _load(self, content: bytes, origin: str) -> Self:
@@ -202,7 +213,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        """With the model file's bytes, so that pickles outlive any private class."""
+        """The attributes, with the model as its file's bytes, which outlive any private class."""
         state = dict(vars(self))
         if "_model" in state:
             state["_model"] = storage.write(self._model, as_json=False)
@@ -217,6 +228,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
 
 def _weights(given: Any, rows: int) -> F64:
+    """The checked sample weights, scaled so that those above 0 average 1."""
     if given is None:
         return np.ones(rows)
     weights = read_weights(given, "sample_weight", rows, "samples").astype(np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam._auto.additive import AdditiveModel
-from hornbeam._auto.columns import Schema
+from hornbeam._auto.features import FeatureEncoder
 from hornbeam._auto.target_encoding import Grouping, TargetEncoding
 from hornbeam._engine import F32, F64, Array
 from hornbeam.core import Booster, DMatrix
@@ -42,7 +42,7 @@ class Member(NamedTuple):
 class Ensemble:
     """The prior, an additive model and the weighted forests, whose margins add up."""
 
-    schema: Schema
+    encoder: FeatureEncoder
     prior: F64
     encodings: list[TargetEncoding]  # For each category in turn, and then for each cross.
     additive: AdditiveModel | None
@@ -50,17 +50,17 @@ class Ensemble:
 
     @property
     def categories(self) -> list[Grouping]:
-        return [each.grouping for each in self.encodings[: self.schema.is_coded.sum()]]
+        return [each.grouping for each in self.encodings[: self.encoder.is_coded.sum()]]
 
     @property
     def input_features(self) -> list[tuple[int, ...]]:
         """The features that each of the trees' inputs comes from."""
-        plain = [(feature,) for feature in np.flatnonzero(~self.schema.is_coded).tolist()]
+        plain = [(feature,) for feature in np.flatnonzero(~self.encoder.is_coded).tolist()]
         grouped = [[each.grouping.features] * each.tables.shape[2] for each in self.encodings]
         return [*plain, *(features for each in grouped for features in each)]
 
     def inputs(self, values: F32, folds: int) -> Iterator[F32]:
-        plain = values[:, ~self.schema.is_coded]
+        plain = values[:, ~self.encoder.is_coded]
         found = [(each.tables, each.grouping.groups(values)) for each in self.encodings]
         for fold in range(folds):
             yield np.hstack([plain, *(tables[fold, groups] for tables, groups in found)])
@@ -127,8 +127,8 @@ class Ensemble:
 
         An item that comes from no feature goes to the bias.
         """
-        bias = len(self.schema.columns)
-        owned = [self.schema.sources[list(each)].tolist() or [bias] for each in sources]
+        bias = len(self.encoder.schema.columns)
+        owned = [self.encoder.sources[list(each)].tolist() or [bias] for each in sources]
         counts = np.array([len(each) for each in owned])
         places = np.repeat(np.arange(len(owned)), counts), np.concatenate(owned)
         return sparse.csr_array((np.repeat(1 / counts, counts), places), (len(owned), bias + 1))  # type: ignore[no-any-return]

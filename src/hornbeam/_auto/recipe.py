@@ -10,12 +10,12 @@ import numpy as np
 from hornbeam._auto import portfolio
 from hornbeam._auto.additive import fit_additive
 from hornbeam._auto.blending import blend
-from hornbeam._auto.columns import Schema
 from hornbeam._auto.cross_validation import CrossValidated, CrossValidation, FoldSplit
 from hornbeam._auto.crosses import find_crosses
 from hornbeam._auto.deadline import Deadline
 from hornbeam._auto.duplicates import merge_duplicates
 from hornbeam._auto.ensemble import Ensemble, Member
+from hornbeam._auto.features import FeatureEncoder
 from hornbeam._auto.intervals import ConformalModel, fit_conformal
 from hornbeam._auto.portfolio import ForestConfig
 from hornbeam._auto.target_encoding import EncodingFit, Grouping, fit_target_encoding
@@ -45,13 +45,13 @@ class FitResult(NamedTuple):
     importances: F64
 
 
-def fit(schema: Schema, values: F32, target: Target, context: FitContext) -> FitResult:
+def fit(encoder: FeatureEncoder, values: F32, target: Target, context: FitContext) -> FitResult:
     """Fit the ensemble, and warn if the time limit cut that short."""
     values, target = merge_duplicates(values, target)
     validation = CrossValidation(FoldSplit.of(target.labels, context.random), context.random)
     is_small = values.size * target.outputs < _LEAST_SHARED_CELLS
     with config_context(nthread=1 if is_small else context.threads):
-        result = _Fitting(schema, values, target, validation, context).run()
+        result = _Fitting(encoder, values, target, validation, context).run()
     if context.deadline.was_enforced:
         warn(
             "time_limit cut the fit short, so the model may be less accurate than it could be, "
@@ -65,20 +65,20 @@ class _Fitting:
 
     def __init__(
         self,
-        schema: Schema,
+        encoder: FeatureEncoder,
         values: F32,
         target: Target,
         validation: CrossValidation,
         context: FitContext,
     ) -> None:
-        self._schema, self._values, self._target = schema, values, target
+        self._encoder, self._values, self._target = encoder, values, target
         self._validation, self._context = validation, context
         self._validated = target[validation.folds.validated]
-        coded = np.flatnonzero(schema.is_coded).tolist()
+        coded = np.flatnonzero(encoder.is_coded).tolist()
         self._encodings = [self._target_encoding((feature,)) for feature in coded]
         categories = [each.encoding.grouping for each in self._encodings]
         self._additive = fit_additive(
-            values, schema.is_coded, categories, target, validation, context.deadline.portion(0.1)
+            values, encoder.is_coded, categories, target, validation, context.deadline.portion(0.1)
         )
         self._forests: list[tuple[ForestConfig, CrossValidated]] = []
         context.step_done()
@@ -111,7 +111,7 @@ class _Fitting:
         )
 
     def _inputs(self, fold: int) -> F32:
-        plain = self._values[:, ~self._schema.is_coded]
+        plain = self._values[:, ~self._encoder.is_coded]
         return np.hstack([plain, *(each.columns[fold] for each in self._encodings)])
 
     def _prepare(self, config: ForestConfig, deadline: Deadline) -> bool:
@@ -134,7 +134,7 @@ class _Fitting:
         """Add target encodings of the crosses that the members so far get wrong, if any."""
         crosses = find_crosses(
             self._values[self._validation.folds.validated],
-            self._schema.is_coded,
+            self._encoder.is_coded,
             self._validated.residuals(self._blend()[1]),
             self._validated.weights,
             self._context.deadline.portion(0.2),
@@ -159,7 +159,7 @@ class _Fitting:
                 model = self._additive.model
                 additive = replace(model, coefficients=model.coefficients * share)
         encodings = [each.encoding for each in self._encodings]
-        return Ensemble(self._schema, self._target.prior, encodings, additive, members)
+        return Ensemble(self._encoder, self._target.prior, encodings, additive, members)
 
     def _conformal(self, margins: F64) -> ConformalModel:
         held_out = enumerate(self._validation.folds.held_out)

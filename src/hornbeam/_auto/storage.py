@@ -1,14 +1,13 @@
 """The model file, as docs/formats.md lays it out. Reading checks all that prediction trusts."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from hornbeam._api.metadata import Record
 from hornbeam._auto.additive import AdditiveModel, LinearSplines
-from hornbeam._auto.columns import WIDTHS, Column, Schema
 from hornbeam._auto.ensemble import Ensemble, Member
+from hornbeam._auto.features import ColumnStatistics, FeatureEncoder
 from hornbeam._auto.intervals import ConformalModel
 from hornbeam._auto.target_encoding import Grouping, TargetEncoding
 from hornbeam._engine import (
@@ -26,9 +25,11 @@ from hornbeam._engine import (
     to_json,
     ubjson,
 )
+from hornbeam._tabular.columns import Column, Kind
+from hornbeam._tabular.schema import Schema
 from hornbeam.core import Booster
 
-_FORMAT = 1
+_FORMAT = 2  # Format 1 differs only in having no kinds of column but number, category and date.
 
 
 class AutoState(NamedTuple):
@@ -40,23 +41,26 @@ class AutoState(NamedTuple):
     unit: float
     loss: float
     importances: F64
-    record: Record
+
+    @property
+    def schema(self) -> Schema:
+        return self.ensemble.encoder.schema
 
     def unscaled(self, margins: F64) -> F64:
+        """The ensemble's margins in the units of the target."""
         return margins * self.unit + self.origin
 
 
 def write(model: AutoState, as_json: bool) -> bytes:
+    """The content of a model file, as JSON or else UBJSON."""
     ensemble, additive, conformal = model.ensemble, model.ensemble.additive, model.conformal
     description = {
         "origin": model.origin,
         "unit": model.unit,
         "loss": model.loss,
-        "record": model.record.entry(),
-        "has_names": ensemble.schema.has_names,
-        "columns": [
-            vars(each) | {"levels": each.levels.tolist()} for each in ensemble.schema.columns
-        ],
+        "record": model.schema.record(),
+        "has_names": model.schema.has_names,
+        "columns": list(map(_write_column, model.schema.columns, ensemble.encoder.statistics)),
     }
     document: dict[str, Any] = {
         AUTO_KEY: _FORMAT,
@@ -72,17 +76,27 @@ def write(model: AutoState, as_json: bool) -> bytes:
             }
             for grouping, tables in ensemble.encodings
         ],
-        "members": [_written(member, as_json) for member in ensemble.members],
+        "members": [_write_member(member, as_json) for member in ensemble.members],
     }
     if additive:
         numbers = {"coefficients": additive.coefficients.ravel(), "typical": additive.typical}
         document["additive"] = additive.splines._asdict() | numbers
     if conformal:
-        document["spread"] = _written(conformal.member, as_json) | {"scores": conformal.scores}
+        document["spread"] = _write_member(conformal.member, as_json) | {"scores": conformal.scores}
     return to_json(document).encode() if as_json else ubjson.dumps(document)
 
 
-def _written(member: Member, as_json: bool) -> dict[str, Any]:
+def _write_column(column: Column, statistics: ColumnStatistics) -> dict[str, Any]:
+    return {
+        "name": column.name,
+        "kind": column.kind,
+        "origin": statistics.origin,
+        "levels": [] if column.categories is None else column.categories.tolist(),
+        "novelty": statistics.unseen_rate,
+    }
+
+
+def _write_member(member: Member, as_json: bool) -> dict[str, Any]:
     files = [
         each.save_raw("json").decode() if as_json else np.frombuffer(each.save_raw(), np.uint8)
         for each in member.boosters
@@ -91,56 +105,66 @@ def _written(member: Member, as_json: bool) -> dict[str, Any]:
 
 
 def read(content: bytes, origin: str) -> AutoState:
-    """`origin` names the content in an error."""
+    """Read and check the content of a model file. `origin` names it in an error."""
     with reading(origin, "model of AutoClassifier or AutoRegressor"):
         document = read_document(content)
         check("learner" not in document, "it is a single booster. Load it with Booster")
         if document[AUTO_KEY] > _FORMAT:
             raise NewerFormatError(origin, document[AUTO_KEY], _FORMAT)
         description = json.loads(text_in(document, "description"))
-        ensemble = _ensemble(document, _schema(description))
+        ensemble = _ensemble(document, description)
         outputs, conformal = len(ensemble.prior), None
         if "spread" in document:
             check(outputs == 1, "it has intervals for several outputs")
             conformal = _conformal(document["spread"], len(ensemble.input_features) + 1)
-        importances = array_of(document, "importances", np.float64, len(ensemble.schema.columns))
+        importances = array_of(
+            document, "importances", np.float64, len(ensemble.encoder.statistics)
+        )
         start, unit, loss = (_number(description, key) for key in ("origin", "unit", "loss"))
         check(unit > 0, "its unit is not above 0")
-        record = Record.from_entry(description["record"], max(outputs, 2))
-        check(
-            (conformal is None) != (record.classes is None), "it needs classes, or else intervals"
-        )
-        return AutoState(ensemble, conformal, start, unit, loss, importances, record)
+        has_classes = ensemble.encoder.schema.classes is not None
+        check(has_classes == (conformal is None), "it needs classes, or else intervals")
+        return AutoState(ensemble, conformal, start, unit, loss, importances)
 
 
 def _number(document: Any, key: str) -> float:
     return float(array_of({key: [document[key]]}, key, np.float64)[0])
 
 
-def _schema(description: Any) -> Schema:
-    columns = []
-    for each in description["columns"]:
-        kind, levels = each["kind"], each["levels"]
-        types = set(map(type, levels))
-        check(kind in WIDTHS, "a column is of an unknown kind")
-        check(kind == "category" or not levels, "a column has categories, but is of another kind")
-        check(isinstance(levels, list) and types in (set(), {int}, {str}), "categories are mixed")
-        check(len(set(levels)) == len(levels), "a column's categories repeat")
-        whole = np.uint64 if types == {int} and max(levels) >= 2**63 else np.int64
-        levels = np.array(levels, whole if types == {int} else object)
-        numbers = _number(each, "origin"), levels, _number(each, "novelty")
-        columns.append(Column(text_in(each, "name"), kind, *numbers))
-    check(columns, "it has no columns")
-    schema = Schema(columns, bool(description["has_names"]))
+def _column(document: Any) -> Column:
+    name, kind, categories = text_in(document, "name"), document["kind"], document["levels"]
+    check(kind in get_args(Kind), "a column is of an unknown kind")
+    if kind != "category":
+        check(not categories, "a column has categories, but is of another kind")
+        return Column(name, kind)
+    types = set(map(type, categories))
+    check(isinstance(categories, list) and types in (set(), {int}, {str}), "categories are mixed")
+    check(len(set(categories)) == len(categories), "a column's categories repeat")
+    if not categories:  # Format 1 had no kind for an empty column.
+        return Column(name, "empty")
+    whole = np.uint64 if types == {int} and max(categories) >= 2**63 else np.int64
+    return Column(name, kind, np.array(categories, whole if types == {int} else object))
+
+
+def _encoder(description: Any, outputs: int) -> FeatureEncoder:
+    stored, has_names = description["columns"], bool(description["has_names"])
+    check(stored, "it has no columns")
+    columns = tuple(map(_column, stored))
+    schema = Schema.from_record(description["record"], max(outputs, 2), columns, has_names)
     require_unique(schema.names)
-    return schema
+    statistics = [
+        ColumnStatistics(_number(each, "origin"), _number(each, "novelty")) for each in stored
+    ]
+    return FeatureEncoder(schema, statistics)
 
 
-def _ensemble(document: Any, schema: Schema) -> Ensemble:
-    prior, width = array_of(document, "prior", np.float64), len(schema.sources)
+def _ensemble(document: Any, description: Any) -> Ensemble:
+    prior = array_of(document, "prior", np.float64)
+    encoder = _encoder(description, len(prior))
+    width = len(encoder.sources)
     check(len(prior) not in (0, 2), "its prior has the wrong length")
     encodings = [_target_encoding(each, width) for each in document["statistics"]]
-    coded = [(feature,) for feature in np.flatnonzero(schema.is_coded).tolist()]
+    coded = [(feature,) for feature in np.flatnonzero(encoder.is_coded).tolist()]
     categories = [each.grouping for each in encodings[: len(coded)]]
     check([each.features for each in categories] == coded, "a category lacks its statistics")
     additive = None
@@ -151,7 +175,7 @@ def _ensemble(document: Any, schema: Schema) -> Ensemble:
     members = [_member(each, inputs, len(prior)) for each in document["members"]]
     folds = {len(each.tables) for each in encodings} | {len(each.boosters) for each in members}
     check(len(folds) <= 1, "its parts have different numbers of folds")
-    return Ensemble(schema, prior, encodings, additive, members)
+    return Ensemble(encoder, prior, encodings, additive, members)
 
 
 def _features(document: Any, width: int) -> Array:

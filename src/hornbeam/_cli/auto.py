@@ -18,7 +18,7 @@ from hornbeam._cli.features import Features
 from hornbeam._cli.messages import result
 from hornbeam._cli.scoring import Scorer, missing_of
 from hornbeam._cli.task import Task
-from hornbeam._engine import F32, Array, HornbeamError, listed, parse_value
+from hornbeam._engine import F32, Array, HornbeamError, listed, parse_value, values_of
 from hornbeam._pipeline import baseline
 from hornbeam._tabular.formats import Dialect
 from hornbeam._tabular.formats.dates import ISO, has_date
@@ -95,9 +95,9 @@ def _frame(values: Any, features: Features) -> pd.DataFrame:
 
 
 def _score(model: AutoModel, features: Features, examples: Examples, labels: Array) -> float:
-    return _loss(
-        _target(model, examples, labels), model._margins(_frame(examples.values, features))
-    )
+    fitted = model._fitted_model()
+    margins = fitted.margins(fitted.read(_frame(examples.values, features)))
+    return _loss(_target(model, examples, labels), margins)
 
 
 def _target(model: AutoModel, examples: Examples, labels: Array) -> Target:
@@ -115,9 +115,10 @@ def _loss(target: Target, margins: Array) -> float:
 class AutoScorer(Scorer):
     def __init__(self, content: bytes, path: str, missing: str | None) -> None:
         self.model = estimator_in(content, f"'{path}'")
-        self.record, schema = self.model._fitted.record, self.model._fitted.ensemble.schema
-        columns, formats = list(enumerate(schema.columns)), self.record.dates
-        coded = {at: each.levels.dtype for at, each in columns if each.kind == "category"}
+        self.fitted = self.model._fitted_model()
+        self.record = schema = self.fitted.schema
+        columns, formats = list(enumerate(schema.columns)), self.record.date_formats
+        coded = {at: each.categories.dtype for at, each in columns if each.categories is not None}
         named = frozenset(at for at, dtype in coded.items() if dtype.kind == "O")
         dates = {
             at: formats.get(each.name, ISO)
@@ -134,13 +135,13 @@ class AutoScorer(Scorer):
 
     @property
     def objective(self) -> str:
-        return self.model._objective
+        return self.fitted.objective.name
 
     def inputs(self, values: Any) -> tuple[F32, None]:
-        return self.model._read(_frame(values, self.features)), None
+        return values_of(self.fitted.read(_frame(values, self.features)).features).values, None
 
     def columns(self, values: Any, offsets: Array | None) -> dict[str, Array]:
-        margins = self.model._margins(_frame(values, self.features))
+        margins = self.fitted.margins(self.fitted.read(_frame(values, self.features)))
         if self.record.classes is None:
             return {"prediction": margins[:, 0]}
         if margins.shape[1] > 1:

@@ -10,8 +10,8 @@ def demo() -> None:
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
 
-    from hornbeam._api.metadata import Record
     from hornbeam._cli.fitting import Job, fit, scores
+    from hornbeam._tabular.schema import Schema
     from hornbeam.core import DMatrix
 
     table = load_breast_cancer()
@@ -32,7 +32,7 @@ def demo() -> None:
         "max_depth": 3,
         "eta": 0.1,
     }
-    booster = fit(Job(parameters, {"train": train}, Record()), _ROUNDS)
+    booster = fit(Job(parameters, {"train": train}, Schema()), _ROUNDS)
     score = scores(booster, {"held": held_out})
     print(f"\nHeld-out AUC:      {score['held-auc']:.3f}")
     print(f"Held-out accuracy: {1 - score['held-error']:.1%}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hornbeam._api.folds import hold_out
-from hornbeam._api.metadata import Record
+from hornbeam._api.metadata import store_schema
 from hornbeam._cli.examples import Examples, Roles, read_examples
 from hornbeam._cli.features import Features
 from hornbeam._cli.messages import note
@@ -15,6 +15,7 @@ from hornbeam._cli.task import Task, choose_task, wants_classes
 from hornbeam._engine import HornbeamError, holding_warnings
 from hornbeam._pipeline import baseline
 from hornbeam._tabular.formats import Dialect, SparseTable, missing_number, open_table
+from hornbeam._tabular.schema import Schema
 from hornbeam.callback import EarlyStopping
 from hornbeam.core import Booster, DMatrix
 from hornbeam.training import train
@@ -30,7 +31,7 @@ def scores(booster: Booster, matrices: dict[str, DMatrix]) -> dict[str, float]:
 class Job:
     parameters: dict[str, Any]
     matrices: dict[str, DMatrix]  # "train", and "valid" if there is one.
-    record: Record
+    record: Schema
     train: Callable[..., Booster] = train
     scores: Callable[[Booster, dict[str, DMatrix]], dict[str, float]] = scores
 
@@ -40,7 +41,7 @@ class Files:
     features: Features
     task: Task
     examples: dict[str, Examples]  # "train", and "valid" if there is one.
-    record: Record
+    record: Schema
 
 
 def prepare(
@@ -94,11 +95,18 @@ def announce(data: str, rows: int, features: Features, task: Task, *, is_asked: 
     note(f"Objective: {task.describe()}.{hint}")
 
 
-def record_of(task: Task, features: Features, roles: Roles) -> Record:
+def record_of(task: Task, features: Features, roles: Roles) -> Schema:
     number = missing_number(roles.missing)
     word = roles.missing if number is None else None
     dates = {(features.names or [])[at]: each for at, each in features.kinds.dates.items()}
-    record = Record(task.labels(), number, word, features.libsvm, dates=dates, roles=roles.columns)
+    record = Schema(
+        classes=task.labels(),
+        missing=number,
+        missing_word=word,
+        libsvm=features.libsvm,
+        date_formats=dates,
+        roles=roles.columns,
+    )
     return replace(record, offset=[*roles.offset])
 
 
@@ -117,7 +125,7 @@ def fit(job: Job, rounds: int, patience: int | None = None) -> Booster:
             verbose_eval=False,
             callbacks=[bar, *stopping],
         )
-    job.record.store(booster)
+    store_schema(booster, job.record)
     return booster
 
 

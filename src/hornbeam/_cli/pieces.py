@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._api.metadata import class_names
 from hornbeam._cli.columns import Kinds
 from hornbeam._cli.examples import Examples, Roles, read_examples
 from hornbeam._cli.features import Features, filled_columns
 from hornbeam._cli.task import wants_classes
 from hornbeam._engine import Array, HornbeamError, Mask
 from hornbeam._tabular.formats import SparseTable, Table
+from hornbeam._tabular.labels import class_names
 
 _KEPT_NUMBERS = 1000  # At each end of a numeric target. So many show that it has no classes.
 

@@ -42,8 +42,7 @@ def report(
     from hornbeam._cli.output import check_writable
     from hornbeam._cli.scoring import open_scorer
     from hornbeam._engine import HornbeamError
-    from hornbeam._report.blends import subject_of
-    from hornbeam._report.sections import compose, noting
+    from hornbeam._report.sections import collecting_warnings, compose
     from hornbeam._tabular.formats import open_table
     from hornbeam.plotting import _extra
     from hornbeam.reporting import Report
@@ -57,16 +56,18 @@ def report(
     except ImportError as error:
         raise HornbeamError(f"{error}. {error.__notes__[-1]}") from None
     scorer = open_scorer(model, missing)
-    model_read = scorer.model if isinstance(scorer, AutoScorer) else scorer.booster
-    subject, judged, notes = subject_of(model_read), Judged(), list[str]()
+    dataset, judged, notes = None, Judged(), list[str]()
     if data is not None:
         roles = Roles(None, weight, group, event, [], ignore or [], missing, date_format)
         dialect = options.dialect(sep, decimal, skip, encoding)
-        with noting(notes), open_table(data, dialect) as table:
+        with collecting_warnings(notes), open_table(data, dialect) as table:
             judged = read_judged(scorer, table, target or [], roles)
+            assert judged.matrix is not None
+            is_read = isinstance(scorer, AutoScorer)
+            dataset = judged.matrix._dataset if is_read else scorer.fitted.read(judged.matrix)
     page = compose(
-        subject,
-        judged.matrix,
+        scorer.fitted,
+        dataset,
         f"Report on {Path(model).name}",
         source=Path(data or "").name,
         unlabelled=judged.unlabelled,

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from hornbeam._api.metadata import Record, class_names
-from hornbeam._api.model_info import best_rounds, levels_of
+from hornbeam._api.fitted import BoosterModel, FittedModel, best_rounds, quantiles_of
 from hornbeam._cli.columns import Kinds
 from hornbeam._cli.examples import read_offsets
 from hornbeam._cli.features import Features, filled_columns, warn_of_empty_columns
@@ -16,6 +15,8 @@ from hornbeam._cli.messages import note, once_each
 from hornbeam._cli.output import as_text
 from hornbeam._engine import AUTO_KEY, Array, HornbeamError
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in, map_pieces, open_table
+from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.schema import Schema
 from hornbeam.core import Booster, DMatrix
 
 
@@ -31,7 +32,7 @@ def open_scorer(path: str, missing: str | None) -> "Scorer":
     return Scorer(path, missing)
 
 
-def missing_of(record: Record, given: str | None) -> str | None:
+def missing_of(record: Schema, given: str | None) -> str | None:
     """What is given takes the place of the value that the model remembers."""
     if given is not None:
         return given
@@ -41,7 +42,8 @@ def missing_of(record: Record, given: str | None) -> str | None:
 class Scorer:
     def __init__(self, path: str, missing: str | None) -> None:
         self.booster = booster = Booster(model_file=path)
-        self.record = record = Record.of(booster)
+        self.fitted: FittedModel = BoosterModel(booster)
+        self.record = record = self.fitted.schema
         names = list(booster.feature_names) if booster.feature_names else None
         if self.record.physics:
             from hornbeam.higgs import FEATURES
@@ -63,7 +65,7 @@ class Scorer:
         raise HornbeamError("--coverage needs a regression model from 'hornbeam train --auto'.")
 
     def _kinds(self, names: list[str]) -> Kinds:
-        levels, formats = self.booster.get_categories()._levels, self.record.dates
+        levels, formats = self.booster.get_categories()._levels, self.record.date_formats
         named = frozenset(feature for feature, each in levels.items() if each.dtype == object)
         dates = {feature: formats[name] for feature, name in enumerate(names) if name in formats}
         return Kinds(named, frozenset(levels) - named, dates)
@@ -97,7 +99,7 @@ class Scorer:
         return {f"{kind}_{self._classes(2)[1]}": scores}
 
     def _output_names(self, count: int) -> list[str]:
-        kind, levels = levels_of(self.booster)
+        kind, levels = quantiles_of(self.fitted)
         if len(set(levels)) == count:
             return [f"{kind}_{np.float32(level)!s}" for level in levels]
         return [f"prediction_{index}" for index in range(count)]

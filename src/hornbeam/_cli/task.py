@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from hornbeam._api.class_weights import class_weighted
-from hornbeam._api.metadata import class_names
 from hornbeam._cli.columns import look_alikes
 from hornbeam._cli.parameters import class_weight_of
 from hornbeam._engine import ALONE, F64, Array, Cluster, HornbeamError, warn
 from hornbeam._tabular.formats import listed
+from hornbeam._tabular.labels import class_names
 
 # Beyond these, whole numbers are more likely a quantity, and words a name or an id.
 _MOST_NUMBERED_CLASSES = 30

@@ -36,7 +36,7 @@ from hornbeam._engine.data.joining import Joiner, Schema, joined_values, merge_s
 from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds
 from hornbeam._engine.data.layouts import Dense, Matrix, starts_from
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_unique
-from hornbeam._engine.data.numbers import require
+from hornbeam._engine.data.numbers import collapsing_columns, require
 from hornbeam._engine.data.pages import Cache
 from hornbeam._engine.data.reshaping import as_scipy, columns_of, values_of
 from hornbeam._engine.data.saved import load_dataset, save_dataset
@@ -68,12 +68,24 @@ from hornbeam._engine.model.configuration import read_configuration, write_confi
 from hornbeam._engine.model.document_keys import AUTO_KEY, NOTES_KEY
 from hornbeam._engine.model.dumps import Visit, dump, walk
 from hornbeam._engine.model.features import FeatureMap, feature_map
-from hornbeam._engine.model.forest import LEAF, Model, by_depth, joined_nodes, trees_of
+from hornbeam._engine.model.forest import LEAF, Model, Tree, by_depth, joined_nodes, trees_of
 from hornbeam._engine.model.reading import model_from, read_document, reading
 from hornbeam._engine.model.writing import to_json, write_model
-from hornbeam._engine.objectives import DEFAULT_OBJECTIVES, OBJECTIVES, objective_info
+from hornbeam._engine.objectives import (
+    DEFAULT_OBJECTIVES,
+    OBJECTIVES,
+    make_objective,
+    objective_info,
+)
 from hornbeam._engine.objectives.base import ObjectiveFunction, TaskName
-from hornbeam._engine.params import DEFAULT_MAX_BIN, ParamsLike, parse_value, ranges
+from hornbeam._engine.params import (
+    DEFAULT_MAX_BIN,
+    Params,
+    ParamsLike,
+    parse_value,
+    ranges,
+    resolve,
+)
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
 from hornbeam._engine.runtime.cache import cache_folder
 from hornbeam._engine.runtime.cluster import ALONE, Cluster, Communicator
@@ -129,6 +141,7 @@ __all__ = [
     "NewerFormatError",
     "NotFiniteError",
     "ObjectiveFunction",
+    "Params",
     "ParamsLike",
     "QueryGroups",
     "Schema",
@@ -136,6 +149,7 @@ __all__ = [
     "Survey",
     "Table",
     "TaskName",
+    "Tree",
     "UserLoss",
     "Visit",
     "all_below",
@@ -149,6 +163,7 @@ __all__ = [
     "changes_since",
     "check",
     "checksum",
+    "collapsing_columns",
     "columns_of",
     "count_threads",
     "device_holding",
@@ -168,6 +183,7 @@ __all__ = [
     "joined_values",
     "listed",
     "load_dataset",
+    "make_objective",
     "merge_schemas",
     "merge_surveys",
     "model_from",
@@ -199,6 +215,7 @@ __all__ = [
     "require",
     "require_codes",
     "require_unique",
+    "resolve",
     "save_dataset",
     "schema_of",
     "select_rows",

@@ -73,27 +73,27 @@ def chart(
     section.charts.append(Chart(title, caption, image, list(zip(legend, COLORS, strict=False))))
 
 
-def short(name: str, most: int = 20) -> str:
-    """A name for an axis. Long names often differ only at one end, so it keeps both."""
+def shorten(name: str, most: int = 20) -> str:
+    """Shorten a name for an axis. Long names often differ only at one end, so it keeps both."""
     name = printable(name)
     most = most * 3 // 5 if max(map(ord, name), default=0) >= 0x2E80 else most  # Wide scripts.
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
 
 
-def name_lines(axes: Any, names: Sequence[str]) -> None:
+def label_rows(axes: Any, names: Sequence[str]) -> None:
     """Label the lines at y = 0, 1, 2, from the top down."""
-    axes.set_yticks(range(len(names)), map(short, names))
+    axes.set_yticks(range(len(names)), map(shorten, names))
     axes.set_ylim(len(names) - 0.4, -0.6)
 
 
 def heatmap(axes: Any, cells: Array, rows: Sequence[str], columns: Sequence[str]) -> Any:
     image = axes.imshow(cells, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
-    labels = [short(name, 12) for name in columns]
+    labels = [shorten(name, 12) for name in columns]
     longest = max(map(len, labels))
     is_crowded = longest > 1 and len(labels) * (1 + longest) > 30
     size = 7 if len(labels) > 15 else 10
-    axes.set_xticks(range(len(labels)), labels, rotation=90 * is_crowded, fontsize=size)
-    axes.set_yticks(range(len(rows)), map(short, rows))
+    axes.set_xticks(range(len(labels)), labels, rotation=90 if is_crowded else 0, fontsize=size)
+    axes.set_yticks(range(len(rows)), map(shorten, rows))
     axes.grid(False)
     return axes.figure.colorbar(image, aspect=30)
 
@@ -109,7 +109,7 @@ def binned_means(x: F64, y: F64, weights: F64, bins: int = 10) -> tuple[F64, F64
 
 
 def histogram(axes: Any, values: F64, weights: F64, color: str, span: F64 | None = None) -> None:
-    """Each bin's share of the weight, over the range of `span` or else of the values."""
+    """Draw each bin's share of the weight, over the range of `span` or else of the values."""
     low, high = (extreme(values if span is None else span) for extreme in (np.min, np.max))
     margin = 0 if high - low > 1e-9 * abs(high) else max(abs(high) / 100, 0.5)
     mass, edges = np.histogram(values, 40, (low - margin, high + margin), weights=weights)
@@ -118,7 +118,7 @@ def histogram(axes: Any, values: F64, weights: F64, color: str, span: F64 | None
 
 
 def calibration(axes: Any, pairs: Sequence[tuple[F64, F64]], weights: F64) -> None:
-    """For each pair of predictions and outcomes, their means in tenths of the rows."""
+    """Draw a calibration curve for each pair of predictions and outcomes, by tenths of the rows."""
     points = [binned_means(predicted, observed, weights) for predicted, observed in pairs]
     ends = [extreme([extreme(each) for each in points]) for extreme in (np.min, np.max)]
     axes.plot(ends, ends, **GUIDE)
@@ -126,8 +126,8 @@ def calibration(axes: Any, pairs: Sequence[tuple[F64, F64]], weights: F64) -> No
         axes.plot(across, up, marker="o", color=color)
 
 
-def spread(values: F32) -> F64:
-    """Offsets across a line, wider where the values crowd."""
+def jitter(values: F32) -> F64:
+    """Random offsets across a line for a beeswarm plot, wider where the values crowd."""
     span = float(np.ptp(values))
     bins = ((values - values.min()) / (span or 1) * 40).astype(np.int64)
     counts = np.bincount(bins)

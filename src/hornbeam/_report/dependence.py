@@ -10,33 +10,34 @@ from hornbeam._report.charts import (
     GUIDE,
     ORANGE,
     chart,
-    name_lines,
-    short,
-    spread,
+    jitter,
+    label_rows,
+    shorten,
 )
-from hornbeam._report.effects import Explanation
+from hornbeam._report.naming import format_value
 from hornbeam._report.page import Section
+from hornbeam._report.shap import Explanation
 
 _MOST_PLOTS = 6
 _MOST_CATEGORIES = 12
 
 
 def dependence(section: Section, explanation: Explanation) -> None:
-    effects = explanation.effects
+    sample = explanation.sample
     section.notes.append(
         "The SHAP values of the leading features, against their own values. Spread at one value "
-        f"comes from interactions with other features. On {effects.rows}."
+        f"comes from interactions with other features. On {sample.rows}."
     )
-    for place in range(min(len(effects.features), _MOST_PLOTS)):
-        output = int(effects.sizes[:, place].argmax())
+    for rank in range(min(len(sample.features), _MOST_PLOTS)):
+        output = int(sample.sizes[:, rank].argmax())
         caption = f"Its effect on {explanation.scale(output)}"
-        caption += ", the output that it moves most." if len(effects.sizes) > 1 else "."
-        has_two_values = len(np.unique(effects.values(place))) <= 2
-        draw = _by_category if has_two_values or explanation.is_categorical(place) else _by_value
-        draw(section, explanation, place, effects.shap[:, output, place], caption)
+        caption += ", the output that it moves most." if len(sample.sizes) > 1 else "."
+        has_two_values = len(np.unique(sample.values(rank))) <= 2
+        draw = _by_category if has_two_values or explanation.is_categorical(rank) else _by_value
+        draw(section, explanation, rank, sample.shap[:, output, rank], caption)
 
 
-def _near(values: F64) -> Mask:
+def _without_outliers(values: F64) -> Mask:
     """The values that are present, less the few so far out that they would squeeze the rest."""
     is_present: Mask = ~np.isnan(values)
     if len(np.unique(values[is_present])) < 20:
@@ -46,23 +47,23 @@ def _near(values: F64) -> Mask:
 
 
 def _by_value(
-    section: Section, explanation: Explanation, place: int, shap: F32, caption: str
+    section: Section, explanation: Explanation, rank: int, shap: F32, caption: str
 ) -> None:
-    values, name = explanation.effects.values(place), explanation.name(place)
+    values, name = explanation.sample.values(rank), explanation.name(rank)
     is_missing = np.isnan(values)
-    known = _near(values)
+    known = _without_outliers(values)
     if far := np.count_nonzero(~known & ~is_missing):
         caption += f" It leaves out {far} far value(s)."
     with chart(section, name, caption) as axes:
         axes.axhline(0, **GUIDE)
         axes.scatter(values[known], shap[known], color=BLUE, alpha=0.45, **DOTS)
-        if explanation.subject.is_date(int(explanation.effects.features[place])):
+        if explanation.column(rank).kind == "date":
             axes.locator_params("x", nbins=4)
             axes.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(round(days), "D")))
-        axes.set(xlabel=short(name, 36), ylabel="SHAP value")
+        axes.set(xlabel=shorten(name, 36), ylabel="SHAP value")
         if is_missing.any():
             strip = axes.inset_axes((1.05, 0, 0.16, 1), sharey=axes)
-            strip.scatter(spread(shap[is_missing]), shap[is_missing], color=GREY, **DOTS)
+            strip.scatter(jitter(shap[is_missing]), shap[is_missing], color=GREY, **DOTS)
             strip.set_xticks([0], ["missing"])
             strip.set_xlim(-0.6, 0.6)
             strip.tick_params(left=False, labelleft=False)
@@ -71,21 +72,21 @@ def _by_value(
 
 
 def _by_category(
-    section: Section, explanation: Explanation, place: int, shap: F32, caption: str
+    section: Section, explanation: Explanation, rank: int, shap: F32, caption: str
 ) -> None:
-    feature = int(explanation.effects.features[place])
-    values = explanation.effects.values(place)
+    column = explanation.column(rank)
+    values = explanation.sample.values(rank)
     seen, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES].tolist()
     if len(common) < len(seen):
         caption += f" The {len(common)} commonest of the {len(seen):,} categories in these rows."
     caption += " Orange marks are means."
     common.sort(key=lambda code: -shap[codes == code].mean())
-    with chart(section, explanation.name(place), caption, lines=len(common) - 3) as axes:
+    with chart(section, explanation.name(rank), caption, lines=len(common) - 3) as axes:
         axes.axvline(0, **GUIDE)
         for line, code in enumerate(common):
             own, color = shap[codes == code], GREY if np.isnan(seen[code]) else BLUE
-            axes.scatter(own, line + spread(own), color=color, alpha=0.45, **DOTS)
+            axes.scatter(own, line + jitter(own), color=color, alpha=0.45, **DOTS)
             axes.plot(own.mean(), line, marker="|", markersize=12, mew=2, color=ORANGE)
-        name_lines(axes, [explanation.subject.spell(feature, seen[code]) for code in common])
+        label_rows(axes, [format_value(column, seen[code]) for code in common])
         axes.set_xlabel("SHAP value")

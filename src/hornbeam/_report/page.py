@@ -13,8 +13,8 @@ from hornbeam.plotting import _extra
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-class Lack(Exception):
-    """Why a section, or the rest of one, cannot be made."""
+class Unavailable(Exception):
+    """Raised with the reason why a section, or the rest of one, cannot be made."""
 
 
 class Chart(NamedTuple):
@@ -24,26 +24,26 @@ class Chart(NamedTuple):
     legend: Sequence[tuple[str, str]]  # Names and their colours.
 
 
-class Table(NamedTuple):
-    """A table with a title starts folded."""
+class PageTable(NamedTuple):
+    """A table of text. One with a title starts folded."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     title: str = ""
 
 
-class Score(NamedTuple):
+class ScoreCard(NamedTuple):
     name: str
     value: str
     remarks: Sequence[str]
 
 
-class Node(NamedTuple):
+class OutlineNode(NamedTuple):
     text: str
     answer: str  # Its parent's, on the way here.
     share: float | None  # Of the root's cover.
     sign: int = 0  # Of a leaf's value.
-    children: Sequence["Node"] = ()
+    children: Sequence["OutlineNode"] = ()
 
 
 @dataclass
@@ -51,14 +51,14 @@ class Section:
     anchor: str
     title: str
     notes: list[str] = field(default_factory=list)
-    lack: str = ""
-    scores: list[Score] = field(default_factory=list)
+    unavailable: str = ""  # Why it is empty, or ends early.
+    scores: list[ScoreCard] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    tree: Node | None = None
+    tables: list[PageTable] = field(default_factory=list)
+    tree: OutlineNode | None = None
 
 
-class Page(NamedTuple):
+class ReportPage(NamedTuple):
     title: str
     facts: dict[str, str]
     notes: list[str]
@@ -66,11 +66,12 @@ class Page(NamedTuple):
 
 
 def printable(text: str) -> str:
+    """The text with escapes for the characters that a page cannot show safely."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def number(value: float) -> str:
-    """Four significant digits, or every digit before the point."""
+    """Format a number with four significant digits, or with every digit before the point."""
     if not np.isfinite(value):
         return "undefined"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
@@ -80,13 +81,15 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if np.isfinite(share) else "undefined"
 
 
-def first(shown: int, count: int, what: str) -> list[str]:
-    """A note, if some were left out."""
-    return [f"Only the first {shown} of the {count:,} {what} are shown."] * (count > shown)
+def truncation_note(shown: int, count: int, what: str) -> list[str]:
+    """A list with a note that only some are shown, or an empty one if all are."""
+    if count <= shown:
+        return []
+    return [f"Only the first {shown} of the {count:,} {what} are shown."]
 
 
-def render(page: Page, is_framed: bool) -> str:
-    """In a frame, a link to a section would load the page that holds the frame, so it has none."""
+def render(page: ReportPage, is_framed: bool) -> str:
+    """The page's HTML. A framed page has no links, which would load the page around the frame."""
     jinja = _extra("jinja2")
     templates = jinja.Environment(
         loader=jinja.PackageLoader("hornbeam._report"),

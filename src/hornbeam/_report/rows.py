@@ -5,74 +5,79 @@ from functools import cached_property
 
 import numpy as np
 
-from hornbeam._engine import F32, F64, I64, Dataset, HornbeamError, select_rows, values_of
-from hornbeam._report.page import Lack
-from hornbeam._report.subject import Subject, Task
+from hornbeam._api.fitted import FittedModel
+from hornbeam._engine import F32, F64, I64, Dataset, HornbeamError, on_host, select_rows, values_of
+from hornbeam._report.naming import ModelKind, kind_of
+from hornbeam._report.page import Unavailable
 
 MOST_SCORED = 1_000_000
 MOST_DRAWN = 2_000
 
 
-def why_unlabelled(subject: Subject, dataset: Dataset) -> str | None:
+def why_unlabelled(model: FittedModel, dataset: Dataset) -> str | None:
+    """Why the rows cannot be scored against outcomes, or None if they can."""
     fields = dataset.fields
-    if subject.objective == "survival:aft":
+    if model.objective.needs_label_bounds:
         if not {"label_lower_bound", "label_upper_bound"} <= set(fields):
-            return "survival:aft needs a DMatrix with label_lower_bound and label_upper_bound."
+            name = model.objective.name
+            return f"{name} needs a DMatrix with label_lower_bound and label_upper_bound."
     elif "label" not in fields:
         return "the data has no labels."
-    if subject.task is Task.RANKING and "group_ptr" not in fields:
+    if kind_of(model) is ModelKind.RANKING and "group_ptr" not in fields:
         return "ranking needs each row's query, as a column 'qid' or as a DMatrix's groups."
     return None
 
 
-def drawn(count: int, most: int) -> I64:
-    """The same sample every time, in order, so that the same inputs give the same page."""
+def sample_indices(count: int, most: int) -> I64:
+    """A sorted random sample with a fixed seed, so that the same inputs give the same page."""
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
 @dataclass(frozen=True)
-class Rows:
-    subject: Subject
+class ReportRows:
+    """Model input with its labels, and the model's predictions for it."""
+
+    model: FittedModel
     dataset: Dataset
-    places: I64  # Their numbers, among the `total` rows that they were drawn from.
-    total: int
+    total: int  # How many rows they were sampled from.
     unlabelled: str | None  # Why they have no labels.
 
     @classmethod
-    def of(cls, subject: Subject, given: Dataset, unlabelled: str | None) -> "Rows":
+    def of(cls, model: FittedModel, dataset: Dataset, unlabelled: str | None) -> "ReportRows":
         """`unlabelled` says why there are no labels, where the caller knows better than we."""
-        if not given.rows:
+        if not dataset.rows:
             raise HornbeamError("The data has no rows. Leave it out, to report on the model alone.")
-        dataset = subject.admit(given)
         dataset.require_weight("The data")
         if not dataset.has_values:
-            subject.learner.predictor.walker(dataset, (0, subject.rounds))  # It warns if they blur.
+            model.margins(dataset)  # It warns if the model splits inside the bins.
             dataset = dataset.with_features(values_of(dataset.features))
-        unlabelled = unlabelled or why_unlabelled(subject, dataset)
+        unlabelled = unlabelled or why_unlabelled(model, dataset)
         if not unlabelled:
-            _check_labels(subject, dataset)
-        every = cls(subject, dataset, np.arange(dataset.rows), dataset.rows, unlabelled)
+            _check_labels(model, dataset)
+        every = cls(model, dataset, dataset.rows, unlabelled)
         return every.sample(MOST_SCORED, whole_queries=True)
 
     @property
     def count(self) -> int:
         return self.dataset.rows
 
-    def sample(self, most: int, whole_queries: bool = False) -> "Rows":
+    def sample(self, most: int, whole_queries: bool = False) -> "ReportRows":
         if self.count <= most:
             return self
         if whole_queries and "group_ptr" in self.dataset.fields:
             sizes = np.diff(self.dataset.group_starts)
             is_kept = np.zeros(len(sizes), np.bool_)
             filled = np.flatnonzero(sizes)
-            is_kept[filled[drawn(len(filled), max(1, len(filled) * most // self.count))]] = True
+            is_kept[
+                filled[sample_indices(len(filled), max(1, len(filled) * most // self.count))]
+            ] = True
             chosen = np.flatnonzero(np.repeat(is_kept, sizes))
             part = select_rows(self.dataset, chosen)
             part.set_field("group", sizes[is_kept])
         else:
-            chosen = drawn(self.count, most)
+            chosen = sample_indices(self.count, most)
             part = select_rows(self.dataset, chosen)
-        return replace(self, dataset=part, places=self.places[chosen])
+        return replace(self, dataset=part)
 
     def __str__(self) -> str:
         if self.count < self.total:
@@ -81,21 +86,26 @@ class Rows:
 
     def require_labels(self, purpose: str) -> None:
         if self.unlabelled:
-            raise Lack(f"{purpose} need labelled rows, but {self.unlabelled}")
+            raise Unavailable(f"{purpose} need labelled rows, but {self.unlabelled}")
 
     @cached_property
     def margins(self) -> F32:
-        return self.subject.margins(self.dataset, self.places)
+        return np.asarray(self.model.margins(self.dataset), np.float32)
 
     @cached_property
     def predictions(self) -> F64:
         """Rows by outputs. A classifier's are probabilities, except that a hinge gives 0 or 1."""
-        learner = self.subject.learner
-        objective = learner.objective
-        link = objective.predict if self.subject.task is Task.SURVIVAL else objective.probabilities
-        values = link(learner.device, self.margins.copy())
+        objective = self.model.objective
+        link = (
+            objective.predict
+            if kind_of(self.model) is ModelKind.SURVIVAL
+            else objective.probabilities
+        )
+        values = on_host(link(self.model.device, self.margins.copy()))
         if not np.isfinite(values).all():
-            raise Lack("Some predictions are too large for float32. Training may have diverged.")
+            raise Unavailable(
+                "Some predictions are too large for float32. Training may have diverged."
+            )
         return values.astype(np.float64)
 
     @cached_property
@@ -108,15 +118,16 @@ class Rows:
         return self.dataset.weights.astype(np.float64)
 
 
-def _check_labels(subject: Subject, dataset: Dataset) -> None:
-    objective, targets = subject.learner.objective, subject.model.num_target
+def _check_labels(model: FittedModel, dataset: Dataset) -> None:
+    objective = model.objective
+    targets = 1 if objective.task == "multiclass" else model.outputs
     objective.check_labels(dataset)
     columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
     if objective.count_outputs(columns) != targets:
         raise HornbeamError(f"The model has {targets} target(s), but the data has {columns}.")
 
 
-def needed(rows: Rows | None, purpose: str) -> Rows:
+def require_rows(rows: ReportRows | None, purpose: str) -> ReportRows:
     if rows is None:
-        raise Lack(f"{purpose} need data, and this report was made from the model alone.")
+        raise Unavailable(f"{purpose} need data, and this report was made from the model alone.")
     return rows

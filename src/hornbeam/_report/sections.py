@@ -6,30 +6,30 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from hornbeam._api.dmatrix import dataset_of
-from hornbeam._report import classes, curves, effects, importance, numbers, queries, survival
+from hornbeam._api.fitted import FittedModel, is_linear
+from hornbeam._engine import Dataset
+from hornbeam._report import classification, curves, importance, ranking, regression, shap, survival
 from hornbeam._report.charts import COLORS, chart, histogram
 from hornbeam._report.dependence import dependence
-from hornbeam._report.page import Lack, Page, Section, first
-from hornbeam._report.rows import Rows, needed
+from hornbeam._report.naming import ModelKind, class_labels, kind_of, output_names
+from hornbeam._report.page import ReportPage, Section, Unavailable, truncation_note
+from hornbeam._report.rows import ReportRows, require_rows
 from hornbeam._report.scores import scores
-from hornbeam._report.subject import Subject, Task
 from hornbeam._report.tree import tree
-from hornbeam.core import DMatrix
 
 _FITS = {
-    Task.BINARY: ("Calibration", classes.two_classes),
-    Task.LABELS: ("Calibration", classes.several_labels),
-    Task.CLASSES: ("Calibration", classes.several_classes),
-    Task.NUMBERS: ("Residuals", numbers.residuals),
-    Task.LEVELS: ("Calibration", numbers.levels),
-    Task.RANKING: ("Ranking quality", queries.positions),
-    Task.SURVIVAL: ("Survival by risk", survival.groups),
+    ModelKind.BINARY: ("Calibration", classification.binary_calibration),
+    ModelKind.MULTILABEL: ("Calibration", classification.multilabel_calibration),
+    ModelKind.MULTICLASS: ("Calibration", classification.multiclass_calibration),
+    ModelKind.REGRESSION: ("Residuals", regression.residuals),
+    ModelKind.QUANTILES: ("Calibration", regression.quantile_coverage),
+    ModelKind.RANKING: ("Ranking quality", ranking.relevance_by_position),
+    ModelKind.SURVIVAL: ("Survival by risk", survival.survival_by_risk),
 }
 
 
 @contextmanager
-def noting(notes: list[str]) -> Iterator[None]:
+def collecting_warnings(notes: list[str]) -> Iterator[None]:
     """Keep the block's warnings for the page's readers, who did not see them being issued."""
     try:
         with warnings.catch_warnings(record=True) as caught:
@@ -43,56 +43,60 @@ def noting(notes: list[str]) -> Iterator[None]:
 
 
 def compose(
-    subject: Subject,
-    matrix: DMatrix | None,
+    model: FittedModel,
+    dataset: Dataset | None,
     title: str,
     *,
     source: str = "",
     unlabelled: str | None = None,
     notes: Sequence[str] = (),
-) -> Page:
-    """`source` names the data, and `unlabelled` says why it has no labels."""
-    page, rows = Page(title, _model_facts(subject), list(notes), []), None
-    if matrix is not None:
-        with noting(page.notes):
-            rows = Rows.of(subject, dataset_of(matrix, "X"), unlabelled)
+    history: curves.History | None = None,
+) -> ReportPage:
+    """Make the page about a model, and about rows from `model.read` if there are any.
+
+    `source` names the data, and `unlabelled` says why it has no labels.
+    """
+    page, rows = ReportPage(title, _model_facts(model), list(notes), []), None
+    if dataset is not None:
+        with collecting_warnings(page.notes):
+            rows = ReportRows.of(model, dataset, unlabelled)
         page.facts["Data"] = _data_facts(rows, source)
-    explanation = effects.Explanation(subject, rows)
-    fit_title, fit = _FITS[subject.task]
+    explanation = shap.Explanation(model, rows)
+    fit_title, fit = _FITS[kind_of(model)]
 
     @contextmanager
     def section(anchor: str, heading: str) -> Iterator[Section]:
         page.sections.append(Section(anchor, heading))
         try:
             yield page.sections[-1]
-        except Lack as lack:
-            page.sections[-1].lack = str(lack)
+        except Unavailable as reason:
+            page.sections[-1].unavailable = str(reason)
 
     with section("scores", "Scores") as own:
-        scores(own, needed(rows, "Scores"))
+        scores(own, require_rows(rows, "Scores"))
     with section("curves", "Learning curves") as own:
-        curves.curves(own, subject, rows)
+        curves.curves(own, model, rows, history or {})
     with section("importance", "Importance") as own:
-        importance.importance(own, subject)
+        importance.importance(own, model)
     with section("shap", "SHAP summary") as own:
-        effects.summary(own, explanation)
+        shap.summary(own, explanation)
     with section("dependence", "Dependence") as own:
         dependence(own, explanation)
     with section("fit", fit_title) as own:
-        judged = needed(rows, "These charts")
-        own.notes.append(f"On {judged}.")
-        if judged.unlabelled:
-            _predictions(own, judged)
-        judged.require_labels("Comparisons with outcomes")
-        fit(own, judged)
+        scored = require_rows(rows, "These charts")
+        own.notes.append(f"On {scored}.")
+        if scored.unlabelled:
+            _predictions(own, scored)
+        scored.require_labels("Comparisons with outcomes")
+        fit(own, scored)
     with section("tree", "A tree") as own:
-        tree(own, subject)
+        tree(own, model)
     return page
 
 
-def _predictions(section: Section, rows: Rows) -> None:
-    outputs, shown = rows.subject.outputs, rows.predictions[:, : len(COLORS)]
-    section.notes += first(len(COLORS), len(outputs), "outputs")
+def _predictions(section: Section, rows: ReportRows) -> None:
+    outputs, shown = output_names(rows.model), rows.predictions[:, : len(COLORS)]
+    section.notes += truncation_note(len(COLORS), len(outputs), "outputs")
     caption = "What the model predicts for these rows."
     with chart(section, "Predictions", caption, legend=outputs) as axes:
         for values, color in zip(shown.T, COLORS, strict=False):
@@ -100,26 +104,43 @@ def _predictions(section: Section, rows: Rows) -> None:
         axes.set_xlabel("Prediction")
 
 
-def _model_facts(subject: Subject) -> dict[str, str]:
-    model = subject.model
-    facts = {"Task": subject.task.value, "Objective": subject.objective}
-    if subject.task in (Task.BINARY, Task.CLASSES):
-        names = subject.classes
+def _model_facts(model: FittedModel) -> dict[str, str]:
+    kind, columns = kind_of(model), model.schema.columns
+    facts = {"Task": kind.value, "Objective": model.objective.name}
+    if kind in (ModelKind.BINARY, ModelKind.MULTICLASS):
+        names = class_labels(model)
         facts["Classes"] = ", ".join(names) if len(names) <= 6 else f"{len(names):,}"
     elif model.outputs > 1:
         facts["Outputs"] = f"{model.outputs:,}"
-    facts |= subject.facts()
-    coded = subject.features.types.count("c")
-    facts["Features"] = f"{model.num_features:,}" + f", {coded:,} categorical" * (coded > 0)
+    facts |= _size_facts(model)
+    facts["Features"] = f"{len(columns):,}"
+    if categorical := sum(column.kind == "category" for column in columns):
+        facts["Features"] += f", {categorical:,} categorical"
     return facts
 
 
-def _data_facts(rows: Rows, source: str) -> str:
+def _size_facts(model: FittedModel) -> dict[str, str]:
+    trees, booster = model.trees, model.booster
+    if booster is None:
+        estimator = "AutoRegressor" if model.schema.classes is None else "AutoClassifier"
+        return {"Model": estimator, "Trees": f"{len(trees):,}"}
+    rounds, total = f"{model.rounds:,}", booster.num_boosted_rounds()
+    if model.rounds < total:
+        rounds += f", the best of {total:,}"
+    if not trees:
+        return {"Rounds": rounds, "Trees": "None: it is linear" if is_linear(booster) else "None"}
+    depth = max(each.depth for each in trees)
+    return {"Rounds": rounds, "Trees": f"{len(trees):,}, of depth up to {depth}"}
+
+
+def _data_facts(rows: ReportRows, source: str) -> str:
     fields = rows.dataset.fields
-    parts = {
-        f"{rows.total:,} row{'s' * (rows.total > 1)}" + f" of {source}" * bool(source): True,
-        "unlabelled": rows.unlabelled,
-        "weighted": "weight" in fields and np.ptp(fields["weight"]) > 0,
-        "with base margins": "base_margin" in fields,
-    }
-    return ", ".join(part for part, holds in parts.items() if holds)
+    count = f"{rows.total:,} rows" if rows.total > 1 else "1 row"
+    parts = [f"{count} of {source}" if source else count]
+    if rows.unlabelled:
+        parts.append("unlabelled")
+    if "weight" in fields and np.ptp(fields["weight"]) > 0:
+        parts.append("weighted")
+    if "base_margin" in fields:
+        parts.append("with base margins")
+    return ", ".join(parts)

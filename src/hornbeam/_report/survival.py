@@ -5,20 +5,26 @@ from scipy import stats
 
 from hornbeam._engine import F64, Array, Mask, time_ranges
 from hornbeam._report.charts import COLORS, chart
-from hornbeam._report.page import Lack, Section, Table, number, percent
-from hornbeam._report.rows import MOST_DRAWN, Rows, drawn
+from hornbeam._report.page import PageTable, Section, Unavailable, number, percent
+from hornbeam._report.rows import MOST_DRAWN, ReportRows, sample_indices
 
 _NOISES = {"normal": stats.norm, "logistic": stats.logistic, "extreme": stats.gumbel_l}
 _GROUPS = ("lowest risk", "second quarter", "third quarter", "highest risk")
 
 
-def time_bounds(rows: Rows) -> tuple[F64, F64]:
+def time_bounds(rows: ReportRows) -> tuple[F64, F64]:
     """The earliest and the latest time of each row's event."""
-    if rows.subject.objective == "survival:aft":
+    if rows.model.objective.needs_label_bounds:
         lower, upper = time_ranges(rows.dataset, "A report").astype(np.float64)
         return lower, upper
     labels = rows.labels[:, 0]
     return abs(labels), np.where(labels > 0, labels, np.inf)
+
+
+def risk_scores(rows: ReportRows) -> F64:
+    """A number for each row that is higher where the event is predicted sooner."""
+    margins = rows.margins[:, 0].astype(np.float64)
+    return -margins if rows.model.objective.margin_scale == "log time" else margins
 
 
 def concordance(lower: F64, upper: F64, risks: Array, weights: F64) -> float:
@@ -54,28 +60,29 @@ def kaplan_meier(times: F64, is_event: Mask, weights: F64) -> tuple[F64, F64]:
     return np.append(0, distinct), np.append(1, shares)
 
 
-def groups(section: Section, rows: Rows) -> None:
+def survival_by_risk(section: Section, rows: ReportRows) -> None:
     (lower, upper), weights = time_bounds(rows), rows.weights
     is_event, margins = lower == upper, rows.margins[:, 0].astype(np.float64)
     if vague := np.count_nonzero(~is_event & np.isfinite(upper)):
-        raise Lack(
+        raise Unavailable(
             "Kaplan-Meier curves need times that are exact or right-censored, but "
             f"{vague:,} row(s) have only an interval or a latest time."
         )
-    is_cox, params = rows.subject.objective == "survival:cox", rows.subject.learner.params
-    risks = margins if is_cox else -margins
+    objective, risks = rows.model.objective, risk_scores(rows)
+    predicts_times, params = objective.margin_scale == "log time", objective.params
     quarters = np.searchsorted(np.quantile(risks, [0.25, 0.5, 0.75]), risks)
     members = {name: (quarters == at) & (weights > 0) for at, name in enumerate(_GROUPS)}
     members = {name: own for name, own in members.items() if own.any()}
     caption = "Kaplan-Meier curves for each quarter of the rows, by predicted risk."
-    caption += " Dashed lines are what the model predicts for them." * (not is_cox)
+    if predicts_times:
+        caption += " Dashed lines are what the model predicts for them."
     lines = []
     with chart(section, "Observed survival", caption, legend=list(members)) as axes:
         for (name, own), color in zip(members.items(), COLORS, strict=False):
             times, shares = kaplan_meier(lower[own], is_event[own], weights[own])
             axes.step(times, shares, where="post", color=color)
-            if not is_cox:
-                some = np.flatnonzero(own)[drawn(int(own.sum()), MOST_DRAWN)]
+            if predicts_times:
+                some = np.flatnonzero(own)[sample_indices(int(own.sum()), MOST_DRAWN)]
                 grid = np.linspace(0.005, 1, 60) * (times[-1] or 1)
                 noise = (np.log(grid) - margins[some, None]) / params.aft_loss_distribution_scale
                 lasting = _NOISES[params.aft_loss_distribution].sf(np.clip(noise, -50, 50))
@@ -84,4 +91,4 @@ def groups(section: Section, rows: Rows) -> None:
             events = float(np.average(is_event[own], 0, weights[own]))
             lines.append((name, f"{own.sum():,}", percent(events), median))
         axes.set(xlabel="Time", ylabel="Share with no event yet")
-    section.tables.append(Table(("Group", "Rows", "With an event", "Median time"), lines))
+    section.tables.append(PageTable(("Group", "ReportRows", "With an event", "Median time"), lines))

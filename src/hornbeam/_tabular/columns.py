@@ -41,6 +41,20 @@ class ColumnData(NamedTuple):
         codes = np.nan_to_num(self.values, nan=len(by_code)).astype(np.intp)
         return np.asarray(np.append(by_code, np.array([null]))[codes])
 
+    def without(self, marker: float | str | None) -> "ColumnData":
+        """The column with nulls in place of a number, or of a word, that marks missing cells."""
+        if marker is None:
+            return self
+        if self.categories is not None:
+            is_marked = self.decoded(self.categories == marker, False)
+        elif self.kind == "number" and not isinstance(marker, str):
+            is_marked = self.values == marker
+        else:
+            return self
+        if not is_marked.any():
+            return self
+        return self._replace(values=np.where(is_marked, np.nan, self.values))
+
     @property
     def is_text(self) -> bool:
         return self.categories is not None and self.categories.dtype == object
@@ -64,9 +78,7 @@ class Column:
         kinds = {kind, self.kind}
         return len(kinds) == 1 or "empty" in kinds or kinds == {"time", "duration"}
 
-    def convert(
-        self, data: ColumnData, date_format: str | None = None, missing_word: str | None = None
-    ) -> ColumnData:
+    def convert(self, data: ColumnData, date_format: str | None = None) -> ColumnData:
         """`data` as this kind of column: the very object, if it needs no change.
 
         Categories keep codes of their own, which `recode` then turns into the model's.
@@ -80,7 +92,7 @@ class Column:
         if not data.is_text:
             self._refuse(data)
         assert data.categories is not None
-        texts = np.where(data.categories == missing_word, "", data.categories)
+        texts = data.categories
         if self.kind == "number":
             values = self._parse_numbers(data, texts)
         else:
@@ -112,12 +124,16 @@ class Column:
     def _parse_times(self, data: ColumnData, texts: Array, date_format: str | None) -> F64:
         import pandas as pd
 
-        from hornbeam._tabular.formats.dates import has_date, read_dates
+        from hornbeam._tabular.formats.dates import ISO, has_date, read_dates
 
         if self.kind == "duration":
             lengths = days_of(pd.to_timedelta(texts, errors="coerce").to_numpy())
             lengths[~np.isnan(numbers_in(texts))] = np.nan  # pandas takes these for nanoseconds.
             return self._require_parsed(data, texts, lengths)
+        if self.kind == "date" and date_format in (None, ISO):  # Far quicker than trying formats.
+            days = days_in_iso_text(texts)
+            if not np.isnan(days[texts != ""]).any():
+                return data.decoded(days)
         cells = data.decoded(texts, "")
         dates = read_dates(cells, f"Column {data.name!r}", date_format, required=True)
         assert dates is not None

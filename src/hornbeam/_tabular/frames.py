@@ -146,7 +146,7 @@ def _read_categories(column: nw.Series[Any]) -> tuple[Array, Array, bool]:
     return codes.to_numpy(), categories, joined.type.ordered
 
 
-def warn_of_misread_text(column: nw.Series[Any], data: ColumnData) -> None:
+def warn_of_misread_text(column: nw.Series[Any], data: ColumnData, dates: bool = True) -> None:
     """Warn of text that holds numbers or dates. One stray word in a file is enough to cause it."""
     texts = data.categories
     if texts is None or len(texts) <= _FEW_CATEGORIES or column.dtype != nw.String:
@@ -154,7 +154,7 @@ def warn_of_misread_text(column: nw.Series[Any], data: ColumnData) -> None:
     import pandas as pd
 
     what, is_word = "numbers", np.isnan(pd.to_numeric(texts, errors="coerce"))
-    if is_word.mean() >= 0.5 and texts[len(texts) // 2][:4].isdecimal():
+    if dates and is_word.mean() >= 0.5 and texts[len(texts) // 2][:4].isdecimal():
         what, is_word = "dates", np.isnan(days_in_iso_text(texts))
     if is_word.mean() < 0.5:
         others = f", unlike {listed(texts[is_word].tolist(), 3)}" if is_word.any() else ""

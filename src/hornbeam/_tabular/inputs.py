@@ -50,7 +50,7 @@ def read_input(data: Any, missing: float | None, *, copy: bool, survey: bool = T
     from hornbeam._tabular.frames import read_column, warn_of_misread_text
 
     def columns() -> Iterator[ColumnData]:
-        for series in frame.iter_columns():
+        for series in map(frame.get_column, frame.columns):
             column = read_column(series)
             if survey:
                 warn_of_misread_text(series, column)
@@ -60,9 +60,18 @@ def read_input(data: Any, missing: float | None, *, copy: bool, survey: bool = T
 
 
 def read_for_model(
-    data: Any, model: Model, missing: float | None, base_margin: Any, by_name: bool, nthread: int
+    data: Any,
+    model: Model,
+    missing: float | None,
+    base_margin: Any,
+    by_name: bool,
+    nthread: int,
+    schema: Schema | None = None,
 ) -> Dataset:
-    """Read rows to score. Of a frame, only the model's own columns and its offsets are read."""
+    """Read rows to score. Of a frame, only the model's own columns and its offsets are read.
+
+    `schema` takes the place of the model's own.
+    """
     frame = frame_of(data)
     if frame is None:
         dataset = Dataset(read_features(data, missing, copy=False, survey=False), nthread)
@@ -72,9 +81,9 @@ def read_for_model(
         def column(name: str) -> ColumnData:
             return read_column(frame.get_column(name))
 
-        schema = Schema.of(model)
+        schema = schema or Schema.of(model)
         features, offset = _select(schema, frame.columns, by_name)
-        columns = map(column, features or frame.columns)
+        columns: Iterable[ColumnData] = map(column, features or frame.columns)
         if features:
             columns = _converted(schema, columns, missing)
         shape = len(frame), len(features or frame.columns)
@@ -107,7 +116,7 @@ def conform(
         return None if conformed is dataset else conformed, model.levels
 
     notes = model.notes.get(KINDS_KEY), model.notes.get(RECORD_KEY)
-    key = by_name, model.feature_names, model.feature_types, id(model.levels), notes
+    key: Any = by_name, model.feature_names, model.feature_types, id(model.levels), notes
     return dataset.derived(f"conformed, {training=}", compute, key)[0] or dataset
 
 
@@ -194,8 +203,7 @@ def _converted(
             yield data
             continue
         if data.kind == "number" and not column.accepts("number"):
-            if missing is not None and (data.values == missing).any():
-                data = data._replace(values=np.where(data.values == missing, np.nan, data.values))
+            data = data.without(missing)
             # XGBoost takes a model's dates only as days, and so did release 0.1.
             if column.kind in TEMPORAL and not (np.abs(data.values) > _MOST_DAYS).any():
                 origin = " from 1970-01-01" if column.kind == "date" else ""

@@ -8,6 +8,7 @@ its version only when passing over one would give wrong answers.
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -59,9 +60,15 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def with_columns(self, columns: Iterable[Column]) -> "Schema":
+        """A copy with these columns. One that has a date format is a date or a time."""
+        formats = self.date_formats
+        dated = (_with_format(each, formats.get(each.name)) for each in columns)
+        return replace(self, columns=tuple(dated if formats else columns))
+
     def convert(self, column: Column, data: ColumnData) -> ColumnData:
         """A table's column as one of the model's, by the spellings of the training file."""
-        return column.convert(data, self.date_formats.get(column.name), self.missing_word)
+        return column.convert(data.without(self.missing_word), self.date_formats.get(column.name))
 
     @classmethod
     def of(cls, model: Model) -> "Schema":
@@ -111,9 +118,7 @@ class Schema:
             ) from None
         if fields is None:
             raise HornbeamError("The model was saved by a newer hornbeam. Upgrade to use it.")
-        if formats := fields.get("date_formats"):
-            columns = tuple(_with_format(each, formats.get(each.name)) for each in columns)
-        return cls(columns, has_names, **fields)
+        return cls(has_names=has_names, **fields).with_columns(columns)
 
 
 def _columns(

@@ -135,12 +135,14 @@ def test_a_pickle_from_before_a_parameter_gets_its_default():
     assert pickle.loads(pickle.dumps(model)).get_params()["feature_weights"] is None
 
 
-def test_a_loaded_model_notices_categories_that_became_numbers(y):
+def test_a_loaded_model_matches_categories_that_became_numbers_by_value(y):
     table, loaded = pd.DataFrame({"size": pd.Categorical([10, 20, 30] * 80)}), hb.XGBRegressor()
     loaded.load_model(hb.XGBRegressor(n_estimators=1).fit(table, y).get_booster().save_raw())
     for use in (loaded.predict, loaded.apply, lambda X: hb.interpret.shap_values(loaded, X)):
         with pytest.raises(ValueError, match="'size' is categorical in the model"):
-            use(table.astype(int))
+            use(table.astype(int) / 7)
+    assert (loaded.predict(table.astype(int)) == loaded.predict(table)).all()
+    assert (loaded.apply(table.astype(int)) == loaded.apply(table)).all()
 
 
 @pytest.mark.parametrize("count", [2, 3])

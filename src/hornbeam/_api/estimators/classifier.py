@@ -16,8 +16,7 @@ from hornbeam._api.estimators.functions import SklObjective
 from hornbeam._api.estimators.inputs import Rows
 from hornbeam._api.estimators.model import XGBModel
 from hornbeam._api.estimators.parameters import showing_inherited
-from hornbeam._api.metadata import Record
-from hornbeam._api.model_info import describe
+from hornbeam._api.metadata import schema_of
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import F32, HornbeamError, fetched, placed_like, read_weights, warn
 from hornbeam._tabular.labels import Labels, are_numbered, classes_of, encode, read_labels
@@ -79,8 +78,8 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
     def _continued(self, labels: Labels, start: Booster) -> Labels:
         """The classes of a model that is trained further, of which `labels` may lack some."""
-        count = describe(start).classes
-        known = Record.of(start).classes
+        count = _class_count(start)
+        known = schema_of(start).classes
         if known is not None:
             # Labels that a file keeps only as text, such as intervals, are known by that text.
             if labels.dtype == object and len(set(labels.ravel().tolist())) == count:
@@ -95,7 +94,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         return found
 
     def _adopt(self, booster: Booster, classes: Labels | None) -> None:
-        self.n_classes_, self._classes = describe(booster).classes, classes
+        self.n_classes_, self._classes = _class_count(booster), classes
         super()._adopt(booster, classes)
 
     def _probabilities(self, X: Any, **options: Any) -> F32:
@@ -131,7 +130,8 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         }
         if output_margin:
             return super().predict(X, output_margin=True, **options)
-        return placed_like(X, self._likeliest(self._probabilities(X, **options)))
+        own = self._snapshot()
+        return placed_like(X, own._likeliest(own._probabilities(X, **options)))
 
     def predict_proba(
         self,
@@ -141,7 +141,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         iteration_range: tuple[int, int] | None = None,
     ) -> F32:
         """A column of probabilities for each of `classes_`, or for each label of several."""
-        values = self._probabilities(
+        values = self._snapshot()._probabilities(
             X,
             validate_features=validate_features,
             base_margin=base_margin,
@@ -155,11 +155,16 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         """What `predict` gives after one round, after two, and so on up to the best one."""
         if output_margin:
             return super().staged_predict(X, output_margin=True, base_margin=base_margin)
-        return map(self._likeliest, self._staged_probabilities(X, base_margin))
+        own = self._snapshot()
+        return map(own._likeliest, own._staged_probabilities(X, base_margin))
 
     def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[F32]:
         """Likewise, what `predict_proba` gives."""
-        return map(_by_class, self._staged_probabilities(X, base_margin))
+        return map(_by_class, self._snapshot()._staged_probabilities(X, base_margin))
+
+
+def _class_count(booster: Booster) -> int:
+    return max(booster._learner.start().num_class, 2)
 
 
 def _linked(link: Callable[[F32], F32] | None, values: F32) -> F32:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
-import numpy as np
 from scipy import sparse
 
-from hornbeam._engine import HornbeamError, frames, read_margins
+from hornbeam._engine import HornbeamError
+from hornbeam._tabular.frames import read_column
+from hornbeam._tabular.inputs import frame_of, read_offset
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The fields have the names of `DMatrix`'s arguments."""
+    """Rows for training or evaluation. The fields are named as `DMatrix`'s arguments."""
 
     data: Any
     label: Any = None
@@ -37,7 +38,7 @@ _FIELD_OF = {
 def evaluation_rows(
     eval_set: Sequence[tuple[Any, Any]] | None, **lists: Sequence[Any] | None
 ) -> list[Rows]:
-    """`lists` are the arguments of `fit` that have an entry for each pair in `eval_set`."""
+    """The evaluation sets. `lists` are the arguments of `fit` with an entry for each of them."""
     pairs = [] if eval_set is None else list(eval_set)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)].")
@@ -76,23 +77,23 @@ def with_offset(rows: Rows, names: list[str]) -> Rows:
     """Move those columns from the features to the base margin, unless one is given instead."""
     if not names:
         return rows
-    frame = frames.as_frame(rows.data) if frames.is_frame(rows.data) else None
+    frame = frame_of(rows.data)
     absent = [name for name in names if frame is None or name not in frame.columns]
-    if rows.base_margin is not None:
-        if absent == names:
-            return rows
-        raise HornbeamError("Give the offset as a column of X or as base_margin, not as both.")
+    if rows.base_margin is not None and absent == names:
+        return rows
     if frame is None or absent:
-        remedy = " In a Pipeline, call set_output(transform='pandas')." * (frame is None)
+        remedy = " In a Pipeline, call set_output(transform='pandas')." if frame is None else ""
         raise HornbeamError(f"offset needs X to be a frame with the column {absent[0]!r}.{remedy}")
-    columns = []
-    for name in names:
-        kind, values, _ = frames.read_column(frame.get_column(name))
-        if kind == "c":
-            raise HornbeamError(f"The offset column {name!r} must hold numbers.")
-        columns.append(read_margins(values, f"The offset column {name!r}", len(frame)))
-    features = frame.drop(*set(names)).to_native()
-    return replace(rows, data=features, base_margin=np.hstack(columns))
+    margins = read_offset([read_column(frame.get_column(name)) for name in names], rows.base_margin)
+    return replace(rows, data=frame.drop(*set(names)).to_native(), base_margin=margins)
+
+
+def with_columns(rows: Rows, names: Sequence[str] | None) -> Rows:
+    """Leave out a frame's other columns, if it has all of these."""
+    frame = frame_of(rows.data) if names else None
+    if frame is None or not names or not set(names) < set(frame.columns):
+        return rows
+    return replace(rows, data=frame[:, list(names)].to_native())
 
 
 def split_qid(X: Any) -> tuple[Any, Any]:

@@ -1,19 +1,18 @@
-"""`XGBModel`: fitting, predicting and storing, for every estimator."""
+"""`XGBModel`: fitting, saving and loading, for every estimator."""
 
 import json
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from hornbeam._api.booster import ModelSource
+from hornbeam._api.estimators.base import PredictionMixin
 from hornbeam._api.estimators.functions import Function, Metrics, OneMetric, as_metric, as_objective
 from hornbeam._api.estimators.inputs import (
     Rows,
@@ -22,21 +21,25 @@ from hornbeam._api.estimators.inputs import (
     offset_columns,
     with_offset,
 )
-from hornbeam._api.estimators.parameters import Parameters
 from hornbeam._api.folds import hold_out
-from hornbeam._api.metadata import Record, Recorder
-from hornbeam._api.model_info import describe, is_linear, linear_weights
+from hornbeam._api.metadata import (
+    ESTIMATOR_ATTRIBUTE,
+    SchemaRecorder,
+    saved_estimator_type,
+    schema_of,
+    store_schema,
+)
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import F32, HornbeamError, warn
+from hornbeam._engine import HornbeamError, warn
 from hornbeam._tabular.labels import Labels
+from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
-_TYPE_ATTRIBUTE = "scikit_learn"  # Where XGBoost notes the kind of estimator that saved a file.
 _RUNNING_DEFAULTS = {"n_jobs": 0, "nthread": 0, "device": "cpu", "verbosity": 1}
 
 
-class XGBModel(Parameters):
+class XGBModel(PredictionMixin):
     """The base of the estimators.
 
     Most parameters are those of `train`, and None leaves one at its default. Any other parameter
@@ -59,10 +62,6 @@ class XGBModel(Parameters):
         offset: The name of a column of `X` that is no feature, but each row's base margin.
     """
 
-    _Booster: Booster
-    _offset: list[str] = []  # noqa: RUF012 (it is never changed)
-    evals_result_: dict[str, dict[str, list[float]]]
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.no_validation = True  # DMatrix checks the input, with its own messages.
@@ -70,19 +69,15 @@ class XGBModel(Parameters):
         tags.input_tags.categorical = bool(self.enable_categorical)
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_Booster")
-
-    def get_booster(self) -> Booster:
-        """The fitted model itself, not a copy."""
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet. Call fit or load_model first."
-            )
-        return self._Booster
-
     def set_params(self, **params: Any) -> Self:
-        """Set parameters for the next `fit`. Threads, device and verbosity change at once."""
+        """Set parameters for the next `fit`. Threads, device and verbosity change at once.
+
+        Args:
+            **params: Parameters by name: the constructor's, or any other that `train` takes.
+
+        Returns:
+            The estimator itself.
+        """
         if self.__sklearn_is_fitted__():
             running = {name: params[name] for name in params if name in _RUNNING_DEFAULTS}
             for name, value in running.items():
@@ -109,9 +104,10 @@ class XGBModel(Parameters):
         """Train a new model. A failure leaves the estimator as it was.
 
         Args:
-            X: The features: an array, a sparse matrix or a frame.
+            X: The features: an array, a sparse matrix, or a pandas, Polars or Arrow frame, whose
+                columns may hold numbers, text, categories, dates and times.
             y: The target: a value a row, or a column for each output.
-            sample_weight: A weight for each row.
+            sample_weight: A weight for each row. By default, all are 1.
             base_margin: What each row's trees add to, in place of the intercept.
             eval_set: (X, y) pairs to score after each round, as `validation_0` and so on.
             verbose: Whether to print those scores, or every how many rounds.
@@ -119,6 +115,9 @@ class XGBModel(Parameters):
             sample_weight_eval_set: Weights for each pair in `eval_set`.
             base_margin_eval_set: Base margins for each pair in `eval_set`.
             feature_weights: The parameter of that name, for older code.
+
+        Returns:
+            The estimator itself.
         """
         evals = evaluation_rows(
             eval_set,
@@ -158,8 +157,8 @@ class XGBModel(Parameters):
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             sets, classes = self._pose(sets, params, start)
-            record = Record() if start is None else Record.of(start)
-            record = replace(record, classes=classes, missing=self.missing, offset=offset)
+            schema = Schema() if start is None else schema_of(start)
+            schema = replace(schema, classes=classes, missing=self.missing, offset=offset)
             is_whole = start is None and fraction is None
             dtrain = self._training_matrix(sets[0], params, feature_weights, is_whole)
             matrices = [
@@ -181,16 +180,17 @@ class XGBModel(Parameters):
                 evals_result=log,
                 verbose_eval=verbose,
                 xgb_model=start,
-                callbacks=[Recorder(record), *(self.callbacks or ())],
+                callbacks=[SchemaRecorder(schema), *(self.callbacks or ())],
                 custom_metric=metrics.custom(self._as_metric),
             )
-        self._adopt(booster, classes)
-        self._offset = offset
+        fitted = self._with_model(booster, schema)
         if log:
-            self.evals_result_ = log
+            fitted.evals_result_ = log
+        self._become(fitted)
         return self
 
     def _readable(self, rows: Rows, offset: list[str]) -> Rows:
+        """The rows as a matrix takes them: with dense labels, and offsets as base margins."""
         return with_offset(replace(rows, label=in_memory(rows.label)), offset)
 
     def _train(self, *arguments: Any, **options: Any) -> Booster:
@@ -212,7 +212,7 @@ class XGBModel(Parameters):
     def _pose(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
-        """Put the task in the booster's terms, changing `params`. Return any class labels too."""
+        """Encode the labels and set the objective in `params`. Return any class labels too."""
         if callable(self.objective):
             params["objective"] = "reg:squarederror"  # Its predictions are the margins.
         return sets, None
@@ -221,29 +221,25 @@ class XGBModel(Parameters):
         return as_metric(function)
 
     def _adopt(self, booster: Booster, classes: Labels | None) -> None:
+        """Set the attributes that come from a fitted booster."""
         self._Booster = booster
-        if hasattr(self, "evals_result_"):
-            del self.evals_result_
 
-    def _matrix_settings(self) -> dict[str, Any]:
-        return {
-            "missing": self.missing,
-            "nthread": getattr(self, "kwargs", {}).get("nthread", self.n_jobs),
-            "feature_types": self.feature_types,
-            "enable_categorical": self.enable_categorical,
-        }
+    def _with_model(self, booster: Booster, schema: Schema) -> Self:
+        """A shallow copy that holds another model."""
+        fitted = self._snapshot()
+        fitted.__dict__.pop("evals_result_", None)
+        fitted._adopt(booster, schema.classes)
+        fitted._offset = schema.offset
+        return fitted
 
-    def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> DMatrix:
-        return kind(**vars(rows), **(self._matrix_settings() | more))
-
-    def _matrix_to_score(self, rows: Rows) -> DMatrix:
-        """With the data's own types, so that the model notices a column whose type has changed."""
-        return self._matrix(rows, feature_types=None)
+    def _become(self, fitted: Self) -> None:
+        """Take all of its attributes in one step, so that no other thread sees a mixture."""
+        self.__dict__ = fitted.__dict__
 
     def _training_matrix(
         self, rows: Rows, params: dict[str, Any], feature_weights: Any, is_whole: bool
     ) -> DMatrix:
-        """Only the bins, where they are enough: for a new model that is to learn from all rows."""
+        """The training matrix. It keeps only the bins for a new model that learns from all rows."""
         if (
             is_whole
             and not params.get("zero_as_missing")
@@ -256,72 +252,6 @@ class XGBModel(Parameters):
             )
         return self._matrix(rows, feature_weights=feature_weights)
 
-    # Prediction
-
-    def _get_iteration_range(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
-        """An end of 0 means the best round, if early stopping found one."""
-        begin, end = (0, 0) if iteration_range is None else iteration_range
-        booster = self.get_booster()
-        if not end and booster.attr("best_iteration") and not is_linear(booster):
-            end = booster.best_iteration + 1
-        return begin, end
-
-    def _features(self, X: Any) -> Any:
-        return X
-
-    def _rows_to_score(self, X: Any, base_margin: Any = None) -> Rows:
-        return with_offset(Rows(self._features(X), base_margin=base_margin), self._offset)
-
-    @also_by_position
-    def predict(
-        self,
-        X: Any,
-        *,
-        output_margin: bool = False,
-        validate_features: bool = True,
-        base_margin: Any = None,
-        iteration_range: tuple[int, int] | None = None,
-    ) -> Any:
-        """Predict with the rounds in `iteration_range`: by default, up to the best one.
-
-        `output_margin` gives the sum of the trees, before the objective's link function.
-        """
-        with config_context(verbosity=self.verbosity):
-            rows = self._rows_to_score(X, base_margin)
-            return self.get_booster().inplace_predict(
-                rows.data,
-                iteration_range=self._get_iteration_range(iteration_range),
-                predict_type="margin" if output_margin else "value",
-                missing=self.missing,
-                validate_features=validate_features,
-                base_margin=rows.base_margin,
-            )
-
-    def staged_predict(
-        self, X: Any, *, output_margin: bool = False, base_margin: Any = None
-    ) -> Iterator[Any]:
-        """What `predict` gives after one round, after two, and so on up to the best one."""
-        booster, (_, end) = self.get_booster(), self._get_iteration_range(None)
-        with config_context(verbosity=self.verbosity):
-            matrix = self._matrix_to_score(self._rows_to_score(X, base_margin))
-            is_named = matrix.feature_names is not None
-            stages = booster.staged_predict(
-                matrix, output_margin=output_margin, validate_features=is_named
-            )
-        return islice(stages, end or None)
-
-    def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> F32:
-        """The number of the leaf that each row reaches in each tree."""
-        booster = self.get_booster()
-        with config_context(verbosity=self.verbosity):
-            matrix = self._matrix_to_score(self._rows_to_score(X))
-            return booster.predict(
-                matrix,
-                pred_leaf=True,
-                iteration_range=self._get_iteration_range(iteration_range),
-                validate_features=matrix.feature_names is not None,
-            )
-
     # Storage
 
     def _get_type(self) -> str | None:
@@ -329,92 +259,52 @@ class XGBModel(Parameters):
         return kind
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
-        """Write XGBoost's model file, with the class labels and `missing` but no parameters."""
+        """Write XGBoost's model file, atomically.
+
+        It holds the columns, the class labels, `offset` and `missing`, but no other parameters.
+
+        Args:
+            fname: The file's name. One that ends in `.json` gets JSON, and any other UBJSON.
+        """
         booster = self.get_booster().copy()
-        replace(Record.of(booster), missing=self.missing).store(booster)
+        store_schema(booster, replace(schema_of(booster), missing=self.missing))
         if kind := self._get_type():
-            booster.set_attr(**{_TYPE_ATTRIBUTE: json.dumps({"_estimator_type": kind})})
+            booster.set_attr(**{ESTIMATOR_ATTRIBUTE: json.dumps({"_estimator_type": kind})})
         booster.save_model(fname)
 
     def load_model(self, fname: ModelSource) -> None:
-        """Read a file or a buffer, from hornbeam or XGBoost. A failure changes nothing."""
+        """Read a model from hornbeam or XGBoost. A failure changes nothing.
+
+        `hornbeam.load` does the same without being told the estimator's class.
+
+        Args:
+            fname: The file's name, or its bytes.
+        """
         given = self.get_params(deep=False)
-        booster = Booster({name: given.get(name) for name in _RUNNING_DEFAULTS}, model_file=fname)
-        saved, own = _saved_type(booster), self._get_type()
+        running = {name: given.get(name) for name in _RUNNING_DEFAULTS}
+        self._load_booster(Booster(running, model_file=fname))
+
+    def _load_booster(self, booster: Booster) -> None:
+        """Take a booster that was just loaded, with the parameters that its model states."""
+        saved, own = saved_estimator_type(booster), self._get_type()
         if saved and own and saved != own:
             raise TypeError(f"The model was saved by a {saved}, so a {own} cannot load it.")
-        booster.set_attr(**{_TYPE_ATTRIBUTE: None})
-        record, model = Record.of(booster), describe(booster)
-        self._adopt(booster, record.classes)
-        self._offset = record.offset
-        self.objective, self.booster = model.objective, model.booster
-        self.base_score, self.feature_types = model.base_score, booster.feature_types
-        if "c" in (self.feature_types or ()):
-            self.enable_categorical = True
-        if record.missing is not None and (self.missing is None or math.isnan(self.missing)):
-            self.missing = record.missing
-        if record.offset:
-            self.set_params(offset=record.offset if len(record.offset) > 1 else record.offset[0])
-        if booster._learner.params.zero_as_missing:
-            self.set_params(zero_as_missing=True)
-
-    # What fitting found
-
-    def evals_result(self) -> dict[str, dict[str, list[float]]]:
-        """Each round's scores on `eval_set`, by the set's name and then by metric."""
-        if not hasattr(self, "evals_result_"):
-            raise HornbeamError("There are no evaluation results: pass eval_set to fit.")
-        return self.evals_result_
-
-    @property
-    def best_iteration(self) -> int:
-        """The best round under early stopping, counting from 0."""
-        return self.get_booster().best_iteration
-
-    @property
-    def best_score(self) -> float:
-        return self.get_booster().best_score
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.get_booster().num_features()
-
-    @property
-    def feature_names_in_(self) -> Labels:
-        names = self.get_booster().feature_names
-        if names is None:
-            raise AttributeError("feature_names_in_ exists only after fitting on named columns.")
-        return np.array(names, object)
-
-    @property
-    def feature_importances_(self) -> F32:
-        """Each feature's share of the `importance_type`: the mean gain, or a linear weight."""
-        booster = self.get_booster()
-        kind = self.importance_type or ("weight" if is_linear(booster) else "gain")
-        scores = booster.get_score(importance_type=kind)
-        names = booster.feature_names or [f"f{index}" for index in range(self.n_features_in_)]
-        values = np.array([scores.get(name, 0) for name in names], np.float64)
-        return (values / (values.sum() or 1)).astype(np.float32)
-
-    @property
-    def coef_(self) -> Any:
-        """A linear booster's weight for each feature. Several outputs have a row each."""
-        if not is_linear(self.get_booster()):
-            raise AttributeError("coef_ exists only for booster='gblinear'.")
-        weights = linear_weights(self._Booster)[:-1].T.astype(np.float64)
-        return weights[0] if len(weights) == 1 else weights
-
-    @property
-    def intercept_(self) -> F32:
-        """The trees' `base_score`, or the bias that a linear booster has learned on top of it."""
-        booster = self.get_booster()
-        values = linear_weights(booster)[-1] if is_linear(booster) else describe(booster).base_score
-        return np.array(values, np.float32)
-
-
-def _saved_type(booster: Booster) -> str | None:
-    try:
-        kind = json.loads(booster.attr(_TYPE_ATTRIBUTE) or "{}").get("_estimator_type")
-    except (ValueError, AttributeError, RecursionError):
-        raise HornbeamError(f"The model's attribute {_TYPE_ATTRIBUTE!r} is damaged.") from None
-    return None if kind is None else str(kind)
+        booster.set_attr(**{ESTIMATOR_ATTRIBUTE: None})
+        schema, params = schema_of(booster), booster._learner.params
+        fitted = self._with_model(booster, schema)
+        fitted.objective, fitted.booster = params.objective, params.booster
+        # These types would make a later fit take the codes of text for numbers or for days.
+        is_typed = all(column.kind in ("number", "category") for column in schema.columns)
+        fitted.feature_types = booster.feature_types if is_typed else None
+        if "c" in (booster.feature_types or ()):
+            fitted.enable_categorical = True
+        if schema.missing is not None and (self.missing is None or math.isnan(self.missing)):
+            fitted.missing = schema.missing
+        if schema.offset:  # Its intercept is in its trees, so its base score is no parameter.
+            fitted.set_params(offset=schema.offset if len(schema.offset) > 1 else schema.offset[0])
+        else:
+            scores = booster._learner.start().base_score
+            fitted.base_score = [float(str(np.float32(score))) for score in scores]
+        if params.zero_as_missing:
+            fitted.set_params(zero_as_missing=True)
+        self._become(fitted)

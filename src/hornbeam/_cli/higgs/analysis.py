@@ -6,10 +6,11 @@ from dataclasses import asdict
 import numpy as np
 
 from hornbeam import higgs
-from hornbeam._api.metadata import Record
+from hornbeam._api.metadata import store_schema
 from hornbeam._cli.messages import note
 from hornbeam._cli.output import write_csv
 from hornbeam._cli.progress import rounds_bar
+from hornbeam._tabular.schema import Schema
 from hornbeam.higgs._events import SUBSETS
 from hornbeam.higgs._layout import UNDEFINED, Floats
 from hornbeam.higgs._scores import SELECTED_SHARE
@@ -46,7 +47,8 @@ def _fit_and_save(
         booster = higgs.train(study.training, recipe, callbacks=[bar])
     if model:
         classes, roles = np.array(["b", "s"]), {"target": "Label"}
-        Record(classes, UNDEFINED, physics=recipe.physics, roles=roles).store(booster)
+        schema = Schema(classes=classes, missing=UNDEFINED, physics=recipe.physics, roles=roles)
+        store_schema(booster, schema)
         booster.save_model(model)
         note(f"Saved the model to {model}")
     if study.test is None:

@@ -1,43 +1,50 @@
 """How a classifier's probabilities and choices compare with the true classes."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.metrics import roc_curve
 
 from hornbeam._engine import F64, I64
 from hornbeam._report.charts import COLORS, GUIDE, calibration, chart, heatmap, histogram
-from hornbeam._report.page import Lack, Section, Table, first, percent
-from hornbeam._report.rows import Rows
+from hornbeam._report.naming import class_labels, output_names
+from hornbeam._report.page import PageTable, Section, Unavailable, percent, truncation_note
+from hornbeam._report.rows import ReportRows
 
 _MOST_CELLS = 30
 _MOST_LINES = 200
 _NEAR_THE_LINE = "Each dot is about a tenth of the rows. On the dashed line, probabilities hold."
 
 
-def two_classes(section: Section, rows: Rows) -> None:
-    names, chances, labels = rows.subject.classes, rows.predictions[:, 0], rows.labels[:, 0]
-    if rows.subject.objective != "binary:hinge":
+def binary_calibration(section: Section, rows: ReportRows) -> None:
+    names, probabilities, labels = (
+        class_labels(rows.model),
+        rows.predictions[:, 0],
+        rows.labels[:, 0],
+    )
+    if rows.model.objective.predicts != "class":
         section.notes.append(
             f"The table predicts class {names[1]} where its probability is over 0.5."
         )
-    section.tables.append(Table(_HEADER, _lines(names, _confusion(rows, 0))))
-    _probabilities(section, rows)
+    section.tables.append(PageTable(_HEADER, _lines(names, _binary_counts(rows, 0))))
+    _calibration_and_roc(section, rows)
     caption = "How far apart the model puts the two classes."
     with chart(section, "Probabilities by true class", caption, legend=names) as axes:
         for share, color in zip((1 - labels, labels), COLORS, strict=False):
-            histogram(axes, chances, rows.weights * share, color)
+            histogram(axes, probabilities, rows.weights * share, color)
         axes.set(xlabel="Predicted probability", ylabel="Share of the class, %")
 
 
-def several_labels(section: Section, rows: Rows) -> None:
-    names = rows.subject.outputs[:_MOST_LINES]
-    section.notes += first(len(COLORS), rows.subject.model.outputs, "labels' curves")
-    lines = [_lines(["", name], _confusion(rows, at))[1] for at, name in enumerate(names)]
-    section.tables.append(Table(("Label", *_HEADER[1:]), lines))
-    _probabilities(section, rows)
+def multilabel_calibration(section: Section, rows: ReportRows) -> None:
+    names = output_names(rows.model)[:_MOST_LINES]
+    section.notes += truncation_note(len(COLORS), rows.model.outputs, "labels' curves")
+    lines = [_lines(["", name], _binary_counts(rows, at))[1] for at, name in enumerate(names)]
+    section.tables.append(PageTable(("Label", *_HEADER[1:]), lines))
+    _calibration_and_roc(section, rows)
 
 
-def several_classes(section: Section, rows: Rows) -> None:
-    names, weights = rows.subject.classes, rows.weights
+def multiclass_calibration(section: Section, rows: ReportRows) -> None:
+    names, weights = class_labels(rows.model), rows.weights
     truths, choices = rows.labels[:, 0].astype(np.int64), rows.predictions.argmax(axis=1)
     with chart(section, "Calibration of the likeliest class", _NEAR_THE_LINE) as axes:
         calibration(axes, [(rows.predictions.max(axis=1), 1.0 * (truths == choices))], weights)
@@ -51,23 +58,31 @@ def several_classes(section: Section, rows: Rows) -> None:
     common = np.argsort(-totals[1], kind="stable")
     shown = np.sort(common[:_MOST_CELLS])
     caption = "Where the rows of each true class go, in % of them."
-    caption += f" For the {len(shown)} commonest classes." * (len(shown) < len(names))
+    if len(shown) < len(names):
+        caption += f" For the {len(shown)} commonest classes."
     with chart(section, "Confusion", caption, lines=len(shown) // 2) as axes:
-        shares = 100 * _pairs(truths, choices, weights, shown, len(names))
+        shares = 100 * _confusion_matrix(truths, choices, weights, shown, len(names))
         shares /= np.where(totals[1] > 0, totals[1], 1)[shown, None]
         heatmap(axes, shares, *[[names[each] for each in shown]] * 2)
         axes.tick_params("y", labelsize=7 if len(shown) > 15 else 10)
         axes.set(xlabel="Predicted class", ylabel="True class")
-        for (row, column), share in np.ndenumerate(shares) if len(shown) <= 10 else ():
-            color = "white" if share > 0.55 * shares.max() else None
-            axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=color, size=9)
+        if len(shown) <= 10:
+            _write_in_cells(axes, shares)
     listed = np.sort(common[:_MOST_LINES])
     title = "Each class" if len(listed) == len(names) else f"The {len(listed)} commonest classes"
     lines = _lines(names, totals)
-    section.tables.append(Table(_HEADER, [lines[at] for at in listed], title * (len(names) > 10)))
+    section.tables.append(
+        PageTable(_HEADER, [lines[at] for at in listed], title if len(names) > 10 else "")
+    )
 
 
-def _pairs(truths: I64, choices: I64, weights: F64, shown: I64, classes: int) -> F64:
+def _write_in_cells(axes: Any, shares: F64) -> None:
+    for (row, column), share in np.ndenumerate(shares):
+        color = "white" if share > 0.55 * shares.max() else None
+        axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=color, size=9)
+
+
+def _confusion_matrix(truths: I64, choices: I64, weights: F64, shown: I64, classes: int) -> F64:
     """The weight of each true and chosen class, among those shown."""
     places = np.full(classes, len(shown))
     places[shown] = range(len(shown))
@@ -79,7 +94,7 @@ def _pairs(truths: I64, choices: I64, weights: F64, shown: I64, classes: int) ->
 _HEADER = ("Class", "Share of rows", "Predicted share", "Precision", "Recall")
 
 
-def _confusion(rows: Rows, output: int) -> F64:
+def _binary_counts(rows: ReportRows, output: int) -> F64:
     """For the two classes, the weight that is found, true and chosen. A label may be a share."""
     labels, is_chosen = rows.labels[:, output], rows.predictions[:, output] > 0.5
     true, chosen = np.stack([1 - labels, labels]), np.stack([~is_chosen, is_chosen])
@@ -94,10 +109,12 @@ def _lines(names: list[str], totals: F64) -> list[tuple[str, ...]]:
     return [(name, *map(percent, each)) for name, *each in zip(names, *columns, strict=True)]
 
 
-def _probabilities(section: Section, rows: Rows) -> None:
-    if rows.subject.objective == "binary:hinge":
-        raise Lack("binary:hinge predicts classes, so there are no probabilities to calibrate.")
-    legend, weights = rows.subject.outputs, rows.weights
+def _calibration_and_roc(section: Section, rows: ReportRows) -> None:
+    if rows.model.objective.predicts == "class":
+        raise Unavailable(
+            f"{rows.model.objective.name} predicts classes, not probabilities to calibrate."
+        )
+    legend, weights = output_names(rows.model), rows.weights
     pairs = list(zip(rows.predictions.T, rows.labels.T, strict=True))[: len(COLORS)]
     with chart(section, "Calibration", _NEAR_THE_LINE, legend=legend) as axes:
         calibration(axes, pairs, weights)
@@ -112,6 +129,8 @@ def _probabilities(section: Section, rows: Rows) -> None:
     with chart(section, "ROC curve", caption, legend=legend) as axes:
         axes.plot([0, 1], [0, 1], **GUIDE)
         for at in np.flatnonzero(has_both):
-            sides, chances = np.repeat([0, 1], rows.count), np.tile(pairs[at][0], 2)
-            axes.plot(*roc_curve(sides, chances, sample_weight=masses[at])[:2], color=COLORS[at])
+            sides, probabilities = np.repeat([0, 1], rows.count), np.tile(pairs[at][0], 2)
+            axes.plot(
+                *roc_curve(sides, probabilities, sample_weight=masses[at])[:2], color=COLORS[at]
+            )
         axes.set(xlabel="False positive rate", ylabel="True positive rate")

@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from hornbeam._api.fitted import quantiles_of
 from hornbeam._engine import F64
 from hornbeam._report import charts
 from hornbeam._report.charts import BLUE, COLORS, DOTS, GREY, GUIDE, ORANGE, chart
-from hornbeam._report.page import Section, Table, first, number, percent
-from hornbeam._report.rows import MOST_DRAWN, Rows, drawn
+from hornbeam._report.naming import output_names
+from hornbeam._report.page import PageTable, Section, number, percent, truncation_note
+from hornbeam._report.rows import MOST_DRAWN, ReportRows, sample_indices
 
 _MOST_TARGETS = 3
 _MOST_LINES = 200
 
 
-def explained(rows: Rows) -> F64:
+def r_squared(rows: ReportRows) -> F64:
     """R² for each target, and NaN for one that does not vary."""
     deviations = rows.labels - np.average(rows.labels, 0, rows.weights)
     left, total = (rows.weights @ each**2 for each in (rows.labels - rows.predictions, deviations))
@@ -20,23 +22,29 @@ def explained(rows: Rows) -> F64:
     return 1 - left / np.where(varies, total, np.nan)
 
 
-def _dots(rows: Rows) -> str:
-    return f" Dots are a random {MOST_DRAWN:,} of the rows." * (rows.count > MOST_DRAWN)
+def _sample_caption(rows: ReportRows) -> str:
+    return f" Dots are a random {MOST_DRAWN:,} of the rows." if rows.count > MOST_DRAWN else ""
 
 
-def residuals(section: Section, rows: Rows) -> None:
-    outputs, weights, dots = rows.subject.outputs, rows.weights, drawn(rows.count, MOST_DRAWN)
+def residuals(section: Section, rows: ReportRows) -> None:
+    outputs, weights, dots = (
+        output_names(rows.model),
+        rows.weights,
+        sample_indices(rows.count, MOST_DRAWN),
+    )
     errors = rows.labels - rows.predictions
     section.notes.append("A residual is the observed value less the predicted one.")
-    section.notes += first(_MOST_TARGETS, len(outputs), "targets' charts")
+    section.notes += truncation_note(_MOST_TARGETS, len(outputs), "targets' charts")
     for at, name in enumerate(outputs[:_MOST_TARGETS]):
-        predicted, own, which = rows.predictions[:, at], errors[:, at], f": {name}"
-        which *= len(outputs) > 1
+        predicted, own = rows.predictions[:, at], errors[:, at]
+        which = f": {name}" if len(outputs) > 1 else ""
         caption = "Each dot is about a tenth of the rows. On the dashed line, the means agree."
         with chart(section, f"Observed against predicted{which}", caption) as axes:
             charts.calibration(axes, [(predicted, rows.labels[:, at])], weights)
             axes.set(xlabel="Mean prediction", ylabel="Mean observed value")
-        with chart(section, f"Residuals{which}", "The line is their mean." + _dots(rows)) as axes:
+        with chart(
+            section, f"Residuals{which}", "The line is their mean." + _sample_caption(rows)
+        ) as axes:
             axes.axhline(0, **GUIDE)
             axes.scatter(predicted[dots], own[dots], color=BLUE, alpha=0.45, **DOTS)
             axes.plot(*charts.binned_means(predicted, own, weights, 20), color=ORANGE)
@@ -50,16 +58,17 @@ def residuals(section: Section, rows: Rows) -> None:
         np.average(each, 0, weights)
         for each in (rows.labels, rows.predictions, errors**2, abs(errors))
     )
-    columns = observed, predicted, np.sqrt(squared), absolute, explained(rows)
+    columns = observed, predicted, np.sqrt(squared), absolute, r_squared(rows)
     lines = [(name, *map(number, each)) for name, *each in zip(outputs, *columns, strict=True)]
     header = ("Output", "Mean observed", "Mean predicted", "rmse", "mae", "R²")
-    section.tables.append(Table(header, lines[:_MOST_LINES]))
+    section.tables.append(PageTable(header, lines[:_MOST_LINES]))
 
 
-def levels(section: Section, rows: Rows) -> None:
-    subject, labels, predictions = rows.subject, rows.labels, rows.predictions
-    asked = np.broadcast_to(subject.levels, predictions.shape[1])
-    if subject.level_kind == "quantile":
+def quantile_coverage(section: Section, rows: ReportRows) -> None:
+    model, labels, predictions = rows.model, rows.labels, rows.predictions
+    level_word, levels = quantiles_of(model)
+    asked = np.broadcast_to(levels, predictions.shape[1])
+    if level_word == "quantile":
         reached = np.average(labels <= predictions, 0, rows.weights)
         meaning = "the share of the rows that are at or below the prediction"
     else:
@@ -68,17 +77,19 @@ def levels(section: Section, rows: Rows) -> None:
             reached = rows.weights @ np.maximum(over, 0) / (rows.weights @ abs(over))
         meaning = "the share of the absolute error that comes from predicting too much"
     section.notes.append(f"The level reached is {meaning}.")
-    lines = list(zip(subject.outputs, map(percent, asked), map(percent, reached), strict=True))
-    section.tables.append(Table(("Output", "Level asked", "Level reached"), lines))
+    lines = list(zip(output_names(model), map(percent, asked), map(percent, reached), strict=True))
+    section.tables.append(PageTable(("Output", "Level asked", "Level reached"), lines))
     order = np.argsort(asked)
     with chart(section, "Levels", "On the dashed line, each level holds.") as axes:
         axes.plot([0, 1], [0, 1], **GUIDE)
         axes.plot(asked[order], reached[order], marker="o", color=BLUE)
         axes.set(xlabel="Level asked", ylabel="Level reached")
     shown = order[np.unique(np.linspace(0, len(order) - 1, len(COLORS)).round().astype(int))]
-    middle, dots = np.median(predictions, axis=1), drawn(rows.count, MOST_DRAWN)
-    caption = "Grey dots are observed values, and lines the mean predictions." + _dots(rows)
-    legend = [subject.outputs[at] for at in shown]
+    middle, dots = np.median(predictions, axis=1), sample_indices(rows.count, MOST_DRAWN)
+    caption = "Grey dots are observed values, and lines the mean predictions." + _sample_caption(
+        rows
+    )
+    legend = [output_names(model)[at] for at in shown]
     with chart(section, "Predictions and outcomes", caption, legend=legend) as axes:
         axes.scatter(middle[dots], labels[dots, 0], color=GREY, alpha=0.5, **DOTS)
         for at, color in zip(shown, COLORS, strict=False):

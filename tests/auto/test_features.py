@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hornbeam import AutoRegressor
-from hornbeam._auto.columns import Schema
-from hornbeam._auto.frames import read_frame
+from hornbeam._auto.features import FeatureEncoder, read_frame
+from hornbeam._tabular.schema import Schema
 from hornbeam.core import XGBoostError
 
 SPELLINGS = {
@@ -32,8 +32,10 @@ SPELLINGS = {
 }
 
 
-def features(data):
-    return Schema.of(*read_frame(data)).read(*read_frame(data))
+def features(data, scored=None):
+    frame, has_names = read_frame(data)
+    encoder = FeatureEncoder.fit(frame, Schema(has_names=has_names))
+    return encoder.transform(*read_frame(data if scored is None else scored))
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
@@ -53,7 +55,7 @@ def test_columns_go_by_name_and_the_callers_frame_is_not_changed(regressor, fres
 
 def test_columns_with_numbers_for_labels_go_by_those():
     frame = pd.DataFrame([[1, 2], [0, 0]])
-    assert_array_equal(Schema.of(*read_frame(frame)).read(*read_frame(frame[[1, 0]])), frame)
+    assert_array_equal(features(frame, frame[[1, 0]]), frame)
 
 
 def test_a_date_gives_its_place_in_the_week_the_year_and_the_day():
@@ -99,11 +101,14 @@ def test_an_unseen_category_has_no_effect_and_warns_once(table):
     ("change", "named"),
     [
         (lambda f: f.drop(columns="shop"), r"lacks the column\(s\) 'shop'"),
-        (lambda f: f.assign(shop=1), "'shop' held a category"),
-        (lambda f: f.assign(size="large"), "'size' held a number"),
-        (lambda f: f.assign(size=f["day"]), "'size' held a number"),
-        (lambda f: f.assign(day=3), "'day' held a date"),
-        (lambda f: f.assign(day="03/04/2021"), "'day' holds dates, but row 0 has '03/04/2021'"),
+        (lambda f: f.assign(shop=1), "'shop' is categorical in the model"),
+        (lambda f: f.assign(size="large"), "'size' is numeric in the model"),
+        (lambda f: f.assign(size=f["day"]), "'size' is numeric in the model"),
+        (lambda f: f.assign(day=3), "'day' holds dates in the model"),
+        (
+            lambda f: f.assign(day="03/04/2021"),
+            "'day' holds '03/04/2021' in row .*day or the month",
+        ),
         (lambda f: f.assign(size=np.inf), "'size' holds inf"),
         (lambda f: f.assign(size=[[1]] * len(f)), "'size' has the type"),
         (lambda f: f.to_numpy()[:, 1:], "4 features, but AutoRegressor is expecting 5"),
@@ -119,3 +124,37 @@ def test_numbers_or_dates_with_a_stray_word_get_a_warning():
         features(pd.DataFrame({"due": ["2024-01-01", "2024-01-02", "soon"]}))
     with pytest.warns(UserWarning, match="most of its values are numbers, unlike 'n/a'"):
         features(pd.DataFrame({"age": [*map(str, range(20)), "n/a"]}))
+
+
+@pytest.mark.parametrize("start", [1_700_000_000, 1.7e12, -1e9])
+def test_close_numbers_that_a_far_one_makes_float32_merge_get_a_warning(start):
+    close = start + np.arange(200) % 60
+    features(pd.DataFrame({"time": close}))
+    with pytest.warns(UserWarning, match="'time' has values .* float32 makes them equal"):
+        features(pd.DataFrame({"time": np.r_[0, close]}))
+
+
+SHUFFLED = np.random.default_rng(0).permutation(100)
+SCATTERED = np.random.default_rng(0).choice(10**6, 100, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Unnamed: 0", np.arange(100)),
+        ("order", SHUFFLED[:75] + 5000.0),
+        ("invoice", SHUFFLED * 10),
+        ("customer_id", SCATTERED),
+        ("EventId", SCATTERED),
+        ("name", [f"row {each}" for each in SHUFFLED]),
+    ],
+)
+def test_a_column_that_looks_like_a_row_id_gets_a_warning(name, values):
+    with pytest.warns(UserWarning, match=f"'{name}' looks like a row id"):
+        features(pd.DataFrame({name: values}))
+
+
+def test_quantities_and_repeated_ids_are_not_taken_for_row_ids():
+    days = pd.date_range("2024-01-01", periods=100)
+    columns = {"paid": SCATTERED, "shop_id": SHUFFLED // 2, "size": SHUFFLED / 7, "day": days}
+    assert features(pd.DataFrame(columns)).shape == (100, 7)

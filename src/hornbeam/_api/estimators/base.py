@@ -1,0 +1,222 @@
+"""The part of every estimator that uses a fitted model: prediction, and the fitted attributes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from hornbeam._api.estimators.inputs import Rows, with_columns, with_offset
+from hornbeam._api.estimators.parameters import Parameters
+from hornbeam._api.fitted import BoosterModel, is_linear, linear_weights
+from hornbeam._api.metadata import schema_of
+from hornbeam._api.positional import also_by_position
+from hornbeam._engine import F32, HornbeamError
+from hornbeam._tabular.labels import Labels
+from hornbeam.config import config_context
+from hornbeam.core import Booster, DMatrix
+
+
+class PredictionMixin(Parameters):
+    """The methods and attributes of `XGBModel` that need it to be fitted."""
+
+    _Booster: Booster
+    _offset: list[str] = []  # noqa: RUF012 (it is never changed)
+    evals_result_: dict[str, dict[str, list[float]]]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_Booster")
+
+    def get_booster(self) -> Booster:
+        """The fitted `Booster` itself, not a copy."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit or load_model first."
+            )
+        return self._Booster
+
+    def _snapshot(self) -> Self:
+        """A shallow copy, which a `fit` or a `load_model` on another thread leaves alone."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__.copy()
+        return twin
+
+    def _fitted_model(self) -> BoosterModel:
+        own = self._snapshot()
+        booster = own.get_booster()
+        return BoosterModel(booster, replace(schema_of(booster), missing=own.missing))
+
+    # Matrices
+
+    def _matrix_settings(self) -> dict[str, Any]:
+        return {
+            "missing": self.missing,
+            "nthread": getattr(self, "kwargs", {}).get("nthread", self.n_jobs),
+            "feature_types": self.feature_types,
+            "enable_categorical": self.enable_categorical,
+        }
+
+    def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> DMatrix:
+        return kind(**vars(rows), **(self._matrix_settings() | more))
+
+    def _matrix_to_score(self, rows: Rows) -> DMatrix:
+        """A matrix with the data's own types, which the model then checks against its own."""
+        rows = with_columns(rows, self.get_booster().feature_names)
+        return self._matrix(rows, feature_types=None, enable_categorical=True)
+
+    def _features(self, X: Any) -> Any:
+        """`X` without the columns that this type of estimator does not take for features."""
+        return X
+
+    def _rows_to_score(self, X: Any, base_margin: Any = None) -> Rows:
+        return with_offset(Rows(self._features(X), base_margin=base_margin), self._offset)
+
+    # Prediction
+
+    def _get_iteration_range(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
+        """The rounds to predict with. An end of 0 means the best, if early stopping found one."""
+        begin, end = (0, 0) if iteration_range is None else iteration_range
+        booster = self.get_booster()
+        if not end and booster.attr("best_iteration") and not is_linear(booster):
+            end = booster.best_iteration + 1
+        return begin, end
+
+    @also_by_position
+    def predict(
+        self,
+        X: Any,
+        *,
+        output_margin: bool = False,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Predict for each row.
+
+        Args:
+            X: An array or a sparse matrix with the features in the order of training, or a frame
+                that holds the model's columns, in any order and among any others.
+            output_margin: Whether to give the sum of the trees, before the link function.
+            validate_features: Whether a frame's columns go by name. Otherwise, by position.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+            iteration_range: The first round to use, and the one after the last. By default, all
+                up to the best one.
+
+        Returns:
+            A value for each row, or a column for each output.
+        """
+        own = self._snapshot()
+        with config_context(verbosity=own.verbosity):
+            rows = own._rows_to_score(X, base_margin)
+            return own.get_booster().inplace_predict(
+                rows.data,
+                iteration_range=own._get_iteration_range(iteration_range),
+                predict_type="margin" if output_margin else "value",
+                missing=own.missing,
+                validate_features=validate_features,
+                base_margin=rows.base_margin,
+            )
+
+    def staged_predict(
+        self, X: Any, *, output_margin: bool = False, base_margin: Any = None
+    ) -> Iterator[Any]:
+        """Predict after one round, after two, and so on up to the best one.
+
+        Args:
+            X: The rows, as `predict` takes them.
+            output_margin: Whether to give the sum of the trees, before the link function.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+
+        Returns:
+            An iterator over what `predict` would give at each round. Each tree is walked once.
+        """
+        own = self._snapshot()
+        booster, (_, end) = own.get_booster(), own._get_iteration_range(None)
+        with config_context(verbosity=own.verbosity):
+            matrix = own._matrix_to_score(own._rows_to_score(X, base_margin))
+            is_named = matrix.feature_names is not None
+            stages = booster.staged_predict(
+                matrix, output_margin=output_margin, validate_features=is_named
+            )
+        return islice(stages, end or None)
+
+    def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> F32:
+        """Find the leaf that each row reaches in each tree.
+
+        Args:
+            X: The rows, as `predict` takes them.
+            iteration_range: The first round to use, and the one after the last. By default, all
+                up to the best one.
+
+        Returns:
+            The leaves' node numbers, as rows by trees.
+        """
+        own = self._snapshot()
+        booster = own.get_booster()
+        with config_context(verbosity=own.verbosity):
+            matrix = own._matrix_to_score(own._rows_to_score(X))
+            return booster.predict(
+                matrix,
+                pred_leaf=True,
+                iteration_range=own._get_iteration_range(iteration_range),
+                validate_features=matrix.feature_names is not None,
+            )
+
+    # What fitting found
+
+    def evals_result(self) -> dict[str, dict[str, list[float]]]:
+        """Each round's scores on `eval_set`, by the set's name and then by metric."""
+        if not hasattr(self, "evals_result_"):
+            raise HornbeamError("There are no evaluation results: pass eval_set to fit.")
+        return self.evals_result_
+
+    @property
+    def best_iteration(self) -> int:
+        """The best round under early stopping, counting from 0."""
+        return self.get_booster().best_iteration
+
+    @property
+    def best_score(self) -> float:
+        """The score of the best round under early stopping."""
+        return self.get_booster().best_score
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features in training. An offset is not one."""
+        return self.get_booster().num_features()
+
+    @property
+    def feature_names_in_(self) -> Labels:
+        """The names of the features in training, if they had names."""
+        names = self.get_booster().feature_names
+        if names is None:
+            raise AttributeError("feature_names_in_ exists only after fitting on named columns.")
+        return np.array(names, object)
+
+    @property
+    def feature_importances_(self) -> F32:
+        """Each feature's share of the `importance_type`: the mean gain, or a linear weight."""
+        booster = self.get_booster()
+        kind = self.importance_type or ("weight" if is_linear(booster) else "gain")
+        scores = booster.get_score(importance_type=kind)
+        names = booster.feature_names or [f"f{index}" for index in range(self.n_features_in_)]
+        values = np.array([scores.get(name, 0) for name in names], np.float64)
+        return (values / (values.sum() or 1)).astype(np.float32)
+
+    @property
+    def coef_(self) -> Any:
+        """A linear booster's weight for each feature. Several outputs have a row each."""
+        if not is_linear(self.get_booster()):
+            raise AttributeError("coef_ exists only for booster='gblinear'.")
+        weights = linear_weights(self._Booster)[:-1].T.astype(np.float64)
+        return weights[0] if len(weights) == 1 else weights
+
+    @property
+    def intercept_(self) -> F32:
+        """The trees' `base_score`, or the bias that a linear booster has learned on top of it."""
+        booster = self.get_booster()
+        if is_linear(booster):
+            return np.asarray(linear_weights(booster)[-1])
+        return np.array(booster._learner.start().base_score, np.float32)

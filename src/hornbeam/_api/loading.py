@@ -1,0 +1,96 @@
+"""Opening a model file without knowing what wrote it."""
+
+from pathlib import Path
+from typing import Any
+
+from hornbeam._api.booster import ModelSource
+from hornbeam._api.fitted import BoosterModel, FittedModel
+from hornbeam._api.metadata import saved_estimator_type, schema_of
+from hornbeam._engine import AUTO_KEY, HornbeamError, read_document, reading
+from hornbeam.core import Booster
+
+_PICKLE_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+_TYPES = {"binary": "classifier", "multiclass": "classifier", "ranking": "ranker"}
+
+
+def load(path: ModelSource) -> Any:
+    """Open any model file as the fitted estimator that suits it.
+
+    The file may come from a `Booster`, an estimator, an automatic estimator, Dask or the command
+    line, of any release, or from XGBoost. Loading runs no code, so pickles are refused. A file
+    holds the model and not the parameters that trained it.
+
+    Args:
+        path: The file's name, or its bytes.
+
+    Returns:
+        An `AutoClassifier` or `AutoRegressor` for a file of theirs. Otherwise an `XGBClassifier`,
+        `XGBRanker` or `XGBRegressor`, by the estimator that saved the file or else by the
+        objective. One round of parallel trees gives an `XGBRFClassifier` or `XGBRFRegressor`.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> model = xgb.XGBClassifier().fit([[0.0], [1.0]] * 10, ["no", "yes"] * 10)
+        >>> model.save_model("model.json")
+        >>> xgb.load("model.json").predict([[1.0]]).tolist()
+        ['yes']
+    """
+    from hornbeam import sklearn
+    from hornbeam._auto.estimators import estimator_in
+
+    content, origin = _read(path)
+    if _is_automatic(content, origin):
+        return estimator_in(content, origin)
+    booster = _booster_in(path, content)
+    model, task = booster._learner.model, booster._learner.objective.task
+    by_content = "classifier" if schema_of(booster).classes is not None else _TYPES.get(task)
+    is_forest = model.round_count == 1 and model.parallel_trees > 1
+    estimator: sklearn.XGBModel
+    match saved_estimator_type(booster) or by_content:
+        case "classifier":
+            estimator = sklearn.XGBRFClassifier() if is_forest else sklearn.XGBClassifier()
+        case "ranker":
+            estimator = sklearn.XGBRanker()
+        case _:
+            estimator = sklearn.XGBRFRegressor() if is_forest else sklearn.XGBRegressor()
+    if isinstance(estimator, sklearn.XGBRFClassifier | sklearn.XGBRFRegressor):
+        estimator.n_estimators = model.parallel_trees
+    estimator._load_booster(booster)
+    return estimator
+
+
+def load_fitted(path: ModelSource) -> FittedModel:
+    """Like `load`, as a `FittedModel`. For a booster it does not import scikit-learn."""
+    content, origin = _read(path)
+    if not _is_automatic(content, origin):
+        return BoosterModel(_booster_in(path, content))
+    from hornbeam._auto import fitted, storage
+
+    return fitted.EnsembleModel(storage.read(content, origin))
+
+
+def _read(path: ModelSource) -> tuple[bytes, str]:
+    """The file's content, read once since it may be a pipe, and how errors are to name it."""
+    if isinstance(path, bytes | bytearray):
+        content, origin = bytes(path), "The buffer"
+    else:
+        content, origin = Path(path).expanduser().read_bytes(), f"'{path!s}'"
+    if content.startswith(_PICKLE_STARTS):
+        raise HornbeamError(
+            f"{origin} is a pickle, which could run any code, and not a model file. If you trust "
+            "it, open it with pickle or joblib, and then call save_model."
+        )
+    return content, origin
+
+
+def _is_automatic(content: bytes, origin: str) -> bool:
+    if AUTO_KEY.encode() not in content:
+        return False
+    with reading(origin):
+        return AUTO_KEY in read_document(content)
+
+
+def _booster_in(path: ModelSource, content: bytes) -> Booster:
+    """From the file itself if it can be read again, so that an error names it."""
+    is_file = not isinstance(path, bytes | bytearray) and Path(path).expanduser().is_file()
+    return Booster(model_file=path if is_file else content)

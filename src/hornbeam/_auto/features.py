@@ -1,0 +1,224 @@
+"""The automatic estimators' features: what they derive from each column of their schema."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hornbeam._engine import (
+    F32,
+    F64,
+    FLOAT32_MAX,
+    I64,
+    Array,
+    HornbeamError,
+    Mask,
+    collapsing_columns,
+    listed,
+    recode,
+    warn,
+)
+from hornbeam._tabular.columns import Column, ColumnData, days_in_iso_text
+from hornbeam._tabular.frames import Frame, as_frame, is_frame, read_column, warn_of_misread_text
+from hornbeam._tabular.schema import Schema
+
+UNSEEN = -1
+"""The code of a category that training did not see."""
+
+_DATE_FEATURES = 4
+_THURSDAY = 3  # The weekday of 1970-01-01.
+_QUANTITIES = ("number", "time", "duration")
+_FEWEST_IDS = 50  # Fewer values may all differ by chance.
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index)($|[\W_]))|[a-z]I[dD]$|^ID")
+
+
+class ColumnStatistics(NamedTuple):
+    """What training measured of one column."""
+
+    origin: float = 0.0  # Subtracted from each number, so that float32 keeps close ones apart.
+    unseen_rate: float = 0.0  # The share of new rows expected to hold an unseen category.
+
+
+@dataclass(frozen=True)
+class FeatureEncoder:
+    """Turns a table into float32 features: four for a date, and one for any other column."""
+
+    schema: Schema
+    statistics: list[ColumnStatistics]
+    _warned: set[str] = field(default_factory=set)
+
+    @classmethod
+    def fit(cls, frame: Frame, schema: Schema) -> "FeatureEncoder":
+        """Infer the columns of a training table. `schema` has all else that is known of it."""
+        inferred = [_infer(frame.get_column(name)) for name in frame.columns]
+        columns, statistics = zip(*inferred, strict=True)
+        return cls(schema.with_columns(columns), list(statistics))
+
+    @cached_property
+    def sources(self) -> I64:
+        """The column that each feature comes from."""
+        widths = [_DATE_FEATURES if each.kind == "date" else 1 for each in self.schema.columns]
+        return np.repeat(range(len(widths)), widths)
+
+    @cached_property
+    def is_coded(self) -> Mask:
+        """The features whose codes have no order. Two categories have one, either way round."""
+        categories = (each.categories for each in self.schema.columns)
+        return np.array([each is not None and len(each) > 2 for each in categories])[self.sources]
+
+    def transform(self, frame: Frame, has_names: bool, missing: float | None = None) -> F32:
+        """Rows by features. Columns go by name where both sides have names, or the same labels."""
+        schema, present = self.schema, set(frame.columns)
+        by_name = (has_names and schema.has_names) or present == set(schema.names)
+        names = schema.names if by_name else frame.columns
+        if lacking := [name for name in names if name not in present]:
+            raise HornbeamError(f"X lacks the column(s) {listed(lacking)}, which training had.")
+        features: list[Array] = []
+        for column, statistics, name in zip(schema.columns, self.statistics, names, strict=True):
+            if column.kind == "empty":
+                features.append(np.full(len(frame), np.nan))
+                continue
+            data = self._convert(column, read_column(frame.get_column(name)), missing)
+            if column.kind == "date":
+                features += _calendar(data.values.astype(np.float64))
+            elif column.categories is not None:
+                features.append(self._codes(data, column.categories, statistics.unseen_rate))
+            else:
+                features.append(_centred(data, statistics.origin))
+        return np.stack(features, axis=1, dtype=np.float32)
+
+    def column_values(self, features: F32) -> F64:
+        """One number for each column, as a booster would have it: a value, days or a code."""
+        values = features[:, np.unique(self.sources, return_index=True)[1]]
+        is_category = np.array([each.kind == "category" for each in self.schema.columns])
+        values[is_category & (values == UNSEEN)] = np.nan
+        return np.asarray(values + np.array([each.origin for each in self.statistics]))
+
+    def _convert(self, column: Column, data: ColumnData, missing: float | None) -> ColumnData:
+        # Release 0.1 took times and durations for numbers of days, so either stands for the other.
+        if column.kind in _QUANTITIES and data.kind in _QUANTITIES:
+            return data.without(missing)
+        return self.schema.convert(column, data.without(missing)).without(missing)
+
+    def _codes(self, data: ColumnData, categories: Array, unseen_rate: float) -> F32:
+        """The training codes. Target encoding has a group for `UNSEEN`, where it is used."""
+        if data.kind == "empty" or data.categories is None:
+            return data.values.astype(np.float32)
+        codes, unseen = recode(data.values, data.categories, categories, repr(data.name))
+        is_unseen = np.isnan(codes) & ~np.isnan(data.values)
+        # New customers are to be expected, and new days of the week are not.
+        rows, expected = np.count_nonzero(is_unseen), unseen_rate * len(codes)
+        if rows > (2 * expected + 5 if expected else 0) and data.name not in self._warned:
+            self._warned.add(data.name)
+            warn(
+                f"Column {data.name!r} has categories that training did not see, in {rows:,} "
+                f"of {len(codes):,} rows: {listed(unseen)}. They tell the model nothing."
+            )
+        return np.where(is_unseen, np.float32(UNSEEN), codes) if len(categories) > 2 else codes
+
+
+def read_frame(data: Any) -> tuple[Frame, bool]:
+    """A frame, an array or a list of rows as a frame, and whether its columns came with names."""
+    if sparse.issparse(data):
+        raise TypeError("X is sparse. Make it dense, or use XGBClassifier or XGBRegressor.")
+    if not is_frame(data) or nw.dependencies.is_into_series(data):
+        data = _frame_of_cells(data)
+    labels = data.columns if isinstance(data, pd.DataFrame) else None
+    return as_frame(data), labels is None or any(isinstance(each, str | tuple) for each in labels)
+
+
+def _frame_of_cells(data: Any) -> pd.DataFrame:
+    # NumPy would turn the numbers in a list that also holds text into text.
+    cells = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
+    if not cells.ndim:
+        raise TypeError(
+            f"X must be a frame, an array or a list of rows, not {type(data).__name__}."
+        )
+    if cells.ndim != 2:
+        raise HornbeamError(
+            f"X must have 2 dimensions, rows by columns, but its shape is {cells.shape}. "
+            "Reshape your data: reshape(-1, 1) for one column, or reshape(1, -1) for one row."
+        )
+    if cells.dtype.kind == "c":
+        raise HornbeamError("Complex data not supported. Give each part a column of its own.")
+    cells = cells.astype(cells.dtype.newbyteorder("="), copy=False)
+    return pd.DataFrame(cells if np.ma.isMaskedArray(cells) else np.asarray(cells))
+
+
+def _infer(series: nw.Series[Any]) -> tuple[Column, ColumnStatistics]:
+    """A training column's kind and statistics, with warnings of what would mislead the model."""
+    data = read_column(series)
+    present = data.values[np.isfinite(data.values)].astype(np.float64)
+    if np.isnan(data.values).all():
+        return Column(data.name, "empty"), ColumnStatistics()
+    if data.kind == "date" or (series.dtype == nw.String and _holds_iso_dates(data)):
+        return Column(data.name, "date"), ColumnStatistics()
+    if _is_row_id(data, present):
+        warn(
+            f"Column {data.name!r} looks like a row id, since no two rows share a value. Leave it "
+            "out: what a model learns from ids seldom holds for new rows."
+        )
+    if data.categories is None:
+        origin = float(np.clip(0, present.min(), present.max())) if len(present) else 0.0
+        if collapsing_columns((present - origin)[:, None]):
+            warn(
+                f"Column {data.name!r} has values that lie far apart, and others so close that "
+                "float32 makes them equal. If the far ones stand for 'unknown', make them nulls."
+            )
+        return Column(data.name, data.kind), ColumnStatistics(origin)
+    warn_of_misread_text(series, data, dates=False)
+    counts = np.bincount(present.astype(np.intp), minlength=len(data.categories))
+    unseen_rate = np.count_nonzero(counts == 1) / len(data.values)  # Good and Turing's estimate.
+    column = Column(data.name, "category", np.sort(data.categories[counts > 0]))
+    return column, ColumnStatistics(unseen_rate=unseen_rate)
+
+
+def _holds_iso_dates(data: ColumnData) -> bool:
+    """Whether a column of text is dates such as 2024-12-31, which readers of CSV leave as text."""
+    assert data.categories is not None
+    texts = data.categories[data.categories != ""]
+    is_date = ~np.isnan(days_in_iso_text(texts))
+    if 2 * is_date.sum() <= len(texts):
+        return False
+    if not is_date.all():
+        warn(
+            f"Column {data.name!r} is taken as categories, but most of its values are dates, "
+            f"unlike {listed(texts[~is_date].tolist(), 3)}. Correct those, or make them nulls."
+        )
+    return bool(is_date.all())
+
+
+def _is_row_id(data: ColumnData, present: F64) -> bool:
+    """Whether each row has a value of its own that is text, a count of rows, or called an id."""
+    if len(present) < max(_FEWEST_IDS, len(data.values)) or (present % 1).any():
+        return False
+    steps = np.diff(np.sort(present))
+    if data.kind not in ("number", "category") or not steps.all():
+        return False
+    # A sample of a table keeps only some of its row numbers.
+    is_counter = steps.sum() < 3 * len(present) * steps.min()
+    return bool(data.kind == "category" or is_counter or _ID_NAME.search(data.name))
+
+
+def _centred(data: ColumnData, origin: float) -> F64:
+    values = data.values.astype(np.float64)
+    too_large = np.flatnonzero(np.maximum(abs(values), abs(origin)) > FLOAT32_MAX / 2)
+    if len(too_large):
+        raise HornbeamError(
+            f"Column {data.name!r} holds inf, or a number too large for float32, in row "
+            f"{too_large[0]:,}. Clip it, or mark it as missing."
+        )
+    return values - origin
+
+
+def _calendar(days: F64) -> list[Array]:
+    """A date's features: the days, the weekday, the day of the year and the second of the day."""
+    whole = np.floor(days)
+    dates = np.nan_to_num(whole).astype(np.int64).astype("datetime64[D]")
+    new_years = dates.astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64)
+    return [days, (whole + _THURSDAY) % 7, whole - new_years, np.round((days - whole) * 86_400)]

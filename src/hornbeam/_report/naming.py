@@ -1,0 +1,70 @@
+"""What the page calls a model's task, its classes, its outputs and the values of its columns."""
+
+from enum import Enum
+
+import numpy as np
+
+from hornbeam._api.fitted import FittedModel, quantiles_of
+from hornbeam._tabular.columns import Column
+from hornbeam._tabular.labels import class_names
+
+_MOST_DAYS = 10_000_000
+
+
+class ModelKind(Enum):
+    """A model's task, divided as finely as the report's charts need."""
+
+    BINARY = "Classifier of two classes"
+    MULTILABEL = "Classifier of several labels"
+    MULTICLASS = "Classifier of several classes"
+    REGRESSION = "Regression"
+    QUANTILES = "Quantile or expectile regression"
+    RANKING = "Ranking"
+    SURVIVAL = "Survival"
+
+
+def kind_of(model: FittedModel) -> ModelKind:
+    match model.objective.task:
+        case "multiclass":
+            return ModelKind.MULTICLASS
+        case "ranking":
+            return ModelKind.RANKING
+        case "survival":
+            return ModelKind.SURVIVAL
+    if model.objective.task == "binary" or model.schema.classes is not None:
+        return ModelKind.BINARY if model.outputs == 1 else ModelKind.MULTILABEL
+    return ModelKind.QUANTILES if model.objective.level_parameter else ModelKind.REGRESSION
+
+
+def class_labels(model: FittedModel) -> list[str]:
+    """The names of a classifier's classes."""
+    known = model.schema.classes
+    return class_names(np.arange(max(model.outputs, 2)) if known is None else known)
+
+
+def output_names(model: FittedModel) -> list[str]:
+    """What each column of the predictions is for."""
+    kind, (level_word, levels) = kind_of(model), quantiles_of(model)
+    if kind is ModelKind.MULTICLASS:
+        return [f"class {name}" for name in class_labels(model)]
+    if kind is ModelKind.BINARY:
+        return [f"class {class_labels(model)[1]}"]
+    if len(levels) == model.outputs:
+        return [f"{level_word} {np.float32(level)!s}" for level in levels]
+    if model.outputs == 1:
+        return ["the target"]
+    word = "label" if kind is ModelKind.MULTILABEL else "target"
+    return [f"{word} {index}" for index in range(model.outputs)]
+
+
+def format_value(column: Column, value: float) -> str:
+    """One of a column's values, as the data had it: a category, a date, a time or a number."""
+    if np.isnan(value):
+        return "(missing)"
+    if column.categories is not None and 0 <= value < len(column.categories):
+        return str(column.categories[int(value)])
+    if column.kind in ("date", "time") and abs(value) < _MOST_DAYS:
+        moment = str(np.datetime64(round(value * 24 * 60), "m"))
+        return moment.removesuffix("T00:00") if column.kind == "date" else moment[-5:]
+    number = str(value if isinstance(value, int) else np.float32(value)).removesuffix(".0")
+    return f"{number} days" if column.kind == "duration" else number
