@@ -50,7 +50,7 @@ def as_ndarray(tensor: Tensor) -> Array:
 
 
 class RowSample(NamedTuple):
-    """Which rows grow a tree: those whose draw under `key` is below their chance."""
+    """Which rows grow a tree: those whose draw under `key` is below their probability."""
 
     key: int
     probabilities: Tensor  # One for each of this worker's rows, or one for all.

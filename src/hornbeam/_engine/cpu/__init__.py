@@ -1,1 +1,1 @@
-"""The kernels that pass over rows on the processor."""
+"""The CPU back end: kernels that pass over rows on a thread pool."""

@@ -31,9 +31,10 @@ _CACHE_LINE = 64
 
 @subroutine
 def _search(cuts: Cuts, feature: int, values: F32, codes: U32) -> None:
-    """Vectors of values meet some evenly spaced edges, and a binary search does the rest.
+    """Find the bin of each value, for up to one block of one feature's values.
 
-    That takes one step for all values at a time, so that they overlap. The values begin a block.
+    Vectors of values are first compared with some evenly spaced edges. A binary search does the
+    rest, one step for all values at a time, so that their loads overlap.
     """
     edges = cuts.edges[cuts.starts[feature] : cuts.starts[feature + 1]]
     bins = len(edges) - 1
@@ -121,7 +122,7 @@ def _aligned_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
 
 
 def _blocks(pool: ThreadPool) -> tuple[F32, U32]:
-    """For each worker, room for values and for their codes."""
+    """Buffers for each worker: one block of values, and one of their codes."""
     shape = size(pool), _BLOCK
     return np.empty(shape, np.float32), np.empty(shape, np.uint32)
 
@@ -152,6 +153,7 @@ def _sparse_page(
 
 
 def make_page(pool: ThreadPool, matrix: Matrix, columns: Columns, cuts: Cuts) -> Page:
+    """Bin a matrix by these cuts. `columns` is the same matrix by column."""
     if isinstance(matrix, Dense):
         return _dense_page(pool, matrix, cuts)
     assert isinstance(columns, SparseColumns)

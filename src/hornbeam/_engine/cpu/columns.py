@@ -31,13 +31,13 @@ def row_at(columns: Columns, feature: int, index: int) -> int:
 
 @generic
 def value_at(columns: Columns, feature: int, index: int) -> float:
-    """NaN where a dense column lacks the value."""
+    """The value at an index of a column, which is NaN where a dense column lacks it."""
     raise NotImplementedError
 
 
 @generic
-def expect_value(columns: Columns, feature: int, index: int) -> None:
-    """A hint that it will soon be read."""
+def prefetch_value(columns: Columns, feature: int, index: int) -> None:
+    """Hint that a value will soon be read."""
     raise NotImplementedError
 
 
@@ -56,12 +56,12 @@ def _dense_value(columns: Dense, feature: int, index: int) -> float:
     return float(columns.values[unsigned(index), unsigned(feature)])
 
 
-@case(expect_value, Dense)
-def _expect_dense(columns: Dense, feature: int, index: int) -> None:
+@case(prefetch_value, Dense)
+def _prefetch_dense(columns: Dense, feature: int, index: int) -> None:
     prefetch(columns.values, index * columns.values.shape[1] + feature)
 
 
-case(expect_value, SparseColumns)(lambda columns, feature, index: None)
+case(prefetch_value, SparseColumns)(lambda columns, feature, index: None)
 
 
 @case(column_length, SparseColumns)
@@ -96,6 +96,7 @@ def merge_surveys(one: Survey, other: Survey) -> Survey:
 
 
 def survey(pool: ThreadPool, columns: Columns) -> Survey:
+    """Count each feature's present values, and find the highest."""
     if isinstance(columns, Dense):
         rows, width = columns.values.shape
         counts = np.zeros((tasks_for(pool, rows), width), np.int64)
@@ -130,6 +131,7 @@ def _sort_column(
 
 
 def sort_columns(pool: ThreadPool, columns: Columns) -> SortedColumns:
+    """Sort each feature's present values, keeping equal ones in the order of their rows."""
     counts, _ = survey(pool, columns)
     starts = starts_from(counts)
     out = SortedColumns(starts, np.empty(starts[-1], np.int64))

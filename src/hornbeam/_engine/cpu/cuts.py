@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, FLOAT32_MAX, I64, Mask
-from hornbeam._engine.cpu.columns import column_length, expect_value, row_at, survey, value_at
+from hornbeam._engine.cpu.columns import column_length, prefetch_value, row_at, survey, value_at
 from hornbeam._engine.cpu.reduce import CpuReducer
 from hornbeam._engine.data.layouts import Columns, Cuts, Dense, starts_from
 from hornbeam._engine.kernels.sketch import (
@@ -42,20 +42,22 @@ _LOOKAHEAD = 32
 
 
 class CandidateRows(NamedTuple):
-    """The rows that a sample at `rate` draws, among which is any sample at a lower one."""
+    """The rows that are sampled at `rate`. Any sample at a lower rate is among them."""
 
     rate: float
     rows: I64
 
 
 class CutScratch(NamedTuple):
+    """Scratch space for sorting one feature, with a first axis for the workers."""
+
     entries: I64
     spare: I64
     counters: I64
 
 
 class PaddedCuts(NamedTuple):
-    """Cuts with room to spare after each feature."""
+    """Cuts under construction, with room for the most bins that each feature could get."""
 
     starts: I64
     edges: F32
@@ -68,7 +70,7 @@ def list_distinct(
     columns: Columns, feature: int, request: CutRequest, found: I64, table: I64
 ) -> int:
     """Collect the distinct values through a hash table, giving up once they outnumber the bins."""
-    most, least_weight = request.most_bins[feature], -1 if request.categorical[feature] else 0
+    most, min_weight = request.max_bins[feature], -1 if request.categorical[feature] else 0
     weights, capacity = request.weights, 2
     while capacity <= 2 * most:
         capacity *= 2
@@ -77,7 +79,7 @@ def list_distinct(
     count = 0
     for index in range(column_length(columns, feature)):
         value = value_at(columns, feature, index)
-        if value == value and weights[unsigned(row_at(columns, feature, index))] > least_weight:
+        if value == value and weights[unsigned(row_at(columns, feature, index))] > min_weight:
             entry = make_entry(value, 0)
             place = hash_slot(entry, capacity)
             while table[unsigned(place)] != entry and table[unsigned(place)] != EMPTY_SLOT:
@@ -100,7 +102,10 @@ def _mark_sampled(
 
 
 def candidate_rows(pool: ThreadPool, columns: Columns, request: CutRequest) -> CandidateRows:
-    """It serves the dense columns that are mostly present, and spares each a hash of every row."""
+    """List the rows that the mostly present dense columns could sample.
+
+    That spares each such column a hash of every row.
+    """
     rows = len(request.weights)
     counts = request.counts[request.counts > max(request.rows // 2, request.sample_size)]
     if not isinstance(columns, Dense) or not len(counts):
@@ -115,6 +120,7 @@ def candidate_rows(pool: ThreadPool, columns: Columns, request: CutRequest) -> C
 def draw_sample(
     columns: Columns, feature: int, request: CutRequest, candidates: CandidateRows, out: I64
 ) -> int:
+    """Write an entry for each of a feature's sampled values, and return their count."""
     count, rate = 0, sample_rate(request, feature)
     is_listed = rate <= candidates.rate
     turns = len(candidates.rows) if is_listed else column_length(columns, feature)
@@ -122,7 +128,7 @@ def draw_sample(
         index, later = turn, min(turn + _LOOKAHEAD, turns - 1)
         if is_listed:
             index, later = candidates.rows[turn], candidates.rows[unsigned(later)]
-        expect_value(columns, feature, later)
+        prefetch_value(columns, feature, later)
         row = row_at(columns, feature, index)
         if is_in_sample(row, rate, request):
             value = value_at(columns, feature, index)
@@ -134,7 +140,7 @@ def draw_sample(
 
 @inline
 def weigh_distinct(entries: I64, rate: float, request: CutRequest, masses: I64) -> int:
-    """Merge equal neighbours in place, summing the weight that each drawn row stands for."""
+    """Merge equal neighbours in place, summing their masses. Returns how many are left."""
     count = 0
     for entry in entries:
         mass = mass_of(entry_row(entry), rate, request)
@@ -148,7 +154,7 @@ def weigh_distinct(entries: I64, rate: float, request: CutRequest, masses: I64) 
 
 @inline
 def _mass_of_a_bin(masses: I64, bins: int) -> tuple[int, int]:
-    """The mass a bin gets once each heavier value has one to itself, and all bins' mass."""
+    """The mass above which a value gets a bin to itself, and the total with masses so capped."""
     cap, heavy_before = 2**62, -1
     while True:
         heavy = light_mass = 0
@@ -187,10 +193,15 @@ def write_edges(
     request: CutRequest,
     out: PaddedCuts,
 ) -> None:
-    """From `count` ascending values: all that there are, or else a sample with its masses."""
-    present, bins = request.counts[feature], request.most_bins[feature]
+    """Write a feature's bin edges from `count` ascending values.
+
+    If `is_lossless`, those are all of its distinct values. Otherwise they are a sample, with
+    masses.
+    """
+    present, bins = request.counts[feature], request.max_bins[feature]
     # Give up one bin where that lets the code for "missing" fit the same integer type.
-    bins -= present < request.rows and bins in (256, 65_536)
+    if present < request.rows and bins in (256, 65_536):
+        bins -= 1
     if not is_lossless and count > bins:
         count = _keep_quantiles(entries, masses[:count], bins)
     if present and not count:
@@ -216,7 +227,7 @@ def _cut_feature(
 ) -> None:
     feature, entries, spare = first + task, scratch.entries[worker], scratch.spare[worker]
     count = list_distinct(columns, feature, request, entries, spare)
-    is_lossless = count <= request.most_bins[feature]
+    is_lossless = count <= request.max_bins[feature]
     if not is_lossless:
         count = draw_sample(columns, feature, request, candidates, entries)
     sort_entries(entries[:count], spare, scratch.counters[worker])
@@ -226,19 +237,20 @@ def _cut_feature(
 
 
 def make_scratch(pool: ThreadPool, request: CutRequest, longest: int) -> CutScratch:
-    """Memory that a sample does not reach is never touched, and so costs nothing."""
-    room = (size(pool), longest + 4 * int(request.most_bins.max(initial=0)) + 4)
+    """Allocate for the longest column. Pages that a sample never touches cost nothing."""
+    room = (size(pool), longest + 4 * int(request.max_bins.max(initial=0)) + 4)
     counters = np.empty((size(pool), SORT_COUNTERS), np.int64)
     return CutScratch(np.empty(room, np.int64), np.empty(room, np.int64), counters)
 
 
 def make_padded_cuts(request: CutRequest) -> PaddedCuts:
-    starts, width = starts_from(request.most_bins + 1), len(request.counts)
+    starts, width = starts_from(request.max_bins + 1), len(request.counts)
     edges = np.full(starts[-1], np.nan, np.float32)
     return PaddedCuts(starts, edges, np.empty(width, np.int64), np.empty(width, np.bool_))
 
 
 def cuts_from(padded: PaddedCuts, categorical: Mask, do_all_rows_count: bool) -> Cuts:
+    """Drop the padding. A feature is not lossless if rows of weight 0 were left out."""
     edges, lossless = padded.edges, padded.lossless & (categorical | do_all_rows_count)
     return Cuts(starts_from(padded.bins + 1), edges[~np.isnan(edges)], lossless, categorical)
 
@@ -246,6 +258,7 @@ def cuts_from(padded: PaddedCuts, categorical: Mask, do_all_rows_count: bool) ->
 def find_cuts(
     pool: ThreadPool, columns: Columns, weights: F32, max_bin: int, categorical: Mask
 ) -> Cuts:
+    """Choose the cuts for rows that are all in this process's memory."""
     total_weight = float(CpuReducer(pool, ALONE).totals(weights[None])[0])
     request = request_cuts(*survey(pool, columns), weights, total_weight, max_bin, categorical)
     scratch = make_scratch(pool, request, int(request.counts.max(initial=0)))
@@ -267,9 +280,8 @@ def borrow_cuts(reference: Cuts, highest: F32, own_cuts: Callable[[], Cuts]) -> 
     edges = np.insert(reference.edges, ends[overflows], np.float32("inf"))
     if categorical.any():
         own = own_cuts()
-        pairs = zip(
-            np.split(edges, starts[1:-1]), np.split(own.edges, own.starts[1:-1]), strict=True
-        )
-        parts = [pair[is_own] for pair, is_own in zip(pairs, categorical.tolist(), strict=True)]
+        parts, own_parts = np.split(edges, starts[1:-1]), np.split(own.edges, own.starts[1:-1])
+        for feature in np.flatnonzero(categorical):
+            parts[feature] = own_parts[feature]
         starts, edges = starts_from(np.array(list(map(len, parts)))), np.concatenate(parts)
     return Cuts(starts, edges, categorical, categorical)

@@ -42,6 +42,8 @@ SCAN = np.dtype(
 
 
 class LevelScan(NamedTuple):
+    """One level of the tree, with the scratch space for scanning its nodes."""
+
     first: int
     sums: I64  # (nodes in the level, 1, 2)
     bounds: F64
@@ -62,6 +64,7 @@ def fill_states(
     states: I64,
     root: I64,
 ) -> None:
+    """Quantise each row's gradients, put it in the root, and sum the sampled rows into `root`."""
     start, stop = span(task, tasks, len(states))
     grad = hess = 0
     for row in range(start, stop):
@@ -77,13 +80,13 @@ def fill_states(
 
 @inline
 def _set_best(scan: Any, gain: float) -> None:
-    """The bar is a little below the score that would give that gain, to allow for rounding."""
+    """Set a scan's best gain, and the score needed to match it, less a margin for rounding."""
     scan["best"], scan["bar"] = gain, gain + scan["score"] - 1e-9 * (gain + abs(scan["score"]))
 
 
 @inline
 def _may_be_best(scan: Any, grad_unit: float, hess_unit: float, lambda_: float) -> bool:
-    """By the score under `lambda` alone, which other rules only lower, and with no division."""
+    """A quick upper bound, with no division: the score under `lambda` alone reaches the bar."""
     one, two = scan["grad"] * grad_unit, (scan["total_grad"] - scan["grad"]) * grad_unit
     below_one = scan["hess"] * hess_unit + lambda_
     below_two = (scan["total_hess"] - scan["hess"]) * hess_unit + lambda_
@@ -93,7 +96,7 @@ def _may_be_best(scan: Any, grad_unit: float, hess_unit: float, lambda_: float) 
 
 
 @inline
-def _offer(
+def _record_if_best(
     scan: Any, best: Any, gain: float, feature: int, threshold: float, descending: bool
 ) -> None:
     if gain > best["gain"] or feature < best["feature"]:
@@ -134,14 +137,14 @@ def _start(node: int, feature: int, level: LevelScan, worker: int, rules: SplitR
 
 
 @inline
-def _pass_row(scan: Any, entry: int, state: I64) -> None:
+def _add_row(scan: Any, entry: int, state: I64) -> None:
     scan["grad"] += state[GRAD]
     scan["hess"] += state[HESS]
     scan["previous"] = entry
 
 
 @subroutine
-def _skim(
+def _skip_rows(
     entries: I64,
     step: int,
     descending: bool,
@@ -150,7 +153,7 @@ def _skim(
     scans: Array,
     rules: SplitRules,
 ) -> int:
-    """Pass rows from `step` on, and return the step of the first that needs a closer look."""
+    """Add rows from `step` on, and return the step of the first that may give a better split."""
     grad_unit, hess_unit, lambda_ = rules.units[0, 0], rules.units[0, 1], rules.penalty.lambda_
     stride, origin = (-1, len(entries) - 1) if descending else (1, 0)
     while step < len(entries):
@@ -165,7 +168,7 @@ def _skim(
             is_new = (entry ^ scan["previous"]) >> 32 != 0
             if not scan["is_started"] or is_new & _may_be_best(scan, grad_unit, hess_unit, lambda_):
                 break
-            _pass_row(scan, entry, state)
+            _add_row(scan, entry, state)
         step += 1
     return step
 
@@ -180,13 +183,16 @@ def _scan_column(
     worker: int,
     rules: SplitRules,
 ) -> None:
-    """Rows passed so far form one child. Missing rows are never met, so they join the other."""
+    """Try every threshold of one feature, in one direction, for all nodes of the level.
+
+    The rows passed so far form one child. Missing rows are never met, so they join the other.
+    """
     scans, candidates = level.scans[worker, : len(level.sums)], level.candidates[worker]
     last, started, part = len(entries) - 1, 0, level.parts[worker]
     constraint = rules.monotone[feature] * (-1 if descending else 1)
     step = signed(-1)
     while True:
-        step = _skim(entries, step + 1, descending, states, level.first, scans, rules)
+        step = _skip_rows(entries, step + 1, descending, states, level.first, scans, rules)
         if step > last:
             break
         entry = entries[last - step if descending else step]
@@ -202,21 +208,19 @@ def _scan_column(
             if gain >= scan["best"]:
                 one, two = entry_value(entry), entry_value(scan["previous"])
                 threshold = threshold_between(min(one, two), max(one, two))
-                _offer(scan, candidates[node], gain, feature, threshold, descending)
-        _pass_row(scan, entry, state)
+                _record_if_best(scan, candidates[node], gain, feature, threshold, descending)
+        _add_row(scan, entry, state)
 
     for index in range(started):  # What is left is to part the present from the missing.
         ended = signed(scans[index]["started_node"])
         scan = scans[ended]
         scan["is_started"] = 0
-        gain, value = (
-            _gain(scan, ended, constraint, level, part, rules),
-            entry_value(scan["previous"]),
-        )
+        gain = _gain(scan, ended, constraint, level, part, rules)
+        value = entry_value(scan["previous"])
         above, below = threshold_above(value, EXACT_MARGIN), threshold_below(value, EXACT_MARGIN)
         threshold = below if descending else above
         if gain >= scan["best"] and threshold < np.inf:
-            _offer(scan, candidates[ended], gain, feature, threshold, descending)
+            _record_if_best(scan, candidates[ended], gain, feature, threshold, descending)
 
 
 @parallel
@@ -249,7 +253,7 @@ def _move(state: I64, node: int) -> None:
 
 @kernel
 def keep_best(nodes: Nodes, first: int, candidates: Array, rules: SplitRules) -> None:
-    """`candidates` has a row for each worker."""
+    """Give each node the best of its `candidates`, which has a row for each worker."""
     for place in range(candidates.shape[1]):
         keep_best_candidate(nodes, first + place, candidates[:, place], rules)
 
@@ -274,7 +278,7 @@ def follow_values(
     info: Array,
     first: int,
 ) -> None:
-    """Then correct the rows that have a value. Tasks differ in feature, so none share a row."""
+    """Correct `follow_defaults` for rows with a value. Tasks differ in feature, so share no row."""
     feature = features[task]
     entries = columns.entries[columns.starts[feature] : columns.starts[feature + 1]]
     for index in range(len(entries)):

@@ -26,7 +26,7 @@ def loss_gradients(
     weights: F32,
     out: F32,
 ) -> None:
-    """For one output, whose two planes are `out`."""
+    """Fill the two planes of `out` with one output's weighted gradients and Hessians."""
     start, stop = span(task, tasks, len(labels))
     margins, labels, weights = margins[start:stop], labels[start:stop], weights[start:stop]
     grads, hessians = out[0, start:stop], out[1, start:stop]
@@ -41,11 +41,9 @@ def softmax_gradients(
     task: int, worker: int, tasks: int, probabilities: F32, labels: F32, weights: F32, out: F32
 ) -> None:
     start, stop = span(task, tasks, len(labels))
-    probabilities, labels, weights = (
-        probabilities[start:stop],
-        labels[start:stop],
-        weights[start:stop],
-    )
+    probabilities = probabilities[start:stop]
+    labels = labels[start:stop]
+    weights = weights[start:stop]
     for output in range(len(out)):
         grads, hessians = out[output, 0, start:stop], out[output, 1, start:stop]
         for row in range(len(labels)):
@@ -85,7 +83,7 @@ def link_in_place(task: int, worker: int, tasks: int, link: Link, flat: Array) -
 
 @parallel
 def softmax_in_place(task: int, worker: int, tasks: int, flat: F32, classes: int) -> None:
-    """In three passes, so that the exponentials are one long loop that vectorises."""
+    """Softmax of each row, in three passes so that the exponentials are one vectorised loop."""
     start, stop = span(task, tasks, len(flat) // classes)
     values = flat[start * classes : stop * classes]
     for first in range(0, len(values), classes):
@@ -117,7 +115,7 @@ def weighted_errors(
     weights: F32,
     out: F64,
 ) -> None:
-    """A row of weight 0 adds nothing, even where its error is not finite."""
+    """Each row's error times its weight. Weight 0 gives 0, even if the error is not finite."""
     start, stop = span(task, tasks, len(labels))
     predictions, labels, weights = predictions[start:stop], labels[start:stop], weights[start:stop]
     errors = out[start:stop]

@@ -1,7 +1,7 @@
 """Histograms: each node's gradient sums by bin, as (histograms, outputs, 2 * slots).
 
-A job adds some of one node's rows into a table of the worker's own, which stays in its cache,
-and then empties that into the node's histogram. Integer sums make the order irrelevant.
+A job adds some of one node's rows into a thread-local histogram, which stays in the core's cache,
+and then flushes that into the node's histogram. Integer sums make the order irrelevant.
 """
 
 from typing import NamedTuple
@@ -32,7 +32,7 @@ from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compar
 from hornbeam._engine.runtime.jit import inline, kernel
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel_step, size, span
 
-_LEAST_UPDATES_PER_CELL = 8  # A job must do enough to be worth emptying its table.
+_MIN_UPDATES_PER_CELL = 8  # A job must do enough to be worth flushing its local histogram.
 _JOBS_PER_WORKER = 4
 _EMPTY, _BUSY, _STARTED = range(3)
 
@@ -41,25 +41,29 @@ _JOB = np.dtype(
 )
 
 
-class Workspace(NamedTuple):
+class HistogramWorkspace(NamedTuple):
+    """The buffers for building histograms, reused for every batch of nodes."""
+
     tiles: Tiles
     tile_count: int
-    least_rows: float  # For one job.
+    min_rows: float  # For one job.
     local_histograms: I64
     blocks: U32  # For each worker, the rows that it is adding.
     jobs: Array
     locks: I64
 
 
-def make_workspace(pool: ThreadPool, page: Page, outputs: int, most_nodes: int) -> Workspace:
+def make_workspace(
+    pool: ThreadPool, page: Page, outputs: int, max_nodes: int
+) -> HistogramWorkspace:
     (rows, width), workers = shape_of(page), size(pool)
     tiles, count, cells = make_tiles(page, workers)
     values_per_row = width if isinstance(page, DensePage) else 1 + len(page.slots) / max(1, rows)
-    jobs = np.empty(outputs * count * (most_nodes + _JOBS_PER_WORKER * workers), _JOB)
-    return Workspace(
+    jobs = np.empty(outputs * count * (max_nodes + _JOBS_PER_WORKER * workers), _JOB)
+    return HistogramWorkspace(
         tiles,
         count,
-        least_rows=_LEAST_UPDATES_PER_CELL * int(page.cuts.starts[-1]) / values_per_row,
+        min_rows=_MIN_UPDATES_PER_CELL * int(page.cuts.starts[-1]) / values_per_row,
         local_histograms=np.zeros((workers, 2 * cells + 16), np.int64),
         blocks=np.zeros((workers, 2, BLOCK_ROWS + 2 * LOOKAHEAD), np.uint32),
         jobs=jobs,
@@ -71,9 +75,10 @@ def make_workspace(pool: ThreadPool, page: Page, outputs: int, most_nodes: int) 
 def _next_block(
     lists: RowLists, node: int, segment: int, stop: int, done: int, block: U32
 ) -> tuple[int, int, int]:
-    """Join a node's runs, of which a deep one has many short ones, from `done` rows into one.
+    """Copy a node's next rows into `block`, starting `done` rows into `segment`.
 
-    Returns the number of rows, and the segment and the rows done at which to go on.
+    A deep node has many short runs, which this joins. Returns the number of rows, and the segment
+    and the rows done at which to go on.
     """
     count = 0
     while segment < stop and count < BLOCK_ROWS:
@@ -90,7 +95,10 @@ def _next_block(
 
 @inline
 def _lock(locks: I64, lock: int) -> bool:
-    """Returns whether this job is the first. That one replaces the sums, to save clearing them."""
+    """Lock a node's histogram, and return whether this job is the first to do so.
+
+    The first job replaces the sums, which saves clearing them.
+    """
     state = atomic_load(locks, lock)
     while state == _BUSY or not compare_and_swap(locks, lock, state, _BUSY):
         pause()
@@ -105,7 +113,7 @@ def _run_jobs(
     all_outputs: Quantised,
     lists: RowLists,
     info: Array,
-    work: Workspace,
+    work: HistogramWorkspace,
     histograms: I64,
 ) -> None:
     job, local = work.jobs[task], work.local_histograms[worker]
@@ -140,7 +148,7 @@ def _plan_jobs(
     stop: int,
     features: U32,
     outputs: int,
-    work: Workspace,
+    work: HistogramWorkspace,
 ) -> int:
     """List the jobs for the nodes marked `from_rows`, and return how many they are.
 
@@ -153,7 +161,7 @@ def _plan_jobs(
         total += count_rows(lists, node, SAMPLED) if info[node]["from_rows"] else 0
     workers, targets = len(work.local_histograms), outputs * work.tile_count
     share = total * targets / (_JOBS_PER_WORKER * workers) if workers > 1 else np.inf
-    piece_rows, count = max(work.least_rows, share), 0
+    piece_rows, count = max(work.min_rows, share), 0
     for turn in range(2 * (stop - first)):
         node, is_second = first + turn % (stop - first), turn >= stop - first
         wanted = count_rows(lists, node, SAMPLED) / piece_rows if info[node]["from_rows"] else -1.0
@@ -180,9 +188,10 @@ def partition_and_accumulate(
     nodes: Nodes,
     quantised: Quantised,
     features: U32,
-    work: Workspace,
+    work: HistogramWorkspace,
     histograms: I64,
 ) -> None:
+    """Give the new nodes their rows, and build the histograms marked `from_rows`."""
     if first:
         split_rows(pool, page, lists, nodes, first, stop)
     jobs = _plan_jobs(lists, nodes.info, first, stop, features, histograms.shape[1], work)

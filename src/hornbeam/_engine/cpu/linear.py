@@ -16,7 +16,7 @@ from hornbeam._engine.runtime.parallel import parallel, span
 
 
 class CoordinateDescent(NamedTuple):
-    """One output's problem. The penalties are already multiplied by the rows' total weight."""
+    """The state of one output's descent. The penalties are scaled by the rows' total weight."""
 
     columns: SparseColumns
     grads: F64
@@ -90,7 +90,7 @@ def _sparse_dot(matrix: Sparse, row: int, weights: F32) -> float:
 def add_products(
     task: int, worker: int, tasks: int, matrix: Matrix, planes: F32, margins: F32
 ) -> None:
-    """`planes` has each output's weights, and then its bias."""
+    """Add the linear model to the margins. `planes` has each output's weights, then its bias."""
     start, stop = span(task, tasks, len(margins))
     for row in range(start, stop):
         for output in range(len(planes)):

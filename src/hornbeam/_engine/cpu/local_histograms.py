@@ -1,8 +1,8 @@
-"""Adding a block of rows to a worker's table, which covers one tile of features.
+"""Thread-local histograms, each of which covers one tile of features.
 
 Dense rows are read as 64-bit words of codes, so that one load serves up to eight updates. One
-word's cells fit the first-level cache, and a whole tile's do not. So the pass that fetches the
-rows adds one word and sets the others aside, and each of those then gets a pass of its own.
+word's cells fit the first-level cache, and a whole tile's do not. So the pass that fetches a block
+of rows adds one word and buffers the others, and each of those then gets a pass of its own.
 """
 
 from typing import Any, NamedTuple
@@ -39,16 +39,18 @@ _BUFFER_ROWS = BLOCK_ROWS + 8  # Likewise.
 
 
 class DenseTiles(NamedTuple):
+    """A dense page, with its features divided into tiles of up to one cache line a row."""
+
     page: DensePage
     words: I64  # The page's rows.
     first_words: I64  # Of each tile, then the end.
-    first_cells: I64  # Of each feature, in its tile's table.
+    first_cells: I64  # Of each feature, in its tile's local histogram.
     masks: U8  # For each word, a bit for each feature that this tree uses.
     buffers: I64  # For each worker: a block's lanes, then its words.
 
 
 class SparseTiles(NamedTuple):
-    """One tile, whose table has the layout of a histogram."""
+    """A sparse page as one tile, whose local histogram has the layout of a node's."""
 
     page: SparsePage
 
@@ -57,7 +59,7 @@ Tiles = DenseTiles | SparseTiles
 
 
 def make_tiles(page: Page, workers: int) -> tuple[Tiles, int, int]:
-    """Also the number of tiles, and of cells in a table."""
+    """The tiles of a page, their number, and the number of cells in a local histogram."""
     if isinstance(page, SparsePage):
         return SparseTiles(page), 1, int(page.cuts.starts[-1])
     width, per_word = shape_of(page)[1], WORD_BYTES // page.by_row.itemsize
@@ -76,7 +78,7 @@ def make_tiles(page: Page, workers: int) -> tuple[Tiles, int, int]:
 
 @generic
 def use_features(tiles: Tiles, features: U32) -> None:
-    """Others may be left out of the sums from now on."""
+    """Name the features that this tree uses. The others may be left out of the sums."""
     raise NotImplementedError
 
 
@@ -84,7 +86,10 @@ def use_features(tiles: Tiles, features: U32) -> None:
 def add_block(
     tiles: Tiles, tile: int, worker: int, quantised: Quantised, rows: U32, coming: U32, local: I64
 ) -> None:
-    """For prefetching, `rows` runs `LOOKAHEAD` entries too far, and `coming` is the next block."""
+    """Add a block of rows to a local histogram.
+
+    For prefetching, `rows` runs `LOOKAHEAD` entries too far, and `coming` is the next block.
+    """
     raise NotImplementedError
 
 
@@ -92,7 +97,7 @@ def add_block(
 def flush_local(
     tiles: Tiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
 ) -> None:
-    """Empty a table into its part of a histogram."""
+    """Add a local histogram to its part of a node's, or replace that part, and clear it."""
     raise NotImplementedError
 
 
@@ -112,7 +117,7 @@ def _flush_cells(
 
 @inline
 def _code_bits(tiles: DenseTiles) -> int:
-    """A constant to the compiler, which unrolls the loops over a word."""
+    """The bits in a bin code: a constant to the compiler, which unrolls the loops over a word."""
     return int(np.iinfo(tiles.page.by_row.dtype).bits)
 
 
@@ -127,7 +132,7 @@ def _use_dense_features(tiles: DenseTiles, features: U32) -> None:
 
 @inline
 def _cells_of(tiles: DenseTiles, word: int, lanes: int) -> tuple[int, Any]:
-    """Where a word's part of a table begins, and where in that part each two-byte feature does."""
+    """Where a word's cells begin, and the offset among them of each two-byte feature."""
     per_word = 64 // _code_bits(tiles)
     cells = tiles.first_cells[word * per_word :]
     first, last = cells[0], per_word - 1
@@ -153,7 +158,7 @@ def _fetch_and_add(
     buffer: I64,
     local: I64,
 ) -> None:
-    """Add the word `last`, and set aside the lanes and the words from `first` up to that one."""
+    """Add the word `last` of each row, and buffer its gradients and its earlier words."""
     bits, mask, width = _code_bits(tiles), signed(tiles.masks[last]), tiles.words.shape[1]
     start, offsets = _cells_of(tiles, last, len(cell_at(quantised, local, 0)))
     cells = local[start:]
@@ -182,7 +187,7 @@ def _add_buffered(
     coming: U32,
     local: I64,
 ) -> None:
-    """This pass waits for no memory, so it has time to ask for some rows of the next block."""
+    """Add one buffered word. This waits for no memory, so it prefetches for the next block."""
     bits, mask = _code_bits(tiles), signed(tiles.masks[word])
     start, offsets = _cells_of(tiles, word, len(cell_at(quantised, local, 0)))
     cells = local[start:]
@@ -244,7 +249,7 @@ def _flush_dense(
 
 @case(use_features, SparseTiles)
 def _use_sparse_features(tiles: SparseTiles, features: U32) -> None:
-    """Adding a value costs less than asking whether it is wanted."""
+    """Do nothing: adding a value costs less than asking whether it is wanted."""
 
 
 @subroutine

@@ -26,6 +26,8 @@ _ROWS_PER_TASK = 2048
 
 
 class RowLists(NamedTuple):
+    """The row numbers, ordered so that each node has one run in each part of each segment."""
+
     order: U32
     bounds: U32  # (nodes, segments, parts, 2): where in `order` a node's rows start and stop.
     spare: U32  # For each worker, room for a segment.
@@ -33,7 +35,7 @@ class RowLists(NamedTuple):
 
 @inline
 def run_of(lists: RowLists, node: int, segment: int, part: int) -> slice:
-    """Where in `order` a node's rows are."""
+    """The place in `order` of a node's rows, within one part of one segment."""
     bounds = lists.bounds[node, segment, part]
     return slice(signed(bounds[0]), signed(bounds[1]))
 
@@ -61,7 +63,7 @@ def _append_rest(rows: U32, spare: U32, kept: int) -> None:
 
 
 @inline
-def _draw_rows(rows: U32, spare: U32, start: int, sample: RowSample, first_row: int) -> int:
+def _list_sampled_rows(rows: U32, spare: U32, start: int, sample: RowSample, first_row: int) -> int:
     """List the rows from `start` on, the sampled ones first, and return how many those are."""
     if not sample.is_partial:
         for index in range(len(rows)):
@@ -89,7 +91,9 @@ def fill_root(
 ) -> None:
     """Put every row in the root, round its gradients into `pairs`, and add up the sampled ones."""
     start, stop = span(segment, lists.bounds.shape[1], len(lists.order) - LOOKAHEAD)
-    kept = _draw_rows(lists.order[start:stop], lists.spare[worker], start, sample, first_row)
+    kept = _list_sampled_rows(
+        lists.order[start:stop], lists.spare[worker], start, sample, first_row
+    )
     bounds = lists.bounds[0, segment]
     bounds[SAMPLED, 0], bounds[SAMPLED, 1] = start, start + kept
     bounds[UNSAMPLED, 0], bounds[UNSAMPLED, 1] = start + kept, stop
@@ -113,7 +117,7 @@ def _send_left(page: Page, split: Any, right_bins: U8, rows: U32, spare: U32) ->
 
 @subroutine
 def _send_outside(codes: Array, low: int, high: int, rows: U32, spare: U32) -> int:
-    """Rows go left unless their code is from `low` up to, but not including, `high`.
+    """Partition rows: they go left unless their code is from `low` up to, but not, `high`.
 
     Four codes are loaded before any row is stored, since a store's place waits for the codes.
     """
@@ -154,12 +158,10 @@ def _send_dense_left(page: DensePage, split: Any, right_bins: U8, rows: U32, spa
 
 @case(_send_left, SparsePage)
 def _send_sparse_left(page: SparsePage, split: Any, right_bins: U8, rows: U32, spare: U32) -> int:
-    """Merge two ascending lists, galloping along the column where it is the longer."""
-    feature, last_left, default_left = (
-        split["feature"],
-        split["last_left_bin"],
-        split["default_left"],
-    )
+    """Merge the rows with the feature's column, galloping along that where it is the longer."""
+    feature = split["feature"]
+    last_left = split["last_left_bin"]
+    default_left = split["default_left"]
     place, end = page.column_starts[feature], page.column_starts[feature + 1]
     kept = 0
     for index in range(len(rows)):
@@ -189,7 +191,7 @@ def _split_segments(
     first: int,
     end: int,
 ) -> None:
-    """Share out the rows of each pair of siblings in that range of nodes."""
+    """Partition each parent's rows between its children, for the nodes from `first` to `end`."""
     spare, info = lists.spare[worker], nodes.info[:end]
     start, stop = span(task, tasks, lists.bounds.shape[1])
     for segment in range(start, stop):
@@ -238,7 +240,7 @@ def sum_nodes(
 def add_to_margins(
     segment: int, worker: int, lists: RowLists, leaves: I32, values: F32, margins: F32, output: int
 ) -> None:
-    """`values` has a row for each leaf, and a column for each output from `output` on."""
+    """Add each leaf's row of `values` to its rows' margins, from the column `output` on."""
     for lane in range(values.shape[1]):
         column = margins[:, output + lane]
         for index in range(len(leaves)):

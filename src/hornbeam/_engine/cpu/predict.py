@@ -1,8 +1,7 @@
-"""Taking rows to their leaves.
+"""Batch prediction on the CPU.
 
-A staged block of rows is swept through the top of a tree, and walks the rest a level at a time,
-without a branch, so that the processor overlaps many rows' loads. A sink then takes what its
-caller wants from the leaves.
+A block of rows goes through the top of a tree by SIMD traversal. It descends the rest a level at a
+time, without a branch, so that the processor overlaps many rows' loads.
 """
 
 import math
@@ -36,10 +35,8 @@ from hornbeam._engine.runtime.jit import case, generic, inline
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
 
 _STEPS_PER_TASK, _STEPS_PER_CALL = 20_000, 4_000_000  # A step is one row in one tree.
-_SIMD_SETUP_ROWS, _SIMD_SETUP_STEPS = (
-    2048,
-    100_000,
-)  # What preparing a sweep costs, for each tree and in all.
+# What building a SIMD traversal costs: in rows for each tree, and in steps besides.
+_SIMD_SETUP_ROWS, _SIMD_SETUP_STEPS = 2048, 100_000
 _LINE = 64
 
 
@@ -47,7 +44,7 @@ _LINE = 64
 def _collect_exits(
     result: OutputKind, forest: FlatForest, values: F32, tree: int, first: int, tags: U8
 ) -> bool:
-    """A short cut for a tree that is swept to its leaves. Says whether the sink has one."""
+    """Like `collect`, for a tree that SIMD traversal covers whole. False if this cannot."""
     raise NotImplementedError
 
 
@@ -82,7 +79,7 @@ def _descend(forest: FlatForest, tree: int, levels: int, block: F32, places: U32
 
 
 class _PredictScratch(NamedTuple):
-    """With a first axis for the workers."""
+    """Buffers for one block of rows, with a first axis for the workers."""
 
     blocks: F32
     places: U32
@@ -129,7 +126,7 @@ def _predict_blocks(
 
 
 def blocks_for(pool: ThreadPool, forest: FlatForest) -> F32:
-    """A block for each worker. A leaf reads the first column, even in a model that has none."""
+    """Allocate a row block for each worker. A leaf reads a column even if the model has none."""
     return _aligned((size(pool), (len(forest.inputs.features) + 1) * BLOCK), np.float32)
 
 
@@ -162,8 +159,8 @@ class CpuPredictor:
             np.empty((workers, 2 * BLOCK), np.uint8),
         )
         steps = BLOCK * (1 + len(forest.roots))
-        blocks, least_blocks = -(-rows // BLOCK), workers * (1 + _STEPS_PER_CALL // steps)
-        for own in interruptible_ranges(blocks, least_blocks):
+        blocks, min_blocks = -(-rows // BLOCK), workers * (1 + _STEPS_PER_CALL // steps)
+        for own in interruptible_ranges(blocks, min_blocks):
             count = own.stop - own.start
             tasks = max(1, min(count * steps // _STEPS_PER_TASK, count, 32 * workers))
             _predict_blocks(

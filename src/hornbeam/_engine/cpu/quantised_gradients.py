@@ -11,13 +11,13 @@ from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
 
 
 class WideGradients(NamedTuple):
-    """Two int64 a row. A table's cell is two lanes, added with one vector instruction."""
+    """Gradients as two int64 a row. A cell is two lanes, added with one vector instruction."""
 
     pairs: I64
 
 
 class PackedGradients(NamedTuple):
-    """Two int16 a row. A table's cell is one int64, with the gradient in its high half."""
+    """Gradients as two int16 a row. A cell is one int64, with the gradient in its high half."""
 
     pairs: Array
 
@@ -27,19 +27,19 @@ Quantised = WideGradients | PackedGradients
 
 @generic
 def of_output(quantised: Quantised, output: int) -> Quantised:
-    """One output's, which the other functions take."""
+    """One output's gradients, which is what the other functions here take."""
     raise NotImplementedError
 
 
 @generic
 def lanes_of(quantised: Quantised, row: int) -> Any:
-    """What a row adds to a cell."""
+    """The integers that a row adds to a cell of a local histogram."""
     raise NotImplementedError
 
 
 @generic
 def cell_at(quantised: Quantised, local: I64, cell: int) -> Any:
-    """A cell's lanes."""
+    """The integers in a cell of a local histogram."""
     raise NotImplementedError
 
 
@@ -57,7 +57,7 @@ def take_cell(quantised: Quantised, local: I64, cell: int) -> tuple[int, int]:
 
 @generic
 def max_local_rows(quantised: Quantised) -> int:
-    """How many rows a table can take before it must be emptied."""
+    """How many rows a local histogram can take before it must be flushed."""
     raise NotImplementedError
 
 
@@ -95,10 +95,8 @@ def _packed_output(quantised: PackedGradients, output: int) -> PackedGradients:
 
 @case(lanes_of, PackedGradients)
 def _packed_lanes(quantised: PackedGradients, row: int) -> Any:
-    grad, hess = (
-        quantised.pairs[unsigned(2 * signed(row))],
-        quantised.pairs[unsigned(2 * signed(row) + 1)],
-    )
+    grad = quantised.pairs[unsigned(2 * signed(row))]
+    hess = quantised.pairs[unsigned(2 * signed(row) + 1)]
     return ((np.int64(grad) << 32) + hess,)
 
 
@@ -122,7 +120,7 @@ def _packed_rows(quantised: PackedGradients) -> int:
 
 @subroutine
 def quantise(grads: F32, hessians: F32, scales: F64, pairs: Array) -> tuple[int, int]:
-    """Returns the two sums."""
+    """Round gradients and Hessians into `pairs`, and return the two sums."""
     grad_scale, hess_scale = scales[0], scales[1]
     grad_sum = hess_sum = 0
     for row in range(len(grads)):

@@ -23,6 +23,8 @@ _SCORE_GAP = 0.01  # XGBoost's: it keeps a tied pair's weight finite.
 
 
 class PairSettings(NamedTuple):
+    """How pairs of rows are chosen and weighted."""
+
     swap_cost: int  # PAIRWISE, NDCG or MAP.
     partners: int  # The top rows that meet all below them, or the partners that each row draws.
     samples_pairs: bool
@@ -32,6 +34,8 @@ class PairSettings(NamedTuple):
 
 
 class Queries(NamedTuple):
+    """The query groups, with all that stays the same from round to round."""
+
     starts: I64
     labels: F32
     gains: F64  # As a share of the best discounted gain that the row's group can reach.
@@ -66,7 +70,7 @@ def _tasks(pool: ThreadPool, starts: I64) -> int:
 
 
 def sort_groups(pool: ThreadPool, starts: I64, scores: F32) -> I32:
-    """Each group's rows from the highest score down. Ties keep their order."""
+    """The order of each group's rows, from the highest score down. Ties keep their order."""
     scratch = np.empty(
         (size(pool), 3, max(SORT_COUNTERS, np.diff(starts).max(initial=0))), np.int64
     )
@@ -104,7 +108,7 @@ def _add_pair(
     bias: F32,
     rows: F64,
 ) -> float:
-    """Returns the size of the gradient that each of the two rows gets."""
+    """Add one pair's derivatives to both rows, and return the size of its gradient."""
     if queries.labels[pair[0]] == queries.labels[pair[1]]:
         return 0.0
     is_first = queries.labels[pair[0]] > queries.labels[pair[1]]
@@ -121,16 +125,16 @@ def _add_pair(
         if min(clicked, passed) >= TINY:
             weight /= np.float64(clicked) * passed
     wrong = sigmoid(-gap)
-    pull, hess = wrong * weight, 2.0 * max(wrong * (1.0 - wrong), TINY) * weight
-    rows[better, GRAD] -= pull
-    rows[worse, GRAD] += pull
+    grad, hess = wrong * weight, 2.0 * max(wrong * (1.0 - wrong), TINY) * weight
+    rows[better, GRAD] -= grad
+    rows[worse, GRAD] += grad
     rows[better, HESS] += hess
     rows[worse, HESS] += hess
-    return pull
+    return grad
 
 
 @inline
-def _note_ranks(ranked: I32, start: int, labels: F32, rows: F64) -> None:
+def _record_ranks(ranked: I32, start: int, labels: F32, rows: F64) -> None:
     hits = precisions = 0.0
     for rank in range(len(ranked)):
         label = labels[ranked[rank]]
@@ -149,17 +153,15 @@ def _add_group(
     bias: F32,
     rows: F64,
 ) -> float:
-    """Returns the factor that normalises the group's gradients."""
-    lined_up = (queries.by_label if pairing.samples_pairs else order)[group.start : group.stop]
-    count, total, tie_start, tie_stop = len(lined_up), 0.0, 0, 0
+    """Add all of one group's pairs, and return the factor that normalises its gradients."""
+    ordered = (queries.by_label if pairing.samples_pairs else order)[group.start : group.stop]
+    count, total, tie_start, tie_stop = len(ordered), 0.0, 0, 0
     for place in range(count if pairing.samples_pairs else min(count, pairing.partners)):
-        row, partners = signed(lined_up[place]), count - place - 1
+        row, partners = signed(ordered[place]), count - place - 1
         if pairing.samples_pairs:  # Partners come from outside the run of rows with this label.
             if place == tie_stop:
                 tie_start = place
-                while (
-                    tie_stop < count and queries.labels[lined_up[tie_stop]] == queries.labels[row]
-                ):
+                while tie_stop < count and queries.labels[ordered[tie_stop]] == queries.labels[row]:
                     tie_stop += 1
             partners = pairing.partners if tie_stop - tie_start < count else 0
         for turn in range(partners):
@@ -168,7 +170,7 @@ def _add_group(
                 draw = uniform(pairing.key, row * pairing.partners + turn)
                 other = int(draw * (count - tie_stop + tie_start))
                 other += tie_stop - tie_start if other >= tie_start else 0
-            pair = (row, signed(lined_up[other]))
+            pair = (row, signed(ordered[other]))
             total += 2.0 * _add_pair(pairing, queries, group, pair, margins, bias, rows)
     if not pairing.normalizes_groups or total == 0:
         return 1.0
@@ -191,7 +193,7 @@ def _add_groups(
     for index in range(first, last):
         start, stop = queries.starts[index], queries.starts[index + 1]
         if start < stop:
-            _note_ranks(order[start:stop], start, queries.labels, rows)
+            _record_ranks(order[start:stop], start, queries.labels, rows)
             group = _Group(start, stop, margins[order[start]] != margins[order[stop - 1]])
             factor = _add_group(pairing, queries, group, order, margins, bias, rows)
             for row in range(start, stop):
@@ -202,7 +204,7 @@ def _add_groups(
 def pair_sums(
     pool: ThreadPool, pairing: PairSettings, queries: Queries, margins: F32, bias: F32
 ) -> F64:
-    """For each row: GRAD, HESS, and the loss of the pairs that it should have WON and LOST."""
+    """Sums over each row's pairs: GRAD, HESS, and the loss of those it should have WON and LOST."""
     rows, tasks = np.zeros((len(margins), COLUMNS)), _tasks(pool, queries.starts)
     order = sort_groups(pool, queries.starts, margins)
     _add_groups(pool, tasks, tasks, pairing, queries, order, margins, bias, rows)
@@ -222,7 +224,7 @@ def _count_ordered(task: int, worker: int, tasks: int, starts: I64, scores: F32,
 
 
 def ordered_pairs(pool: ThreadPool, starts: I64, scores: F32) -> F64:
-    """In each group, the pairs whose earlier row scores higher. A tie counts half."""
+    """Count, in each group, the pairs whose earlier row scores higher. A tie counts half."""
     halves, tasks = np.empty(len(starts) - 1, np.int64), _tasks(pool, starts)
     _count_ordered(pool, tasks, tasks, starts, scores, halves)
     return halves / 2

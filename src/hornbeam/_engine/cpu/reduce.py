@@ -1,7 +1,4 @@
-"""Sums over rows that come out the same in any order, because they are sums of integers.
-
-Each function takes planes: a 2-D array with one quantity in each row.
-"""
+"""The reducer's passes over planes in host memory."""
 
 from collections.abc import Callable
 

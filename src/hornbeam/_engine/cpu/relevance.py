@@ -1,4 +1,4 @@
-"""Groups of rows as ranked lists: what the ranking losses and metrics share."""
+"""Query groups and relevance labels: what the ranking objectives and metrics share."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ _HIGHEST_GRADE = 31
 
 
 class QueryGroups(NamedTuple):
+    """A dataset's query groups, with the DCG discount of each position in one."""
+
     starts: I64
     groups: I64  # For each row.
     positions: I64  # For each row, within its group.
@@ -36,17 +38,20 @@ class QueryGroups(NamedTuple):
         return dataset.derived("lists", compute)
 
     def ranked(self, device: Device, scores: F32) -> I32:
+        """The order of each group's rows, from the highest score down."""
         return sort_groups(device.pool, self.starts, np.ascontiguousarray(scores))
 
     def sums(self, values: Array) -> F64:
-        """By group, each in the order of its rows."""
+        """The sum over each group, taken in the order of its rows."""
         return np.bincount(self.groups, values, len(self.starts) - 1).astype(np.float64)
 
     def discounted(self, ranked_gains: F64, top: int) -> F64:
+        """Each group's DCG over its first `top` positions."""
         return self.sums(ranked_gains * self.discounts[self.positions] * (self.positions < top))
 
 
 def gains_of(dataset: Dataset, is_exponential: bool, purpose: str) -> F64:
+    """Each row's DCG gain. Raises if the labels do not suit that kind of gain."""
     labels = dataset.label(purpose)
     if not is_exponential:
         require(labels >= 0, labels, f"{purpose} needs labels from 0 up")

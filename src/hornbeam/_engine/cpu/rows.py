@@ -1,4 +1,4 @@
-"""The training rows as a grower sees them: everything that it asks of this device."""
+"""The binned training rows in host memory."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,22 +25,22 @@ from hornbeam._engine.runtime.parallel import ThreadPool, size, tasks_for
 from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 _SEGMENT_ROWS = 32_768  # A feature's codes for so many rows fit the first-level cache.
-_LEAST_SEGMENT_ROWS = 2048
-_MOST_SOLO_VALUES = 2**15  # Below this, passing histograms between cores costs more than they give.
-_MOST_BOUNDS = 2**22  # Nodes times segments, so that very large trees get fewer segments.
+_MIN_SEGMENT_ROWS = 2048
+_MAX_SOLO_VALUES = 2**15  # Below this, passing histograms between cores costs more than they give.
+_MAX_BOUNDS = 2**22  # Nodes times segments, so that very large trees get fewer segments.
 
 
 class CpuRows(TrainingRows):
-    """One page in memory. Sums that it returns cover this worker's rows alone."""
+    """`TrainingRows` for one page, on a thread pool."""
 
     def __init__(self, pool: ThreadPool, page: Page, first_row: int, capacity: Capacity) -> None:
         outputs, leaves, batch_nodes = capacity
         rows, width = shape_of(page)
-        pool = SINGLE_THREAD if rows * width <= _MOST_SOLO_VALUES else pool
+        pool = SINGLE_THREAD if rows * width <= _MAX_SOLO_VALUES else pool
         self._pool, self._page, self._first_row = pool, page, first_row
         segments = max(
-            tasks_for(pool, rows, _LEAST_SEGMENT_ROWS) if size(pool) > 1 else 1,
-            min(rows // _SEGMENT_ROWS, _MOST_BOUNDS // leaves),
+            tasks_for(pool, rows, _MIN_SEGMENT_ROWS) if size(pool) > 1 else 1,
+            min(rows // _SEGMENT_ROWS, _MAX_BOUNDS // leaves),
         )
         if segments > size(pool):
             segments += -segments % size(pool)

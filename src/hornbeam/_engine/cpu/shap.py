@@ -25,12 +25,12 @@ _STEP = np.dtype(
 
 
 class _BlockPath(NamedTuple):
-    """One worker's walk. Index 0 is the root, and index d the edge down to depth d."""
+    """The path of a block of rows. Index 0 is the root, and index d the edge down to depth d."""
 
     steps: Array
     passes: F32  # (depth + 2, BLOCK): s. The last row is scratch.
     terms: F32  # (depth + 1, points, 3, BLOCK)
-    totals: F32  # Laid out like a staged block.
+    totals: F32  # Laid out like a row block.
 
 
 @inline
@@ -68,16 +68,12 @@ def _descend(
     share = step["share"] = before * fraction
     _follow(forest, node, side == 1, block, path.passes[earlier], path.passes[depth])
 
-    passes, passed = (
-        load(path.passes[depth], 0, BLOCK) > 0,
-        load(path.passes[earlier], 0, BLOCK) > 0,
-    )
+    passes = load(path.passes[depth], 0, BLOCK) > 0
+    passed = load(path.passes[earlier], 0, BLOCK) > 0
     failed_before, zeros = fill(np.float32(fraction), BLOCK), fill(np.float32(0), BLOCK)
     for point in range(points.shape[1]):
-        terms, (passing, failing) = (
-            path.terms[depth, point],
-            edge_terms(points, point, before, share),
-        )
+        terms = path.terms[depth, point]
+        passing, failing = edge_terms(points, point, before, share)
         factor = select(passes, passing[0], select(passed, failing[0], failed_before))
         store(terms[PRODUCT], 0, load(path.terms[depth - 1, point, PRODUCT], 0, BLOCK) * factor)
         store(terms[CHANGE], 0, select(passes, passing[1], select(passed, failing[1], zeros)))

@@ -1,13 +1,14 @@
-"""Taking a block of rows through the top of a tree, with a byte for each row.
+"""SIMD traversal: taking a block of rows through the top of a tree, with a byte for each row.
 
-A walk costs several loads for each row and level. A sweep instead puts every split to every row,
-which is far more comparisons, but a vector makes 32 or 64 at once and nothing is looked up by row.
+Following child links costs several loads for each row and level. This instead tests every split on
+every row, which is far more comparisons, but a vector makes 32 or 64 at once and nothing is looked
+up by row.
 
-For that the block becomes strips of bytes. A numeric strip holds each value's rank among up to
-255 of the model's thresholds, and a categorical strip has a bit for each of up to 7 splits. Each
-row also has a tag, which starts at 0. A split acts on the rows with its tag: those that go left
-keep it, and those that go right take the split's own number. So a byte serves for 255 splits, and
-whatever lies below them is walked.
+For that the block becomes strips of bytes. A numeric strip holds each value's rank among up to 255
+of the model's thresholds, and a categorical strip has a bit for each of up to 7 splits. Each row
+also has a tag, which starts at 0. A split acts on the rows with its tag: those that go left keep
+it, and those that go right take the split's own number. So a byte serves for 255 splits, and
+whatever lies below them is reached by its links.
 """
 
 from typing import NamedTuple
@@ -22,10 +23,10 @@ from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
-_MOST_SPLITS = _RANKS = 255
-_LEAST_RANK = -128  # Bytes are signed, because AVX2 compares no others.
+_MAX_SPLITS = _RANKS = 255
+_MIN_RANK = -128  # Bytes are signed, because AVX2 compares no others.
 _SETS = 7  # The sign bit stays clear.
-_MOST_CODES = 2**15  # Every table of a column is as long as its longest, so they need a bound.
+_MAX_CODES = 2**15  # Every table of a column is as long as its longest, so they need a bound.
 _UNLISTED, _MISSING_RIGHT, _FIRST_CODE = range(3)
 _LANES = 32  # Of floats: as many as stay in AVX2's registers beside their ranks.
 
@@ -42,7 +43,10 @@ _STRIP = np.dtype([("column", np.uint32), ("size", np.uint32), ("start", np.int6
 
 
 class SimdTraversal(NamedTuple):
-    """A row goes right where its byte in the split's strip, masked, is above the split's bar."""
+    """The top splits of every tree, as tests on strips of bytes.
+
+    A row goes right where its byte in the split's strip, masked, is above the split's bar.
+    """
 
     numeric: Array  # Strips, with their ranges of `thresholds`.
     categorical: Array  # The strips after those, with their ranges of `tables`.
@@ -62,7 +66,7 @@ NO_SIMD = SimdTraversal(
 
 @inline
 def _rank(thresholds: F32, values: F32, ranks: U32) -> None:
-    """Counting is quicker than a search, which cannot be done in vectors."""
+    """Count the thresholds at or below each value. Unlike a search, that vectorises."""
     for first in range(0, BLOCK, _LANES):
         lanes, counts = load(values, first, _LANES), fill(np.uint32(0), _LANES)
         for index in range(len(thresholds)):
@@ -81,12 +85,13 @@ def _find_codes(size: int, values: F32, codes: U32) -> None:
 
 @inline
 def make_strips(simd: SimdTraversal, block: F32, scratch: U32, strips: I8) -> None:
+    """Turn a block of rows into the strips of bytes that the splits test."""
     for index in range(len(simd.numeric)):
         strip, out = simd.numeric[index], strips[index]
         thresholds = simd.thresholds[strip["start"] : strip["start"] + strip["size"]]
         _rank(thresholds, block[strip["column"] :], scratch)
         for row in range(BLOCK):
-            out[row] = scratch[row] + _LEAST_RANK
+            out[row] = scratch[row] + _MIN_RANK
     column = -1
     for index in range(len(simd.categorical)):
         strip, out = simd.categorical[index], strips[len(simd.numeric) + index]
@@ -100,7 +105,7 @@ def make_strips(simd: SimdTraversal, block: F32, scratch: U32, strips: I8) -> No
 
 @inline
 def find_tags(simd: SimdTraversal, tree: int, strips: I8, out: U8) -> int:
-    """Returns the place of the tree's first exit."""
+    """Write each row's tag after one tree's top splits, and return the tree's first exit."""
     start, has_masks = simd.starts[tree], len(simd.categorical) > 0
     tags, first = fill(np.uint8(0), BLOCK), start
     while first < simd.starts[tree + 1]:
@@ -130,7 +135,7 @@ def _top_splits(forest: FlatForest, is_allowed: Mask) -> tuple[I64, I64, I64, I3
         is_split = children[nodes, 0] != nodes
         nodes, trees = nodes[is_split], trees[is_split]
         more = np.bincount(trees, minlength=count)
-        fits = (more > 0) & (sizes + more <= _MOST_SPLITS)
+        fits = (more > 0) & (sizes + more <= _MAX_SPLITS)
         fits[trees[~is_allowed[nodes]]] = False
         sizes += more * fits
         levels += fits
@@ -142,8 +147,8 @@ def _top_splits(forest: FlatForest, is_allowed: Mask) -> tuple[I64, I64, I64, I3
     return nodes[order], level_sizes[order], sizes, levels
 
 
-def _pack(columns: Array, most: int) -> tuple[Array, I64, I64]:
-    """Share out items that are sorted by column: the strips, and each item's strip and place."""
+def _assign_strips(columns: Array, most: int) -> tuple[Array, I64, I64]:
+    """Put items, sorted by column, in strips. Returns those, and each item's strip and place."""
     places = (np.arange(len(columns)) - np.searchsorted(columns, columns)) % most
     firsts = np.flatnonzero(places == 0)
     strips = np.empty(len(firsts), _STRIP)
@@ -160,7 +165,7 @@ def _numeric_strips(forest: FlatForest, nodes: I64) -> tuple[Array, F32, I64, I6
     )
     columns, thresholds = keys >> 32, keys.astype(np.uint32).view(np.float32)
     order = np.lexsort((thresholds, columns))
-    strips, numbers, ranks = _pack(columns[order], _RANKS)
+    strips, numbers, ranks = _assign_strips(columns[order], _RANKS)
     places = np.argsort(order)[owners]
     return strips, thresholds[order], numbers[places], ranks[places]
 
@@ -169,7 +174,7 @@ def _categorical_strips(forest: FlatForest, nodes: I64) -> tuple[Array, I8, I64,
     """The strips and their tables, then each split's strip and bit."""
     order = np.argsort(forest.offsets[nodes], kind="stable")
     nodes = nodes[order]
-    strips, numbers, places = _pack(forest.offsets[nodes], _SETS)
+    strips, numbers, places = _assign_strips(forest.offsets[nodes], _SETS)
     longest = np.zeros(len(forest.inputs.features), np.int64)
     np.maximum.at(longest, forest.offsets[nodes] // BLOCK, np.diff(forest.sets.starts)[nodes])
     strips["size"] = longest[strips["column"] // BLOCK] + _FIRST_CODE
@@ -193,12 +198,12 @@ def _fill_tables(sets: CategorySets, nodes: I64, starts: I64, places: I64, table
 
 def make_simd_traversal(forest: FlatForest) -> SimdTraversal:
     codes = np.diff(forest.sets.starts)
-    nodes, level_sizes, sizes, levels = _top_splits(forest, codes <= _MOST_CODES)
+    nodes, level_sizes, sizes, levels = _top_splits(forest, codes <= _MAX_CODES)
     starts, is_set = starts_from(sizes), codes[nodes] > 0
     splits = np.zeros(len(nodes), _SPLIT)
     splits["level_size"] = level_sizes
     numeric, thresholds, strips, ranks = _numeric_strips(forest, nodes[~is_set])
-    splits["strip"][~is_set], splits["bar"][~is_set] = strips * BLOCK, ranks + _LEAST_RANK
+    splits["strip"][~is_set], splits["bar"][~is_set] = strips * BLOCK, ranks + _MIN_RANK
     categorical, tables, strips, places = _categorical_strips(forest, nodes[is_set])
     splits["strip"][is_set] = (len(numeric) + strips) * BLOCK
     splits["mask"] = -1

@@ -37,10 +37,10 @@ Parts = Callable[[], Iterable[tuple[slice, Columns]]]
 Sketchers = Callable[[], Iterable[tuple[slice, Callable[[CutRequest], Sketch]]]]
 """Likewise, with a function that sketches each page in place of its columns."""
 
-_LEAST_MERGED = 2**22
+_MIN_MERGED = 2**22
 
 
-def _blank(room: I64) -> Sketch:
+def _empty_sketch(room: I64) -> Sketch:
     starts = starts_from(room)
     values, masses = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int64)
     return Sketch(starts[:-1], np.zeros(len(room), np.int64), values, masses)
@@ -75,7 +75,7 @@ def _sketch_feature(
 def _sketch(pool: ThreadPool, columns: Columns, request: CutRequest) -> Sketch:
     width, rows = len(request.counts), len(request.weights)
     lengths = np.full(width, rows) if isinstance(columns, Dense) else np.diff(columns.starts)
-    out = _blank(lengths + np.minimum(lengths, request.most_bins + 1))
+    out = _empty_sketch(lengths + np.minimum(lengths, request.max_bins + 1))
     scratch = cuts.make_scratch(pool, request, rows)
     candidates = cuts.candidate_rows(pool, columns, request)
     _sketch_feature(pool, width, columns, request, candidates, scratch, out)
@@ -84,13 +84,14 @@ def _sketch(pool: ThreadPool, columns: Columns, request: CutRequest) -> Sketch:
 
 @parallel
 def _merge_feature(
-    feature: int, worker: int, most_bins: I64, scratch: CutScratch, sketch: Sketch
+    feature: int, worker: int, max_bins: I64, scratch: CutScratch, sketch: Sketch
 ) -> None:
-    """Sort in place, and join equal values. Undrawn ones past the bins would show nothing more."""
-    values, masses = (
-        sketch.values[sketch.starts[feature] :],
-        sketch.masses[sketch.starts[feature] :],
-    )
+    """Sort a feature's sketch in place, and join equal values.
+
+    Unsampled values are dropped once there are more values than bins, as they show nothing more.
+    """
+    values = sketch.values[sketch.starts[feature] :]
+    masses = sketch.masses[sketch.starts[feature] :]
     entries, given = scratch.entries[worker, : sketch.sizes[feature]], scratch.spare[worker]
     for index in range(len(entries)):
         entries[index] = make_entry(values[index], index)
@@ -102,20 +103,20 @@ def _merge_feature(
         value, mass = entry_value(entry), given[entry_row(entry)]
         if count and values[count - 1] == value:
             masses[count - 1] += mass
-        elif mass or count <= most_bins[feature]:
+        elif mass or count <= max_bins[feature]:
             values[count], masses[count] = value, mass
             count += 1
     sketch.sizes[feature] = count
 
 
 def _merged(pool: ThreadPool, request: CutRequest, *sketches: Sketch) -> Sketch:
-    out = _blank(sum((each.sizes for each in sketches), np.zeros_like(request.counts)))
+    out = _empty_sketch(sum((each.sizes for each in sketches), np.zeros_like(request.counts)))
     for each in sketches:
         places = run_positions(out.starts + out.sizes, each.sizes)
         out.values[places], out.masses[places] = each.values, each.masses
         out.sizes[:] += each.sizes
     scratch = cuts.make_scratch(pool, request, int(out.sizes.max(initial=0)))
-    _merge_feature(pool, len(out.sizes), request.most_bins, scratch, out)
+    _merge_feature(pool, len(out.sizes), request.max_bins, scratch, out)
     return compacted(out)
 
 
@@ -130,7 +131,7 @@ def _cut_from_sketch(
 ) -> None:
     entries, masses = scratch.entries[worker], scratch.spare[worker]
     start, count = sketch.starts[feature], 0
-    is_lossless = sketch.sizes[feature] <= request.most_bins[feature]
+    is_lossless = sketch.sizes[feature] <= request.max_bins[feature]
     for place in range(start, start + sketch.sizes[feature]):
         if is_lossless or sketch.masses[place]:
             entries[count] = make_entry(sketch.values[place], 0)
@@ -140,9 +141,12 @@ def _cut_from_sketch(
 
 
 def _own_sketch(pool: ThreadPool, parts: Sketchers, request: CutRequest, first_row: int) -> Sketch:
-    """Sketches wait until they outgrow the last merged one, so that merging takes linear time."""
+    """Sketch this worker's rows.
+
+    Pages' sketches are merged only when they outgrow the last merged one, which takes linear time.
+    """
     sketches: list[Sketch] = []
-    waiting, limit = 0, _LEAST_MERGED
+    waiting, limit = 0, _MIN_MERGED
     for rows, sketcher in parts():
         key = random.skipped(request.key, first_row + rows.start)
         own = request._replace(weights=request.weights[rows], key=key)
@@ -167,10 +171,8 @@ def _find_cuts(
     request = request_cuts(*surveyed, weights, total_weight, max_bin, categorical, cluster)
     first_row = sum(cluster.gather(len(weights))[: cluster.rank])
     own = _own_sketch(pool, parts, request, first_row)
-    sketch, padded = (
-        cluster.combine(own, partial(_merged, pool, request)),
-        cuts.make_padded_cuts(request),
-    )
+    sketch = cluster.combine(own, partial(_merged, pool, request))
+    padded = cuts.make_padded_cuts(request)
     scratch = cuts.make_scratch(pool, request, int(sketch.sizes.max(initial=0)))
     _cut_from_sketch(pool, len(categorical), sketch, request, scratch, padded)
     return cuts.cuts_from(padded, categorical, not cluster.any(not weights.all()))
@@ -185,9 +187,10 @@ def cuts_from_sketches(
     max_bin: int,
     like: Cuts | Mask,
 ) -> Cuts:
-    """`surveyed` and `weights` cover all of this worker's parts.
+    """Choose the cuts from the merged sketches of all pages of all workers.
 
-    `like` is a reference to borrow cuts from, or else says which features are categorical.
+    `surveyed` and `weights` cover all of this worker's pages. `like` is a reference to borrow cuts
+    from, or else says which features are categorical.
     """
     surveyed = cluster.combine(surveyed, merge_surveys)
     find = partial(_find_cuts, pool, cluster, parts, surveyed, weights)
@@ -222,7 +225,7 @@ def cuts_of(
     max_bin: int,
     like: Cuts | Mask,
 ) -> Cuts:
-    """`cuts_over` for rows in memory. Alone, they need no sketch."""
+    """Choose the cuts for rows in memory. Outside a cluster, they need no sketch."""
     if cluster.size > 1:
         parts = [(slice(0, len(weights)), columns)]
         return cuts_over(

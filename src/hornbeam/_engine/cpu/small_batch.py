@@ -1,6 +1,6 @@
-"""Scoring a few rows in one compiled call.
+"""Small-batch prediction: a few rows in one compiled call.
 
-With no block of rows to overlap, it overlaps trees: a group of them is walked a level at a time.
+With no block of rows to overlap, it overlaps trees: a group of them descends a level at a time.
 """
 
 from collections.abc import Callable
@@ -84,9 +84,9 @@ def _score(
 def scorer(
     forest: FlatForest, intercept: F32, link: Link | None, dtype: np.dtype[Any]
 ) -> Callable[[Array, float], F32]:
-    """A function of rows, in any layout, and the value that marks a missing one.
+    """Make a function that predicts for rows in any layout, given the value that marks missing.
 
-    It trusts that they have this dtype, two dimensions and all of the plan's features. The result
+    It trusts that they have this dtype, two dimensions and all of the forest's features. The result
     is flat, since NumPy takes three times as long to make an array from a shape.
     """
     outputs, size = len(intercept), _GROUP + len(forest.inputs.features)

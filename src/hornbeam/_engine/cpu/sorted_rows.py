@@ -15,7 +15,7 @@ from hornbeam._engine.runtime.parallel import ThreadPool, size, tasks_for
 
 
 class SortedRows:
-    """Sorted columns, for the exact method."""
+    """Each feature's values in order, and each row's gradients and node."""
 
     def __init__(self, pool: ThreadPool, dataset: Dataset) -> None:
         matrix, rows = dataset.require_values("tree_method='exact'"), dataset.rows
@@ -53,6 +53,6 @@ class SortedRows:
         exact.follow_values(pool, len(used), self._columns, used, states, info, level.first)
 
     def add_to_margins(self, values: F32, margins: F32, output: int) -> None:
-        """`values` has an entry for every node."""
+        """Add to each row's margin its node's entry in `values`."""
         tasks = self._tasks
         exact.add_to_margins(self._pool, tasks, tasks, self._states, values, margins, output)

@@ -25,15 +25,16 @@ _SUBTRACTED_SLOTS = 256  # At a time: several narrow features, yet few enough to
 
 
 def make_search(
-    pool: ThreadPool, cuts: Cuts, rules: SplitRules, planes: int, most_nodes: int
+    pool: ThreadPool, cuts: Cuts, rules: SplitRules, planes: int, max_nodes: int
 ) -> SplitSearch:
+    """Allocate the split search's buffers, for batches of up to `max_nodes` nodes."""
     width, slots, workers = len(cuts.starts) - 1, int(cuts.starts[-1]), size(pool)
     tiles = max(1, min(width, planes * slots // _SLOTS_PER_TASK, 4 * workers))
     return search_class(cuts, rules)(
         cuts,
         np.empty((workers, *scratch_shape(cuts)), np.int64),
         np.empty((workers, 8, planes, 2), np.int64),
-        np.empty((most_nodes, tiles), CANDIDATE),
+        np.empty((max_nodes, tiles), CANDIDATE),
     )
 
 
@@ -59,7 +60,7 @@ def _search_tiles(
     search: SplitSearch,
     histograms: I64,
 ) -> None:
-    """One task takes a pair of siblings, so that it subtracts and searches in one visit.
+    """Search one tile of features for a pair of siblings, subtracting in the same visit.
 
     `allowed` has a row of features for each node, or one row for all.
     """
@@ -112,7 +113,8 @@ def find_splits(
     search: SplitSearch,
     histograms: I64,
 ) -> None:
+    """Subtract the histograms that were not built, and record each open node's best split."""
     tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
     _search_tiles(pool, tasks, nodes, first, stop, features, allowed, rules, search, histograms)
-    tasks = stop - first if nodes.right_bins.shape[1] else 1  # Only categories take long to settle.
+    tasks = stop - first if nodes.right_bins.shape[1] else 1  # Only categories take much work.
     _keep_best(pool, tasks, tasks, nodes, (first, stop), rules, search, histograms)

@@ -1,1 +1,1 @@
-"""Every kernel that passes over rows on a GPU. Files are named as in `cpu`."""
+"""The GPU back end: kernels that pass over rows on one GPU. Files are named as in `cpu`."""

@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam._engine.arrays import F32, I64, on_host
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached, zeros
 from hornbeam._engine.cuda_runtime.driver import Gpu
-from hornbeam._engine.cuda_runtime.grids import grid_for, own_cells, own_items
+from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride, grid_stride_2d
 from hornbeam._engine.cuda_runtime.ptx_compiler import cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, starts_from
 from hornbeam._engine.kernels.binning import dense_code_type, padded_width
@@ -31,7 +31,7 @@ from hornbeam._engine.runtime.jit import inline
 
 @gpu_kernel
 def _survey(values: F32, counts: I64, highest: F32) -> None:
-    features, rows = own_cells(len(values), values.shape[1])
+    features, rows = grid_stride_2d(len(values), values.shape[1])
     for feature in features:
         count, peak = 0, np.float32(-np.inf)
         for row in rows:
@@ -52,7 +52,7 @@ def survey(gpu: Gpu, matrix: Dense) -> Survey:
 
 @inline
 def _append(sketch: Sketch, feature: int, value: float, mass: int) -> None:
-    """A sketch without room only counts."""
+    """Add a value to a feature's sketch, or only count it if the sketch has no room."""
     place = sketch.starts[feature] + cuda.atomic.add(sketch.sizes, feature, 1)
     if len(sketch.values):
         sketch.values[place], sketch.masses[place] = value, mass
@@ -60,7 +60,7 @@ def _append(sketch: Sketch, feature: int, value: float, mass: int) -> None:
 
 @gpu_kernel
 def _draw_sample(values: F32, request: CutRequest, out: Sketch) -> None:
-    features, rows = own_cells(len(values), values.shape[1])
+    features, rows = grid_stride_2d(len(values), values.shape[1])
     for feature in features:
         if request.categorical[feature] or not request.counts[feature]:
             continue
@@ -74,7 +74,10 @@ def _draw_sample(values: F32, request: CutRequest, out: Sketch) -> None:
 
 @inline
 def _find_or_add(table: I64, entry: int, listed: I64, feature: int, most: int) -> int:
-    """How many entries came before a new one, or -1 for a known one. Past `most`, it gives up."""
+    """Insert into a hash table. Returns the entries before a new one, or -1 for a known one.
+
+    It gives up once there are more than `most`.
+    """
     place = hash_slot(entry, len(table))
     while True:
         found = table[unsigned(place)]
@@ -93,14 +96,14 @@ def _find_or_add(table: I64, entry: int, listed: I64, feature: int, most: int) -
 def _list_distinct(
     values: F32, request: CutRequest, starts: I64, tables: I64, listed: I64, out: Sketch
 ) -> None:
-    """Up to one more than the bins, which is enough to show that they are too many."""
-    features, rows = own_cells(len(values), values.shape[1])
+    """Add each feature's distinct values, up to one more than its bins: enough to show excess."""
+    features, rows = grid_stride_2d(len(values), values.shape[1])
     for feature in features:
-        table, most = tables[starts[feature] : starts[feature + 1]], request.most_bins[feature]
-        least_weight = -1 if request.categorical[feature] else 0
+        table, most = tables[starts[feature] : starts[feature + 1]], request.max_bins[feature]
+        min_weight = -1 if request.categorical[feature] else 0
         for row in rows:
             value = values[unsigned(row), unsigned(feature)]
-            if value == value and request.weights[unsigned(row)] > least_weight:
+            if value == value and request.weights[unsigned(row)] > min_weight:
                 before = _find_or_add(table, make_entry(value, 0), listed, feature, most)
                 if before > most:
                     break
@@ -108,22 +111,20 @@ def _list_distinct(
                     _append(out, feature, value, 0)
 
 
-def _blank(gpu: Gpu, room: I64) -> Sketch:
+def _empty_sketch(gpu: Gpu, room: I64) -> Sketch:
     starts = starts_from(room)
     values, masses = (empty(gpu, int(starts[-1]), kind) for kind in (np.float32, np.int64))
     return Sketch(put(gpu, starts[:-1]), zeros(gpu, len(room), np.int64), values, masses)
 
 
 def sketch(gpu: Gpu, matrix: Dense, request: CutRequest) -> Sketch:
-    """In no order, and with repeats."""
-    values, most = matrix.values, request.most_bins
-    grid, given = (
-        grid_for(gpu, values.size),
-        request._replace(weights=put_cached(gpu, request.weights)),
-    )
-    given, sizing = put(gpu, given), _blank(gpu, np.zeros_like(most))
+    """Sketch a matrix, and copy that to the host. Its values are unsorted, with repeats."""
+    values, most = matrix.values, request.max_bins
+    grid = grid_for(gpu, values.size)
+    given = request._replace(weights=put_cached(gpu, request.weights))
+    given, sizing = put(gpu, given), _empty_sketch(gpu, np.zeros_like(most))
     gpu.launch(_draw_sample, grid, (values, given, sizing))
-    out = _blank(gpu, on_host(sizing.sizes) + most + 1)
+    out = _empty_sketch(gpu, on_host(sizing.sizes) + most + 1)
     gpu.launch(_draw_sample, grid, (values, given, out))
     starts = starts_from(np.maximum(16, 2 << np.frexp(most)[1].astype(np.int64)))
     tables = empty(gpu, int(starts[-1]), np.int64)
@@ -136,7 +137,7 @@ def sketch(gpu: Gpu, matrix: Dense, request: CutRequest) -> Sketch:
 @gpu_kernel
 def _bin_rows(values: F32, page: DensePage) -> None:
     starts, edges = page.cuts.starts, page.cuts.edges
-    for row in own_items(len(values)):
+    for row in grid_stride(len(values)):
         for feature in range(values.shape[1]):
             value, first = values[unsigned(row), feature], starts[feature]
             bins = length = starts[feature + 1] - first - 1
@@ -152,7 +153,7 @@ def _bin_rows(values: F32, page: DensePage) -> None:
 
 
 def make_page(gpu: Gpu, matrix: Dense, counts: I64, cuts: Cuts) -> DensePage:
-    """Its cuts stay on the host."""
+    """Bin a matrix on its GPU. The page's cuts stay on the host."""
     rows, width = matrix.values.shape
     dtype = dense_code_type(cuts, counts == rows)
     by_row = empty(gpu, (rows, padded_width(width, dtype)), dtype)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, Array
-from hornbeam._engine.cuda_runtime.grids import own_items
+from hornbeam._engine.cuda_runtime.grids import grid_stride
 from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
 from hornbeam._engine.maths import elementary
 from hornbeam._engine.maths.links import Link, apply_link
@@ -14,7 +14,7 @@ from hornbeam._engine.maths.survival import AftDistribution, aft_terms
 
 @gpu_kernel
 def loss_gradients(loss: Loss, margins: F32, labels: F32, weights: F32, out: F32) -> None:
-    for row in own_items(len(labels)):
+    for row in grid_stride(len(labels)):
         grad, hess = derivatives(loss, np.float64(margins[row]), np.float64(labels[row]))
         weight = np.float64(weights[row])
         out[0, row], out[1, row] = grad * weight, hess * weight
@@ -22,7 +22,7 @@ def loss_gradients(loss: Loss, margins: F32, labels: F32, weights: F32, out: F32
 
 @gpu_kernel
 def softmax_gradients(probabilities: F32, labels: F32, weights: F32, out: F32) -> None:
-    for row in own_items(len(labels)):
+    for row in grid_stride(len(labels)):
         weight = np.float64(weights[row])
         for output in range(len(out)):
             probability = np.float64(probabilities[row, output])
@@ -34,7 +34,7 @@ def softmax_gradients(probabilities: F32, labels: F32, weights: F32, out: F32) -
 def weighted_aft_terms(
     noise: AftDistribution, margins: F32, ranges: F32, weights: F32, out: F64
 ) -> None:
-    for row in own_items(len(margins)):
+    for row in grid_stride(len(margins)):
         lower, upper = np.float64(ranges[0, row]), np.float64(ranges[1, row])
         terms = aft_terms(noise, np.float64(margins[row]), lower, upper)
         for plane in range(3):
@@ -43,13 +43,13 @@ def weighted_aft_terms(
 
 @gpu_kernel
 def link_in_place(link: Link, flat: Array) -> None:
-    for index in own_items(len(flat)):
+    for index in grid_stride(len(flat)):
         flat[index] = apply_link(link, np.float64(flat[index]))
 
 
 @gpu_kernel
 def softmax_in_place(margins: F32) -> None:
-    for index in own_items(len(margins)):
+    for index in grid_stride(len(margins)):
         row = margins[index]
         peak, total = row[0], np.float64(0)
         for output in range(len(row)):
@@ -63,7 +63,7 @@ def softmax_in_place(margins: F32) -> None:
 
 @gpu_kernel
 def sort_rows(values: F32) -> None:
-    for index in own_items(len(values)):
+    for index in grid_stride(len(values)):
         row = values[index]
         for end in range(1, len(row)):
             value, place = row[end], end
@@ -75,7 +75,7 @@ def sort_rows(values: F32) -> None:
 
 @gpu_kernel
 def argmax(values: F32, out: F32) -> None:
-    for row in own_items(len(values)):
+    for row in grid_stride(len(values)):
         best = 0
         for output in range(values.shape[1]):
             best = output if values[row, output] > values[row, best] else best
@@ -86,6 +86,6 @@ def argmax(values: F32, out: F32) -> None:
 def weighted_errors(
     metric: RowMetric, predictions: F32, labels: F32, weights: F32, out: F64
 ) -> None:
-    for row in own_items(len(labels)):
+    for row in grid_stride(len(labels)):
         error = row_error(metric, predictions[row], np.float64(labels[row]))
         out[row] = error * np.float64(weights[row]) if weights[row] else 0.0

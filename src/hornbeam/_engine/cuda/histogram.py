@@ -1,12 +1,12 @@
-"""Histograms, in shared memory.
+"""Histograms, built in shared memory.
 
 That memory adds 32 bits in one step. So a row's gradient and Hessian are cut into 16-bit digits:
 one where they are packed, and otherwise four. A block adds one pair of digits for one tile of
-features, and empties its table into the node's histogram before a cell can overflow.
+features, and flushes its local histogram into the node's before a cell can overflow.
 
-A dense table has a row for each code, and a column for each of the memory's 32 banks: the gradients
-and Hessians of 16 features. The threads of a warp take the columns in different orders, so they
-never wait for each other, whatever the codes. Codes past the table go straight to the histogram.
+A dense local histogram has a row for each code, and a column for each of the memory's 32 banks: the
+gradients and Hessians of 16 features. The threads of a warp take the columns in different orders,
+so they never wait for each other. Codes past its last row go straight to global memory.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ import numpy as np
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, U64, Array
 from hornbeam._engine.backend import RowSample
 from hornbeam._engine.cuda.node_batch import BatchRecords, first_row_of, overlap
-from hornbeam._engine.cuda_runtime.grids import add_from_all, own_items, within_block
+from hornbeam._engine.cuda_runtime.grids import block_add, block_stride, grid_stride
 from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
 from hornbeam._engine.maths.fixed_point import PACKED_ROWS, to_fixed
@@ -33,7 +33,7 @@ _CELLS = 2 * _CODES * _FEATURES
 
 @inline
 def _lowest_digit(value: int) -> int:
-    """From -32,768 to 32,767, so that a small negative value has no high digits."""
+    """The low 16 bits as a signed digit, so that a small negative value has no high digits."""
     return ((value + 0x8000) & 0xFFFF) - 0x8000
 
 
@@ -50,7 +50,7 @@ def quantise(
     """Fill `digits`, as (outputs, digits, rows), number the rows, and add up the sampled ones."""
     for output in range(len(gradients)):
         grad_sum = hess_sum = 0
-        for row in own_items(len(rows)):
+        for row in grid_stride(len(rows)):
             at = unsigned(row)
             grad = signed(to_fixed(gradients[output, 0, at], scales[output, 0]))
             hess = signed(to_fixed(gradients[output, 1, at], scales[output, 1]))
@@ -61,17 +61,19 @@ def quantise(
                 digits[output, digit, at] = (high << 16) | (low & 0xFFFF)
                 grad, hess = (grad - high) >> 16, (hess - low) >> 16
             rows[at] = row
-        add_from_all(sums, 2 * output, grad_sum)
-        add_from_all(sums, 2 * output + 1, hess_sum)
+        block_add(sums, 2 * output, grad_sum)
+        block_add(sums, 2 * output + 1, hess_sum)
 
 
 class DenseGpuTiles(NamedTuple):
+    """A dense page, whose features are divided into tiles of 16."""
+
     page: DensePage
     words: U64  # The page's rows.
 
 
 class SparseGpuTiles(NamedTuple):
-    """One tile. Its table holds the first slots of a histogram."""
+    """A sparse page as one tile, whose local histogram holds the first slots of a node's."""
 
     page: SparsePage
 
@@ -86,6 +88,8 @@ def make_tiles(page: Page) -> tuple[GpuTiles, int]:
 
 
 class _Target(NamedTuple):
+    """A block's local histogram, and the node's histogram that it is flushed into."""
+
     local: Array
     histogram: I64
     shift: int  # Of the digit.
@@ -129,10 +133,8 @@ def _add_dense_rows(
         return
     for index in range(thread // words, len(rows), HISTOGRAM_THREADS // words):
         row = rows[unsigned(index)]
-        codes, (grad, hess) = (
-            tiles.words[row, unsigned(tile * words + word)],
-            _unpacked(digits[row]),
-        )
+        codes = tiles.words[row, unsigned(tile * words + word)]
+        grad, hess = _unpacked(digits[row])
         if not grad | hess:
             continue
         first, second = (
@@ -154,10 +156,10 @@ def _add_dense_rows(
 
 @case(_flush_local, DenseGpuTiles)
 def _flush_dense(tiles: DenseGpuTiles, tile: int, target: _Target) -> None:
-    """The columns that pad a row are never read, so they need no clearing."""
+    """Flush the features' columns. Those that pad a row are never read, so need no clearing."""
     starts = tiles.page.cuts.starts[tile * _FEATURES :]
     for column in range(min(_FEATURES, len(starts) - 1)):
-        for index in within_block(0, 2 * min(_CODES, starts[column + 1] - starts[column])):
+        for index in block_stride(0, 2 * min(_CODES, starts[column + 1] - starts[column])):
             code, lane = index >> 1, index & 1
             _flush_cell(target, 2 * (_FEATURES * code + column) + lane, starts[column] + code, lane)
 
@@ -166,7 +168,7 @@ def _flush_dense(tiles: DenseGpuTiles, tile: int, target: _Target) -> None:
 def _add_sparse_rows(
     tiles: SparseGpuTiles, tile: int, rows: U32, digits: I32, target: _Target
 ) -> None:
-    for index in within_block(0, len(rows)):
+    for index in block_stride(0, len(rows)):
         row = signed(rows[index])
         pair = _unpacked(digits[row])
         for place in range(tiles.page.row_starts[row], tiles.page.row_starts[row + 1]):
@@ -180,7 +182,7 @@ def _add_sparse_rows(
 
 @case(_flush_local, SparseGpuTiles)
 def _flush_sparse(tiles: SparseGpuTiles, tile: int, target: _Target) -> None:
-    for cell in within_block(0, min(_CELLS, len(target.histogram))):
+    for cell in block_stride(0, min(_CELLS, len(target.histogram))):
         _flush_cell(target, cell, cell >> 1, cell & 1)
 
 
@@ -194,12 +196,12 @@ def accumulate(
     size: int,
     histograms: I64,
 ) -> None:
-    """Build those marked `from_rows`. Each job's blocks take equal shares of all their rows."""
+    """Build the histograms marked `from_rows`. A job's blocks share all their rows equally."""
     jobs, block = tile_count * digits.shape[0] * digits.shape[1], signed(cuda.blockIdx.x)
     tile, plane = block % jobs % tile_count, block % jobs // tile_count
     output, digit = plane // digits.shape[1], plane % digits.shape[1]
     local, info, total = cuda.shared.array(_CELLS, np.int32), records.nodes.info, 0
-    for index in within_block(0, _CELLS):
+    for index in block_stride(0, _CELLS):
         local[index] = 0
     for place in range(size):
         total += records.counts[place] if info[place]["from_rows"] else 0

@@ -14,7 +14,7 @@ from hornbeam._engine.runtime.jit import inline
 
 
 class BatchRecords(NamedTuple):
-    """Views of the records. Even places hold left children, or the root."""
+    """The fields of a batch's records. Even places hold left children, or the root."""
 
     nodes: Nodes
     splits: Array  # The parent's record.

@@ -12,7 +12,7 @@ import numpy as np
 from hornbeam._engine.arrays import F32, F64, I32, I64, U8, U32, Array
 from hornbeam._engine.backend import RowSample
 from hornbeam._engine.cuda.node_batch import BatchRecords, overlap
-from hornbeam._engine.cuda_runtime.grids import own_items, within_block
+from hornbeam._engine.cuda_runtime.grids import block_stride, grid_stride
 from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
 from hornbeam._engine.kernels.bin_sums import has_bit
@@ -48,7 +48,7 @@ def _sparse_code(page: SparsePage, feature: int, row: int) -> int:
 
 
 class _SplitTest(NamedTuple):
-    """A split, read once."""
+    """A split's fields, read once for many rows."""
 
     page: Page
     feature: int
@@ -60,6 +60,8 @@ class _SplitTest(NamedTuple):
 
 
 class _SampleTest(NamedTuple):
+    """Row sampling as a partition, in which the sampled rows go left."""
+
     sample: RowSample
     first_row: int
 
@@ -92,7 +94,7 @@ case(_goes_left, _SampleTest)(lambda test, row: is_sampled(test.sample, row, tes
 
 @inline
 def _scatter_chunk(test: _SplitTest | _SampleTest, rows: U32, target: U32, counts: I64) -> None:
-    """Move a chunk of rows to the two ends of `target`, which already hold so many."""
+    """Partition a chunk of rows to the two ends of `target`, which already hold `counts` rows."""
     tallies = cuda.shared.array(2, np.int32)
     firsts = cuda.shared.array(2, np.int64)
     thread, held = cuda.threadIdx.x, cuda.local.array(_ROWS_PER_THREAD, np.uint32)
@@ -130,12 +132,12 @@ def draw_rows(sample: RowSample, first_row: int, lists: U32, counts: I64) -> Non
 
 @gpu_kernel
 def split_rows(page: Page, lists: U32, records: BatchRecords, size: int, histograms: I64) -> None:
-    """Share out the rows of each pair of siblings, and clear the histograms to be built."""
+    """Partition each parent's rows between its children, and clear the histograms to be built."""
     info, total = records.nodes.info, 0
     for place in range(size):
         if info[place]["from_rows"]:
             cells = histograms[info[place]["histogram"]]
-            for index in own_items(len(cells)):
+            for index in grid_stride(len(cells)):
                 cells[index] = 0
     for left in range(0, size - 1, 2):
         total += records.runs[left, 1] - records.runs[left, 0]
@@ -153,8 +155,8 @@ def split_rows(page: Page, lists: U32, records: BatchRecords, size: int, histogr
 
 @gpu_kernel
 def find_leaves(page: Page, info: Array, right_bins: U8, numbers: I32, leaves: U32) -> None:
-    """`numbers` has each leaf's number, and NONE for any other node."""
-    for row in own_items(len(leaves)):
+    """Find each row's leaf. `numbers` has each leaf's number, and NONE for any other node."""
+    for row in grid_stride(len(leaves)):
         node = unsigned(0)
         while numbers[node] == NONE:
             goes_left = _goes_left(_split_test(page, info[node], right_bins[node]), row)
@@ -164,7 +166,7 @@ def find_leaves(page: Page, info: Array, right_bins: U8, numbers: I32, leaves: U
 
 @inline
 def _add_in_halves(halves: U32, cell: int, value: int) -> None:
-    """Shared memory adds 32 bits in one step, but 64 only by trying until it succeeds."""
+    """Add 64 bits as two halves, since shared memory adds only 32 in one atomic step."""
     low = value & 0xFFFFFFFF
     before = signed(cuda.atomic.add(halves, unsigned(2 * cell), np.uint32(low)))
     high = ((value >> 32) + ((before + low) >> 32)) & 0xFFFFFFFF
@@ -177,10 +179,10 @@ def sum_leaves(
 ) -> None:
     """Add the sampled rows to `sums`, which has a cell for each plane of each leaf."""
     halves, held = cuda.shared.array(_SHARED_HALVES, np.uint32), min(len(sums), _SHARED_HALVES // 2)
-    for index in within_block(0, 2 * held):
+    for index in block_stride(0, 2 * held):
         halves[index] = 0
     cuda.syncthreads()
-    for row in own_items(len(leaves)):
+    for row in grid_stride(len(leaves)):
         if not sample.is_partial or is_sampled(sample, row, first_row):
             for plane in range(len(planes)):
                 cell = signed(leaves[unsigned(row)]) * len(planes) + plane
@@ -190,12 +192,12 @@ def sum_leaves(
                 else:
                     cuda.atomic.add(sums, cell, value)
     cuda.syncthreads()
-    for cell in within_block(0, held):
+    for cell in block_stride(0, held):
         cuda.atomic.add(sums, cell, signed(halves[2 * cell]) + (signed(halves[2 * cell + 1]) << 32))
 
 
 @gpu_kernel
 def add_to_margins(leaves: U32, values: F32, margins: F32, output: int) -> None:
-    for row in own_items(len(leaves)):
+    for row in grid_stride(len(leaves)):
         for lane in range(values.shape[1]):
             margins[row, output + lane] += values[leaves[row], lane]

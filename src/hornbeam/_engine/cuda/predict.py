@@ -1,6 +1,6 @@
-"""Taking rows to their leaves, a thread for each row.
+"""Batch prediction on a GPU, with a thread for each row.
 
-A thread stages its row as one lane of a block, in shared memory if that has room.
+A thread loads its row as one lane of a row block, in shared memory if that has room.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached
 from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
-from hornbeam._engine.cuda_runtime.grids import grid_for, own_items
+from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride
 from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
@@ -26,8 +26,8 @@ from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
 
 LANES = min(THREADS, BLOCK)
-_MOST_SHARED_BYTES = 48 * 1024
-MOST_SCRATCH = 2**26  # Cells of float32.
+_MAX_SHARED_BYTES = 48 * 1024
+MAX_SCRATCH = 2**26  # Cells of float32.
 
 
 @inline
@@ -58,7 +58,7 @@ def _collect_all(result: OutputKind, forest: FlatForest, row: int, lane: F32) ->
 
 @case(_score, MarginOutput)
 def _add_all(result: MarginOutput, forest: FlatForest, row: int, lane: F32) -> None:
-    """One output at a time, so that its sum stays in a register."""
+    """Add a row's leaf values, one output at a time so that its sum stays in a register."""
     for output in range(result.out.shape[1]):
         total = result.out[row, output]
         for tree in range(len(forest.roots)):
@@ -74,22 +74,22 @@ def _predict_rows(
 ) -> None:
     shared = cuda.shared.array(0, np.float32)
     lane = (blocks[cuda.blockIdx.x] if len(blocks) else shared)[cuda.threadIdx.x :]
-    for row in own_items(len(result.out)):
+    for row in grid_stride(len(result.out)):
         load_block(source, row, 1, forest.inputs, lane)
         _score(result, forest, row, lane)
 
 
 def block_cells(forest: FlatForest) -> int:
-    """A leaf reads the first column, even in a model that has none."""
+    """The floats in a row block. A leaf reads a column even if the model has none."""
     return (len(forest.inputs.features) + 1) * BLOCK
 
 
 def predict_rows(gpu: Gpu, source: Matrix | Page, forest: FlatForest, result: OutputKind) -> None:
     grid, cells = grid_for(gpu, len(result.out), LANES), block_cells(forest)
-    if 4 * cells <= _MOST_SHARED_BYTES:
+    if 4 * cells <= _MAX_SHARED_BYTES:
         grid, blocks = grid._replace(shared_bytes=4 * cells), 0
     else:
-        grid = Grid(blocks := max(1, min(grid.blocks, MOST_SCRATCH // cells)), LANES)
+        grid = Grid(blocks := max(1, min(grid.blocks, MAX_SCRATCH // cells)), LANES)
     scratch = empty(gpu, (blocks, cells), np.float32)
     gpu.launch(
         _predict_rows, grid, (put(gpu, source), put_cached(gpu, forest), scratch, put(gpu, result))

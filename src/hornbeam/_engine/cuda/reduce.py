@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F64, I64, Array
 from hornbeam._engine.cuda_runtime.arrays import CudaArray, put, zeros
-from hornbeam._engine.cuda_runtime.grids import add_from_all, grid_for, max_from_all, own_items
+from hornbeam._engine.cuda_runtime.grids import block_add, block_max, grid_for, grid_stride
 from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
 from hornbeam._engine.kernels.reduce import Reducer
 from hornbeam._engine.maths.fixed_point import UNDERFLOW, to_fixed
@@ -18,9 +18,9 @@ from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
 def _find_largest(planes: Array, largest: I64) -> None:
     for plane in range(len(planes)):
         bits = 0
-        for row in own_items(planes.shape[1]):
+        for row in grid_stride(planes.shape[1]):
             bits = max(bits, bits_of_float64(np.float64(planes[plane, row])) & (2**63 - 1))
-        max_from_all(largest, plane, bits)
+        block_max(largest, plane, bits)
 
 
 @gpu_kernel
@@ -28,24 +28,24 @@ def _add_magnitudes(planes: Array, settings: F64, totals: I64) -> None:
     for plane in range(len(planes)):
         limit, scale = settings[0, plane] * UNDERFLOW, settings[1, plane]
         bound = nonzero = underflows = 0
-        for row in own_items(planes.shape[1]):
+        for row in grid_stride(planes.shape[1]):
             size = abs(np.float64(planes[plane, row]))
             if size > 0:
                 bound += int(size * scale) + 1
                 nonzero += 1
                 underflows += signed(size < limit)
-        add_from_all(totals, (plane, 0), bound)
-        add_from_all(totals, (plane, 1), nonzero)
-        add_from_all(totals, (plane, 2), underflows)
+        block_add(totals, (plane, 0), bound)
+        block_add(totals, (plane, 1), nonzero)
+        block_add(totals, (plane, 2), underflows)
 
 
 @gpu_kernel
 def _add_up(planes: Array, scales: F64, sums: I64) -> None:
     for plane in range(len(planes)):
         total = 0
-        for row in own_items(planes.shape[1]):
+        for row in grid_stride(planes.shape[1]):
             total += to_fixed(planes[plane, row], scales[plane])
-        add_from_all(sums, plane, total)
+        block_add(sums, plane, total)
 
 
 def _run(

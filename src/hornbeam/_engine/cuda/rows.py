@@ -18,15 +18,15 @@ from hornbeam._engine.backend import (
 )
 from hornbeam._engine.cuda import histogram, partition, split
 from hornbeam._engine.cuda.node_batch import batch_records, record_type
-from hornbeam._engine.cuda_runtime.arguments import Bundle
+from hornbeam._engine.cuda_runtime.arguments import PackedArguments
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached
 from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
-from hornbeam._engine.cuda_runtime.grids import grid_for, most_blocks
+from hornbeam._engine.cuda_runtime.grids import grid_for, resident_blocks
 from hornbeam._engine.data.layouts import Page, SparsePage, shape_of
 from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
 from hornbeam._engine.maths.gain import SplitRules
 
-_LEAST_BLOCK_ROWS = 4 * histogram.HISTOGRAM_THREADS  # To be worth clearing and emptying a table.
+_MIN_BLOCK_ROWS = 4 * histogram.HISTOGRAM_THREADS  # To be worth clearing and flushing.
 
 
 def page_on(gpu: Gpu, page: Page) -> Page:
@@ -36,18 +36,18 @@ def page_on(gpu: Gpu, page: Page) -> Page:
 
 
 class CudaRows(TrainingRows):
-    """One page. Sums that it returns cover this worker's rows alone."""
+    """`TrainingRows` for one page, on a GPU."""
 
     def __init__(self, gpu: Gpu, page: Page, first_row: int, capacity: Capacity) -> None:
         self._gpu, self._first_row, self._capacity = gpu, first_row, capacity
         self._cuts, self._rows, page = page.cuts, shape_of(page)[0], page_on(gpu, page)
         tiles, self._tile_count = histogram.make_tiles(page)
-        self._page, self._tiles = Bundle(page), Bundle(tiles)
+        self._page, self._tiles = PackedArguments(page), PackedArguments(tiles)
         self._lists: U32 = empty(gpu, (2, self._rows), np.uint32)
         self._digits = empty(gpu, (capacity.outputs, 0, self._rows), np.int32)
         self._runs = np.empty((2 * capacity.leaves, 2), np.int64)  # Where each node's rows are.
-        self._search: Bundle | None = None
-        self._rules: Bundle | None = None
+        self._search: PackedArguments | None = None
+        self._rules: PackedArguments | None = None
         self._leaves: U32 | None = None
 
     def _over_rows(self, kernel: Callable[..., None], *arguments: Any) -> None:
@@ -55,7 +55,7 @@ class CudaRows(TrainingRows):
 
     def _in_chunks(self, kernel: Callable[..., None], *arguments: Any) -> None:
         chunks = max(self._rows // partition.CHUNK_ROWS, self._gpu.processors)
-        self._gpu.launch(kernel, Grid(min(chunks, most_blocks(self._gpu))), arguments)
+        self._gpu.launch(kernel, Grid(min(chunks, resident_blocks(self._gpu))), arguments)
 
     def start_tree(self, gradients: Tensor, precision: Precision, sample: RowSample) -> I64:
         gpu, count = self._gpu, 1 if precision.is_packed else histogram.WIDE_DIGITS
@@ -82,23 +82,17 @@ class CudaRows(TrainingRows):
             self._records = np.zeros(self._capacity.batch_nodes, kind)
             self._sent = put(self._gpu, self._records)
             self._outgoing, views = batch_records(self._records), batch_records(self._sent)
-            self._views, self._nodes = Bundle(views), Bundle(views.nodes)
+            self._views, self._nodes = PackedArguments(views), PackedArguments(views.nodes)
         (first, stop), outgoing = batch, self._outgoing
         size, own = stop - first, slice(first, stop)
         parents = np.maximum(nodes.info["parent"][own], 0)  # The root stands in for its own.
         outgoing.nodes.info[:size] = nodes.info[own]
-        outgoing.nodes.sums[:size], outgoing.nodes.bounds[:size] = (
-            nodes.sums[own],
-            nodes.bounds[own],
-        )
-        outgoing.splits[:size], outgoing.split_bins[:size] = (
-            nodes.info[parents],
-            nodes.right_bins[parents],
-        )
-        outgoing.runs[:size], outgoing.counts[:size] = (
-            self._runs[parents],
-            0 if first else self._runs[0, 1],
-        )
+        outgoing.nodes.sums[:size] = nodes.sums[own]
+        outgoing.nodes.bounds[:size] = nodes.bounds[own]
+        outgoing.splits[:size] = nodes.info[parents]
+        outgoing.split_bins[:size] = nodes.right_bins[parents]
+        outgoing.runs[:size] = self._runs[parents]
+        outgoing.counts[:size] = 0 if first else self._runs[0, 1]
         self._sent[:size] = self._records[:size]
 
     def _receive(self, nodes: Nodes, batch: NodeBatch) -> None:
@@ -121,11 +115,9 @@ class CudaRows(TrainingRows):
         gpu, lists, views, digits = self._gpu, self._lists, self._views, self._digits
         flat = histograms.reshape(len(histograms), -1)
         self._in_chunks(partition.split_rows, self._page, lists, views, size, flat)
-        jobs, threads = (
-            self._tile_count * digits.shape[0] * digits.shape[1],
-            histogram.HISTOGRAM_THREADS,
-        )
-        shares = max(1, min(most_blocks(gpu, threads) // jobs, self._rows // _LEAST_BLOCK_ROWS))
+        jobs = self._tile_count * digits.shape[0] * digits.shape[1]
+        threads = histogram.HISTOGRAM_THREADS
+        shares = max(1, min(resident_blocks(gpu, threads) // jobs, self._rows // _MIN_BLOCK_ROWS))
         arguments = self._tiles, self._tile_count, digits, lists, views, size, histograms
         gpu.launch(histogram.accumulate, Grid(jobs * shares, threads), arguments)
 
@@ -141,10 +133,12 @@ class CudaRows(TrainingRows):
         gpu, size, (planes, _, most) = self._gpu, batch.stop - batch.first, self._capacity
         if self._search is None:
             search = split.make_search(gpu, self._cuts, rules, planes, most)
-            self._search, self._blocks = Bundle(search), len(search.scratch)
+            self._search, self._blocks = PackedArguments(search), len(search.scratch)
             self._search_tiles = search.candidates.shape[1]
         if self._rules is None:
-            self._rules = Bundle(put(gpu, rules._replace(monotone=put_cached(gpu, rules.monotone))))
+            self._rules = PackedArguments(
+                put(gpu, rules._replace(monotone=put_cached(gpu, rules.monotone)))
+            )
         common = self._rules, self._search, histograms
         gpu.launch(
             split.search_tiles,
@@ -155,7 +149,7 @@ class CudaRows(TrainingRows):
         self._receive(nodes, batch)
 
     def _find(self, leaves: I32) -> U32:
-        """For each row, its place in `leaves`. That takes the room of a list."""
+        """Each row's place in `leaves`, written over a row list that the tree no longer needs."""
         if self._leaves is None:
             (nodes, count), self._leaves = self._grown, self._lists[0]
             numbers = np.full(count, NONE, np.int32)

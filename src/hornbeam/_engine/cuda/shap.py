@@ -1,7 +1,7 @@
-"""SHAP values by the quadrature of `cpu/shap.py`, a thread for each row.
+"""SHAP values by the quadrature of `kernels/shap.py`, with a thread for each row.
 
 All threads take the same way through a tree. Their scratch arrays have the thread as the last axis,
-so that their loads combine.
+so that their loads coalesce.
 """
 
 from typing import Any, NamedTuple
@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I64
-from hornbeam._engine.cuda.predict import LANES, MOST_SCRATCH, block_cells
+from hornbeam._engine.cuda.predict import LANES, MAX_SCRATCH, block_cells
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached
 from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
-from hornbeam._engine.cuda_runtime.grids import grid_for, own_items
+from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride
 from hornbeam._engine.cuda_runtime.ptx_compiler import cuda, gpu_kernel
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
@@ -25,12 +25,12 @@ _NODE, _FEATURE, _COLUMN, _NEXT_CHILD, _PASSES = range(5)
 
 
 class _RowPath(NamedTuple):
-    """One row's walk. Index 0 is the root, and index d the edge down to depth d."""
+    """The path of one row. Index 0 is the root, and index d the edge down to depth d."""
 
     steps: I64  # (depth + 1, 5)
     fractions: F64
     terms: F32  # (depth + 1, points, 3)
-    lane: F32  # The row, staged.
+    lane: F32  # The row's lane of a row block.
     totals: F32  # Laid out like it.
 
 
@@ -67,7 +67,9 @@ def _ascend(path: _RowPath, depth: int, source: int, value: Any, pairs: F32) -> 
         total += leaves * terms[depth, point, CHANGE]
         terms[depth - 1, point, SUM] += leaves
     path.totals[column] = total
-    for earlier in range(1, depth if len(pairs) else 0):
+    if not len(pairs):
+        return
+    for earlier in range(1, depth):
         other, total = path.steps[earlier, _FEATURE], np.float32(0)
         if other != feature:
             for point in range(terms.shape[1]):
@@ -122,7 +124,7 @@ def _explain_rows(
         paths.totals[block, thread:],
     )
     features = forest.inputs.features
-    for row in own_items(len(out)):
+    for row in grid_stride(len(out)):
         load_block(source, row, 1, forest.inputs, path.lane)
         for output in range(out.shape[1]):
             own_pairs = pairs[row : row + 1, output]
@@ -139,13 +141,11 @@ def _explain_rows(
 def add_shap_values(
     gpu: Gpu, source: Matrix | Page, forest: FlatForest, fractions: F64, out: F32, pairs: F32
 ) -> None:
-    """As `cpu.shap.explain`."""
-    points, steps, cells = (
-        quadrature_points(forest),
-        int(forest.depths.max(initial=0)) + 1,
-        block_cells(forest),
-    )
-    room = MOST_SCRATCH // (2 * cells + LANES * steps * (12 + points.size))
+    """Add SHAP values to `out` and interactions to `pairs`, as `Device.shap_values` says."""
+    points = quadrature_points(forest)
+    steps = int(forest.depths.max(initial=0)) + 1
+    cells = block_cells(forest)
+    room = MAX_SCRATCH // (2 * cells + LANES * steps * (12 + points.size))
     grid = Grid(max(1, min(grid_for(gpu, len(out), LANES).blocks, room)), LANES)
     threads = grid.blocks * LANES
     paths = _RowPath(

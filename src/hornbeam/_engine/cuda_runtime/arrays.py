@@ -14,7 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from hornbeam._engine.arrays import Array, DeviceArray, mapped
 from hornbeam._engine.cuda_runtime import arithmetic
-from hornbeam._engine.cuda_runtime.arguments import Placed
+from hornbeam._engine.cuda_runtime.arguments import ArrayArgument
 from hornbeam._engine.cuda_runtime.driver import Gpu
 from hornbeam._engine.cuda_runtime.grids import grid_for
 
@@ -35,8 +35,8 @@ class _Memory:
             self._free()
 
 
-class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
-    """`owner` keeps the memory alive."""
+class CudaArray(ArrayArgument, DeviceArray, NDArrayOperatorsMixin):
+    """An array in a GPU's memory, which `owner` keeps alive."""
 
     def __init__(self, gpu: Gpu, layout: Array, owner: object) -> None:
         super().__init__(layout)
@@ -44,30 +44,30 @@ class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
         self.shape, self.dtype = layout.shape, layout.dtype
         self.ndim, self.size, self.itemsize = layout.ndim, layout.size, layout.itemsize
 
-    def _seen_as(self, layout: Array) -> "CudaArray":
+    def _with_layout(self, layout: Array) -> "CudaArray":
         return CudaArray(self.gpu, layout, self._owner)
 
     def __len__(self) -> int:
         return len(self._layout)
 
     def __getitem__(self, index: Any) -> "CudaArray":
-        """Only views: NumPy would read the elements for any other index."""
+        """A view. Other kinds of index are refused, since NumPy would read the elements."""
         parts = index if isinstance(index, tuple) else (index,)
         assert all(isinstance(part, int | np.integer | slice | str | None) for part in parts)
-        return self._seen_as(self._layout[index if isinstance(index, str) else (*parts, ...)])
+        return self._with_layout(self._layout[index if isinstance(index, str) else (*parts, ...)])
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self[index].fill(value)
 
     @property
     def T(self) -> "CudaArray":
-        return self._seen_as(self._layout.T)
+        return self._with_layout(self._layout.T)
 
     def view(self, dtype: Any) -> "CudaArray":
-        return self._seen_as(self._layout.view(dtype))
+        return self._with_layout(self._layout.view(dtype))
 
     def reshape(self, *shape: int) -> "CudaArray":
-        return self._seen_as(self.contiguous()._layout.reshape(shape))
+        return self._with_layout(self.contiguous()._layout.reshape(shape))
 
     def ravel(self) -> "CudaArray":
         return self.reshape(self.size)
@@ -87,11 +87,9 @@ class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
         return self.astype(self.dtype)
 
     def fill(self, value: Any) -> None:
-        """With a number, or with an array from the GPU or the host."""
-        is_alike = isinstance(value, np.ndarray) and (value.shape, value.dtype) == (
-            self.shape,
-            self.dtype,
-        )
+        """Fill it with a number, or with an array from the GPU or the host."""
+        form = self.shape, self.dtype
+        is_alike = isinstance(value, np.ndarray) and (value.shape, value.dtype) == form
         if is_alike and self._layout.flags.c_contiguous:
             if self.size:
                 self.gpu.copy(self._layout, np.ascontiguousarray(value), to_gpu=True)
@@ -100,7 +98,7 @@ class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
 
     def without(self, marker: Any) -> "CudaArray":
         out = self.astype(np.float32)
-        out._launch(arithmetic.blank, marker)
+        out._launch(arithmetic.mask_value, marker)
         return out
 
     def to_host(self) -> Array:
@@ -109,16 +107,18 @@ class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
             self.gpu.copy(out, source._layout, to_gpu=False)
         return out
 
-    def _launch(self, kernel: Callable[..., None], *operands: Any, step: int | None = None) -> None:
-        """Kernels see three axes, so that few are compiled."""
+    def _launch(
+        self, kernel: Callable[..., None], *operands: Any, operation: int | None = None
+    ) -> None:
+        """Run an element-wise kernel. All arrays get three axes, so that few are compiled."""
         shape = (1,) * (3 - self.ndim) + self.shape
         arrays = [put(self.gpu, each) for each in (self, *map(_as_array, operands))]
-        spread = [each._seen_as(_broadcast(each._layout, shape)) for each in arrays]
-        steps = () if step is None else (step,)
-        self.gpu.launch(kernel, grid_for(self.gpu, self.size), (*steps, *spread))
+        broadcast = [each._with_layout(_broadcast(each._layout, shape)) for each in arrays]
+        operations = () if operation is None else (operation,)
+        self.gpu.launch(kernel, grid_for(self.gpu, self.size), (*operations, *broadcast))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **given: Any) -> Any:
-        if method != "__call__" or ufunc not in arithmetic.STEPS or given.keys() - {"out"}:
+        if method != "__call__" or ufunc not in arithmetic.OPERATIONS or given.keys() - {"out"}:
             return NotImplemented
         # As in NumPy, a Python number takes the type of the array beside it.
         kinds = [getattr(each, "dtype", type(each)) for each in inputs]
@@ -129,7 +129,9 @@ class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
         ]
         shape = np.broadcast_shapes(*(each.shape for each in operands))
         out = given["out"][0] if given else empty(self.gpu, shape, result)
-        out._launch(arithmetic.combine, operands[0], operands[-1], step=arithmetic.STEPS[ufunc])
+        out._launch(
+            arithmetic.combine, operands[0], operands[-1], operation=arithmetic.OPERATIONS[ufunc]
+        )
         return out
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, given: Any) -> Any:
@@ -138,7 +140,8 @@ class CudaArray(Placed, DeviceArray, NDArrayOperatorsMixin):
         parts, start = arguments[0], 0
         out = empty(self.gpu, (sum(map(len, parts)), *self.shape[1:]), self.dtype)
         for part in parts:
-            out[start : (start := start + len(part))] = part
+            out[start : start + len(part)] = part
+            start += len(part)
         return out
 
     def tally(self) -> list[int]:
@@ -161,8 +164,8 @@ def _as_array(value: Any) -> Any:
 
 
 def _broadcast(layout: Array, shape: tuple[int, ...]) -> Array:
-    spread = np.broadcast_to(layout, shape)
-    return layout_at(layout.ctypes.data, shape, layout.dtype.str, spread.strides)
+    broadcast = np.broadcast_to(layout, shape)
+    return layout_at(layout.ctypes.data, shape, layout.dtype.str, broadcast.strides)
 
 
 def empty(gpu: Gpu, shape: int | tuple[int, ...], dtype: Any) -> Any:
@@ -214,6 +217,8 @@ def put_cached(gpu: Gpu, arrays: T) -> T:
             return copy
         offset = array.ctypes.data - whole.ctypes.data
         memory = copy._layout.reshape(-1).view(np.uint8)
-        return copy._seen_as(np.ndarray(array.shape, array.dtype, memory, offset, array.strides))
+        return copy._with_layout(
+            np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+        )
 
     return mapped(found, arrays)

@@ -35,6 +35,8 @@ class OutOfGpuMemoryError(HornbeamError, MemoryError):
 
 
 class Gpu(ABC):
+    """One GPU, real or simulated."""
+
     ordinal: int
     processors: int
     """Its multiprocessors, each of which runs some blocks at once."""
@@ -45,18 +47,18 @@ class Gpu(ABC):
 
     @abstractmethod
     def copy(self, target: Array, source: Array, to_gpu: bool) -> None:
-        """Between contiguous arrays of one size, once all earlier kernels have ended."""
+        """Copy between contiguous arrays of one size, once all earlier kernels have ended."""
 
     @abstractmethod
     def launch(self, body: Callable[..., None], grid: Grid, arguments: tuple[Any, ...]) -> None: ...
 
     @abstractmethod
     def wait(self) -> None:
-        """Until the work of every stream has ended, other libraries' too."""
+        """Wait until the work of every stream has ended, other libraries' too."""
 
 
 class SimulatedGpu(Gpu):
-    """Its addresses are those of ordinary memory."""
+    """numba-cuda's simulator as a GPU, whose addresses are those of ordinary memory."""
 
     ordinal, processors = 0, 1
 
@@ -84,19 +86,20 @@ def _machine_code(
     key = signature, threads, capability, version("numba-cuda"), version("cuda-bindings")
     code = read_entry(name, key, "GPU")
     if code is None:
-        write_entry(name, key, code := compile_uninterrupted(compile_, signature))
+        code = compile_uninterrupted(compile_, signature)
+        write_entry(name, key, code)
     return code
 
 
 def _checked(outcome: tuple[Any, ...]) -> Any:
-    """The driver's functions return a status, and then their result."""
+    """The result of a driver call, which returns a status first. Raises if that is an error."""
     if outcome[0]:
         raise HornbeamError(f"The GPU's driver reports {outcome[0].name}.")
     return outcome[-1]
 
 
 class RealGpu(Gpu):
-    """It works in the primary context and the default stream, as CuPy and PyTorch do."""
+    """A GPU behind NVIDIA's driver, in the primary context and default stream, as CuPy is."""
 
     def __init__(self, driver: Any, ordinal: int) -> None:
         device = _checked(driver.cuDeviceGet(ordinal))
@@ -117,7 +120,7 @@ class RealGpu(Gpu):
         self._spare: dict[int, list[int]] = defaultdict(list)
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The calling thread keeps whichever GPU it had chosen for other libraries."""
+        """Call the driver in this GPU's context, and then restore the thread's own."""
         _checked(self._driver.cuCtxPushCurrent(self._context))
         try:
             return function(*arguments)

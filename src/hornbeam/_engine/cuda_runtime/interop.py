@@ -1,4 +1,4 @@
-"""Other libraries' arrays on a GPU, taken and given without a copy."""
+"""Other libraries' GPU arrays, exchanged without a copy by DLPack or the CUDA array interface."""
 
 import sys
 from typing import Any
@@ -10,19 +10,21 @@ _NO_STREAM = -1
 
 
 def adopt(data: Any) -> CudaArray:
-    """Once whatever is writing it has ended. Raises `TypeError` if it is not plain numbers."""
+    """View another library's array, once it is written. Raises `TypeError` unless it is numeric."""
     if hasattr(data, "__cuda_array_interface__"):
         given, owner = data.__cuda_array_interface__, data
         if given.get("mask") is not None:
             raise TypeError("it has a mask; write NaN in the masked cells")
         address, shape, strides = given["data"][0], tuple(given["shape"]), given.get("strides")
-        layout = layout_at(address, shape, given["typestr"], strides and tuple(strides))
+        layout = layout_at(address, shape, given["typestr"], tuple(strides) if strides else None)
     else:
         from cuda.core.utils import StridedMemoryView
 
         owner = view = StridedMemoryView.from_dlpack(data, stream_ptr=_NO_STREAM)
-        strides = view.strides and tuple(step * view.dtype.itemsize for step in view.strides)
-        layout = layout_at(address := view.ptr, view.shape, view.dtype.str, strides)
+        address, strides = view.ptr, None
+        if view.strides:
+            strides = tuple(step * view.dtype.itemsize for step in view.strides)
+        layout = layout_at(address, view.shape, view.dtype.str, strides)
     if layout.dtype.kind not in "biuf" or not (layout.dtype.isnative and layout.flags.aligned):
         raise TypeError(f"its type is {getattr(data, 'dtype', layout.dtype)}")
     gpu = gpu_holding(address)
@@ -31,7 +33,7 @@ def adopt(data: Any) -> CudaArray:
 
 
 def like(data: Any, array: Any) -> Any:
-    """As an array of the library that made `data`, where that is CuPy or PyTorch."""
+    """Convert `array` to the library that made `data`, where that is CuPy or PyTorch."""
     if not isinstance(array, CudaArray):
         array = put(adopt(data).gpu, array)
     array.gpu.wait()

@@ -4,9 +4,10 @@ import importlib.util
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType, SimpleNamespace
 from typing import Any, TypeVar
-from unittest import mock
 
 import numba
 import numpy as np
@@ -31,7 +32,7 @@ Capability = tuple[int, int]
 
 
 class _SharedMemory:
-    """The simulator's own is made by whichever threads ask first, and they may each get one."""
+    """Shared memory for the simulator, whose own lets racing threads each get a different array."""
 
     def __init__(self) -> None:
         self._by_place: dict[tuple[object, int], Any] = {}
@@ -44,7 +45,7 @@ class _SharedMemory:
 
 
 class _Simulated:
-    """The simulator gives its `cuda` only to the module of the function that it launches."""
+    """The simulator's `cuda` module, which it would give only to the launched function's module."""
 
     shared = _SharedMemory()
 
@@ -59,7 +60,7 @@ KERNELS: list[Callable[..., None]] = []
 
 
 def gpu_kernel(body: F) -> F:
-    """Mark a function that `Card.launch` takes. It is compiled on its first launch."""
+    """Mark a function that `Gpu.launch` takes. It is compiled on its first launch."""
     KERNELS.append(body)
     return body
 
@@ -79,18 +80,33 @@ def simulate(job: Callable[[], None], blocks: int, threads: int, shared_bytes: i
             sys.setswitchinterval(interval)
 
 
+@contextmanager
+def _with_attribute(module: ModuleType, name: str, value: object) -> Iterator[None]:
+    """Set a module's attribute for the duration of a block."""
+    namespace = vars(module)
+    had_one, original = name in namespace, namespace.get(name)
+    namespace[name] = value
+    try:
+        yield
+    finally:
+        if had_one:
+            namespace[name] = original
+        else:
+            del namespace[name]
+
+
 def compile_ptx(body: Callable[..., None], signature: Sequence[Any], threads: int) -> str:
-    """As `cuda.compile_ptx` does, but with each product rounded before it is added, as on a CPU."""
+    """Compile a kernel to PTX without fused multiply-adds, so that it rounds as a CPU does."""
     from numba.cuda import compiler, dispatcher
     from numba.cuda.cudadrv import nvvm
 
-    gpu = mock.Mock(compute_capability=OLDEST)
+    gpu = SimpleNamespace(compute_capability=OLDEST)
     with (
         global_compiler_lock,
         # numba-cuda asks the driver about the GPU for each callee, and NumPy 2.5 lacks a
         # function that it declares.
-        mock.patch.object(dispatcher, "get_current_device", return_value=gpu),
-        mock.patch.dict(vars(np), {"row_stack": getattr(np, "row_stack", lambda: None)}),
+        _with_attribute(dispatcher, "get_current_device", lambda: gpu),
+        _with_attribute(np, "row_stack", getattr(np, "row_stack", lambda: None)),
     ):
         compiled = compiler.compile_cuda(
             body, numba.void, signature, nvvm_options={"opt": 3, "fma": False}, cc=OLDEST

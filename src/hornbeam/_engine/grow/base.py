@@ -1,4 +1,4 @@
-"""What every grower shares: its request, its rules and its samples."""
+"""What every grower shares: its request, its split rules, its samples and its constraints."""
 
 from abc import ABC, abstractmethod
 from functools import lru_cache, partial
@@ -9,14 +9,14 @@ import numpy as np
 from hornbeam._engine.arrays import F32, F64, I8, U32, Mask
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.grow.constraints import Interactions, read_monotone_constraints
+from hornbeam._engine.grow.constraints import InteractionConstraints, read_monotone_constraints
 from hornbeam._engine.grow.sampling import Sampler
 from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
 from hornbeam._engine.maths.gain import Penalty, SplitRules
 from hornbeam._engine.model.forest import Tree
 from hornbeam._engine.params import Params
 
-_MOST_RULES = 64
+_MAX_RULES = 64
 
 
 class TreeRequest(NamedTuple):
@@ -48,7 +48,7 @@ def _make_rules(params: Params, monotone: I8, scales: bytes, key: int) -> SplitR
     )
 
 
-def most_leaves(params: Params, rows: int) -> int:
+def leaf_bound(params: Params, rows: int) -> int:
     """A bound on the leaves of one tree."""
     by_depth = 2 ** min(params.max_depth, 32) if params.max_depth else rows
     return int(max(1, min(rows, by_depth, params.max_leaves or rows)))
@@ -63,11 +63,16 @@ class Grower(ABC):
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         self._device, self._params = device, params
         self._sampler = Sampler(device, dataset, params)
-        self._interactions = Interactions(params, dataset)
+        self._interactions = InteractionConstraints(params, dataset)
         monotone = read_monotone_constraints(params, dataset)
         self._has_monotone = bool(monotone.any())
+        self._ordered_counts = {
+            feature: len(categories)
+            for feature, categories in dataset.levels.items()
+            if monotone[feature]
+        }
         # Most trees get the very object of the tree before, which kernels then take unchecked.
-        self._rules_for = lru_cache(_MOST_RULES)(partial(_make_rules, params, monotone))
+        self._rules_for = lru_cache(_MAX_RULES)(partial(_make_rules, params, monotone))
 
     @abstractmethod
     def grow(self, request: TreeRequest, margins: F32) -> Tree:
@@ -79,4 +84,4 @@ class Grower(ABC):
 
     def _allowed(self, tree: int, features: U32, nodes: Nodes, batch: NodeBatch) -> Mask:
         sampled = self._sampler.allowed(tree, features, nodes, batch)
-        return self._interactions.narrow(sampled, nodes, batch)
+        return self._interactions.restrict(sampled, nodes, batch)

@@ -1,8 +1,8 @@
-"""The policy that always splits the leaf of highest gain.
+"""`grow_policy="lossguide"`: always split the leaf of highest gain.
 
-Which leaf is next depends on the split before, but one split at a time would leave threads idle.
-So each batch also splits, ahead of their turn, leaves that are likely to get one. A split joins
-the tree only when its turn comes, and so the guesses cannot change the tree.
+Which leaf is next depends on the split before, but one split at a time would leave threads idle. So
+each batch also splits, speculatively, leaves that are likely to get their turn. A split joins the
+tree only when its turn comes, so speculation cannot change the tree.
 """
 
 from itertools import starmap
@@ -19,9 +19,12 @@ from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
 
 class _Queues(NamedTuple):
-    """A heap has a gain's bits and a number in each row from 1 on, and its size in row 0."""
+    """The frontier's two max-heaps, and the nodes that have joined the tree.
 
-    turns: I64  # A heap of the tree's leaves, by their numbers in it.
+    A heap has a gain's bits and a number in each row from 1 on, and its size in row 0.
+    """
+
+    due: I64  # A heap of the tree's leaves, by their numbers in it.
     unsplit: I64  # A heap of the leaves that have been grown. Some may have split since.
     kept: I32  # The number under which each of the tree's nodes was grown.
     size: I64  # The number of nodes in the tree.
@@ -66,16 +69,16 @@ def _keep(nodes: Nodes, node: int, queues: _Queues) -> None:
     number = queues.size[0]
     queues.kept[number], queues.size[0] = node, number + 1
     if nodes.info[node]["gain"] > 0:
-        _push(queues.turns, nodes.info[node]["gain"], number)
+        _push(queues.due, nodes.info[node]["gain"], number)
 
 
 @kernel
 def _split_best(
     nodes: Nodes, queues: _Queues, first: int, stop: int, limits: GrowthLimits, rules: SplitRules
 ) -> int:
-    info, (turns, unsplit, kept, count) = nodes.info, queues
+    info, (due, unsplit, kept, count) = nodes.info, queues
     if first == 0:
-        turns[0, 0] = unsplit[0, 0] = count[0] = 0
+        due[0, 0] = unsplit[0, 0] = count[0] = 0
     for node in range(first, stop):
         if is_worth_splitting(info[node], limits):
             _push(unsplit, info[node]["gain"], node)
@@ -83,31 +86,33 @@ def _split_best(
         _keep(nodes, first, queues)
     while True:
         leaves = (count[0] + 1) // 2
-        if not turns[0, 0] or leaves == limits.max_leaves:
+        if not due[0, 0] or leaves == limits.max_leaves:
             return stop
-        parent = signed(kept[turns[1, 1]])
+        parent = signed(kept[due[1, 1]])
         if info[parent]["left"] == NONE:
             break
-        _pop(turns)
+        _pop(due)
         for side in range(2):
             _keep(nodes, info[parent]["left"] + side, queues)
 
     # Guess less as the tree fills up, since a wrong guess then never gets its turn.
     ahead = (stop - count[0]) // 2
     room = min((limits.max_leaves - leaves - ahead) // 4, limits.max_leaves // 2 - ahead)
-    guesses = min(room, unsplit[0, 0] // 2, limits.splits_per_batch - 1)
+    speculative = min(room, unsplit[0, 0] // 2, limits.splits_per_batch - 1)
     left = stop
     while True:
         split_leaf(nodes, parent, left, leaves + 1, limits, rules)
         left += 2
         while unsplit[0, 0] and info[unsplit[1, 1]]["left"] != NONE:
             _pop(unsplit)
-        if not unsplit[0, 0] or left - stop > 2 * guesses:
+        if not unsplit[0, 0] or left - stop > 2 * speculative:
             return left
         parent = unsplit[1, 1]
 
 
 class BestFirst(Frontier):
+    """A frontier that splits the leaves of highest gain first."""
+
     _queues = _Queues._make(np.empty(0, kind) for kind in (np.int64, np.int64, np.int32, np.int64))
 
     @staticmethod
@@ -122,7 +127,7 @@ class BestFirst(Frontier):
     def _advance(self, searched: NodeBatch, rules: SplitRules) -> int:
         return self._call(_split_best, self.nodes, self._queues, *searched, self._limits, rules)
 
-    def outcome(self, grown: int) -> tuple[Nodes, I32]:
+    def completed_tree(self, grown: int) -> tuple[Nodes, I32]:
         kept = self._queues.kept[: self._queues.size[0]]
         numbers = np.full(grown + 1, NONE, np.int32)  # The last entry is NONE's.
         numbers[kept] = np.arange(len(kept))

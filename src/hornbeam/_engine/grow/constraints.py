@@ -1,5 +1,6 @@
-"""The user's limits on trees: which way predictions may go, and which features may meet."""
+"""Monotone constraints and interaction constraints."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,6 +9,7 @@ from hornbeam._engine.arrays import I8, Mask
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
+from hornbeam._engine.model.forest import LEAF, Tree
 from hornbeam._engine.params import Params
 from hornbeam._engine.params.ranges import Feature
 
@@ -24,7 +26,7 @@ def _positions(features: Iterable[Feature], dataset: Dataset, parameter: str) ->
 
 
 def read_monotone_constraints(params: Params, dataset: Dataset) -> I8:
-    """A list that is shorter than the data is wide leaves the other features free."""
+    """Each feature's constraint: 1, -1 or 0. A short list leaves the other features free."""
     given, monotone = params.monotone_constraints, np.zeros(dataset.width, np.int8)
     if isinstance(given, dict):
         monotone[_positions(given, dataset, "monotone_constraints")] = list(given.values())
@@ -34,33 +36,56 @@ def read_monotone_constraints(params: Params, dataset: Dataset) -> I8:
         )
     else:
         monotone[: len(given)] = given
-    for feature in np.flatnonzero(monotone * dataset.categorical):
+    constrained = np.flatnonzero(dataset.categorical & (monotone != 0)).tolist()
+    unordered = [feature for feature in constrained if dataset.kinds.get(feature) != "ordered"]
+    if unordered:
         raise HornbeamError(
-            f"monotone_constraints cannot hold for column {dataset.label_of(feature)}: its "
-            "categories have no order. Give it as numbers."
+            f"monotone_constraints cannot hold for column {dataset.label_of(unordered[0])}: its "
+            "categories have no order. Give it as an ordered Categorical, or as numbers."
         )
     return monotone
 
 
-class Interactions:
-    """A node may use the features of each set that holds every feature on its path."""
+def with_category_sets(tree: Tree, category_counts: dict[int, int]) -> Tree:
+    """The tree with each threshold on ordered categories stored as the set that it sends right.
+
+    A set also lists the categories that training had no rows of, so the constraint holds for them.
+    """
+    nodes, sets = tree.nodes.copy(), [tree.categories[:0]]
+    for node in np.flatnonzero(nodes["left"] != LEAF):
+        count = category_counts.get(int(nodes["feature"][node]))
+        if count is None:
+            sets.append(tree.categories_of(node))
+            continue
+        # A model file has no empty sets, so one that sends only missing values right gets a code
+        # that no category has.
+        first = min(max(0, math.ceil(nodes["value"][node])), count)
+        sets.append(np.arange(first, max(count, first + 1), dtype=np.int32))
+        nodes["value"][node], nodes["category_count"][node] = 0, len(sets[-1])
+    counts = nodes["category_count"]
+    nodes["first_category"] = np.where(counts > 0, np.cumsum(counts) - counts, 0)
+    return tree._replace(nodes=nodes, categories=np.concatenate(sets))
+
+
+class InteractionConstraints:
+    """The sets of features that may meet. A node may use each set that holds its whole path."""
 
     def __init__(self, params: Params, dataset: Dataset) -> None:
-        self._members = np.zeros((len(params.interaction_constraints), dataset.width), np.bool_)
-        for members, features in zip(self._members, params.interaction_constraints, strict=True):
-            members[_positions(features, dataset, "interaction_constraints")] = True
-        self._open_sets = np.ones((1, len(self._members)), np.bool_)  # By node.
+        self._sets = np.zeros((len(params.interaction_constraints), dataset.width), np.bool_)
+        for row, features in zip(self._sets, params.interaction_constraints, strict=True):
+            row[_positions(features, dataset, "interaction_constraints")] = True
+        self._open_sets = np.ones((1, len(self._sets)), np.bool_)  # By node.
 
-    def narrow(self, allowed: Mask, nodes: Nodes, batch: NodeBatch) -> Mask:
-        """Call it for each batch in which any node is open, in order."""
-        if not len(self._members) or batch.first == 0:
+    def restrict(self, allowed: Mask, nodes: Nodes, batch: NodeBatch) -> Mask:
+        """Restrict each node's `allowed` features. Call it in order, for each searched batch."""
+        if not len(self._sets) or batch.first == 0:
             return allowed
         if len(self._open_sets) < batch.stop:
-            self._open_sets = np.resize(self._open_sets, (len(nodes.info), len(self._members)))
+            self._open_sets = np.resize(self._open_sets, (len(nodes.info), len(self._sets)))
         parents = nodes.info["parent"][slice(*batch)]
         features = nodes.info["feature"][parents]
-        open_sets = self._open_sets[parents] & self._members[:, features].T
+        open_sets = self._open_sets[parents] & self._sets[:, features].T
         self._open_sets[slice(*batch)] = open_sets
-        permitted: Mask = open_sets @ self._members
+        permitted: Mask = open_sets @ self._sets
         permitted[np.arange(len(features)), features] = True  # Even one that is in no set.
         return permitted & allowed

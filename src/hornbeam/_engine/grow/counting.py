@@ -14,6 +14,8 @@ from hornbeam._engine.params import Params
 
 
 class RowCounter:
+    """Adds the plane of row counts to the gradients, and strips it from the finished tree."""
+
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         self.planes = int(params.min_samples_leaf > 1)
         self._counts = device.zeros((self.planes, 2, dataset.rows), np.float32)
@@ -27,7 +29,7 @@ class RowCounter:
         return np.concatenate([gradients, self._counts]), precision._replace(search=scales)
 
     def without_counts(self, nodes: Nodes, count: int) -> Nodes:
-        """For a complete tree of `count` nodes."""
+        """The first `count` nodes' sums and bounds without the plane of counts."""
         if not self.planes:
             return nodes
         sums, bounds = nodes.sums[:count, :-1].copy(), nodes.bounds[:count, :-1].copy()

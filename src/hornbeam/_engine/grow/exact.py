@@ -5,7 +5,7 @@ from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.sorted_rows import SortedRows
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.grow.base import Grower, TreeRequest, most_leaves
+from hornbeam._engine.grow.base import Grower, TreeRequest, leaf_bound
 from hornbeam._engine.grow.finish import finish
 from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, GrowthLimits
 from hornbeam._engine.grow.precision import choose_precision
@@ -15,15 +15,17 @@ from hornbeam._engine.params import Params
 
 
 class ExactGrower(Grower):
+    """`tree_method="exact"`, which tries every threshold. Only the CPU runs it."""
+
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         super().__init__(device, dataset, params)
         if dataset.categorical.any():
             raise HornbeamError("Categorical features need tree_method='hist' or 'approx'.")
         device.cluster.refuse("tree_method='exact'")
         self._rows = SortedRows(device.pool, dataset)
-        leaves = most_leaves(params, dataset.rows)
+        leaves = leaf_bound(params, dataset.rows)
         limits = GrowthLimits(params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
-        self._frontier = Frontier(limits, outputs=1, most_categories=0)
+        self._frontier = Frontier(limits, outputs=1, max_categories=0)
 
     def grow(self, request: TreeRequest, margins: F32) -> Tree:
         rows, frontier, params, number = self._rows, self._frontier, self._params, request.number

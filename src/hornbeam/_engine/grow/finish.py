@@ -30,7 +30,7 @@ def refit(nodes: Nodes, count: int, rules: SplitRules) -> None:
 
 @inline
 def _clipped(value: float) -> float:
-    """For statistics, which must fit a model file but play no part in predictions."""
+    """Clip a statistic to float32. It must fit a model file, but plays no part in predictions."""
     return min(max(value, -FLOAT32_MAX), FLOAT32_MAX)
 
 
@@ -38,7 +38,7 @@ def _clipped(value: float) -> float:
 def _export(
     nodes: Nodes, rules: SplitRules, eta: float, values: F32, out: Array
 ) -> tuple[int, float]:
-    """Returns the depth and the largest leaf."""
+    """Write the nodes in the model's format, and return the depth and the largest leaf value."""
     depth, largest = 0, 0.0
     for node in range(len(out)):
         grown, kept = nodes.info[node], out[node]
@@ -70,7 +70,7 @@ def _list_categories(nodes: Nodes, cuts: Cuts, out: Array) -> I32:
 def finish(
     nodes: Nodes, count: int, rules: SplitRules, eta: float, output: int, cuts: Cuts | None = None
 ) -> tuple[Tree, F32]:
-    """The tree, and for each leaf what it adds to the margins of its rows: (nodes, outputs)."""
+    """The model's tree, and what each leaf adds to its rows' margins, as (nodes, outputs)."""
     out, values = np.zeros(count, TREE_NODE), np.empty((count, nodes.sums.shape[1]), np.float32)
     depth, largest = _export(nodes, rules, eta, values, out)
     if largest > FLOAT32_MAX:

@@ -1,4 +1,4 @@
-"""The growing tree, and the policy that splits its leaves level by level."""
+"""The frontier of a growing tree, and `grow_policy="depthwise"`, which splits it level by level."""
 
 from typing import Any, NamedTuple
 
@@ -21,9 +21,11 @@ _FIRST_CAPACITY = 1024
 
 
 class GrowthLimits(NamedTuple):
+    """When a tree stops growing, and how many leaves one batch may split."""
+
     max_depth: int
     max_leaves: int
-    least_gain: float
+    min_gain: float
     splits_per_batch: int
 
 
@@ -42,25 +44,20 @@ def _add_leaf(
 
 
 @inline
-def _divide(nodes: Nodes, parent: int, left: int, rules: SplitRules) -> None:
+def _split_sums(nodes: Nodes, parent: int, left: int, rules: SplitRules) -> None:
     """Give two children their sums, and bounds that keep their subtrees in order."""
-    sums, bounds, constraint = (
-        nodes.sums,
-        nodes.bounds,
-        rules.monotone[nodes.info[parent]["feature"]],
-    )
+    sums = nodes.sums
+    bounds = nodes.bounds
+    constraint = rules.monotone[nodes.info[parent]["feature"]]
     for output in range(sums.shape[1]):
         for lane in range(2):
             share = sums[left, output, lane] = nodes.left_sums[parent, output, lane]
             sums[left + 1, output, lane] = sums[parent, output, lane] - share
-            bounds[left, output, lane] = bounds[left + 1, output, lane] = bounds[
-                parent, output, lane
-            ]
+            bound = bounds[parent, output, lane]
+            bounds[left, output, lane] = bounds[left + 1, output, lane] = bound
         if constraint and output < count_outputs(rules):
-            one, two = (
-                real_sums(sums[left], output, rules),
-                real_sums(sums[left + 1], output, rules),
-            )
+            one = real_sums(sums[left], output, rules)
+            two = real_sums(sums[left + 1], output, rules)
             first, second, _ = child_weights(
                 one, two, bounds[parent], output, constraint, rules.penalty
             )
@@ -72,10 +69,10 @@ def _divide(nodes: Nodes, parent: int, left: int, rules: SplitRules) -> None:
 def split_leaf(
     nodes: Nodes, parent: int, left: int, leaves: int, limits: GrowthLimits, rules: SplitRules
 ) -> None:
-    """`leaves` is the least number that the tree has once it includes this split."""
+    """Give a leaf two children. With this split, the tree has at least `leaves` leaves."""
     above = nodes.info[parent]
     above["left"] = left
-    _divide(nodes, parent, left, rules)
+    _split_sums(nodes, parent, left, rules)
     for side in range(2):
         child = nodes.info[left + side]
         child["parent"], child["depth"] = parent, above["depth"] + 1
@@ -85,8 +82,8 @@ def split_leaf(
 
 @inline
 def is_worth_splitting(info: Any, limits: GrowthLimits) -> bool:
-    """For a node whose batch has been searched. If it is not, its gain becomes 0."""
-    if not (info["is_open"] and info["gain"] > 0 and info["gain"] >= limits.least_gain):
+    """Whether a searched node's split gains enough. If not, its gain becomes 0."""
+    if not (info["is_open"] and info["gain"] > 0 and info["gain"] >= limits.min_gain):
         info["gain"] = 0.0
     return bool(info["gain"] > 0)
 
@@ -117,15 +114,15 @@ def _split_oldest(
 
 
 class Frontier:
-    """It splits the oldest leaves first, and is reused from tree to tree."""
+    """A growing tree's nodes, whose oldest leaves split first. It is reused for every tree."""
 
-    def __init__(self, limits: GrowthLimits, outputs: int, most_categories: int) -> None:
+    def __init__(self, limits: GrowthLimits, outputs: int, max_categories: int) -> None:
         self._limits, self._call = limits, Caller()
-        self._most_nodes = 2 * self.leaves_grown(limits.max_leaves) - 1
+        self._max_nodes = 2 * self.leaves_grown(limits.max_leaves) - 1
         sums = np.empty((0, outputs, 2), np.int64)
-        bits = np.empty((0, -(-most_categories // 8)), np.uint8)
+        bits = np.empty((0, -(-max_categories // 8)), np.uint8)
         self.nodes = Nodes(np.empty(0, NODE), sums, sums, np.empty(sums.shape), bits)
-        self._resize(min(_FIRST_CAPACITY, self._most_nodes))
+        self._resize(min(_FIRST_CAPACITY, self._max_nodes))
         self.nodes.bounds[0] = -np.inf, np.inf
 
     @staticmethod
@@ -146,10 +143,10 @@ class Frontier:
 
     def next_batch(self, searched: NodeBatch, rules: SplitRules) -> NodeBatch:
         """The children of the next leaves to split. It is empty once the tree is complete."""
-        if len(self.nodes.info) <= 2 * searched.stop and len(self.nodes.info) < self._most_nodes:
-            self._resize(min(4 * searched.stop, self._most_nodes))
+        if len(self.nodes.info) <= 2 * searched.stop and len(self.nodes.info) < self._max_nodes:
+            self._resize(min(4 * searched.stop, self._max_nodes))
         return NodeBatch(searched.stop, self._advance(searched, rules))
 
-    def outcome(self, grown: int) -> tuple[Nodes, I32]:
+    def completed_tree(self, grown: int) -> tuple[Nodes, I32]:
         """The complete tree, and the number under which each of its nodes was grown."""
         return self.nodes, np.arange(grown, dtype=np.int32)

@@ -8,8 +8,9 @@ from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Page
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.grow.base import Grower, TreeRequest, most_leaves
+from hornbeam._engine.grow.base import Grower, TreeRequest, leaf_bound
 from hornbeam._engine.grow.best_first import BestFirst
+from hornbeam._engine.grow.constraints import with_category_sets
 from hornbeam._engine.grow.counting import RowCounter
 from hornbeam._engine.grow.finish import finish, refit
 from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, GrowthLimits
@@ -23,12 +24,14 @@ from hornbeam._engine.params import DEFAULT_MAX_BIN, Params
 
 
 class HistGrower(Grower):
+    """`tree_method="hist"`, on `bins`. Only a subclass that cuts its own may pass None."""
+
     def __init__(
         self, device: Device, dataset: Dataset, params: Params, bins: Page | Pages | None
     ) -> None:
         super().__init__(device, dataset, params)
         self._dataset, rows = dataset, device.count_rows(dataset)
-        self._leaves = most_leaves(params, rows)
+        self._leaves = leaf_bound(params, rows)
         self._may_pack = params.packed_sums and rows >= LEAST_PACKED_ROWS
         self._counter = RowCounter(device, dataset, params)
         self._bins = bins
@@ -48,8 +51,8 @@ class HistGrower(Grower):
         )
         splits = self._histogram_pool.splits_per_batch
         limits = GrowthLimits(params.max_depth or NO_LIMIT, self._leaves, params.gamma, splits)
-        most_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
-        self._frontier = kind(limits, planes, most_categories)
+        max_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
+        self._frontier = kind(limits, planes, max_categories)
         self._rows = rows_of(self._device, page, Capacity(planes, leaves, 2 * splits))
         self._page, self._outputs = page, outputs
 
@@ -64,8 +67,10 @@ class HistGrower(Grower):
         precision = choose_precision(self._device, gradients, self._may_pack, min_weight)
         rules, self.is_packed = self._rules(precision.search, request.number), precision.is_packed
         with_counts = self._counter.with_counts(gradients, precision)
-        root_sums = self._shared(self._rows.start_tree(*with_counts, sample))
-        nodes, grown = self._frontier.outcome(self._split_nodes(request.number, root_sums, rules))
+        root_sums = self._all_reduce(self._rows.start_tree(*with_counts, sample))
+        nodes, grown = self._frontier.completed_tree(
+            self._split_nodes(request.number, root_sums, rules)
+        )
 
         count = len(grown)
         nodes = self._counter.without_counts(nodes, count)
@@ -74,18 +79,18 @@ class HistGrower(Grower):
         if given is not request.gradients:
             gradients = self._sampler.reweighted(request.gradients, sample)
             precision = choose_precision(self._device, gradients, may_pack=False)
-            nodes = self._widened(nodes, count, len(gradients))
+            nodes = self._with_outputs(nodes, count, len(gradients))
         if self.is_packed or given is not request.gradients:
             rules = self._rules(precision.wide, request.number)
-            sums = self._shared(self._rows.leaf_sums(leaves, gradients, precision.wide))
+            sums = self._all_reduce(self._rows.leaf_sums(leaves, gradients, precision.wide))
             nodes.sums[:count][is_leaf] = sums
             refit(nodes, count, rules)
         tree, values = finish(nodes, count, rules, request.eta, request.output, page.cuts)
         self._rows.add_to_margins(leaves, values[is_leaf], margins, request.output)
-        return tree
+        return with_category_sets(tree, self._ordered_counts) if self._ordered_counts else tree
 
     def _split_nodes(self, tree: int, root_sums: I64, rules: SplitRules) -> int:
-        """Returns the number of nodes grown."""
+        """Split nodes batch by batch until the tree is complete, and return their number."""
         rows, frontier, histograms = self._rows, self._frontier, self._histogram_pool.histograms
         features = self._sampler.features(tree)
         batch = frontier.start(root_sums, rules)
@@ -100,11 +105,11 @@ class HistGrower(Grower):
             batch = frontier.next_batch(batch, rules)
         return batch.stop
 
-    def _shared(self, sums: I64) -> I64:
+    def _all_reduce(self, sums: I64) -> I64:
         self._device.cluster.sum(sums)
         return sums
 
-    def _widened(self, nodes: Nodes, count: int, outputs: int) -> Nodes:
+    def _with_outputs(self, nodes: Nodes, count: int, outputs: int) -> Nodes:
         """The same splits, with room for other gradients' sums."""
         if self._has_monotone:
             raise HornbeamError("monotone_constraints cannot hold where split_grad chooses splits.")
@@ -113,7 +118,7 @@ class HistGrower(Grower):
 
 
 class ApproxGrower(HistGrower):
-    """Cuts new bins whenever the Hessians change, with those as the rows' weights."""
+    """`tree_method="approx"`: new bins whenever the Hessians change, weighted by those."""
 
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         super().__init__(device, dataset, params, bins=None)

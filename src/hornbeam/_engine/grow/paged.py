@@ -26,6 +26,7 @@ from hornbeam._engine.maths.gain import SplitRules
 
 
 def _needs(split_features: list[int], builds: bool, page: Page) -> Iterable[Array]:
+    """The arrays of a page that one batch will read."""
     if isinstance(page, DensePage):
         yield from (page.by_column[feature] for feature in split_features)
         if builds:
@@ -35,6 +36,8 @@ def _needs(split_features: list[int], builds: bool, page: Page) -> Iterable[Arra
 
 
 class PagedRows(TrainingRows):
+    """`TrainingRows` for pages on disk."""
+
     def __init__(self, device: Device, pages: Pages, capacity: Capacity) -> None:
         self._pages = pages
         self._rows = [device.training_rows(page, capacity) for page in pages.pages]
@@ -42,7 +45,7 @@ class PagedRows(TrainingRows):
         self._gradients = np.empty(0, np.float32)
 
     def _with_gradients(self, gradients: Tensor) -> Iterator[tuple[TrainingRows, slice, F32]]:
-        """Each page's are copied, since kernels take them contiguous."""
+        """Each page's rows, range and gradients, copied since kernels take them contiguous."""
         planes = 2 * len(gradients)
         if len(self._gradients) < planes * self._longest:
             self._gradients = np.empty(planes * self._longest, np.float32)

@@ -20,7 +20,7 @@ _LEAST = 4
 
 @inline
 def _take(free: I64) -> int:
-    """`free` is a stack from index 1, with its size at 0: places in use stay few, and warm."""
+    """Pop a free place. `free` is a stack with its size at 0, so recent places are reused warm."""
     free[0] -= 1
     return int(free[free[0] + 1])
 
@@ -35,7 +35,10 @@ def _release(free: I64, nodes: Nodes, node: int) -> None:
 
 @kernel
 def _assign(nodes: Nodes, searched: int, first: int, stop: int, free: I64, built: I64) -> int:
-    """Nodes from `searched` to `first` were the last batch. Returns how many are to be built."""
+    """Give places to the nodes from `first` to `stop`, and return how many are to be built.
+
+    The nodes from `searched` to `first` were the previous batch.
+    """
     capacity, info = len(free) - 1, nodes.info
     if first == 0:
         free[0] = capacity
@@ -69,10 +72,12 @@ def _assign(nodes: Nodes, searched: int, first: int, stop: int, free: I64, built
 
 
 class HistogramPool:
+    """The histograms of a growing tree, and the places in it that are free."""
+
     def __init__(
         self, device: Device, outputs: int, slots: int, leaves: int, most: int | None
     ) -> None:
-        """Room for a whole level of a tree with `leaves` leaves, if memory and `most` allow."""
+        """Allocate for a whole level of a tree of so many leaves, if memory and `most` allow."""
         most = most or _BUDGET_BYTES // (16 * outputs * slots)
         capacity = max(_LEAST, min(most, 2 * leaves))
         self.histograms: I64 = device.empty((capacity, outputs, 2 * slots), np.int64)

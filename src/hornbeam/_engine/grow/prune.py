@@ -22,11 +22,8 @@ def prune(tree: Tree, gamma: float, max_depth: int, eta: float) -> tuple[Tree, I
         cover, value = nodes["cover"][undone], eta * nodes["weight"][undone].astype(np.float64)
         nodes[undone] = 0
         left[undone] = right[undone] = LEAF
-        nodes["cover"][undone], nodes["value"][undone], nodes["weight"][undone] = (
-            cover,
-            value,
-            value,
-        )
+        nodes["cover"][undone] = cover
+        nodes["value"][undone] = nodes["weight"][undone] = value
 
     kept = np.concatenate(by_depth(nodes))
     places = np.zeros(len(nodes), np.int64)
@@ -39,6 +36,6 @@ def prune(tree: Tree, gamma: float, max_depth: int, eta: float) -> tuple[Tree, I
         out[side] = np.where(out[side] == LEAF, LEAF, places[out[side]])
     counts = out["category_count"]
     sets = [tree.categories_of(node) for node in kept[counts > 0]]
-    out["first_category"] = (np.cumsum(counts) - counts) * (counts > 0)
+    out["first_category"] = np.where(counts > 0, np.cumsum(counts) - counts, 0)
     categories = np.concatenate([tree.categories[:0], *sets])
     return tree._replace(nodes=out, depth=len(by_depth(out)) - 1, categories=categories), places

@@ -12,7 +12,7 @@ from hornbeam._engine.model.forest import LEAF, Tree, by_depth
 def refresh(
     device: Device, tree: Tree, leaves: I32, gradients: F32, penalty: Penalty, eta: float | None
 ) -> Tree:
-    """`leaves` has each row's leaf. Without `eta`, the leaves keep their values."""
+    """Refit a tree, given each row's leaf. Without `eta`, the leaves keep their values."""
     nodes, (scales,) = tree.nodes.copy(), choose_precision(device, gradients, may_pack=False).wide
     sums = device.sums_by_group(gradients[0], scales, leaves, len(nodes))
     left, right, is_leaf = nodes["left"], nodes["right"], nodes["left"] == LEAF

@@ -11,7 +11,7 @@ from hornbeam._engine.maths.links import Log
 from hornbeam._engine.params import Params
 
 _HESSIAN_SHARE = 0.1  # XGBoost's weight for a row's Hessian beside its gradient.
-_LEAST_FEATURE_WEIGHT = 1e-300  # A feature of weight 0 is drawn only where no other is left.
+_MIN_FEATURE_WEIGHT = 1e-300  # A feature of weight 0 is drawn only where no other is left.
 
 
 def _gradient_based_probabilities(device: Device, gradients: F32, wanted: float) -> F32:
@@ -30,6 +30,8 @@ def _gradient_based_probabilities(device: Device, gradients: F32, wanted: float)
 
 
 class Sampler:
+    """Draws each tree's rows and features, and each level's and node's features."""
+
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         self._device, self._params = device, params
         self._wanted_rows = params.subsample * device.count_rows(dataset)
@@ -41,7 +43,7 @@ class Sampler:
         self._split_key = random.stream_key(params.seed, random.SPLITS)
 
     def split_key(self, tree: int) -> int:
-        """Kernels mix it further, which spares a small tree the time that `_key` takes."""
+        """The key for `extra_trees`. Kernels mix it further, which is quicker than `_key`."""
         return self._split_key ^ tree
 
     def _key(self, tree: int, purpose: int) -> int:
@@ -58,21 +60,21 @@ class Sampler:
         return RowSample(self._key(tree, random.ROWS), probabilities, is_partial=True)
 
     def reweighted(self, gradients: F32, sample: RowSample) -> F32:
-        """With unequal chances, a row that is drawn must stand for those like it that are not."""
+        """The gradients divided by their rows' probabilities, where those are unequal."""
         if sample.probabilities is self._share:
             return gradients
-        is_barred = sample.probabilities == 0
-        weighted: F32 = gradients * (is_barred == 0) / (sample.probabilities + is_barred)
+        is_excluded = sample.probabilities == 0
+        weighted: F32 = gradients * (is_excluded == 0) / (sample.probabilities + is_excluded)
         return weighted
 
     def _choose(self, key: int, owners: Array, among: Array, share: float) -> Array:
-        """For each owner (a depth, say), that share of its row of features, and at least one."""
+        """Draw that share of a row of features, and at least one, for each depth or node."""
         # XGBoost rounds this product down in float32, where 0.7 of 10 is 7.
         count = max(1, int(np.float32(share) * np.float32(among.shape[1])))
         keys = random.random_bits(np.uint64(key), owners.astype(np.uint64))
         draws = random.uniforms(keys[:, None], among)
         if self._feature_weights is not None:  # Efraimidis and Spirakis, 2006.
-            weights = self._feature_weights[among].astype(np.float64) + _LEAST_FEATURE_WEIGHT
+            weights = self._feature_weights[among].astype(np.float64) + _MIN_FEATURE_WEIGHT
             draws = -self._device.link(Log(), draws) / weights
         places = np.argpartition(draws, count - 1, axis=1)[:, :count]
         return np.take_along_axis(np.broadcast_to(among, draws.shape), places, axis=1)

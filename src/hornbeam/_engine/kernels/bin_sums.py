@@ -1,6 +1,7 @@
-"""A part of a node, grown bin by bin from its histogram. Both have an axis of planes first."""
+"""Operations on a candidate child's sums and on histograms. Both have an axis of planes first."""
 
 from hornbeam._engine.arrays import I64, U8
+from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.maths.gain import SplitRules, count_outputs, leaf_weight, real_sums
 from hornbeam._engine.maths.ordering import make_entry
 from hornbeam._engine.runtime.intrinsics import unsigned
@@ -15,7 +16,7 @@ def clear(part: I64) -> None:
 
 @inline
 def add_bin(part: I64, histogram: I64, slot: int, sign: int) -> bool:
-    """Returns whether the bin holds anything."""
+    """Add a bin to `part`, or subtract it, and return whether it holds anything."""
     bits = 0
     for output in range(len(part)):
         grad, hess = histogram[output, 2 * slot], histogram[output, 2 * slot + 1]
@@ -45,25 +46,29 @@ def is_filled(histogram: I64, slot: int) -> bool:
 
 @inline
 def is_rare(histogram: I64, slot: int, rules: SplitRules) -> bool:
-    """Whether smoothing keeps a category with the rest."""
+    """Whether a category weighs less than `cat_smooth`, and so is never split off."""
+    if not rules.cat_smooth:
+        return False
     hess, outputs = 0.0, count_outputs(rules)
-    for output in range(outputs if rules.cat_smooth else 0):
+    for output in range(outputs):
         hess += histogram[output, 2 * slot + 1] * rules.units[output, 1]
     return hess < rules.cat_smooth * outputs
 
 
 @inline
 def category_entry(histogram: I64, sums: I64, start: int, index: int, rules: SplitRules) -> int:
-    """It sorts a bin by its weight, or with several outputs, along the node's own weights.
+    """A category's sort entry: its leaf weight, or with several outputs, those times the node's.
 
-    Smoothing takes the weight's distance from the node's, and shrinks that.
+    Under `cat_smooth` it is the weight's distance from the node's, shrunk.
     """
-    along, outputs = 0.0, count_outputs(rules)
+    key, outputs = 0.0, count_outputs(rules)
     if outputs == 1 and not rules.cat_smooth:  # The same, in a form that a loop can vectorise.
         grad = histogram[0, unsigned(2 * (start + index))] * rules.units[0, 0]
         hess = histogram[0, unsigned(2 * (start + index) + 1)] * rules.units[0, 1]
         return make_entry(leaf_weight(grad, hess, rules.penalty), index)
-    for output in range(0 if is_rare(histogram, start + index, rules) else outputs):
+    if is_rare(histogram, start + index, rules):
+        return make_entry(0.0, index)
+    for output in range(outputs):
         grad = histogram[output, 2 * (start + index)] * rules.units[output, 0]
         hess = histogram[output, 2 * (start + index) + 1] * rules.units[output, 1]
         node_grad, node_hess = real_sums(sums, output, rules)
@@ -72,8 +77,14 @@ def category_entry(histogram: I64, sums: I64, start: int, index: int, rules: Spl
         weight = leaf_weight(grad, hess, rules.penalty)
         if outputs > 1:
             weight *= leaf_weight(node_grad, node_hess, rules.penalty)
-        along += weight
-    return make_entry(along, index)
+        key += weight
+    return make_entry(key, index)
+
+
+@inline
+def splits_by_set(feature: int, cuts: Cuts, rules: SplitRules) -> bool:
+    """Whether a feature splits by sets of categories. Under a constraint, they keep their order."""
+    return bool(cuts.categorical[feature] and not rules.monotone[feature])
 
 
 @inline

@@ -13,15 +13,16 @@ WORD_BYTES = 8
 
 
 def padded_width(width: int, dtype: np.dtype[Any]) -> int:
-    """Rows of whole words. Scattered ones cost two cache lines where they straddle: so pad more."""
+    """The codes in a row of whole words, padded so that fewer rows straddle two cache lines."""
     words = -(-width * dtype.itemsize // WORD_BYTES)
     return {3: 4, 6: 8, 7: 8}.get(words, words) * WORD_BYTES // dtype.itemsize
 
 
 def code_type(highest_codes: Array) -> np.dtype[Any]:
+    """The smallest unsigned type that holds all of these codes."""
     return np.min_scalar_type(int(highest_codes.max(initial=0)))
 
 
 def dense_code_type(cuts: Cuts, is_complete: Mask) -> np.dtype[Any]:
-    """For a dense page. A feature that is complete needs no code for a missing value."""
+    """The type of a dense page's codes. A complete feature needs no code for missing values."""
     return code_type(np.diff(cuts.starts) - 1 - is_complete)

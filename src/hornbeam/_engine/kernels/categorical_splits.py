@@ -1,16 +1,23 @@
-"""The general search: for categories, for several outputs, and under bounds on the weights.
+"""The general split search: for categories, for several outputs, and under monotone constraints.
 
-It grows one part of a node bin by bin, and scores that part against the rest. A categorical split
-sends the part right: one category, or the first few when they are lined up by weight from either
-end (Fisher, 1958). Until it is settled, its `last_left_bin` is that one category or the count of
-those few, negative from the high end.
+It grows one child bin by bin, and scores that part against the rest. A categorical split sends the
+part right: one category, or the first few from either end when they are sorted by weight (Fisher,
+1958). Until `complete_split`, its `last_left_bin` is that one category or the count of those few,
+negative from the high end.
 """
 
 from typing import Any
 
 from hornbeam._engine.arrays import FLOAT32_MAX, I64, U8
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.kernels.bin_sums import add_bin, add_bins, category_entry, clear, is_rare
+from hornbeam._engine.kernels.bin_sums import (
+    add_bin,
+    add_bins,
+    category_entry,
+    clear,
+    is_rare,
+    splits_by_set,
+)
 from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold
 from hornbeam._engine.kernels.sorting import sort_entries
 from hornbeam._engine.maths.gain import SplitRules, bounded_split_score
@@ -21,7 +28,7 @@ from hornbeam._engine.runtime.jit import inline, subroutine
 
 @subroutine
 def _set_to_missing(part: I64, node: NodeStats, start: int, stop: int) -> bool:
-    """Returns whether any of the node's rows lack the feature."""
+    """Set `part` to the sums of the rows that lack a feature, and return whether any do."""
     clear(part)
     add_bins(part, node.histogram, start, stop)
     bits = 0
@@ -34,6 +41,7 @@ def _set_to_missing(part: I64, node: NodeStats, start: int, stop: int) -> bool:
 
 @subroutine
 def improves(part: I64, node: NodeStats, constraint: int, rules: SplitRules, best: Any) -> bool:
+    """Whether splitting off `part` beats the best gain. If so, that becomes its gain."""
     gain = bounded_split_score(part, node.sums, node.bounds, constraint, rules) - node.score
     if gain > best["gain"]:
         best["gain"] = gain
@@ -45,7 +53,7 @@ def improves(part: I64, node: NodeStats, constraint: int, rules: SplitRules, bes
 def try_bounded_thresholds(
     feature: int, node: NodeStats, rules: SplitRules, cuts: Cuts, parts: I64, best: Any
 ) -> None:
-    """Meets the same candidates in the same order as `thresholds.try_thresholds`."""
+    """Try the thresholds of `numeric_splits.try_thresholds`, in its order, under any rules."""
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     part, constraint = parts[0], signed(rules.monotone[feature])
     has_missing = _set_to_missing(part, node, start, stop)
@@ -53,11 +61,12 @@ def try_bounded_thresholds(
     for slot in range(start, stop - (cuts.edges[stop] > FLOAT32_MAX)):
         if add_bin(part, node.histogram, slot, 1) and improves(part, node, constraint, rules, best):
             record_threshold(best, cuts, feature, slot - start, False)
+    if not has_missing:
+        return
     clear(part)
-    for slot in range(stop - 1, start - 1 if has_missing else stop, -1):
-        if add_bin(part, node.histogram, slot, 1) and improves(
-            part, node, -constraint, rules, best
-        ):
+    mirrored = -constraint  # The part is now the right child.
+    for slot in range(stop - 1, start - 1, -1):
+        if add_bin(part, node.histogram, slot, 1) and improves(part, node, mirrored, rules, best):
             record_threshold(best, cuts, feature, slot - start - 1, True)
 
 
@@ -80,7 +89,7 @@ def _keep_first(entries: I64, step: int, out: I64) -> None:
 def sort_categories(
     node: NodeStats, start: int, stop: int, rules: SplitRules, scratch: I64
 ) -> None:
-    """Of a long line, only the two ends that a set can reach are put in order."""
+    """Sort a feature's bins by weight. Of many, only the two ends that a set can reach."""
     entries, reach = scratch[0, : stop - start], rules.max_cat_threshold
     for index in range(len(entries)):
         entries[index] = category_entry(node.histogram, node.sums, start, index, rules)
@@ -109,7 +118,7 @@ def try_one_hot(
     parts: I64,
     best: Any,
 ) -> None:
-    """Each category in that range alone, and then with the missing values."""
+    """Try each category in a range against the rest: alone, then with the missing values."""
     start = cuts.starts[feature]
     clear(parts[0])
     _set_to_missing(parts[1], node, start, cuts.starts[feature + 1] - 1)
@@ -132,6 +141,7 @@ def try_categories(
     parts: I64,
     best: Any,
 ) -> None:
+    """Try a categorical feature's splits: one-hot if it has few categories, else sorted sets."""
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     bins = stop - start
     if bins < rules.max_cat_to_onehot:
@@ -162,7 +172,7 @@ def complete_split(
     """Work out the categories that a chosen split sends right, and the sums that it sends left."""
     start, stop = cuts.starts[split["feature"]], cuts.starts[split["feature"] + 1] - 1
     found, bins = signed(split["last_left_bin"]), stop - start
-    split["is_categorical"] = cuts.categorical[split["feature"]]
+    split["is_categorical"] = splits_by_set(split["feature"], cuts, rules)
     _set_to_missing(left, node, start, stop)
     if not split["default_left"]:
         clear(left)
@@ -172,12 +182,11 @@ def complete_split(
     split["threshold"] = 0.0
     for index in range(len(right_bins)):
         right_bins[index] = 0
-    is_alone = bins < rules.max_cat_to_onehot
-    if not is_alone:
+    is_one_hot = bins < rules.max_cat_to_onehot
+    if not is_one_hot:
         sort_categories(node, start, stop, rules, scratch)
-    for count in range(1, 2 if is_alone else abs(found) + 1):
-        index = (
-            found if is_alone else sorted_category(scratch, bins, count if found > 0 else -count)
-        )
+    for count in range(1, 2 if is_one_hot else abs(found) + 1):
+        signed_count = count if found > 0 else -count
+        index = found if is_one_hot else sorted_category(scratch, bins, signed_count)
         right_bins[index >> 3] |= 1 << (index & 7)
         add_bin(left, node.histogram, start + index, -1)

@@ -10,7 +10,14 @@ import numpy as np
 
 from hornbeam._engine.arrays import I64
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.kernels.bin_sums import add_bin, add_bins, clear, is_filled, is_rare
+from hornbeam._engine.kernels.bin_sums import (
+    add_bin,
+    add_bins,
+    clear,
+    is_filled,
+    is_rare,
+    splits_by_set,
+)
 from hornbeam._engine.kernels.categorical_splits import (
     improves,
     sort_categories,
@@ -37,7 +44,7 @@ def _filled_range(node: NodeStats, start: int, stop: int) -> tuple[int, int]:
 def _try_threshold(
     feature: int, draw: float, node: NodeStats, rules: SplitRules, cuts: Cuts, parts: I64, best: Any
 ) -> None:
-    """Any boundary between the node's lowest bin and its highest is as likely as another."""
+    """Try one threshold, drawn uniformly between the node's lowest bin and its highest."""
     start, constraint = cuts.starts[feature], signed(rules.monotone[feature])
     low, high = _filled_range(node, start, cuts.starts[feature + 1] - 1)
     cut = min(low + 1 + int(draw * (high - low - 1)), high)
@@ -62,7 +69,7 @@ def _try_threshold(
 
 @inline
 def _draw_category(draw: float, node: NodeStats, start: int, bins: int) -> int:
-    """One of those that the node holds."""
+    """Draw one of the categories that the node holds."""
     filled = 0
     for index in range(bins):
         filled += is_filled(node.histogram, start + index)
@@ -78,7 +85,7 @@ def _draw_category(draw: float, node: NodeStats, start: int, bins: int) -> int:
 def _reach(
     step: int, node: NodeStats, start: int, bins: int, rules: SplitRules, scratch: I64
 ) -> int:
-    """How many categories a set could take from one end of the line."""
+    """How many categories a set could take from one end of their sorted order."""
     reach = 0
     while reach + 1 < min(bins, rules.max_cat_threshold):
         slot = start + sorted_category(scratch, bins, step * (reach + 1))
@@ -100,7 +107,7 @@ def try_one_split(
 ) -> None:
     draw = uniform(random_bits(np.uint64(rules.key), np.uint64(node.path)), feature)
     start, bins = cuts.starts[feature], cuts.starts[feature + 1] - 1 - cuts.starts[feature]
-    if not cuts.categorical[feature]:
+    if not splits_by_set(feature, cuts, rules):
         _try_threshold(feature, draw, node, rules, cuts, parts, best)
     elif bins >= rules.max_cat_to_onehot:
         sort_categories(node, start, start + bins, rules, scratch)

@@ -21,14 +21,14 @@ class CategorySets(NamedTuple):
 
 
 class FlatForest(NamedTuple):
-    """A leaf is its own child, so a walk may overshoot it."""
+    """All trees' nodes in flat arrays. A leaf is its own child, so a descent may overshoot."""
 
     inputs: BlockColumns
     roots: I64
     depths: I32
     outputs: I32
     children: U32  # Left, then right, for each node.
-    offsets: U32  # Where in a staged block the node's column starts.
+    offsets: U32  # Where in a row block the node's column starts.
     thresholds: F32  # Infinite in a categorical split, so that missing values still find their way.
     sets: CategorySets
     leaves: F32  # For each node, one value for the tree's output, or one for every output.
@@ -36,7 +36,7 @@ class FlatForest(NamedTuple):
 
 @inline
 def is_in_set(sets: CategorySets, node: int, value: float) -> bool:
-    """As in XGBoost, a code is cut to a whole number, and one out of range goes left."""
+    """Whether a category goes right. As in XGBoost, codes are truncated; unlisted ones go left."""
     start, stop = sets.starts[unsigned(node)], sets.starts[unsigned(node + 1)]
     is_listed = (value >= 0) & (value < stop - start)
     bit = start + signed(value if is_listed else np.float32(0))

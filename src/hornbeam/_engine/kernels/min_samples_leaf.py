@@ -1,4 +1,4 @@
-"""The fast search of `thresholds`, where each child needs `min_samples_leaf` rows.
+"""The search of `numeric_splits`, where each child needs `min_samples_leaf` rows.
 
 Counts only rise along a feature, so the thresholds that leave enough on both sides are one range.
 """
@@ -16,7 +16,7 @@ from hornbeam._engine.runtime.jit import inline, subroutine
 
 @inline
 def _running_sums(sums: I64, rows: I64, grads: I64, hessians: I64, counts: I64) -> None:
-    """Entry k is the sum of the first k bins."""
+    """Fill the cumulative sums, whose entry k covers the first k bins."""
     grad = hess = count = grads[0] = hessians[0] = counts[0] = 0
     for index in range(len(sums) // 2):
         at, entry = unsigned(2 * index), unsigned(index + 1)
@@ -29,7 +29,7 @@ def _running_sums(sums: I64, rows: I64, grads: I64, hessians: I64, counts: I64) 
 def try_thresholds(
     feature: int, node: NodeStats, rules: SplitRules, cuts: Cuts, scratch: I64, best: Any
 ) -> None:
-    """Finds what `subsets.try_bounded_thresholds` would, but not the sums: those are settled."""
+    """Try a numeric feature's thresholds. The children's sums are left to `complete_split`."""
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
     grads, hessians, counts, scores = scratch[0], scratch[1], scratch[2], scratch[3]
     sums, rows = node.histogram[0, 2 * start : 2 * stop], node.histogram[1, 2 * start : 2 * stop]

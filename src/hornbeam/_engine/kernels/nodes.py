@@ -29,7 +29,7 @@ NODE = np.dtype(
 
 
 class Nodes(NamedTuple):
-    """Sums have the shape (nodes, outputs, 2): gradient and Hessian, in fixed point."""
+    """A growing tree's nodes. Sums are (nodes, outputs, 2): fixed-point gradient and Hessian."""
 
     info: Array
     sums: I64

@@ -29,7 +29,7 @@ CANDIDATE = np.dtype(
 
 
 class NodeStats(NamedTuple):
-    """The node whose split is sought."""
+    """What the search reads of one node: its histogram, sums, weight bounds and score."""
 
     histogram: I64
     sums: I64
@@ -49,7 +49,7 @@ def record_threshold(
 
 @inline
 def _running_sums(sums: I64, grads: I64, hessians: I64) -> int:
-    """Entry k is the sum of the first k bins that are not empty. Returns how many those are."""
+    """Fill the cumulative sums of the bins that are not empty, and return how many those are."""
     grad = hess = count = grads[0] = hessians[0] = 0
     for index in range(len(sums) // 2):
         bin_grad, bin_hess = sums[unsigned(2 * index)], sums[unsigned(2 * index + 1)]
@@ -63,7 +63,10 @@ def _running_sums(sums: I64, grads: I64, hessians: I64) -> int:
 def score_all(
     grads: I64, hessians: I64, extra: tuple[int, int], sums: I64, rules: SplitRules, out: I64
 ) -> float:
-    """Score each running sum, plus `extra`, as a left child. This loop is why sums are kept."""
+    """Score each cumulative sum, plus `extra`, as a left child, and return the highest score.
+
+    The sums are computed beforehand so that this loop vectorises.
+    """
     total_grad, total_hess = sums[0, 0], sums[0, 1]
     grad_unit, hess_unit = rules.units[0, 0], rules.units[0, 1]
     highest = 0
@@ -88,8 +91,8 @@ def _nth_filled_bin(sums: I64, nth: int) -> int:
 
 
 @inline
-def _is_hopeless(start: int, stop: int, node: NodeStats, rules: SplitRules, best: Any) -> bool:
-    """A quick test for a feature of one bin, such as a one-hot column, which has one split."""
+def _cannot_improve(start: int, stop: int, node: NodeStats, rules: SplitRules, best: Any) -> bool:
+    """Whether a feature of one bin, such as a one-hot column, fails to beat the best split."""
     if stop - start != 1:
         return False
     grad, hess = node.histogram[0, unsigned(2 * start)], node.histogram[0, unsigned(2 * start + 1)]
@@ -103,8 +106,9 @@ def _is_hopeless(start: int, stop: int, node: NodeStats, rules: SplitRules, best
 def try_thresholds(
     feature: int, node: NodeStats, rules: SplitRules, cuts: Cuts, scratch: I64, best: Any
 ) -> None:
+    """Try every threshold of a numeric feature, with missing values sent either way."""
     start, stop = cuts.starts[feature], cuts.starts[feature + 1] - 1
-    if _is_hopeless(start, stop, node, rules, best):
+    if _cannot_improve(start, stop, node, rules, best):
         return
     sums = node.histogram[0, 2 * start : 2 * stop]
     grads, hessians, scores = scratch[0], scratch[1], scratch[2]
@@ -124,9 +128,7 @@ def try_thresholds(
             while scores[unsigned(entry)] != bits_of_float64(score):
                 entry += step
             best["gain"] = score - node.score
-            best["left_grad"], best["left_hess"] = (
-                grads[entry] + extra[0],
-                hessians[entry] + extra[1],
-            )
+            best["left_grad"] = grads[entry] + extra[0]
+            best["left_hess"] = hessians[entry] + extra[1]
             last_left = _nth_filled_bin(sums, entry + direction) - direction
             record_threshold(best, cuts, feature, last_left, default_left)

@@ -10,19 +10,19 @@ from hornbeam._engine.runtime.jit import case, generic
 
 
 class MarginOutput(NamedTuple):
-    """Adds the leaves' values in float32, tree by tree, exactly as training did."""
+    """Margins, to which leaf values are added in float32, tree by tree, as in training."""
 
     out: F32
 
 
 class LeafOutput(NamedTuple):
-    """Notes each leaf's number within its tree, as rows by trees."""
+    """Each row's leaf number in each tree, as rows by trees."""
 
     out: I32
 
 
 class SaabasOutput(NamedTuple):
-    """Credits each split's feature with the change in the mean leaf that a row's turn makes."""
+    """Approximate contributions: each split's feature gets the change in the mean leaf value."""
 
     out: F32  # (rows, outputs, features + 1)
     parents: I64
@@ -34,6 +34,7 @@ OutputKind = MarginOutput | LeafOutput | SaabasOutput
 
 @generic
 def collect(result: OutputKind, forest: FlatForest, tree: int, first: int, places: U32) -> None:
+    """Write one tree's output for the rows from `first` on, whose leaves are `places`."""
     raise NotImplementedError
 
 

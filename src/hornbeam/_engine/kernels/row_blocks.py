@@ -1,7 +1,7 @@
-"""Copying a block of rows, whatever its layout, into the columns that a model's trees read.
+"""Row blocks: some rows, whatever their layout, copied into the columns that a forest reads.
 
-A column is a feature with one default direction. Its missing values are staged as the infinity
-that goes that way, so that nothing later has to test for them.
+A column is a feature with one default direction. Its missing values become the infinity that goes
+that way, so that nothing later has to test for them.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ BLOCK = 128
 
 
 class BlockColumns(NamedTuple):
-    """The columns to stage, in ascending order of feature."""
+    """The columns of a row block, in ascending order of feature."""
 
     features: I64
     when_missing: F32
@@ -26,7 +26,7 @@ class BlockColumns(NamedTuple):
 def load_block(
     source: Matrix | Page, first: int, count: int, inputs: BlockColumns, block: F32
 ) -> None:
-    """A page gives each bin's least value, which goes the way of the whole bin at its cuts."""
+    """Copy `count` rows into a block. A page gives each bin's least value for the whole bin."""
     raise NotImplementedError
 
 

@@ -19,12 +19,14 @@ from hornbeam._engine.arrays import F32, F64, I64
 from hornbeam._engine.kernels.flat_forest import FlatForest
 from hornbeam._engine.runtime.jit import inline
 
-_MOST_POINTS = 32  # Exact for up to 64 different features on a path, and very close beyond.
-_LEAST_FRACTION = 1e-12  # XGBoost's, for a child that no training row reached.
+_MAX_POINTS = 32  # Exact for up to 64 different features on a path, and very close beyond.
+_MIN_FRACTION = 1e-12  # XGBoost's, for a child that no training row reached.
 PRODUCT, SUM, CHANGE = range(3)
 
 
 class NodeCovers(NamedTuple):
+    """What contributions need to know of each node of a flat forest."""
+
     parents: I64
     fractions: F64  # Of the parent's cover.
     means: F64  # Of the leaves below, by cover.
@@ -40,7 +42,7 @@ def node_covers(forest: FlatForest, covers: F32) -> NodeCovers:
         parents[level] = np.repeat(splits, 2)
         whole = covers[parents[level]].astype(np.float64)
         found = np.divide(covers[level], whole, out=np.full(len(level), 0.5), where=whole > 0)
-        fractions[level] = np.maximum(found, _LEAST_FRACTION)
+        fractions[level] = np.maximum(found, _MIN_FRACTION)
     means = forest.leaves.astype(np.float64)
     for splits in reversed(levels):
         means[splits] = (means[children[splits]] * fractions[children[splits], None]).sum(axis=1)
@@ -48,18 +50,17 @@ def node_covers(forest: FlatForest, covers: F32) -> NodeCovers:
 
 
 def quadrature_points(forest: FlatForest) -> F64:
-    """Three rows: each t, its weight, and 1 / (1 - t)."""
+    """The Gauss-Legendre points, as three rows: each t, its weight, and 1 / (1 - t)."""
     distinct = min(int(forest.depths.max(initial=0)), len(np.unique(forest.inputs.features)))
-    places, weights = np.polynomial.legendre.leggauss(
-        min(max(1, (distinct + 1) // 2), _MOST_POINTS)
-    )
+    places, weights = np.polynomial.legendre.leggauss(min(max(1, (distinct + 1) // 2), _MAX_POINTS))
     return np.stack([(1 + places) / 2, weights / 2, 2 / (1 - places)])
 
 
 @inline
 def edge_terms(points: F64, point: int, before: float, share: float) -> tuple[Any, Any]:
-    """An edge's factor in the product and its change to r: for a row that passes, and one that
-    fails here for the first time. Its feature's w goes from `before` to `share`.
+    """An edge's factor in the product and its change to r, as its w goes `before` to `share`.
+
+    The first pair is for a row that passes, and the second for one that first fails here.
     """
     t = points[0, point]
     missed, undo = (1.0 - t) * share, 1.0 / ((1.0 - t) * before + t)

@@ -1,4 +1,4 @@
-"""Which of a feature's values its bins are chosen from: its few distinct ones, or a sample."""
+"""Quantile sketches: the values that a feature's bins are chosen from, and how they are sampled."""
 
 import math
 from typing import NamedTuple
@@ -24,13 +24,13 @@ Survey = tuple[I64, F32]
 
 
 class CutRequest(NamedTuple):
-    """`weights` and `key` are for the rows at hand. The rest describes all rows."""
+    """The inputs to choosing cuts. `weights` and `key` are for the rows at hand, not all rows."""
 
     counts: I64
     highest: F32
     weights: F32
     categorical: Mask
-    most_bins: I64  # By feature.
+    max_bins: I64  # By feature.
     mean_weight: float
     weight_scale: float
     sample_size: int
@@ -39,7 +39,7 @@ class CutRequest(NamedTuple):
 
 
 class Sketch(NamedTuple):
-    """Feature by feature. A value that the sample did not draw has a mass of 0."""
+    """Each feature's values with their masses. A value outside the sample has a mass of 0."""
 
     starts: I64
     sizes: I64
@@ -54,6 +54,7 @@ def run_positions(starts: I64, sizes: I64) -> I64:
 
 
 def compacted(sketch: Sketch) -> Sketch:
+    """The sketch without the spare room after each feature."""
     starts, sizes, values, masses = sketch
     used = run_positions(starts, sizes)
     return Sketch(starts_from(sizes)[:-1], sizes, values[used], masses[used])
@@ -68,15 +69,15 @@ def request_cuts(
     categorical: Mask,
     cluster: Cluster = ALONE,
 ) -> CutRequest:
-    """From each feature's count of present values and the highest of them."""
-    most_bins = np.minimum(counts, np.where(categorical, np.maximum(highest, 0) + 1, max_bin))
+    """Make a `CutRequest` from each feature's count of present values and its highest one."""
+    max_bins = np.minimum(counts, np.where(categorical, np.maximum(highest, 0) + 1, max_bin))
     rows, heaviest = cluster.count(len(weights)), cluster.combine(weights.max(initial=0), max)
     return CutRequest(
         counts,
         highest,
         weights,
         categorical,
-        most_bins.astype(np.int64),
+        max_bins.astype(np.int64),
         mean_weight=total_weight / rows if total_weight else math.inf,
         weight_scale=scale_for(float(heaviest), _WEIGHT_BITS),
         sample_size=max(LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bin),
@@ -91,7 +92,7 @@ def sample_rate(request: CutRequest, feature: int) -> float:
 
 @inline
 def _sample_probability(weight: float, rate: float, request: CutRequest) -> float:
-    """A heavy row is likelier to be drawn, or the sample could miss most of the weight."""
+    """A row's probability of being sampled. It is higher for heavy rows, which matter most."""
     return float(min(1.0, rate * max(1.0, float(np.float64(weight)) / request.mean_weight)))
 
 

@@ -10,7 +10,7 @@ SORT_COUNTERS = 4 * 256
 
 @subroutine
 def sort_entries(entries: I64, spare: I64, counters: I64) -> None:
-    """Sort by value, keeping equal values in their order: a radix sort on the high four bytes."""
+    """Sort entries by value, keeping equal values in order: a radix sort on the high bytes."""
     count = len(entries)
     if count < _SHORT:
         for end in range(1, count):

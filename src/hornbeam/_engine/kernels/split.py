@@ -7,6 +7,7 @@ import numpy as np
 from hornbeam._engine.arrays import I64, Array
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.kernels import categorical_splits, extra_trees, min_samples_leaf
+from hornbeam._engine.kernels.bin_sums import splits_by_set
 from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.kernels.numeric_splits import NodeStats, try_thresholds
 from hornbeam._engine.kernels.sorting import SORT_COUNTERS
@@ -15,7 +16,10 @@ from hornbeam._engine.runtime.jit import case, generic, inline
 
 
 class SplitSearch(NamedTuple):
-    """What a search needs besides the sums."""
+    """The cuts and buffers of a split search. Its class selects the code that is compiled.
+
+    This one tries plain thresholds for one output.
+    """
 
     cuts: Cuts
     scratch: I64  # (workers, 4, more than any feature's bins)
@@ -24,14 +28,15 @@ class SplitSearch(NamedTuple):
 
 
 class GeneralSplitSearch(SplitSearch):
-    """One that may need `subsets`, which is compiled for no other."""
+    """A search that also handles categories, monotone constraints and several outputs."""
 
 
 class ExtendedSplitSearch(GeneralSplitSearch):
-    """One that needs `counted` or `sampled`, which are compiled for no other."""
+    """A search that also handles `extra_trees` and `min_samples_leaf`."""
 
 
 def search_class(cuts: Cuts, rules: SplitRules) -> type[SplitSearch]:
+    """The simplest search that serves these features and rules."""
     if rules.extra_trees or rules.min_samples_leaf > 1:
         return ExtendedSplitSearch
     is_general = count_outputs(rules) > 1 or rules.has_monotone or cuts.categorical.any()
@@ -39,7 +44,7 @@ def search_class(cuts: Cuts, rules: SplitRules) -> type[SplitSearch]:
 
 
 def scratch_shape(cuts: Cuts) -> tuple[int, int]:
-    """For one worker."""
+    """The shape of one worker's scratch space."""
     return 4, max(SORT_COUNTERS, int(np.diff(cuts.starts).max())) + 16
 
 
@@ -47,6 +52,7 @@ def scratch_shape(cuts: Cuts) -> tuple[int, int]:
 def try_feature(
     search: SplitSearch, worker: int, feature: int, node: NodeStats, rules: SplitRules, best: Any
 ) -> None:
+    """Search one feature of one node, and update `best` if it has a better split."""
     raise NotImplementedError
 
 
@@ -62,7 +68,7 @@ def _try_general(
     search: SplitSearch, worker: int, feature: int, node: NodeStats, rules: SplitRules, best: Any
 ) -> None:
     cuts, scratch, parts = search.cuts, search.scratch[worker], search.parts[worker]
-    if cuts.categorical[feature]:
+    if splits_by_set(feature, cuts, rules):
         categorical_splits.try_categories(feature, node, rules, cuts, scratch, parts, best)
     elif rules.has_monotone or len(node.sums) > 1:
         categorical_splits.try_bounded_thresholds(feature, node, rules, cuts, parts, best)
@@ -77,7 +83,7 @@ def _try_extended(
     cuts, scratch, parts = search.cuts, search.scratch[worker], search.parts[worker]
     if rules.extra_trees:
         extra_trees.try_one_split(feature, node, rules, cuts, scratch, parts, best)
-    elif cuts.categorical[feature]:
+    elif splits_by_set(feature, cuts, rules):
         categorical_splits.try_categories(feature, node, rules, cuts, scratch, parts, best)
     elif rules.has_monotone or count_outputs(rules) > 1:
         categorical_splits.try_bounded_thresholds(feature, node, rules, cuts, parts, best)
@@ -112,7 +118,7 @@ def keep_best_candidate(nodes: Nodes, node: int, candidates: Array, rules: Split
 def complete_split(
     search: SplitSearch, worker: int, nodes: Nodes, node: int, rules: SplitRules, histograms: I64
 ) -> None:
-    """Work out whatever the search left open about a node's chosen split."""
+    """Fill in what the search left open of a node's chosen split: its categories and sums."""
     raise NotImplementedError
 
 

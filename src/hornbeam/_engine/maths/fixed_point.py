@@ -22,7 +22,7 @@ _ROW_BITS = 36  # Room for 68 billion rows in a cluster, and so 26 bits a row in
 
 
 class Magnitudes(NamedTuple):
-    """The sizes of one plane's values, over all workers."""
+    """The magnitudes of one plane's values, over all workers."""
 
     largest: float
     scale: float  # The power of two at which the values' magnitudes sum to 62 bits.
@@ -41,7 +41,7 @@ def scale_for(bound: float, bits: int) -> float:
 
 
 def rough_scales(largest: F64) -> F64:
-    """From each plane's largest magnitude. Raises `NotFiniteError` if one is not finite."""
+    """The scales of the first sum. Raises `NotFiniteError` if a largest value is not finite."""
     peaks = largest.tolist()
     if not all(map(math.isfinite, peaks)):
         raise NotFiniteError

@@ -11,6 +11,8 @@ NOISE = 1e-13
 
 
 class Penalty(NamedTuple):
+    """The regularisation parameters that leaf weights and gains depend on."""
+
     lambda_: float
     alpha: float
     max_delta_step: float
@@ -132,7 +134,7 @@ def child_weights(
     constraint: int,
     penalty: Penalty,
 ) -> tuple[float, float, bool]:
-    """Two children's weights, and whether they go against the trend. If so, they share a weight."""
+    """Two children's weights, and whether they break the constraint. If so, they are pooled."""
     first = _bounded(leaf_weight(one[0], one[1], penalty), bounds, output)
     second = _bounded(leaf_weight(two[0], two[1], penalty), bounds, output)
     is_against = constraint * (second - first) < 0
@@ -148,7 +150,7 @@ def bounded_split_score(
 ) -> float:
     """Like `split_score`, for any outputs and bounds, but -inf where the split is not allowed.
 
-    `constraint` is the one from `part` to the rest. A lone output may not go against it.
+    `constraint` is the direction from `part` to the rest. A lone output may not go against it.
     """
     outputs, least = count_outputs(rules), rules.min_samples_leaf
     if least > 1 and not least <= part[outputs, 1] <= sums[outputs, 1] - least:

@@ -1,4 +1,4 @@
-"""The functions that kernels apply to whole arrays. Classes select them."""
+"""Link functions, which kernels apply to whole arrays. An argument's class selects the formula."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from hornbeam._engine.runtime.jit import case, generic
 
 
 class Link(NamedTuple):
-    """Numba cannot pass an empty tuple along, hence the field."""
+    """The base of the link functions. It has a field because Numba cannot pass an empty tuple."""
 
     unused: int = 0
 

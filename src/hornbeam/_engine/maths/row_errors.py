@@ -146,8 +146,8 @@ def _tweedie(metric: TweedieLogLoss, prediction: F32, label: float) -> float:
 
 @case(row_error, BinaryLogLoss)
 def _binary_log_loss(metric: BinaryLogLoss, prediction: F32, label: float) -> float:
-    chance = _only(prediction)
-    hit, miss = log(max(chance, metric.least)), log(max(1.0 - chance, metric.least))
+    probability = _only(prediction)
+    hit, miss = log(max(probability, metric.least)), log(max(1.0 - probability, metric.least))
     return -label * hit - (1.0 - label) * miss
 
 

@@ -21,6 +21,8 @@ _LEAST_MASS = 1e-250  # Below this, a range is so far out in a tail that its nea
 
 
 class AftDistribution(NamedTuple):
+    """The distribution of the noise, and its scale."""
+
     family: int
     scale: float
 
@@ -37,7 +39,7 @@ class _Point(NamedTuple):
     above: float
     density: float
     slope: float  # Of the density's logarithm.
-    bend: float  # Minus the second derivative of that.
+    curvature: float  # Minus the second derivative of that.
 
 
 @inline
@@ -89,7 +91,7 @@ def aft_terms(
     else:
         near = low if start > 0 else high
         likelihood = near.density / (noise.scale * lower) if upper == lower else 0.0
-        grad, hess = near.slope, near.bend
+        grad, hess = near.slope, near.curvature
     return (
         -log(max(likelihood, _LEAST_LIKELIHOOD)),
         min(max(grad / noise.scale, -_LARGEST_DERIVATIVE), _LARGEST_DERIVATIVE),
