@@ -20,7 +20,7 @@ from hornbeam._api.folds import (
 )
 from hornbeam._api.positional import also_by_position
 from hornbeam._api.public import publish
-from hornbeam._engine import F32, HornbeamError, ParamsLike
+from hornbeam._engine import F32, HornbeamError, ParamsLike, training_run
 from hornbeam.callback import (
     CallbackContainer,
     EarlyStopping,
@@ -200,7 +200,10 @@ def _run(
             f"num_boost_round, or n_estimators, must be an integer from 0 up, not {rounds!r}."
         )
     began, stopped = time.monotonic(), False
-    with ExitStack() as bars:  # They give the terminal back even if a round fails.
+    boosters = [model] if isinstance(model, Booster) else [fold.bst for fold in model.cvfolds]
+    learners = [booster._learner for booster in boosters]
+    # Progress bars give the terminal back even if a round fails.
+    with training_run(learners), ExitStack() as bars:
         for callback in container.callbacks:
             if isinstance(callback, ProgressBar):
                 bars.enter_context(callback._shown(rounds))

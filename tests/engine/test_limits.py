@@ -129,7 +129,6 @@ REFUSALS = {
         lambda _: model_with(forest={"gbtree_model_param": {"num_trees": str(HUGE)}}),
         "num_trees is not",
     ),
-    "category sets": (lambda _: model_with(tree=HIGHEST_CATEGORY, copies=600), "too large"),
     "text among numbers": (
         lambda _: model_with(tree={"sum_hessian": ["x" * 10**5] + [""] * 10**5}),
         "not a list of numbers",
@@ -157,6 +156,14 @@ def test_the_refusal_is_quick_and_clear(name, tmp_path):
             attempt(tmp_path)
 
     capped(refused)
+
+
+def test_the_highest_category_code_allocates_little():
+    def predictions():
+        model = model_with(tree=HIGHEST_CATEGORY, copies=600)
+        return len(np.unique(model.predict(hornbeam.DMatrix([[0] * 6, [2**24 - 1] * 6]))))
+
+    assert capped(predictions) == 2
 
 
 def test_a_small_file_at_the_limit_allocates_little(tmp_path):

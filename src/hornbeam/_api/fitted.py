@@ -17,7 +17,6 @@ from hornbeam._engine import (
     Matrix,
     ObjectiveFunction,
     Tree,
-    explain,
     joined_nodes,
     on_host,
     refuse_infinities,
@@ -96,7 +95,7 @@ class BoosterModel:
         self._learner = own._learner
         self._model = self._learner.start()
         self.schema = schema or Schema.of(self._model)
-        self.objective, self.outputs = self._learner.objective, self._model.outputs
+        self.objective, self.outputs = self._learner.predictor.objective, self._model.outputs
         self._range = self._learner.predictor.resolve(iteration_range or (0, best_rounds(own)))
         self.rounds = self._range[1] - self._range[0]
 
@@ -127,26 +126,28 @@ class BoosterModel:
                 data, self._model, schema.missing, base_margin, by_name, threads, schema
             )
             refuse_infinities(dataset)
-        return self._learner.admit(dataset, by_name and dataset.names is not None)
+        return self._learner.predictor.validate(
+            self.device, dataset, by_name and dataset.names is not None
+        )
 
     def column_values(self, dataset: Dataset) -> Matrix:
         return values_of(dataset.features)
 
     def start_margins(self, dataset: Dataset) -> F32:
         """The margins before the first tree: the intercept, or the rows' base margins."""
-        return on_host(self._learner.predictor.start(self.device, dataset))
+        return on_host(self._learner.predictor.base_margins(self.device, dataset))
 
     def margins(self, dataset: Dataset, iteration_range: tuple[int, int] | None = None) -> F32:
-        return self._learner.margins(dataset, iteration_range or self._range)
+        return on_host(self._learner.margins(dataset, iteration_range or self._range))
 
     def predict(self, dataset: Dataset) -> F32:
         objective = self.objective
         link = objective.probabilities if objective.task == "multiclass" else objective.predict
-        return on_host(link(self.device, self._learner.device_margins(dataset, self._range)))
+        return on_host(link(self.device, self._learner.margins(dataset, self._range)))
 
     def shap_values(self, dataset: Dataset) -> F32:
         predictor = self._learner.predictor
-        return explain(self.device, predictor, dataset, self._range, exact=True, pairs=False)
+        return predictor.contributions(self.device, dataset, self._range, exact=True, pairs=False)
 
     def intervals(self, dataset: Dataset, coverage: float) -> None:
         return None

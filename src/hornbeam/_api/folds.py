@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam._api.booster import Metric, Objective
+from hornbeam._api.booster.prediction import predictions_from
 from hornbeam._api.fitted import is_linear
 from hornbeam._engine import F32, HornbeamError, ParamsLike, parse_in, parse_value, random, ranges
 from hornbeam.core import Booster, DMatrix
@@ -233,7 +234,9 @@ def out_of_fold(packs: Sequence[CVPack], models: Sequence[Booster], rows: int) -
     totals, counts = np.zeros((rows, margins[0].shape[1])), np.bincount(tested, minlength=rows)
     np.add.at(totals, tested, np.concatenate(margins))
     means = (totals / np.maximum(counts, 1)[:, None]).astype(np.float32)
-    predictions = models[0]._present(means, output_margin=False, strict_shape=False)
+    predictions = predictions_from(
+        models[0]._learner, means, output_margin=False, strict_shape=False
+    )
     predictions[counts == 0] = np.nan
     return predictions
 

@@ -42,7 +42,7 @@ def load(path: ModelSource) -> Any:
     if _is_automatic(content, origin):
         return estimator_in(content, origin)
     booster = _booster_in(path, content)
-    model, task = booster._learner.model, booster._learner.objective.task
+    model, task = booster._learner.model, booster._learner.predictor.objective.task
     by_content = "classifier" if schema_of(booster).classes is not None else _TYPES.get(task)
     is_forest = model.round_count == 1 and model.parallel_trees > 1
     estimator: sklearn.XGBModel

@@ -77,7 +77,7 @@ class _FoldModel:
     """One fold's model, with its training and validation rows."""
 
     def __init__(self, params: dict[str, Any], trained: DMatrix, held_out: DMatrix) -> None:
-        self.booster = Booster(params, [trained])
+        self.booster = Booster(params | {"verbosity": 0}, [trained])  # It may find nothing.
         self._trained, self._held_out = trained, held_out
 
     def advance(self, rounds: int, rate: float, deadline: Deadline) -> Array:

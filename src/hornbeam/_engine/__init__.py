@@ -13,11 +13,12 @@ from hornbeam._engine.arrays import (
     squeezed,
 )
 from hornbeam._engine.backend import Device
+from hornbeam._engine.boost.configuration import read_configuration, write_configuration
 from hornbeam._engine.boost.evaluation import evaluate
-from hornbeam._engine.boost.learner import Learner
+from hornbeam._engine.boost.gradients import UserGradients
+from hornbeam._engine.boost.learner import Learner, training_run
 from hornbeam._engine.boost.model_params import given_with
-from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate, changes_since
-from hornbeam._engine.boost.rounds import Supplied
+from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate
 from hornbeam._engine.config import CONFIG, Config
 from hornbeam._engine.cpu.columns import merge_surveys, survey
 from hornbeam._engine.cpu.device import CpuDevice
@@ -54,21 +55,27 @@ from hornbeam._engine.errors import (
     within,
 )
 from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS
-from hornbeam._engine.inference.contributions import explain
-from hornbeam._engine.inference.fast_path import ALL_ROUNDS
-from hornbeam._engine.inference.validation import InputValidator
+from hornbeam._engine.inference import make_predictor
+from hornbeam._engine.inference.predictor import ALL_ROUNDS, Predictor
 from hornbeam._engine.kernels.sketch import LEAST_SAMPLE, Survey
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.compiled_loss import translate
 from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.metrics import METRICS, is_maximized
 from hornbeam._engine.model import summaries, ubjson
-from hornbeam._engine.model.checks import all_below, array_of, check, text_in
-from hornbeam._engine.model.configuration import read_configuration, write_configuration
+from hornbeam._engine.model.checks import all_below, array_of, check, require_storable, text_in
 from hornbeam._engine.model.document_keys import AUTO_KEY, NOTES_KEY
 from hornbeam._engine.model.dumps import Visit, dump, walk
 from hornbeam._engine.model.features import FeatureMap, feature_map
-from hornbeam._engine.model.forest import LEAF, Model, Tree, by_depth, joined_nodes, trees_of
+from hornbeam._engine.model.forest import (
+    LEAF,
+    RECORD_KEY,
+    Model,
+    Tree,
+    by_depth,
+    joined_nodes,
+    trees_of,
+)
 from hornbeam._engine.model.reading import model_from, read_document, reading
 from hornbeam._engine.model.writing import to_json, write_model
 from hornbeam._engine.objectives import (
@@ -113,6 +120,7 @@ __all__ = [
     "MOST_CATEGORIES",
     "NOTES_KEY",
     "OBJECTIVES",
+    "RECORD_KEY",
     "ROW_FIELDS",
     "U32",
     "U64",
@@ -128,7 +136,6 @@ __all__ = [
     "FeatureMap",
     "Given",
     "HornbeamError",
-    "InputValidator",
     "Joiner",
     "Kinds",
     "Learner",
@@ -143,13 +150,14 @@ __all__ = [
     "ObjectiveFunction",
     "Params",
     "ParamsLike",
+    "Predictor",
     "QueryGroups",
     "Schema",
-    "Supplied",
     "Survey",
     "Table",
     "TaskName",
     "Tree",
+    "UserGradients",
     "UserLoss",
     "Visit",
     "all_below",
@@ -160,7 +168,6 @@ __all__ = [
     "by_depth",
     "by_public_name",
     "cache_folder",
-    "changes_since",
     "check",
     "checksum",
     "collapsing_columns",
@@ -169,7 +176,6 @@ __all__ = [
     "device_holding",
     "dump",
     "evaluate",
-    "explain",
     "feature_map",
     "fetched",
     "frames",
@@ -184,6 +190,7 @@ __all__ = [
     "listed",
     "load_dataset",
     "make_objective",
+    "make_predictor",
     "merge_schemas",
     "merge_surveys",
     "model_from",
@@ -214,6 +221,7 @@ __all__ = [
     "replacing",
     "require",
     "require_codes",
+    "require_storable",
     "require_unique",
     "resolve",
     "save_dataset",
@@ -226,6 +234,7 @@ __all__ = [
     "text_in",
     "time_ranges",
     "to_json",
+    "training_run",
     "translate",
     "trees_of",
     "ubjson",

@@ -41,7 +41,7 @@ def _gpu_or_cause(ordinal: int, process: int) -> "Gpu | str":
 def device_for(params: Params, cluster: Cluster, warn: Callable[[str], None]) -> Device:
     """The device that the parameters ask for, or the CPU, with a warning, if no GPU works."""
     host = CpuDevice(get_thread_pool(params.nthread), cluster)
-    if params.device == "cpu" or params.booster == "gblinear":
+    if params.device == "cpu" or params.is_linear:
         return host
     gpu = _gpu_or_cause(int(params.device.partition(":")[2] or 0), os.getpid())
     if isinstance(gpu, str):

@@ -15,7 +15,6 @@ from hornbeam._engine import (
     ModelState,
     ModelUpdate,
     Schema,
-    changes_since,
     checksum,
     schema_of,
 )
@@ -61,14 +60,14 @@ class Trainer:
         return schema_of(dataset), checksums
 
     def take_over(self, handover: ModelState) -> None:
-        self._booster._learner = Learner.taking_over(handover, self._cluster)
+        self._booster._learner = Learner.from_model_state(handover, self._cluster)
 
     def boost(self, epoch: int, given: Given) -> tuple[ModelUpdate, Scores]:
         learner = self._booster._learner
-        learner.follow(given)
-        before = dict(vars(learner.model), rounds=list(learner.model.rounds))
+        learner.set_checked_params(given)
+        before = learner.snapshot()
         self._booster.update(self._matrices[self._task.train], epoch, self._task.obj)
-        return changes_since(before, learner.model), self.scores()
+        return learner.update_since(before), self.scores()
 
     def scores(self) -> Scores:
         _, evals, obj, metric = self._task

@@ -39,12 +39,12 @@ class _Rounds(CallbackContainer):
         def boost() -> Any:
             # A callback may have changed the model, and new workers have none.
             if self._handed[0] != job.generation or self._handed[1] is not learner.model:
-                job.call(Trainer.take_over, learner.handover())
-            return job.call(Trainer.boost, epoch, learner.given)
+                job.call(Trainer.take_over, learner.model_state())
+            return job.call(Trainer.boost, epoch, learner.state.given)
 
         learner.start()
         changes, self._latest = job.attempt(boost)
-        learner.catch_up(changes)
+        learner.apply_update(changes)
         self._handed = job.generation, learner.model
 
     def _scores(self, booster: Booster, evals: Evals) -> Scores:
@@ -130,7 +130,7 @@ def scores_of(client: Client, booster: Booster, evals: DaskEvals, metric: Any = 
     """The booster's metrics. The first of `evals` is the `ref` of any that need one."""
 
     def score() -> Scores:
-        job.call(Trainer.take_over, booster._learner.handover())
+        job.call(Trainer.take_over, booster._learner.model_state())
         return job.call(Trainer.scores)
 
     with _job_for(client, evals[0][0], evals, metric=metric) as job:

@@ -192,6 +192,45 @@ def test_the_configuration_has_xgboosts_layout():
         )
 
 
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"objective": "reg:tweedie"},
+        {"objective": "reg:quantileerror", "quantile_alpha": [0.2, 0.5]},
+        {"objective": "rank:ndcg"},
+        {"objective": "rank:pairwise", "lambdarank_pair_method": "mean"},
+        {"objective": "rank:map", "eval_metric": ["ndcg@3", "map-"]},
+        {"disable_default_eval_metric": True},
+    ],
+    ids=str,
+)
+def test_the_configuration_lists_the_metrics_as_xgboost_does(params):
+    table = generated(params.get("objective", "reg:squarederror"))
+    ours, theirs = (
+        json.loads(table.train(each, params, 1).save_config())["learner"]["metrics"]
+        for each in (hornbeam, xgboost)
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("library", [hornbeam, xgboost])
+def test_a_loaded_default_metric_follows_the_objective(library):
+    model = TABLE.train(hornbeam)
+    model.load_config(TABLE.train(library).save_config())
+    model.set_param("objective", "reg:absoluteerror")
+    assert model.eval(TABLE.matrix(hornbeam)).split(":")[0] == "[0]\teval-mae"
+
+
+@pytest.mark.parametrize("kind", [np.array, list, tuple])
+def test_a_model_of_one_feature_takes_a_flat_array_as_xgboost_does(kind):
+    model = TABLE.changed(values=TABLE.values[:, :1]).train(hornbeam)
+    flat = kind([-1.0, 0.5, np.nan])
+    assert_close(model.inplace_predict(flat), load(xgboost, model).inplace_predict(flat))
+    with pytest.raises(XGBoostError, match="2 dimensions"):
+        TABLE.train(hornbeam).inplace_predict(TABLE.values[0])
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"learner": {}}', "classes"])
 def test_a_bad_configuration_changes_nothing(text):
     model = TABLE.train(hornbeam, {"eta": 0.1})

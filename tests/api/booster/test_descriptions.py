@@ -137,9 +137,12 @@ def test_the_histogram_of_thresholds_equals_xgboosts(bins):
     np.testing.assert_array_equal(plain, ours)
 
 
-def test_a_histogram_needs_a_numeric_feature_of_the_model():
+def test_a_histogram_needs_a_numeric_feature():
     model = both("typed")[0]
     with pytest.raises(XGBoostError, match="'town' is categorical"):
         model.get_split_value_histogram("town")
-    with pytest.raises(XGBoostError, match="no feature 'ages'"):
-        model.get_split_value_histogram("ages")
+
+
+def test_the_histogram_of_a_name_that_no_split_has_is_empty():
+    ours, theirs = (each.get_split_value_histogram("ages") for each in both("typed"))
+    pd.testing.assert_frame_equal(ours, theirs)

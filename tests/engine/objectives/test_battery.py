@@ -63,9 +63,10 @@ def derivatives(params, table, margins):
     """The engine's gradients and Hessians, each as rows by outputs."""
     matrix = table.matrix(hornbeam)
     learner = hornbeam.Booster(params, [matrix])._learner
-    learner.start()
     out = np.empty((margins.shape[1], 2, ROWS), np.float32)
-    learner.objective.gradients(learner.device, RoundContext(matrix._dataset), margins.copy(), out)
+    learner.predictor.objective.gradients(
+        learner.device, RoundContext(matrix._dataset), margins.copy(), out
+    )
     return out[:, 0].T, out[:, 1].T
 
 

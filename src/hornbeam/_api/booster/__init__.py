@@ -1,33 +1,27 @@
 """`Booster`: a model, with XGBoost's interface."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, cast
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 from hornbeam import objective as objectives
+from hornbeam._api.booster.attributes import BEST_ATTRIBUTES
 from hornbeam._api.booster.inspection import InspectionMixin
-from hornbeam._api.booster.persistence import BEST_ATTRIBUTES, ModelSource
+from hornbeam._api.booster.persistence import ModelSource, PersistenceMixin
+from hornbeam._api.booster.prediction import PredictionMixin, predictions_from, validated
 from hornbeam._api.dmatrix import DMatrix, dataset_of
-from hornbeam._api.positional import also_by_position
 from hornbeam._engine import (
     ALL_ROUNDS,
     F32,
-    Dataset,
-    Device,
     HornbeamError,
     Learner,
     NotFiniteError,
     ParamsLike,
-    Supplied,
-    device_holding,
+    UserGradients,
     evaluate,
-    explain,
     on_host,
-    placed_like,
-    read_features,
     squeezed,
 )
+from hornbeam._tabular.inputs import conform
 
 __all__ = ["BEST_ATTRIBUTES", "Booster", "Evals", "Metric", "ModelSource", "Objective"]
 
@@ -36,19 +30,52 @@ Metric = Callable[[F32, DMatrix], tuple[str, float] | list[tuple[str, float]]]
 Evals = Sequence[tuple[DMatrix, str]]
 
 
-def _supplied(fobj: Objective, iteration: int, margins: F32, dtrain: DMatrix) -> Supplied:
+def _call_objective(
+    fobj: Objective, iteration: int, margins: F32, dtrain: DMatrix
+) -> UserGradients:
     if not isinstance(fobj, objectives.Objective):
-        return Supplied(fobj(margins, dtrain))
+        return UserGradients(fobj(margins, dtrain))
     pair = fobj(iteration, margins, dtrain)
-    is_for_trees = isinstance(fobj, objectives.TreeObjective)
-    return Supplied(pair, fobj.split_grad(iteration, *pair) if is_for_trees else None)  # type: ignore[attr-defined]
+    if isinstance(fobj, objectives.TreeObjective):
+        return UserGradients(pair, fobj.split_grad(iteration, *pair))
+    return UserGradients(pair)
 
 
-class Booster(InspectionMixin):
-    """A boosted model. Make one with `hornbeam.train`, or load one from `model_file`.
+class Booster(PredictionMixin, InspectionMixin, PersistenceMixin):
+    """A boosted model: trees or linear weights, with the parameters that train them.
 
-    The first matrix in `cache` gives a new model its features, so that it can predict before it
-    is trained. Any matrix that is trained or evaluated on gets its margins cached.
+    Most programs get one from `hornbeam.train`, or load one from a file. Any number of threads may
+    predict with it at once. A prediction comes from one model, even while another thread loads a
+    new one or changes parameters.
+
+    Args:
+        params: Training parameters by XGBoost's names, as a dict or a list of pairs. They are set
+            after `model_file` is loaded. None leaves all at their defaults.
+        cache: Matrices, of which the first gives a new model its features, so that it can predict
+            before it is trained. Any matrix that is trained or evaluated on has its margins cached,
+            listed here or not.
+        model_file: A model to start from: a file's name, its bytes, or a `Booster` to copy. None
+            makes an untrained model.
+
+    Attributes:
+        feature_names: The name of each feature, or None.
+        feature_types: The type of each feature, or None.
+        best_iteration: The best round, counting from 0. It exists only after early stopping.
+        best_score: The validation score in that round. It exists only after early stopping.
+
+    Examples:
+        >>> import numpy as np
+        >>> import hornbeam as xgb
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> data = xgb.DMatrix(X, label=X[:, 0] >= 50)
+        >>> booster = xgb.train({"objective": "binary:logistic"}, data, 20)
+        >>> booster.inplace_predict([[10.0], [90.0]]).round(1)
+        array([0., 1.], dtype=float32)
+        >>> booster.save_model("model.json")
+        >>> xgb.Booster(model_file="model.json").num_boosted_rounds()
+        20
+        >>> booster[:5].num_boosted_rounds()
+        5
     """
 
     def __init__(
@@ -70,24 +97,30 @@ class Booster(InspectionMixin):
     # Training
 
     def update(self, dtrain: DMatrix, iteration: int, fobj: Objective | None = None) -> None:
-        """Add one round. `fobj(margins, dtrain)` gives gradients and Hessians, if it is set.
+        """Add one boosting round. A round that fails leaves the model as it was.
 
-        Samples follow from the model's own count of rounds, whatever `iteration` says.
+        Args:
+            dtrain: The training data.
+            iteration: The round's number, which is passed to an `Objective`. Random samples follow
+                from the model's own count of rounds, whatever this says.
+            fobj: A custom objective: `fobj(margins, dtrain)` returns each row's gradient and
+                Hessian, weights included. None uses the parameter `objective`.
         """
-        dataset = dataset_of(dtrain, "dtrain")
+        learner = self._learner
+        dataset = conform(dataset_of(dtrain, "dtrain"), learner.model, training=True)
         if fobj is None:
-            self._learner.boost(dataset)
+            learner.boost(dataset)
         elif isinstance(fobj, objectives.CompiledLoss):
             try:
-                self._learner.boost(dataset, fobj._loss())
+                learner.boost(dataset, fobj._loss())
             except NotFiniteError:
                 raise HornbeamError(
                     f"{fobj!r} gave a derivative that is NaN, or not finite in float32. Look for "
                     "a division by 0 or a logarithm of 0, or lower eta if training has diverged."
                 ) from None
         else:
-            self._learner.boost(
-                dataset, lambda each: _supplied(fobj, iteration, squeezed(each), dtrain)
+            learner.boost(
+                dataset, lambda margins: _call_objective(fobj, iteration, squeezed(margins), dtrain)
             )
 
     def boost(
@@ -99,33 +132,49 @@ class Booster(InspectionMixin):
         hess: Any = None,
         fobj: Objective | None = None,
     ) -> None:
-        """Add one round from `grad` and `hess`, or from those that `fobj` gives."""
+        """Add one boosting round from gradients that you supply.
+
+        Args:
+            dtrain: The training data.
+            iteration: The round's number, as in `update`.
+            grad, hess: The first and second derivatives of the loss by the margins, weights
+                included: a value for each row, or rows by outputs. Give both, or `fobj`.
+            fobj: A custom objective that computes them, as in `update`.
+        """
         if (grad is None) != (hess is None) or (grad is None) == (fobj is None):
             raise HornbeamError("boost needs either both grad and hess, or fobj.")
         self.update(dtrain, iteration, fobj or (lambda *_: (grad, hess)))
 
     def reset(self) -> Self:
-        """Free the buffers and cached margins that training holds."""
-        self._learner.start()
-        self._learner = self._learner.copy()
+        """Free the buffers, cached margins and threads that training holds. The model stays.
+
+        Returns:
+            This booster.
+        """
+        self._learner.reset()
         return self
 
     # Evaluation
 
     def _scores(
         self, evals: Evals, custom: Metric | None, output_margin: bool
-    ) -> Iterator[tuple[str, str, float]]:
+    ) -> list[tuple[str, str, float]]:
         """The data's name, the metric's name and its value, for each of both."""
-        learner = self._learner
+        if not evals:
+            return []
+        learner, found = self._learner.pinned(), []
+        device, objective = learner.device, learner.predictor.objective
         for matrix, name in evals:
-            dataset = learner.admit(dataset_of(matrix, "The first item of each pair in evals"))
-            margins = learner.device_margins(dataset, (0, 0), keep=True)
-            scores = evaluate(learner.device, learner.params, learner.objective, dataset, margins)
+            given = dataset_of(matrix, "The first item of each pair in evals")
+            dataset = validated(learner, given, by_name=True)
+            margins = learner.margins(dataset, ALL_ROUNDS, keep=True)
+            scores = evaluate(device, learner.params, objective, dataset, margins)
             if custom is not None:
-                values = self._present(margins, output_margin, strict_shape=False)
-                found = custom(on_host(values), matrix)
-                scores += found if isinstance(found, list) else [found]
-            yield from ((name, metric, float(value)) for metric, value in scores)
+                values = predictions_from(learner, margins, output_margin, strict_shape=False)
+                own = custom(on_host(values), matrix)
+                scores += own if isinstance(own, list) else [own]
+            found += [(name, metric, float(value)) for metric, value in scores]
+        return found
 
     def eval_set(
         self,
@@ -134,131 +183,32 @@ class Booster(InspectionMixin):
         feval: Metric | None = None,
         output_margin: bool = True,
     ) -> str:
-        """One line with every metric on each (matrix, name) pair."""
+        """Score the model on several matrices, by `eval_metric` or the objective's own metric.
+
+        Args:
+            evals: (matrix, name) pairs.
+            iteration: The number that opens the line.
+            feval: A custom metric to add: `feval(predictions, matrix)` returns a (name, value)
+                pair or a list of them.
+            output_margin: Whether `feval` gets margins, or else predictions.
+
+        Returns:
+            One line, with `[iteration]` and then a tab and `name-metric:value` for each score.
+        """
         scores = self._scores(evals, feval, output_margin)
         return f"[{iteration}]" + "".join(
             f"\t{name}-{metric}:{value:.17g}" for name, metric, value in scores
         )
 
     def eval(self, data: DMatrix, name: str = "eval", iteration: int = 0) -> str:
-        return self.eval_set([(data, name)], iteration)
-
-    # Prediction
-
-    def _present(
-        self, margins: F32, output_margin: bool, strict_shape: bool, device: Device | None = None
-    ) -> F32:
-        device = device or self._learner.device
-        values = margins if output_margin else self._learner.objective.predict(device, margins)
-        return values if strict_shape else squeezed(values)
-
-    @also_by_position
-    def predict(
-        self,
-        data: DMatrix,
-        *,
-        output_margin: bool = False,
-        pred_leaf: bool = False,
-        pred_contribs: bool = False,
-        approx_contribs: bool = False,
-        pred_interactions: bool = False,
-        validate_features: bool = True,
-        training: bool = False,
-        iteration_range: tuple[int, int] = (0, 0),
-        strict_shape: bool = False,
-    ) -> F32:
-        """Predict with the rounds in `iteration_range`, where an end of 0 means all of them.
+        """Score the model on one matrix, by `eval_metric` or the objective's own metric.
 
         Args:
-            data: The rows to score.
-            output_margin: Give margins, before the objective's link.
-            pred_leaf: Give the number of each row's leaf in each tree.
-            pred_contribs: Give SHAP values, with the expected margin as a last column.
-            approx_contribs: With `pred_contribs`, credit only the splits on the row's own path.
-            pred_interactions: Give SHAP interaction values, a square for each row.
-            validate_features: Check the features' names against the model's.
-            training: Leave out the trees that the next round's dropout will.
-            iteration_range: The first round to use, and the one after the last.
-            strict_shape: Keep the axis of the outputs even where there is one. Leaves then come
-                as rows by rounds by outputs by parallel trees.
+            data: The rows to score, with their labels.
+            name: What the line calls them.
+            iteration: The number that opens the line.
+
+        Returns:
+            One line, as from `eval_set`.
         """
-        if sum(map(bool, (output_margin, pred_leaf, pred_contribs, pred_interactions))) > 1:
-            raise HornbeamError(
-                "Ask for one of output_margin, pred_leaf, pred_contribs and pred_interactions."
-            )
-        if approx_contribs and not (pred_contribs or pred_interactions):
-            raise HornbeamError("approx_contribs needs pred_contribs or pred_interactions.")
-        learner = self._learner
-        dataset = learner.admit(dataset_of(data, "data"), by_name=validate_features)
-        if not (pred_leaf or pred_contribs or pred_interactions):
-            margins = learner.device_margins(dataset, iteration_range, training=training)
-            return on_host(self._present(margins, output_margin, strict_shape))
-        predictor = learner.predictor
-        rounds = predictor.resolve(iteration_range)
-        if pred_leaf:
-            leaves = predictor.leaves(learner.device, dataset, rounds).astype(np.float32)
-            return (
-                self._by_round(leaves, rounds[1] - rounds[0]) if strict_shape else squeezed(leaves)
-            )
-        values = explain(
-            learner.device,
-            predictor,
-            dataset,
-            rounds,
-            exact=not approx_contribs,
-            pairs=bool(pred_interactions),
-        )
-        return values if strict_shape else squeezed(values)
-
-    def staged_predict(
-        self,
-        data: DMatrix,
-        *,
-        output_margin: bool = False,
-        validate_features: bool = True,
-        strict_shape: bool = False,
-    ) -> Iterator[F32]:
-        """What `predict` gives after one round, after two, and so on. Each tree is walked once."""
-        learner = self._learner
-        dataset = learner.admit(dataset_of(data, "data"), by_name=validate_features)
-        stages = learner.predictor.stages(learner.device, dataset)
-        return (self._present(margins, output_margin, strict_shape) for margins in stages)
-
-    def _by_round(self, leaves: F32, rounds: int) -> F32:
-        model = self._learner.model
-        shape = (rounds, 1 if model.has_vector_leaves else model.outputs, model.parallel_trees)
-        if np.prod(shape) != leaves.shape[1]:
-            raise HornbeamError("strict_shape needs rounds that all have as many trees.")
-        return leaves.reshape(len(leaves), *shape)
-
-    def inplace_predict(
-        self,
-        data: Any,  # No star: `also_by_position` would add to the time of a one-row call.
-        iteration_range: tuple[int, int] = ALL_ROUNDS,
-        predict_type: str = "value",
-        missing: float = np.nan,
-        validate_features: bool = True,
-        base_margin: Any = None,
-        strict_shape: bool = False,
-    ) -> F32:
-        """Like `predict`, straight from an array, a sparse matrix or a frame.
-
-        An array on a GPU is scored there, and its predictions stay there.
-        """
-        if predict_type not in ("value", "margin"):
-            raise HornbeamError(f"predict_type must be 'value' or 'margin', not {predict_type!r}.")
-        learner, as_margins = self._learner, predict_type == "margin"
-        if base_margin is None and learner.shortcut:
-            values = learner.shortcut.predict(data, iteration_range, missing, as_margins)
-            if values is not None:
-                return values[:, None] if strict_shape and values.ndim == 1 else values
-        table = read_features(data, missing, copy=False, survey=False)
-        dataset = Dataset(table, learner.params.nthread)
-        if base_margin is not None:
-            dataset.set_field("base_margin", base_margin)
-        dataset = learner.admit(dataset, by_name=validate_features and table.names is not None)
-        predictor, device = learner.predictor, learner.device
-        device = device if learner.model.linear else device_holding(dataset, device)
-        margins = predictor.margins(device, dataset, predictor.resolve(iteration_range))
-        values = self._present(margins, as_margins, strict_shape, device)
-        return cast(F32, placed_like(data, values))
+        return self.eval_set([(data, name)], iteration)

@@ -3,14 +3,21 @@
 import os
 from typing import IO, Any
 
-from hornbeam._api.booster.persistence import PersistenceMixin
-from hornbeam._engine import FeatureMap, Model, dump, feature_map, summaries, write_atomically
+from hornbeam._engine import (
+    FeatureMap,
+    Learner,
+    Model,
+    dump,
+    feature_map,
+    summaries,
+    write_atomically,
+)
 
 FileName = str | os.PathLike[str]
 
 
-class InspectionMixin(PersistenceMixin):
-    """`fmap` is a file with a line for each feature: its position, a name and a type."""
+class InspectionMixin:
+    _learner: Learner
 
     def _with_features(self, fmap: FileName) -> tuple[Model, FeatureMap]:
         model = self._learner.start()
@@ -19,7 +26,17 @@ class InspectionMixin(PersistenceMixin):
     def get_dump(
         self, fmap: FileName = "", with_stats: bool = False, dump_format: str = "text"
     ) -> list[str]:
-        """Each tree as `text`, `json` or `dot`. A dump is for reading, and cannot be loaded."""
+        """Describe each tree, for people and plotting tools. A dump cannot be loaded again.
+
+        Args:
+            fmap: The name of a feature map: a text file with a line for each feature, of its
+                position, a name and a type. By default, the model's own names and types are used.
+            with_stats: Whether to add each split's gain, and each node's cover (its Hessians' sum).
+            dump_format: `"text"`, `"json"`, or `"dot"` for Graphviz.
+
+        Returns:
+            A string for each tree. A linear model gives one, with its biases and weights.
+        """
         return dump(*self._with_features(fmap), with_stats, dump_format)
 
     def dump_model(
@@ -29,7 +46,15 @@ class InspectionMixin(PersistenceMixin):
         with_stats: bool = False,
         dump_format: str = "text",
     ) -> None:
-        """Write `get_dump` to a file, given by its name or already open."""
+        """Write what `get_dump` gives to a file. Use `save_model` for one that can be loaded.
+
+        Args:
+            fout: The file's name, or a file that is open for text.
+            fmap: The name of a feature map: a text file with a line for each feature, of its
+                position, a name and a type. By default, the model's own names and types are used.
+            with_stats: Whether to add each split's gain, and each node's cover (its Hessians' sum).
+            dump_format: `"text"`, `"json"`, or `"dot"` for Graphviz.
+        """
         trees = self.get_dump(fmap, with_stats, dump_format)
         if dump_format == "json":
             text = "[\n" + ",\n".join(trees) + "\n]"
@@ -41,23 +66,63 @@ class InspectionMixin(PersistenceMixin):
             fout.write(text)
 
     def get_score(self, fmap: FileName = "", importance_type: str = "weight") -> dict[str, Any]:
-        """Each used feature's `weight` (splits), `gain`, `cover`, `total_gain` or `total_cover`.
+        """Measure the importance of each feature that the model uses.
 
-        For `gblinear`, `weight` is the coefficient, or a list with one for each output.
+        Args:
+            fmap: The name of a feature map: a text file with a line for each feature, of its
+                position, a name and a type. By default, the model's own names and types are used.
+            importance_type: `"weight"` for the number of splits on the feature, `"gain"` or
+                `"cover"` for their mean gain or sum of Hessians, and `"total_gain"` or
+                `"total_cover"` for their totals. A linear model has only `"weight"`: the
+                coefficient, or a list with one for each output.
+
+        Returns:
+            The importance by feature name. A feature that no tree splits on is left out.
         """
         return summaries.importance(*self._with_features(fmap), importance_type)
 
     def get_fscore(self, fmap: FileName = "") -> dict[str, Any]:
+        """Count the splits on each feature, as `get_score` does by default.
+
+        Args:
+            fmap: The name of a feature map: a text file with a line for each feature, of its
+                position, a name and a type. By default, the model's own names and types are used.
+
+        Returns:
+            The count by feature name. A feature that no tree splits on is left out.
+        """
         return self.get_score(fmap)
 
     def trees_to_dataframe(self, fmap: FileName = "") -> Any:
-        """A pandas frame with a row for each node. A leaf's `Gain` is its value."""
+        """List every node of every tree in a table.
+
+        Args:
+            fmap: The name of a feature map: a text file with a line for each feature, of its
+                position, a name and a type. By default, the model's own names and types are used.
+
+        Returns:
+            A pandas frame with the columns `Tree`, `Target`, `Node`, `ID`, `Feature`, `Split`,
+            `Yes`, `No`, `Missing`, `Gain`, `Cover` and `Category`. A leaf has a row for each of
+            its outputs, whose `Feature` is `"Leaf"` and whose `Gain` is its value.
+        """
         return summaries.node_frame(*self._with_features(fmap))
 
     def get_split_value_histogram(
         self, feature: str, fmap: FileName = "", bins: int | None = None, as_pandas: bool = True
     ) -> Any:
-        """How often the model splits a feature, by the upper edge of each bin of thresholds."""
+        """Count the thresholds at which the model splits a numeric feature.
+
+        Args:
+            feature: The feature's name: `f0`, `f1` and so on where the model has no names.
+            fmap: The name of a feature map: a text file with a line for each feature, of its
+                position, a name and a type. By default, the model's own names and types are used.
+            bins: The most bins of equal width. None allows one for each distinct threshold.
+            as_pandas: Whether to return a pandas frame, or else an array.
+
+        Returns:
+            A row for each bin that is not empty, with its upper edge, `SplitValue`, and its
+            `Count`. There are no rows for a name that no split has, as in XGBoost.
+        """
         table = summaries.threshold_histogram(*self._with_features(fmap), feature, bins)
         if not as_pandas:
             return table

@@ -6,8 +6,8 @@ from hornbeam._engine.arrays import F32, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import warn
-from hornbeam._engine.metrics import metric_named
-from hornbeam._engine.metrics.base import Scored
+from hornbeam._engine.metrics import parse_metric
+from hornbeam._engine.metrics.base import MetricInput
 from hornbeam._engine.objectives.base import ObjectiveFunction
 from hornbeam._engine.params import Params
 
@@ -19,12 +19,12 @@ def evaluate(
     scores = []
     for name in params.eval_metric or default:
         dataset.require_weight("The evaluation data", device.cluster)
-        metric, argument, is_strict = metric_named(name)
+        metric, argument, is_strict = parse_metric(name)
         link = objective.probabilities if metric.needs_probabilities else objective.transform
         predictions = link(device, margins.copy())
         predictions = on_host(predictions) if metric.needs_host else predictions
         score = metric.score(
-            Scored(device, predictions, dataset, params, name, argument, is_strict)
+            MetricInput(device, predictions, dataset, params, name, argument, is_strict)
         )
         if not math.isfinite(score):
             cause = "the data, or each of its groups, holds only one class"

@@ -1,65 +1,77 @@
-"""A model with its parameters, from round to round."""
+"""The learner: a model with its parameters, from round to round."""
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import compress
+from typing import NamedTuple
 
-from hornbeam._engine.arrays import F32, Mask, on_host
+from hornbeam._engine.arrays import F32
 from hornbeam._engine.backend import Device
-from hornbeam._engine.boost import dropout, model_params
-from hornbeam._engine.boost.linear import linear_round
-from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate
-from hornbeam._engine.boost.rounds import Supplied, Trainer
+from hornbeam._engine.boost import dart, model_params, training
+from hornbeam._engine.boost.base import GradientBooster
+from hornbeam._engine.boost.features import with_features_of
+from hornbeam._engine.boost.gradients import CustomObjective
+from hornbeam._engine.boost.margin_cache import MarginCache
+from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate, changes_between
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.devices import SERIAL_CPU, device_for
 from hornbeam._engine.errors import HornbeamError, warn
-from hornbeam._engine.inference.fast_path import FastPath
-from hornbeam._engine.inference.predictor import Predictor, Range
-from hornbeam._engine.inference.validation import InputValidator, notes_on, with_features_of
-from hornbeam._engine.maths.losses import UserLoss
-from hornbeam._engine.metrics import metric_named
-from hornbeam._engine.model.forest import Model, Round, trees_of
-from hornbeam._engine.objectives import make_objective
-from hornbeam._engine.objectives.base import ObjectiveFunction, RoundContext
-from hornbeam._engine.params import ParamsLike, parse, resolve
-from hornbeam._engine.params.reading import Given, check_for_training
+from hornbeam._engine.inference import make_predictor
+from hornbeam._engine.inference.predictor import IterationRange, Predictor
+from hornbeam._engine.metrics import parse_metric
+from hornbeam._engine.model.forest import Model, Round
+from hornbeam._engine.params import Params, ParamsLike, parse, resolve
+from hornbeam._engine.params.reading import Given
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
 
-CustomGradients = Callable[[F32], Supplied] | UserLoss
+_UPDATE_PARAMS = ("process_type", "updater", "refresh_leaf")
+
+
+class LearnerState(NamedTuple):
+    """A model and what goes with it. It is replaced whole, so no reader sees parts of two."""
+
+    model: Model
+    given: Given
+    params: Params
+    predictor: Predictor | None = None  # None until the model has its features.
+    cache: MarginCache | None = None
+    to_update: list[Round] | None = None  # The rounds that `process_type="update"` began with.
+
+    @property
+    def has_learned(self) -> bool:
+        return bool(self.model.round_count or self.to_update)
+
+    def with_model(self, model: Model, *, same_features: bool = False) -> "LearnerState":
+        """The state for another model. With `same_features`, validated data stays valid."""
+        if model.num_features is None:
+            return self._replace(model=model, predictor=None, cache=None)
+        predictor = make_predictor(model, self.predictor if same_features else None)
+        return self._replace(model=model, predictor=predictor, cache=MarginCache(predictor))
 
 
 class Learner:
-    """A model starts when it first needs data, which fixes its features and its outputs.
+    """A model, its parameters, and the booster that trains it.
 
-    Until then its parameters may come one by one, and need not fit together.
+    A model starts when it first needs data, which fixes its features and its outputs. Until then
+    its parameters may come one by one, and need not fit together.
+
+    Whatever changes it holds the lock. A reader of more than one thing takes `pinned()` instead.
     """
 
-    objective: ObjectiveFunction
-    predictor: Predictor
-    shortcut: FastPath | None = None
     cluster: Cluster = ALONE
     trains_elsewhere = False
-    """Then the parameter `device` is for the processes that do, and not for this one."""
+    """Whether other processes train it. The parameter `device` is then for those."""
+
+    is_in_run = False
+    """Whether a `training_run` will say, at its end, if the model has learned nothing."""
 
     def __init__(self, model: Model | None = None, given: Given | None = None) -> None:
-        self.model, self.given = model or Model(), given or {}
-        self.params = resolve(self.given)
-        self.intake = InputValidator()
         self._locks: dict[int, threading.RLock] = {}
         self._offered: Dataset | None = None
-        self._label_columns = self.model.num_target
-        self._trainer: Trainer | None = None
-        self._to_rework: list[Round] | None = None
         self._warned: set[str] = set()
-        if self.model.num_features is not None:
-            self._adopt(self.model, make_objective(self.params))
-
-    def _adopt(self, model: Model, objective: ObjectiveFunction) -> None:
-        predictor = Predictor(model, objective.margin_of(SERIAL_CPU, model.base_score))
-        self.predictor, self.shortcut = predictor, FastPath(predictor, objective)
-        self.model, self.objective = model, objective
+        self.load(model or Model(), given or {})
 
     @property
     def _lock(self) -> "threading.RLock":
@@ -67,10 +79,54 @@ class Learner:
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     @property
+    def model(self) -> Model:
+        return self.state.model
+
+    @property
+    def params(self) -> Params:
+        return self.state.params
+
+    @property
+    def predictor(self) -> Predictor:
+        """The model's predictor. It starts the model if need be."""
+        return self.state.predictor or self._start(None)
+
+    @property
     def device(self) -> Device:
+        """The device, with the calling thread's pool. It serves for one call, on this thread."""
         if self.trains_elsewhere:
             return SERIAL_CPU
-        return device_for(self.params, self.cluster, self._warn)
+        return device_for(self.state.params, self.cluster, self._warn)
+
+    def _warn(self, *messages: str, params: Params | None = None) -> None:
+        if not (params or self.params).verbosity:
+            return
+        for message in messages:
+            if message not in self._warned:
+                self._warned.add(message)
+                warn(message)
+
+    # The model and its parameters
+
+    def load(self, model: Model, given: Given) -> None:
+        """Replace the model and the parameters, and free what training holds."""
+        with self._lock:
+            self.state = LearnerState(model, given, resolve(given)).with_model(model)
+            self._booster: GradientBooster | None = None
+            self._booster_input: tuple[Dataset, int] | None = None
+            self._label_columns = model.num_target
+            self._why_constant: str | None = None
+
+    def load_model(self, model: Model) -> None:
+        """Replace the model, and those parameters that it states."""
+        with self._lock:
+            self.load(model, model_params.given_with(model, self.lasting_params()))
+
+    def reset(self) -> None:
+        """Free what training holds, and leave any cluster."""
+        with self._lock:
+            self.load(self.snapshot(), self.lasting_params())
+            self.cluster, self.trains_elsewhere = ALONE, False
 
     def copy(self) -> "Learner":
         with self._lock:
@@ -78,236 +134,213 @@ class Learner:
             twin._offered, twin._warned = self._offered, set(self._warned)
             return twin
 
-    def lasting_params(self) -> Given:
-        """A rework that has begun belongs to this run, and must not start over in the next."""
-        spent = () if self._to_rework is None else ("process_type", "updater", "refresh_leaf")
-        return {name: value for name, value in self.given.items() if name not in spent}
+    def pinned(self) -> "Learner":
+        """A view for reading, which keeps this model and these parameters whatever comes later."""
+        if self.state.predictor is None:
+            self._start(None)
+        view = object.__new__(Learner)
+        vars(view).update(vars(self), _booster=None, _booster_input=None)
+        return view
 
-    def set_params(self, changes: ParamsLike) -> None:
-        """All of them, or none."""
+    def lasting_params(self) -> Given:
+        """The parameters to save or copy. An update that has begun must not start over."""
+        state = self.state
+        if state.to_update is None:
+            return dict(state.given)
+        return {name: value for name, value in state.given.items() if name not in _UPDATE_PARAMS}
+
+    def set_params(self, changes: ParamsLike, *, replace_all: bool = False) -> None:
+        """Set all of these parameters, or none if one fails. `replace_all` forgets the others."""
         with self._lock:
-            given, warnings = parse(changes, self.given)
+            state = self.state
+            given, warnings = parse(changes, {} if replace_all else state.given)
             params = resolve(given)
             for name in params.eval_metric:
-                metric_named(name)
-            self._warn(*warnings, verbosity=params.verbosity)
-            is_reached = params.base_score or model_params.reaches_model(self.params, params)
-            if self.model.num_features is not None and is_reached:
-                if self._has_learned():
-                    model = model_params.reconfigured(
-                        self.device, self.model, self.objective, params
-                    )
+                parse_metric(name)
+            self._warn(*warnings, params=params)
+            if state.predictor and model_params.changes_model(state.params, params):
+                if state.has_learned:
+                    model = model_params.reconfigured(self.device, state.predictor, params)
                 else:
-                    model = model_params.shaped(
-                        self.device, self.model, params, self._label_columns
-                    )
-                self._adopt(model, make_objective(params))
-                self._trainer = None
-                given.pop("base_score", None)  # It is the model's now.
-            self.given, self.params = given, resolve(given)
+                    columns = self._label_columns
+                    model = model_params.configured(self.device, state.model, params, columns)
+                state = state.with_model(model, same_features=True)
+                given, params = model_params.without_base_score(given)
+                self._booster = None
+            to_update = state.to_update if params.is_update and not replace_all else None
+            self.state = state._replace(given=given, params=params, to_update=to_update)
 
-    def _warn(self, *messages: str, verbosity: int | None = None) -> None:
-        for message in (
-            messages if (self.params.verbosity if verbosity is None else verbosity) else ()
-        ):
-            if message not in self._warned:
-                self._warned.add(message)
-                warn(message)
-
-    def _has_learned(self) -> bool:
-        return bool(self.model.round_count or self._to_rework)
+    def describe_features(self, **fields: list[str] | None) -> None:
+        """Set the model's `feature_names` or `feature_types`."""
+        with self._lock:
+            self.state = self.state.with_model(replace(self.model, **fields))  # type: ignore[arg-type]
+            self._booster = None
 
     def offer(self, dataset: Dataset) -> None:
         """Name the data to start from, should the model be needed before it is trained."""
-        if self.model.num_features is None:
+        if self.state.predictor is None:
             self._offered = dataset
 
-    def start(self, dataset: Dataset | None = None) -> Model:
+    def start(self) -> Model:
+        """The model, once it has its features and its outputs."""
+        return self.predictor.model
+
+    def _start(self, dataset: Dataset | None) -> Predictor:
         with self._lock:
-            if self.model.num_features is not None:
-                return self.model
-            dataset = dataset or self._offered
-            if dataset is None:
-                raise HornbeamError("This Booster is not fitted: train it, or load a model.")
-            if not dataset.width:
-                raise HornbeamError("The data has no feature columns.")
-            columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
-            model = with_features_of(self.model, dataset)
-            model = model_params.shaped(self.device, model, self.params, columns)
-            self._adopt(model, make_objective(self.params))
-            self._label_columns, self._offered = columns, None
-            self.given.pop("base_score", None)
-            self.params = resolve(self.given)
-            return model
+            state, dataset = self.state, dataset or self._offered
+            if state.predictor is None:
+                if dataset is None:
+                    raise HornbeamError("This Booster is not fitted: train it, or load a model.")
+                if not dataset.width:
+                    raise HornbeamError("The data has no feature columns.")
+                columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
+                model = with_features_of(state.model, dataset)
+                model = model_params.configured(self.device, model, state.params, columns)
+                given, params = model_params.without_base_score(state.given)
+                self.state = state = LearnerState(model, given, params).with_model(model)
+                self._label_columns, self._offered = columns, None
+            assert state.predictor is not None
+            return state.predictor
 
     def snapshot(self) -> Model:
-        """The model between two rounds, even while another thread trains it."""
+        """A copy of the model between two rounds, even while another thread trains it."""
         with self._lock:
             return self.start().copy()
 
-    def admit(self, dataset: Dataset, by_name: bool = True) -> Dataset:
-        return self.intake.admit(self.device, self.start(), dataset, by_name)
-
     # Training
 
-    def boost(self, given: Dataset, custom: CustomGradients | None = None) -> None:
+    def boost(self, dataset: Dataset, custom: CustomObjective | None = None) -> None:
         """Add one round, whole or not at all."""
         with self._lock:
-            model, device = self.start(given), self.device
-            dataset = self.intake.admit(device, model, given)
-            if self._trainer is None or not self._trainer.suits(device, dataset, self.params):
-                self._prepare(dataset)
-            if custom is None:
-                dataset.derived("checked", lambda: self._check_labels(dataset), self.objective)
-            if not self._has_learned():
-                self._begin(dataset, estimate=custom is None)
-            model, to_rework = self.model, self._to_rework
+            if self.state.predictor is None:
+                self._start(dataset)
+            before, booster, device = self.state, self._booster, self.device
+            self._booster = None  # After a failure, its buffers may hold half a tree.
+            is_same_data = self._booster_input == (dataset, dataset.version)
+            if booster and is_same_data and booster.suits(device, before.params):
+                self._add_round(booster, custom)
+                self._booster = booster
+                return
+            del booster  # Free the old buffers before taking new ones.
             try:
-                if self.params.process_type == "update" and to_rework is None:
-                    self._to_rework = model.rounds
-                    self._adopt(replace(model, rounds=[]), self.objective)
-                self._add_round(device, dataset, custom)
+                booster = self._make_booster(device, dataset, custom)
+                self._add_round(booster, custom)
             except BaseException:
-                self._trainer = None  # Its buffers may hold half a tree.
-                if self._to_rework is not to_rework:
-                    self._to_rework = to_rework
-                    self._adopt(model, self.objective)
+                self.state = before
                 raise
+            self._booster, self._booster_input = booster, (dataset, dataset.version)
+            self._note_if_constant(booster)
 
-    def _prepare(self, dataset: Dataset) -> None:
-        self._trainer = None  # Free the old buffers before taking new ones.
-        params, unused = self.params, check_for_training(self.given)
-        shares = (params.colsample_bytree, params.colsample_bylevel, params.colsample_bynode)
-        if "feature_weights" in dataset.fields and min(shares) == 1:
-            unused.append("feature_weights is not used unless a colsample_ parameter is below 1.")
-        self._warn(*unused)
-        model, named = self.model, with_features_of(self.model, dataset)
-        if (named.feature_types, set(named.levels)) != (model.feature_types, set(model.levels)):
-            self.intake = (
-                InputValidator()
-            )  # What it has admitted was coded for the model as it was.
-        model.feature_names, model.feature_types = named.feature_names, named.feature_types
-        model.levels = named.levels
-        self._trainer = Trainer(self.device, dataset, params, self.model.outputs)
+    def _make_booster(
+        self, device: Device, dataset: Dataset, custom: CustomObjective | None
+    ) -> GradientBooster:
+        """The stages before a first round: features, validation, binning, the intercept."""
+        state, params = self.state, self.params
+        self._warn(*training.check_params(state.given, dataset))
+        model = with_features_of(state.model, dataset, new_categories=not params.is_update)
+        if model is not state.model:
+            self.state = state = state.with_model(model.copy())
+        predictor = self.predictor
+        dataset = predictor.validate(device, dataset)
+        to_update = state.to_update
+        if params.is_update and to_update is None:
+            to_update = model.rounds
+        booster = training.make_booster(device, dataset, params, model.outputs, to_update)
+        model = training.initial_model(booster, predictor, custom, state.has_learned)
+        if to_update is not state.to_update:
+            model = replace(model, rounds=[])
+        if model is not state.model:
+            state = state.with_model(model.copy(), same_features=True)
+        self.state = state._replace(to_update=to_update)
+        return booster
 
-    def _check_labels(self, dataset: Dataset) -> None:
-        model, objective = self.model, self.objective
-        objective.check_labels(dataset)
-        columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
-        if model.num_class > 1 and objective.task != "multiclass":
-            raise HornbeamError(
-                f"num_class={model.num_class} needs a multi: objective, not {objective.name}."
-            )
-        if objective.count_outputs(columns) != model.num_target:
-            raise HornbeamError(
-                f"The model has {model.num_target} target(s), but label has {columns} column(s)."
-            )
+    def _add_round(self, booster: GradientBooster, custom: CustomObjective | None) -> None:
+        state = self.state
+        assert state.cache is not None
+        model = booster.add_round(state.cache, state.params.eta, custom)
+        if model is not self.state.model:
+            self.state = self.state.with_model(model, same_features=True)
 
-    def _begin(self, dataset: Dataset, estimate: bool) -> None:
-        model = replace(
-            self.model, notes=self.model.notes | notes_on(self.device, self.model, dataset)
-        )
-        if estimate and not model.base_score_is_given:
-            scores = self.objective.estimate_base_score(self.device, dataset)
-            model = model_params.with_base_score(self.device, model, self.objective, scores)
-        self._adopt(model, self.objective)
+    def _note_if_constant(self, booster: GradientBooster) -> None:
+        if self._why_constant is None and self.params.verbosity:
+            self._why_constant = booster.why_constant(self.model)
+            if not (self.is_in_run or self.params.has_sampling):  # Another sample may split.
+                self._warn_if_constant()
 
-    def _add_round(self, device: Device, dataset: Dataset, custom: CustomGradients | None) -> None:
-        trainer, params, model = self._trainer, self.params, self.model
-        assert trainer is not None
-        dropped = dropout.choose_dropped(params, model.rounds)
-        task = RoundContext(dataset, model.round_count, model.position_bias)
-        if callable(custom):  # It may predict, so the margins are taken only afterwards.
-            trainer.use_gradients(custom(self.margins(dataset, (0, 0), training=True, keep=True)))
-        margins = (
-            self.predictor.take(device, dataset)
-            if dropped is None
-            else self._without(dataset, dropped)
-        )
-        if custom is None:
-            trainer.compute_gradients(self.objective, task, margins)
-        elif isinstance(custom, UserLoss):
-            trainer.compute_loss(custom, margins)
+    def _warn_if_constant(self) -> bool:
+        if self._why_constant is None or not self.model.is_constant:
+            return False
+        self._warn(f"The model has learned nothing from its features: {self._why_constant}")
+        return True
 
-        if model.linear:
-            linear = linear_round(device, dataset, params, model.linear, trainer.gradients)
-            self._adopt(
-                replace(model, linear=linear, position_bias=task.position_bias), self.objective
-            )
-            return
-        if params.process_type == "update":
-            if len(model.rounds) >= len(self._to_rework or ()):
-                raise HornbeamError(
-                    f"process_type='update' has only {len(model.rounds)} rounds to rework. "
-                    "Pass a trained model as xgb_model, and ask for no more rounds than it has."
-                )
-            if dropped is None:
-                self.predictor.keep(dataset, margins)
-            new = trainer.rework(params, (self._to_rework or [])[len(model.rounds)])
-        else:
-            new = trainer.grow(params, len(model.rounds), margins)
-        if dropped is not None:
-            rounds = dropout.rescaled(params, model.rounds, dropped, new)
-            self._adopt(
-                replace(model, rounds=rounds, position_bias=task.position_bias), self.objective
-            )
-            return
-        model.position_bias = task.position_bias  # Ctrl-C can strike after a call, not a store.
-        model.rounds.append(new)
-        if params.process_type != "update":
-            self.predictor.keep(dataset, margins)
-
-    def _without(self, dataset: Dataset, dropped: Mask) -> F32:
-        trees = list(compress(trees_of(self.model.rounds), (~dropped).tolist()))
-        return self.predictor.margins_of(self.device, dataset, trees)
-
-    # Training in another process
-
-    def handover(self) -> ModelState:
-        return ModelState(self.start(), self.given, self._to_rework)
-
-    @classmethod
-    def taking_over(cls, handover: ModelState, cluster: Cluster) -> "Learner":
-        learner = cls(handover.model, handover.given)
-        learner.cluster, learner._to_rework = cluster, handover.to_rework
-        return learner
-
-    def follow(self, given: Given) -> None:
-        """Take on parameters that the other process has checked, and that leave the model be."""
-        self.given, self.params = given, resolve(given)
-
-    def catch_up(self, changes: ModelUpdate) -> None:
-        """Add the round that the other process has."""
-        with self._lock:
-            if self.params.process_type == "update" and self._to_rework is None:
-                self._to_rework = self.model.rounds
-            self._adopt(changes.applied_to(self.model), self.objective)
-
-    # Prediction
-
-    def margins(self, dataset: Dataset, iteration_range: Range, **options: bool) -> F32:
-        return on_host(self.device_margins(dataset, iteration_range, **options))
-
-    def device_margins(
+    def margins(
         self,
         dataset: Dataset,
-        iteration_range: Range,
+        iteration_range: IterationRange,
         *,
         training: bool = False,
         keep: bool = False,
     ) -> F32:
-        """A new array, for data that has been admitted. `training` applies the next dropout."""
-        with self._lock:
-            predictor, device = self.predictor, self.device
-            rounds = predictor.resolve(iteration_range)
-            if rounds == (0, len(self.model.rounds)):
-                dropped = (
-                    dropout.choose_dropped(self.params, self.model.rounds) if training else None
-                )
+        """A new array of a validated dataset's margins, on the device, from the cache if it can.
+
+        `training` applies the next round's dropout, and `keep` adds the dataset to the cache.
+        """
+        cache, device = self.state.cache, self.device
+        assert cache is not None
+        predictor, model = cache.predictor, cache.model
+        rounds = predictor.resolve(iteration_range)
+        if rounds == (0, len(model.rounds)) and (training or keep or dataset in cache):
+            with self._lock:
+                dropped = dart.choose_dropped(self.params, model.rounds) if training else None
                 if dropped is not None:
-                    return self._without(dataset, dropped)
-                if keep or predictor.is_kept(dataset):
-                    margins = predictor.take(device, dataset)
-                    predictor.keep(dataset, margins)
-                    return margins.copy()
+                    return dart.margins_without(device, predictor, dataset, dropped)
+                if keep or dataset in cache:
+                    return cache.copy_of(device, dataset)
         return predictor.margins(device, dataset, rounds)
+
+    # Training in other processes
+
+    def model_state(self) -> ModelState:
+        """All that another process needs to go on with the next round."""
+        state = self.pinned().state
+        return ModelState(state.model, state.given, state.to_update)
+
+    @classmethod
+    def from_model_state(cls, state: ModelState, cluster: Cluster) -> "Learner":
+        """A worker's learner, which goes on from the driver's."""
+        learner = cls(state.model, state.given)
+        learner.state = learner.state._replace(to_update=state.to_update)
+        learner.cluster, learner.is_in_run = cluster, True
+        return learner
+
+    def set_checked_params(self, given: Given) -> None:
+        """Take on parameters that the driver has checked, and that do not change the model."""
+        self.state = self.state._replace(given=given, params=resolve(given))
+
+    def update_since(self, before: Model) -> ModelUpdate:
+        """What training has done to the model since this `snapshot` of it."""
+        return ModelUpdate(*changes_between(before, self.model), self._why_constant)
+
+    def apply_update(self, update: ModelUpdate) -> None:
+        """Add the round that the workers have grown."""
+        with self._lock:
+            state = self.state
+            if state.params.is_update and state.to_update is None:
+                state = state._replace(to_update=state.model.rounds)
+            self.state = state.with_model(update.applied_to(state.model))
+            self._why_constant = self._why_constant or update.why_constant
+
+
+@contextmanager
+def training_run(learners: Sequence[Learner]) -> Iterator[None]:
+    """Around all the rounds of some models: warns once, at the end, if one has learned nothing."""
+    for learner in learners:
+        learner.is_in_run = True
+    try:
+        yield
+    finally:
+        for learner in learners:
+            learner.is_in_run = False
+    for learner in learners:
+        if learner._warn_if_constant():
+            return

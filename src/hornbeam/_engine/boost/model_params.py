@@ -1,4 +1,4 @@
-"""The parameters that belong to the model: how it follows them, and they follow it."""
+"""The parameters that are part of the model, and keeping the two consistent."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,37 +7,57 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.backend import Device
+from hornbeam._engine.boost import offsets
+from hornbeam._engine.boost.gblinear import initial_weights
 from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.inference.predictor import Predictor
 from hornbeam._engine.inference.validation import MISSING, ZEROS, drops_zeros
-from hornbeam._engine.model.forest import Linear, Model
-from hornbeam._engine.objectives import make_objective
+from hornbeam._engine.model.forest import Model
+from hornbeam._engine.objectives import OBJECTIVES, make_objective
 from hornbeam._engine.objectives.base import ObjectiveFunction
 from hornbeam._engine.params import Params, resolve
-from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
 from hornbeam._engine.params.reading import Given
 from hornbeam._engine.params.table import MOST_OUTPUTS
 
 _NEUTRAL_BASE_SCORE = 0.5  # XGBoost's, where no built-in loss has estimated one.
-_SHAPE = ("objective", "num_class", "num_target", "boost_from_average", "zero_as_missing")
-_MOST_LINEAR_WEIGHTS = 2**31
+_MODEL_PARAMS = (
+    "objective",
+    "num_class",
+    "num_target",
+    "boost_from_average",
+    "zero_as_missing",
+    "is_linear",
+)
 
 
 def _objective_settings(params: Params) -> dict[str, Any]:
-    return {name: getattr(params, name) for name in OBJECTIVE_PARAMS[params.objective].names}
+    return {name: getattr(params, name) for name in OBJECTIVES[params.objective].own_params.names}
 
 
-def reaches_model(before: Params, after: Params) -> bool:
+def changes_model(before: Params, after: Params) -> bool:
+    """Whether a change of parameters touches any that the model holds."""
     return (
-        any(getattr(before, name) != getattr(after, name) for name in _SHAPE)
+        after.base_score is not None
+        or any(getattr(before, name) != getattr(after, name) for name in _MODEL_PARAMS)
         or _objective_settings(before) != _objective_settings(after)
-        or (before.booster == "gblinear") != (after.booster == "gblinear")
     )
+
+
+def without_base_score(given: Given) -> tuple[Given, Params]:
+    """The parameters once the model has taken `base_score` from them."""
+    others = {name: value for name, value in given.items() if name != "base_score"}
+    return others, resolve(others)
+
+
+def has_neutral_base_score(model: Model) -> bool:
+    """Whether `base_score` is still what it is when it is neither given nor estimated."""
+    return set(model.base_score) == {_NEUTRAL_BASE_SCORE}
 
 
 def given_with(model: Model, given: Given) -> Given:
     """The parameters of a booster once it has loaded this model."""
     stated = model.settings | {
-        "booster": "gblinear" if model.linear else "gbtree",
+        "booster": model.booster,
         "num_class": model.num_class,
         "num_target": model.num_target,
         "zero_as_missing": drops_zeros(model),
@@ -50,25 +70,26 @@ def given_with(model: Model, given: Given) -> Given:
     return kept | unusual | {"objective": model.objective}
 
 
+def _for_each_output(model: Model, base_score: Sequence[float]) -> tuple[float, ...]:
+    """In float32, as a file holds them, so that a saved model goes on as the live one would."""
+    if len(base_score) not in (1, model.outputs):
+        raise HornbeamError(f"base_score has {len(base_score)} values for {model.outputs} outputs.")
+    return tuple(np.array(base_score, np.float32).tolist()) * (model.outputs // len(base_score))
+
+
 def with_base_score(
-    device: Device, model: Model, objective: ObjectiveFunction, given: Sequence[float]
+    device: Device, model: Model, objective: ObjectiveFunction, base_score: Sequence[float]
 ) -> Model:
-    if len(given) not in (1, model.outputs):
-        raise HornbeamError(f"base_score has {len(given)} values for {model.outputs} outputs.")
-    # As a model file will hold them, so that a saved model goes on as the live one would.
-    scores = tuple(np.array(given, np.float32).tolist()) * (model.outputs // len(given))
-    margins = objective.margin_of(device, scores)
-    model = replace(model, base_score=scores)
-    if model.linear and not model.linear.rounds:
-        # XGBoost starts all of a linear model's outputs from the first base score.
-        weights = model.linear.weights.copy()
-        weights[-1] = margins - margins[0]
-        model.linear = Linear(weights, 0)
+    """The model with this base score. Raises if the objective cannot take it."""
+    model = replace(model, base_score=_for_each_output(model, base_score))
+    margins = objective.margin_of(device, model.base_score)
+    if objective.params.is_linear and not model.round_count:
+        model.linear = initial_weights(model.num_features or 0, margins)
     return model
 
 
-def shaped(device: Device, model: Model, params: Params, label_columns: int) -> Model:
-    """A model that has no rounds, fitted to the parameters."""
+def configured(device: Device, model: Model, params: Params, label_columns: int) -> Model:
+    """A model that has no rounds, with the objective and the outputs that the parameters give."""
     objective = make_objective(params)
     needed = objective.count_outputs(label_columns)
     if min(needed, params.num_target) > 1 and needed != params.num_target:
@@ -85,28 +106,21 @@ def shaped(device: Device, model: Model, params: Params, label_columns: int) -> 
     if params.zero_as_missing != drops_zeros(model):
         others = {name: note for name, note in model.notes.items() if name != ZEROS}
         model.notes = others | ({ZEROS: MISSING} if params.zero_as_missing else {})
-    if params.booster == "gblinear":
-        shape = ((model.num_features or 0) + 1, model.outputs)
-        if shape[0] * shape[1] > _MOST_LINEAR_WEIGHTS:
-            raise HornbeamError(
-                f"A linear model may have at most {_MOST_LINEAR_WEIGHTS:,} weights."
-            )
-        model.linear = Linear(np.zeros(shape, np.float32), 0)
     kept = model.base_score if model.base_score_is_given else (_NEUTRAL_BASE_SCORE,)
     model.base_score_is_given |= params.base_score is not None or not params.boost_from_average
     return with_base_score(device, model, objective, params.base_score or kept)
 
 
-def reconfigured(device: Device, model: Model, before: ObjectiveFunction, params: Params) -> Model:
-    """A trained model under new parameters. Raises if they do not fit it."""
-    objective = make_objective(params)
+def reconfigured(device: Device, predictor: Predictor, params: Params) -> Model:
+    """A predictor's trained model under new parameters. Raises if they do not fit it."""
+    model, before, objective = predictor.model, predictor.objective, make_objective(params)
     outputs = max(params.num_class, params.num_target, objective.count_outputs(model.num_target))
     if outputs != model.outputs or max(1, params.num_class) != max(1, model.num_class):
         raise HornbeamError(
             f"The model has {model.outputs} output(s) and num_class={model.num_class}. "
             "Its objective, num_class, num_target and levels must keep to those."
         )
-    if (params.booster == "gblinear") != bool(model.linear):
+    if params.is_linear != bool(model.linear):
         raise HornbeamError(
             f"booster={params.booster!r} is not the kind that the model was trained with."
         )
@@ -115,9 +129,16 @@ def reconfigured(device: Device, model: Model, before: ObjectiveFunction, params
             f"The model was trained with zero_as_missing={drops_zeros(model)}, and must keep it."
         )
     model = replace(model, objective=params.objective, settings=_objective_settings(params))
+    if not model.settings.get("lambdarank_unbiased"):
+        model.position_bias = None  # A file would not keep it either.
     if params.base_score is not None:
         model.base_score_is_given = True
-        return with_base_score(device, model, objective, params.base_score)
+        if model.offset_intercept is None:
+            return with_base_score(device, model, objective, params.base_score)
+        # With an offset it sets the intercept, unless it only repeats what the model states.
+        base_score = _for_each_output(model, params.base_score)
+        if base_score != model.base_score:
+            model = offsets.with_intercept(model, objective.margin_of(device, base_score).tolist())
     if type(objective).margin_of is not type(before).margin_of:
         # A new link must not move the margin that the trees were fitted to.
         margin = before.margin_of(device, model.base_score)

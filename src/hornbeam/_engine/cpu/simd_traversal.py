@@ -198,7 +198,10 @@ def _fill_tables(sets: CategorySets, nodes: I64, starts: I64, places: I64, table
 
 def make_simd_traversal(forest: FlatForest) -> SimdTraversal:
     codes = np.diff(forest.sets.starts)
-    nodes, level_sizes, sizes, levels = _top_splits(forest, codes <= _MAX_CODES)
+    has_table = codes <= _MAX_CODES
+    if len(forest.sets.lists):
+        has_table &= np.diff(forest.sets.list_starts) == 0
+    nodes, level_sizes, sizes, levels = _top_splits(forest, has_table)
     starts, is_set = starts_from(sizes), codes[nodes] > 0
     splits = np.zeros(len(nodes), _SPLIT)
     splits["level_size"] = level_sizes

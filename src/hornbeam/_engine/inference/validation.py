@@ -1,6 +1,5 @@
 """Checking data against a model, and coding its categories as the model does."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,8 +9,9 @@ from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.paging import with_levels_on_disk
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.deriving import with_levels, without_zeros
+from hornbeam._engine.data.kinds import KINDS_KEY, read_kinds
 from hornbeam._engine.data.layouts import DensePage, SparsePage
-from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_same_names
+from hornbeam._engine.data.names import require_same_names
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.data.value_counts import add_censuses
 from hornbeam._engine.errors import HornbeamError, listed, warn
@@ -23,26 +23,13 @@ ZEROS, ABSENT, VALUES, MISSING = "zeros", "absent", "values", "missing"
 _RESIZE = " If the last ones are just empty, widen the sparse matrix with its resize method."
 
 
-def with_features_of(model: Model, dataset: Dataset) -> Model:
-    """The model, with whatever it lacks of its features' names, types and categories."""
-    width = model.num_features or dataset.width
-    if width != dataset.width:
-        return model
-    return replace(
-        model,
-        num_features=width,
-        feature_names=read_feature_names(model.feature_names or dataset.names, width),
-        feature_types=read_feature_types(model.feature_types or dataset.types, width),
-        levels={at: each for at, each in (dataset.levels | model.levels).items() if len(each)},
-    )
-
-
 def drops_zeros(model: Model) -> bool:
-    """Whether it has `zero_as_missing`."""
+    """Whether the model was trained with `zero_as_missing`."""
     return bool(model.notes.get(ZEROS) == MISSING)
 
 
-def notes_on(device: Device, model: Model, dataset: Dataset) -> dict[str, str]:
+def notes_on_zeros(device: Device, model: Model, dataset: Dataset) -> dict[str, str]:
+    """The model's note of whether zeros were values in its training data, or absent entries."""
     if drops_zeros(model):
         return {}
     census = device.cluster.combine(dataset.census, add_censuses)
@@ -52,23 +39,22 @@ def notes_on(device: Device, model: Model, dataset: Dataset) -> dict[str, str]:
 
 
 class InputValidator:
-    """For one model, while its features stay as they are. It warns once of each trap."""
+    """Checks data against a model whose features stay the same. It gives each warning once."""
 
     def __init__(self) -> None:
         self._warned: set[object] = set()
 
-    def admit(
-        self, device: Device, model: Model, dataset: Dataset, by_name: bool = True
-    ) -> Dataset:
+    def validate(self, device: Device, model: Model, dataset: Dataset, by_name: bool) -> Dataset:
+        """The dataset as the model reads it. The dataset keeps the result for the next call."""
         if by_name:
             require_same_names(model.feature_names, dataset.names)
         # None stands for the dataset itself, which must not hold a reference to itself.
         recode = partial(self._recoded, device, model, dataset)
-        return dataset.derived("admitted", recode, (self, drops_zeros(model))) or dataset
+        return dataset.derived("validated", recode, (self, drops_zeros(model))) or dataset
 
-    def _warn_once(self, trap: object, message: str) -> None:
-        if trap not in self._warned:
-            self._warned.add(trap)
+    def _warn_once(self, subject: object, message: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
             warn(message)
 
     def _recoded(self, device: Device, model: Model, dataset: Dataset) -> Dataset | None:
@@ -125,9 +111,11 @@ def _coded(model: Model, dataset: Dataset) -> Mask:
 
 
 def _require_same_kinds(model: Model, dataset: Dataset) -> None:
-    """Data without types is taken to hold the codes of any categories."""
-    types = model.feature_types
+    """Raise if a column is categorical in only one of them. Data without types may hold codes."""
+    types, trained = model.feature_types, read_kinds(model.notes.get(KINDS_KEY))
     for feature, kind in enumerate(dataset.types or ()):
+        if "empty" in (trained.get(feature), dataset.kinds.get(feature)):
+            continue
         if kind != "c" and feature in model.levels:
             if dataset.is_blank(feature):
                 continue

@@ -52,13 +52,13 @@ METRICS = {
 }
 
 
-class Named(NamedTuple):
+class ParsedMetric(NamedTuple):
     metric: Metric
     argument: float | None
     is_strict: bool
 
 
-def metric_named(name: str) -> Named:
+def parse_metric(name: str) -> ParsedMetric:
     family, at, text = name.removesuffix("-").partition("@")
     metric = METRICS.get(family)
     if (
@@ -68,14 +68,14 @@ def metric_named(name: str) -> Named:
     ):
         raise HornbeamError(f"Unknown eval_metric {name!r}. Choose from {', '.join(METRICS)}.")
     if not (metric.argument and (at or metric.argument.is_required)):
-        return Named(metric, None, name[-1] == "-")
+        return ParsedMetric(metric, None, name[-1] == "-")
     try:
         argument = float(text)
     except ValueError:
         argument = math.nan
     if not metric.argument.holds(argument):
         raise HornbeamError(f"In eval_metric {name!r}, {family}@ needs {metric.argument.words}.")
-    return Named(metric, argument, name[-1] == "-")
+    return ParsedMetric(metric, argument, name[-1] == "-")
 
 
 def is_maximized(name: str) -> bool:

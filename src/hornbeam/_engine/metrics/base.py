@@ -11,7 +11,7 @@ from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params import Params
 
 
-class Scored(NamedTuple):
+class MetricInput(NamedTuple):
     """What a metric judges. Predictions are rows by outputs, and some row has weight."""
 
     device: Device
@@ -68,7 +68,7 @@ class Argument(NamedTuple):
 
 
 class Metric(NamedTuple):
-    score: Callable[[Scored], float]
+    score: Callable[[MetricInput], float]
     maximize: bool = False
     argument: Argument | None = None
     has_strict_form: bool = False

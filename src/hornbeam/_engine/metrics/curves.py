@@ -12,7 +12,7 @@ from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.ranking import ordered_pairs
 from hornbeam._engine.cpu.relevance import QueryGroups
 from hornbeam._engine.maths.links import Log
-from hornbeam._engine.metrics.base import Scored
+from hornbeam._engine.metrics.base import MetricInput
 from hornbeam._engine.runtime.cluster import Cluster
 
 _AMS_REGULARISER = 10.0  # The challenge's b_reg.
@@ -97,7 +97,7 @@ def _area(area: Area, device: Device, scores: F32, labels: Array, weights: F32) 
     return float(area(device, curve)) if curve.all_hits and curve.all_misses else math.nan
 
 
-def _over_outputs(area: Area, scored: Scored) -> float:
+def _over_outputs(area: Area, scored: MetricInput) -> float:
     """Several labels count equally. Classes count by their weight, each against the rest."""
     device, weights, columns = scored.device, scored.dataset.weights, scored.predictions.T
     if len(columns) == 1 or len(scored.dataset.labels(scored.purpose)) > 1:
@@ -117,7 +117,7 @@ def _mean_of_valid(device: Device, areas: F64) -> float:
     return math.fsum(valid) / len(valid) if len(valid) else math.nan
 
 
-def auc(scored: Scored) -> float:
+def auc(scored: MetricInput) -> float:
     """With groups, as in XGBoost: the share of pairs in the labels' order, over groups of 3 up."""
     device, dataset = scored.device, scored.dataset
     if "group_ptr" not in dataset.fields:
@@ -128,7 +128,7 @@ def auc(scored: Scored) -> float:
     return _mean_of_valid(device, ordered_pairs(device.pool, lists.starts, scores) / pairs)
 
 
-def aucpr(scored: Scored) -> float:
+def aucpr(scored: MetricInput) -> float:
     if "group_ptr" not in scored.dataset.fields:
         return _over_outputs(_precision_area, scored)
     rows = (scored.only_prediction(), scored.binary_labels()[0], scored.dataset.weights)
@@ -141,7 +141,7 @@ def aucpr(scored: Scored) -> float:
     return _mean_of_valid(scored.device, np.array(areas))
 
 
-def ams(scored: Scored) -> float:
+def ams(scored: MetricInput) -> float:
     """The approximate median significance of the top share of the rows, with weights as given.
 
     Rows that tie at the cut count in proportion. A share of 0 or 1 asks for the best cut.

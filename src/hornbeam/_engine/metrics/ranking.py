@@ -4,18 +4,18 @@ import numpy as np
 
 from hornbeam._engine.arrays import F64, I32
 from hornbeam._engine.cpu.relevance import QueryGroups, binary_labels, gains_of
-from hornbeam._engine.metrics.base import Scored
+from hornbeam._engine.metrics.base import MetricInput
 from hornbeam._engine.params import DEFAULT_TOP_ROWS
 
 
-def _ranked(scored: Scored) -> tuple[QueryGroups, I32, int]:
+def _ranked(scored: MetricInput) -> tuple[QueryGroups, I32, int]:
     """The groups, each one's rows from the highest prediction down, and how many of them count."""
     lists = QueryGroups.of(scored.device, scored.dataset)
     order = lists.ranked(scored.device, scored.only_prediction())
     return lists, order, int(scored.argument or DEFAULT_TOP_ROWS)
 
 
-def _mean(scored: Scored, scores: F64, bests: F64, *, weighs_blanks: bool = True) -> float:
+def _mean(scored: MetricInput, scores: F64, bests: F64, *, weighs_blanks: bool = True) -> float:
     """A group whose best score is 0 is blank: it counts as 1, or as 0 in the strict form."""
     weights = scored.dataset.group_weights(scored.purpose).astype(np.float64)
     blanks = (weights if weighs_blanks else np.ones_like(weights)) * (not scored.is_strict)
@@ -24,7 +24,7 @@ def _mean(scored: Scored, scores: F64, bests: F64, *, weighs_blanks: bool = True
     return min(1.0, float(total / weight))
 
 
-def ndcg(scored: Scored) -> float:
+def ndcg(scored: MetricInput) -> float:
     params, (lists, order, top) = scored.params, _ranked(scored)
     if not params.eval_metric and scored.argument is None:
         top = len(order)  # An objective that pairs all rows is judged on all of them.
@@ -34,7 +34,7 @@ def ndcg(scored: Scored) -> float:
     return _mean(scored, found, best, weighs_blanks=False)  # As in XGBoost.
 
 
-def mean_average_precision(scored: Scored) -> float:
+def mean_average_precision(scored: MetricInput) -> float:
     lists, order, top = _ranked(scored)
     labels = binary_labels(scored.dataset, scored.purpose)[order].astype(np.float64)
     running = np.append(0, np.cumsum(labels))
@@ -43,7 +43,7 @@ def mean_average_precision(scored: Scored) -> float:
     return _mean(scored, found, np.minimum(lists.sums(labels), top))
 
 
-def precision(scored: Scored) -> float:
+def precision(scored: MetricInput) -> float:
     lists, order, top = _ranked(scored)
     labels, is_top = binary_labels(scored.dataset, scored.purpose)[order], lists.positions < top
     return _mean(scored, lists.sums(labels * is_top), lists.sums(is_top))

@@ -7,11 +7,11 @@ import numpy as np
 from hornbeam._engine.data.survival_labels import risk_sets, time_ranges
 from hornbeam._engine.maths.links import Exp, Log
 from hornbeam._engine.maths.survival import aft_distribution
-from hornbeam._engine.metrics.base import Scored
+from hornbeam._engine.metrics.base import MetricInput
 from hornbeam._engine.metrics.elementwise import mean_of
 
 
-def cox_nloglik(scored: Scored) -> float:
+def cox_nloglik(scored: MetricInput) -> float:
     """For each event. As in XGBoost, weights play no part."""
     scored.device.cluster.refuse(scored.purpose)
     device, sets = scored.device, risk_sets(scored.dataset, scored.purpose)
@@ -24,13 +24,13 @@ def cox_nloglik(scored: Scored) -> float:
     return device.total(device.link(Log(), odds)) / len(odds)
 
 
-def aft_nloglik(scored: Scored) -> float:
+def aft_nloglik(scored: MetricInput) -> float:
     ranges, noise = time_ranges(scored.dataset, scored.purpose), aft_distribution(scored.params)
     terms = scored.device.aft_terms(noise, scored.only_prediction(), ranges, scored.dataset.weights)
     return mean_of(scored, terms[:1])
 
 
-def interval_accuracy(scored: Scored) -> float:
+def interval_accuracy(scored: MetricInput) -> float:
     lower, upper = time_ranges(scored.dataset, scored.purpose)
     times = scored.device.link(Exp(), scored.only_prediction().astype(np.float64))
     return mean_of(scored, [((lower <= times) & (times <= upper)) * scored.dataset.weights])

@@ -1,10 +1,14 @@
 """The checks from which a document's readers are built. Each raises ValueError with the fault."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from hornbeam._engine.arrays import Array
+from hornbeam._engine.errors import HornbeamError
+
+_MOST_TEXT_BYTES = 2**31 - 1  # A file indexes the text of a feature's categories by int32.
 
 
 def check(condition: Any, fault: str) -> None:
@@ -37,6 +41,19 @@ def array_of(document: Any, key: str, dtype: Any, length: int | None = None) -> 
     fits = np.isfinite(converted) if "f" in kinds else converted == array
     check(fits.all(), f"{key} holds a number that is not finite, or too large")
     return converted
+
+
+def require_storable(texts: Collection[str], what: str) -> None:
+    """Raise unless a model file can hold these texts. `what` names one of them."""
+    try:
+        size = sum(len(text.encode()) for text in texts)
+    except UnicodeEncodeError as error:
+        raise HornbeamError(
+            f"{what} {error.object!r} is not valid Unicode, so no model file could hold it. "
+            "Read its source in the right encoding."
+        ) from None
+    if size > _MOST_TEXT_BYTES:
+        raise HornbeamError(f"{what} texts take {size:,} bytes; the limit is {_MOST_TEXT_BYTES:,}.")
 
 
 def all_below(values: Array, stop: Any) -> bool:

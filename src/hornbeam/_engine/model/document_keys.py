@@ -11,6 +11,7 @@ from hornbeam._engine.params.reading import UNSET_PAIRS
 XGBOOST_VERSION = (3, 4, 1)
 NOTES_KEY = "hornbeam"
 AUTO_KEY = "hornbeam_auto"  # It opens a file of many boosters, which is not XGBoost's.
+INTERCEPT_KEY = "intercept"  # Among the notes.
 FORMAT_VERSION = 1
 ABSENT = 2**31 - 1  # The root's parent, and the feature of a node that XGBoost has pruned.
 

@@ -10,6 +10,7 @@ from hornbeam._engine.arrays import F32, I32, Array
 from hornbeam._engine.data.categories import Levels
 
 LEAF = -1
+RECORD_KEY = "data"  # Of the note in which the layers above keep classes and columns.
 
 TREE_NODE = np.dtype(
     [
@@ -28,9 +29,9 @@ TREE_NODE = np.dtype(
 
 
 class Tree(NamedTuple):
-    """A row goes left where its value is below the threshold, or its category is not listed.
+    """One decision tree, whose root is node 0.
 
-    Node 0 is the root.
+    A row goes left where its value is below the threshold, or its category is not listed.
     """
 
     nodes: Array
@@ -48,7 +49,16 @@ class Tree(NamedTuple):
 Round = tuple[Tree, ...]
 
 
+class OffsetIntercept(NamedTuple):
+    """The intercept of a model with an offset, which its leaves or its bias already include."""
+
+    round: int  # The one whose leaves hold it.
+    values: tuple[float, ...]  # A margin for each output.
+
+
 class Linear(NamedTuple):
+    """The weights of a `gblinear` model, and how many rounds made them."""
+
     weights: F32  # (features + 1, outputs); the last row is the bias.
     rounds: int
 
@@ -74,9 +84,29 @@ class Model:
     position_bias: F32 | None = None
     """(2, positions): how likely a row is to be clicked, and passed over, for its position."""
 
+    offset_intercept: OffsetIntercept | None = None
     attributes: dict[str, str] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     """What hornbeam adds to XGBoost's format."""
+
+    @property
+    def booster(self) -> str:
+        """The name of its booster in a model file."""
+        return "gblinear" if self.linear else "gbtree"
+
+    @property
+    def offset_columns(self) -> list[str]:
+        """The names of the columns that gave the base margins in training, if any did."""
+        record = self.notes.get(RECORD_KEY)
+        names = record.get("offset") if isinstance(record, dict) else None
+        return names if isinstance(names, list) else []
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether no feature plays any part in its predictions."""
+        if self.linear:
+            return not self.linear.weights[:-1].any()
+        return not any(tree.depth for trees in self.rounds for tree in trees)
 
     @property
     def outputs(self) -> int:
@@ -92,7 +122,7 @@ class Model:
 
     @property
     def parallel_trees(self) -> int:
-        """In the latest round, for each output."""
+        """The number of trees for each output in the latest round."""
         trees = len(self.rounds[-1]) if self.rounds else 1
         return max(1, trees if self.has_vector_leaves else trees // self.outputs)
 
@@ -101,12 +131,22 @@ class Model:
             self, rounds=list(self.rounds), attributes=dict(self.attributes), notes=dict(self.notes)
         )
 
+    def sliced(self, selected: range) -> "Model":
+        """A copy with only these rounds. An offset's intercept goes with its round."""
+        part, intercept = self.copy(), self.offset_intercept
+        part.rounds, part.offset_intercept = [self.rounds[index] for index in selected], None
+        if intercept and intercept.round in selected:
+            part.offset_intercept = intercept._replace(round=selected.index(intercept.round))
+        return part
+
 
 def trees_of(rounds: Iterable[Round]) -> list[Tree]:
+    """The trees of these rounds, in order."""
     return [tree for trees in rounds for tree in trees]
 
 
 def joined_nodes(trees: list[Tree]) -> Array:
+    """The nodes of these trees in one array."""
     # NumPy's own concatenation compares the fields of every pair of arrays, which is slow.
     return np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), TREE_NODE)
 

@@ -16,7 +16,7 @@ from hornbeam._engine.data.names import read_feature_names, read_feature_types
 from hornbeam._engine.errors import HornbeamError, NewerFormatError, warn
 from hornbeam._engine.model import document_keys, ubjson
 from hornbeam._engine.model.checks import array_of, check, text_in
-from hornbeam._engine.model.forest import Linear, Model
+from hornbeam._engine.model.forest import Linear, Model, OffsetIntercept
 from hornbeam._engine.model.reading_trees import read_rounds
 from hornbeam._engine.params import parse_value, resolve
 from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
@@ -86,6 +86,8 @@ def model_from(document: Any) -> Model:
     base_score = parse_value("base_score", text_in(shape, "base_score"))
     check(len(base_score) in (1, model.outputs), "base_score lacks a value for each output")
     model.base_score = base_score * (model.outputs // len(base_score))
+    if document_keys.INTERCEPT_KEY in notes:
+        model.offset_intercept = _offset_intercept(notes.pop(document_keys.INTERCEPT_KEY), model)
     if booster["name"] == "gblinear":
         model.linear = _linear(booster["model"], width, model.outputs)
     else:
@@ -113,6 +115,12 @@ def _notes(text: str | None) -> dict[str, Any]:
     if version > document_keys.FORMAT_VERSION:
         raise NewerFormatError("The model", version, document_keys.FORMAT_VERSION)
     return notes
+
+
+def _offset_intercept(note: Any, model: Model) -> OffsetIntercept:
+    check(isinstance(note["round"], int) and note["round"] >= 0, "its intercept names no round")
+    values = array_of(note, "values", np.float32, model.outputs)
+    return OffsetIntercept(note["round"], tuple(values.tolist()))
 
 
 def _settings(objective: str, document: Any) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from hornbeam._engine.model.document_keys import ABSENT, NODE_KEYS
 from hornbeam._engine.model.forest import LEAF, TREE_NODE, Round, Tree, by_depth
 
 _MOST_NODES = 2**31 - 1
-_MOST_CATEGORY_BITS = 2**33  # Prediction keeps a bit for each code up to each split's highest.
 
 
 def read_rounds(booster: Any, width: int, outputs: int) -> list[Round]:
@@ -39,7 +38,6 @@ def read_rounds(booster: Any, width: int, outputs: int) -> list[Round]:
             raise ValueError(f"in tree {index:,}, {error}") from None
         trees.append(tree._replace(output=int(targets[index]), scale=float(scales[index])))
     check(sum(len(tree.nodes) for tree in trees) <= _MOST_NODES, "it has too many nodes")
-    check(sum(map(_category_bits, trees)) <= _MOST_CATEGORY_BITS, "its category sets are too large")
 
     step = outputs * int(sizes.get("num_parallel_tree", 1))
     check(step > 0, "num_parallel_tree is not positive")
@@ -47,11 +45,6 @@ def read_rounds(booster: Any, width: int, outputs: int) -> list[Round]:
     in_order = all(start < stop for start, stop in pairwise(starts))
     check(in_order and starts[0] == 0 and starts[-1] == count, "the rounds do not cover the trees")
     return [tuple(trees[start:stop]) for start, stop in pairwise(starts)]
-
-
-def _category_bits(tree: Tree) -> int:
-    firsts = tree.nodes["first_category"][tree.nodes["category_count"] > 0]
-    return int(np.maximum.reduceat(tree.categories, firsts).sum(dtype=int)) if len(firsts) else 0
 
 
 def _tree(document: Any, width: int, outputs: int) -> Tree:

@@ -84,9 +84,7 @@ def node_frame(model: Model, features: FeatureMap) -> Any:
 def threshold_histogram(model: Model, features: FeatureMap, name: str, bins: int | None) -> F64:
     """The upper edge and the count of each bin that holds any of a feature's thresholds."""
     names = list(map(features.name, range(model.num_features or 0)))
-    if name not in names:
-        raise HornbeamError(f"The model has no feature {name!r}.")
-    if features.type(names.index(name)) == "c":
+    if name in names and features.type(names.index(name)) == "c":
         raise HornbeamError(f"Feature {name!r} is categorical, so its splits have no thresholds.")
     splits = (
         visit.split for tree in _trees(model, "A threshold") for visit in walk(tree, features)

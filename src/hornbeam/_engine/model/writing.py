@@ -41,16 +41,19 @@ def to_json(value: Any) -> str:
 
 
 def _document(model: Model) -> dict[str, Any]:
-    notes = json.dumps({"format": document_keys.FORMAT_VERSION} | model.notes, sort_keys=True)
-    booster = {"model": _forest(model), "name": "gbtree"}
+    notes: dict[str, Any] = {"format": document_keys.FORMAT_VERSION} | model.notes
+    if model.offset_intercept:
+        notes[document_keys.INTERCEPT_KEY] = model.offset_intercept._asdict()
+    attributes = model.attributes | {document_keys.NOTES_KEY: json.dumps(notes, sort_keys=True)}
     if model.linear:
-        weights = {"boosted_rounds": model.linear.rounds, "weights": model.linear.weights.ravel()}
-        booster = {"model": weights, "name": "gblinear"}
+        body = {"boosted_rounds": model.linear.rounds, "weights": model.linear.weights.ravel()}
+    else:
+        body = _forest(model)
     learner = {
-        "attributes": dict(sorted((model.attributes | {document_keys.NOTES_KEY: notes}).items())),
+        "attributes": dict(sorted(attributes.items())),
         "feature_names": model.feature_names or [],
         "feature_types": model.feature_types or [],
-        "gradient_booster": booster,
+        "gradient_booster": {"model": body, "name": model.booster},
         "learner_model_param": shape_section(model),
         "objective": objective_section(model),
     }

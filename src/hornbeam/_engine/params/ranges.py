@@ -1,6 +1,7 @@
 """The kinds of value that parameters take. Each may also come as text, as XGBoost's do."""
 
 import ast
+import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -13,6 +14,7 @@ T = TypeVar("T")
 Feature = int | str  # A position or a name.
 
 _INT32_MAX = 2**31 - 1
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # The least number that rounds to infinity.
 
 
 class Range(NamedTuple):
@@ -35,9 +37,14 @@ def _within(value: T, allowed: bool) -> T:
 def number(low: float = 0.0, high: float = FLOAT32_MAX) -> Range:
     """Numbers are float32 in model files and configurations, and so they are here."""
     words = f"a number from {low:g} " + ("up" if high == FLOAT32_MAX else f"to {high:g}")
-    return Range(
-        words, lambda value: float(np.float32(_within(value, low <= float(value) <= high)))
-    )
+
+    def parse(value: Any) -> float:
+        given = float(value)
+        if FLOAT32_MAX < abs(given) < _FLOAT32_OVERFLOW:  # As the largest float32 is written.
+            given = math.copysign(FLOAT32_MAX, given)
+        return float(np.float32(_within(given, low <= given <= high)))
+
+    return Range(words, parse)
 
 
 def _narrowed(words: str, wider: Range, holds: Callable[[Any], bool]) -> Range:

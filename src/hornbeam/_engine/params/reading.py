@@ -62,8 +62,8 @@ def parse(params: ParamsLike, given: Given) -> tuple[Given, list[str]]:
             unknown.append(name)
             continue
         parsed = parse_value(name, value)
-        if name == "eval_metric":  # As in XGBoost, metrics add up.
-            parsed = tuple(dict.fromkeys(given.get(name, ()) + parsed))
+        if name == "eval_metric":  # They add up, as in XGBoost. The last one stops training.
+            parsed = (*(each for each in given.get(name, ()) if each not in parsed), *parsed)
         if name == "objective" and parsed != value:
             warnings.append(f"The objective {value!r} is now called {parsed!r}.")
         given[ROWS_BY_NAME[name].field] = parsed

@@ -258,7 +258,23 @@ class Params:
         return self.booster == "gblinear"
 
     @property
+    def is_update(self) -> bool:
+        """Whether rounds update the trees of a trained model, and add none."""
+        return self.process_type == "update" and not self.is_linear
+
+    @property
+    def has_column_sampling(self) -> bool:
+        """Whether any `colsample_` parameter is below 1."""
+        return min(self.colsample_bytree, self.colsample_bylevel, self.colsample_bynode) < 1
+
+    @property
+    def has_sampling(self) -> bool:
+        """Whether a tree's rows, features or thresholds are drawn at random."""
+        return self.subsample < 1 or self.has_column_sampling or self.extra_trees
+
+    @property
     def has_dropout(self) -> bool:
+        """Whether a round may leave out earlier trees, as in DART."""
         return self.rate_drop > 0 or self.one_drop
 
 

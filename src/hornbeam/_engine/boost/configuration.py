@@ -6,6 +6,7 @@ from typing import Any
 from hornbeam._engine.model.document_keys import XGBOOST_VERSION, parameter_text
 from hornbeam._engine.model.forest import Model
 from hornbeam._engine.model.writing import objective_section, shape_section, size_section
+from hornbeam._engine.objectives import make_objective
 from hornbeam._engine.params import DEFAULT_MAX_BIN, Params, parse_value, resolve, uses
 from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS, objectives_with
 from hornbeam._engine.params.table import GROWERS, ROWS, ROWS_BY_NAME
@@ -27,7 +28,9 @@ _TREE = _PENALTIES + tuple(
 _METRIC_PARAMETERS = {
     "aft-nloglik": "aft_loss_distribution",
     "expectile": "expectile_alpha",
+    "map": "ndcg_exp_gain",
     "mphe": "huber_slope",
+    "ndcg": "ndcg_exp_gain",
     "quantile": "quantile_alpha",
 }
 # What stands in the document for a parameter that is not set.
@@ -44,7 +47,7 @@ def _section(params: Params, fields: tuple[str, ...], **changes: Any) -> dict[st
 
 
 def _booster(params: Params, model: Model) -> dict[str, Any]:
-    if params.booster == "gblinear":
+    if params.is_linear:
         updater = params.updater or ("shotgun",)
         return {
             "gblinear_train_param": _section(params, ("tolerance", "updater"), updater=updater),
@@ -55,7 +58,9 @@ def _booster(params: Params, model: Model) -> dict[str, Any]:
             },
         }
     method = "hist" if params.tree_method == "auto" else params.tree_method
-    usual = [name for name in GROWERS if GROWERS[name] == method] + ["prune"] * (method == "exact")
+    usual = [name for name in GROWERS if GROWERS[name] == method]
+    if method == "exact":
+        usual.append("prune")
     steps = params.updater or tuple(usual)
     memory = {"hist_train_param": _section(params, _MEMORY)}
     return {
@@ -70,29 +75,40 @@ def _booster(params: Params, model: Model) -> dict[str, Any]:
 
 
 def _metric(name: str, params: Params) -> dict[str, Any]:
-    if name.startswith("ndcg") and not params.ndcg_exp_gain:
-        return {"name": name, "lambdarank_param": _section(params, ("ndcg_exp_gain",))}
-    if name not in _METRIC_PARAMETERS:
+    family, _, argument = name.removesuffix("-").partition("@")
+    if family not in _METRIC_PARAMETERS:
         return {"name": name}
-    key, fields, _ = OBJECTIVE_PARAMS[objectives_with(_METRIC_PARAMETERS[name])[0]]
+    key, fields, _ = OBJECTIVE_PARAMS[objectives_with(_METRIC_PARAMETERS[family])[0]]
+    if "ndcg_exp_gain" in fields and params.eval_metric:  # Its name says how many rows count.
+        top = int(float(argument)) if argument else None
+        params = Params(ndcg_exp_gain=params.ndcg_exp_gain, lambdarank_num_pair_per_sample=top)
     return {"name": name, key: _section(params, fields)}
 
 
+def _metrics(params: Params) -> list[dict[str, Any]]:
+    """The metrics that evaluation gives: those that were asked for, or else the objective's."""
+    names = params.eval_metric
+    if not (names or params.disable_default_eval_metric):
+        names = (make_objective(params).default_metric,)
+    return [_metric(name, params) for name in names]
+
+
 def write_configuration(params: Params, model: Model) -> dict[str, Any]:
-    booster = "gblinear" if params.booster == "gblinear" else "gbtree"
+    """The document that states these parameters, of this model."""
     own = tuple(name for name in _OWN if getattr(params, name))
     learner = {
         "generic_param": _section(params, _GENERAL + own),
         "gradient_booster": _booster(params, model),
         "learner_model_param": shape_section(model),
-        "learner_train_param": _section(params, _TASK, booster=booster),
-        "metrics": [_metric(name, params) for name in params.eval_metric],
+        "learner_train_param": _section(params, _TASK, booster=model.booster),
+        "metrics": _metrics(params),
         "objective": objective_section(model),
     }
     return {"learner": learner, "version": list(XGBOOST_VERSION)}
 
 
 def _stated(document: Any) -> Iterator[tuple[str, Any]]:
+    """The name and the text of each parameter in a document's sections, at any depth."""
     for key, item in document.items() if isinstance(document, dict) else enumerate(document):
         if str(key).endswith("_param"):
             yield from item.items()
@@ -119,6 +135,7 @@ def read_configuration(document: Any) -> dict[str, Any]:
     }
     context = {name: given[name] for name in ("booster", "objective")}
     defaults = resolve(context)
-    return {
-        name: value for name, value in given.items() if value != getattr(defaults, name)
-    } | context
+    given = {name: value for name, value in given.items() if value != getattr(defaults, name)}
+    # The objective's own metric was not asked for, and must follow a later change of objective.
+    others = {name: value for name, value in given.items() if name != "eval_metric"} | context
+    return others if metrics == _metrics(resolve(others)) else given | context

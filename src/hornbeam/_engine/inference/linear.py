@@ -1,0 +1,61 @@
+"""Prediction with a `gblinear` model."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from hornbeam._engine.arrays import F32, I32
+from hornbeam._engine.backend import Device
+from hornbeam._engine.cpu import linear
+from hornbeam._engine.data.dataset import Dataset
+from hornbeam._engine.data.reshaping import as_scipy
+from hornbeam._engine.errors import HornbeamError
+from hornbeam._engine.inference.predictor import IterationRange, Predictor, interaction_matrices
+from hornbeam._engine.inference.validation import InputValidator
+from hornbeam._engine.model.forest import Model
+from hornbeam._engine.objectives.base import ObjectiveFunction
+from hornbeam._engine.runtime.parallel import tasks_for
+
+
+class LinearPredictor(Predictor):
+    """The predictor of a linear model, which keeps only the weights of its last round."""
+
+    runs_on_gpu = False
+
+    def __init__(
+        self, model: Model, objective: ObjectiveFunction, validator: InputValidator
+    ) -> None:
+        super().__init__(model, objective, validator)
+        assert model.linear is not None
+        self._weights = model.linear.weights
+        self.intercept[:] = self.intercept[0]  # As in XGBoost. The biases hold the differences.
+
+    def resolve(self, iteration_range: IterationRange) -> IterationRange:
+        rounds = super().resolve(iteration_range)
+        if rounds != (0, self.model.round_count):
+            raise HornbeamError(
+                "A gblinear model keeps no rounds apart, so it has no iteration_range."
+            )
+        return rounds
+
+    def margins(self, device: Device, dataset: Dataset, rounds: IterationRange) -> F32:
+        margins, matrix = self.base_margins(device, dataset), dataset.require_values("gblinear")
+        tasks, planes = tasks_for(device.pool, dataset.rows, 512), self._weights.T.copy()
+        linear.add_products(device.pool, tasks, tasks, matrix, planes, margins)
+        return margins
+
+    def staged_margins(self, get_device: Callable[[], Device], dataset: Dataset) -> Iterator[F32]:
+        raise HornbeamError("A gblinear model keeps no rounds apart, so it has no stages.")
+
+    def leaves(self, device: Device, dataset: Dataset, rounds: IterationRange) -> I32:
+        raise HornbeamError("A gblinear model has no leaves, so pred_leaf has no meaning for it.")
+
+    def contributions(
+        self, device: Device, dataset: Dataset, rounds: IterationRange, *, exact: bool, pairs: bool
+    ) -> F32:
+        size, outputs = self._weights.shape
+        out = np.zeros((dataset.rows, outputs, size), np.float32)
+        out[:, :, -1] = self.base_margins(device, dataset).astype(np.float64) + self._weights[-1]
+        values = as_scipy(dataset.require_values("gblinear")).tocoo()
+        out[values.row, :, values.col] = values.data[:, None] * self._weights[values.col]
+        return interaction_matrices(out, np.zeros((*out.shape, size), np.float32)) if pairs else out
