@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hornbeam import reporting as reporting
     from hornbeam import training as training
     from hornbeam._api.loading import load
+    from hornbeam._tabular.reading import read_table
     from hornbeam.auto import AutoClassifier, AutoRegressor
     from hornbeam.config import config_context, get_config, set_config
     from hornbeam.core import (
@@ -60,6 +61,7 @@ __all__ = [
     "load",
     "plot_importance",
     "plot_tree",
+    "read_table",
     "report",
     "set_config",
     "to_graphviz",
@@ -67,6 +69,7 @@ __all__ = [
 ]
 _MODULES = {
     "_api.loading": ("load",),
+    "_tabular.reading": ("read_table",),
     "auto": ("AutoClassifier", "AutoRegressor"),
     "callback": (),
     "compat": (),

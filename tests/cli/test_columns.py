@@ -88,11 +88,9 @@ def test_categories_of_a_model_from_python_are_read(run, towns, library):
     ("cells", "causes"),
     [
         ([1, 2, 3, "n.d."], ["'n.d.' in row 4", "--missing", "--category"]),
-        (["1,250", "3,500"], ["--decimal"]),
-        (["$5", "$12"], ["'$5' in row 1", "units"]),
+        (["$5", "$7", "€12"], ["'€12' in row 3", "same unit"]),
         (["unknown", "$5", "$12", "$7"], ["'unknown' in row 1"]),
         (["-", "1,250", "3,500"], ["'-' in row 1"]),
-        (["1\u00a0250", "\uff15\uff10"], ["in row 1", "thousands"]),
         (["2024-01-02", "2024-01-03", "today"], ["'today' in row 3", "--category"]),
         (["1/2/24", "31/1/24"], ["'1/2/24' in row 1", "--date-format"]),
     ],
@@ -170,12 +168,13 @@ def test_a_column_of_lists_is_not_text(refusal, frame):
         ("%d.%m.%Y", "", "%d.%m.%Y"),
         ("%m/%d/%Y %I:%M %p", "", "%m/%d/%Y %I:%M %p"),
         ("%b %d, %Y", "", "%b %d, %Y"),
+        ("%Y-%m-%d %H:%M:%S UTC", "", "ISO 8601"),
         ("%d/%m/%y", "--date-format %d/%m/%y", "%d/%m/%y"),
     ],
 )
 def test_dates_are_days_and_the_output_says_how(run, dated, written, flags, said):
     save(dated, date_format=written)
-    assert f"read as {said}, in days from 1970-01-01 UTC" in run(f"{TRAIN} {flags}").err
+    assert f"read as {said}, in days from 1970-01-01 UTC: 'b'." in run(f"{TRAIN} {flags}").err
     days = dated.assign(b=(dated.b - pd.Timestamp(1970, 1, 1)).dt.days)[["a", "b"]]
     expected = as_python_scores(days, dated.y)
     np.testing.assert_array_equal(scores(run(PREDICT)), expected)
@@ -227,3 +226,40 @@ def test_a_bad_date_format_is_named(refusal, dated, given):
 def test_a_date_format_without_dates_is_not_silently_ignored(run, frame):
     assert "--date-format has no effect" in run(f"{TRAIN} --date-format %d/%m/%Y").err
     assert "--date-format has no effect" in run(f"{PREDICT} --date-format %d/%m/%Y").err
+
+
+def test_money_and_percentages_train_and_score_as_plain_numbers_do(run, frame):
+    clean = frame.assign(a=(frame.a * 10_000).round())
+    save(clean, "clean.csv")
+    run("train clean.csv --target y --model clean.json --rounds 5")
+    amounts = [f"${each:,.0f}" if each >= 0 else f"(${-each:,.0f})" for each in clean.a]
+    save(clean.assign(a=amounts, b=clean.b.map("{}%".format)))
+    notes = "Amounts in $: 'a'.\nPercentages, with 5% read as 5: 'b'.\n"
+    assert notes in run(TRAIN).err
+    assert Path("m.json").read_bytes() == Path("clean.json").read_bytes()
+    typed = run(PREDICT)
+    assert (typed.out, typed.err) == (run("predict m.json clean.csv").out, notes)
+
+
+def test_codes_stay_text_where_the_model_has_text(run, frame):
+    save(frame.assign(b=np.resize(["007", "7", "A1", "B2", "C3"], 200), y=np.arange(200) % 5 / 2))
+    run(TRAIN)
+    expected = scores(run(PREDICT))[:2]
+    save(frame[:2].assign(b=["007", "7"]))
+    np.testing.assert_array_equal(scores(run(PREDICT)), expected)
+    assert expected[0] != expected[1]
+
+
+def test_a_column_that_was_empty_in_training_may_hold_anything_later(run, frame):
+    save(frame.assign(b=None))
+    save(frame.assign(b="late"), "v.csv")
+    run(f"{TRAIN} --valid v.csv")
+    assert run("predict m.json v.csv").out == run(PREDICT).out
+
+
+def test_a_warning_names_its_column_and_comes_once(run, frame):
+    save(frame.assign(b=1_700_000_000 + np.arange(200)))
+    [warning] = [
+        each for each in run(f"{TRAIN} --valid t.csv").err.split("\n") if "float32" in each
+    ]
+    assert "'b'" in warning

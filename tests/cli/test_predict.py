@@ -79,7 +79,7 @@ def test_a_model_with_no_names_never_guesses_its_columns(refusal, frame):
     hornbeam.train({}, hornbeam.DMatrix(np.eye(2), [0, 1]), 1).save_model("m.json")
     assert "--ignore" in refusal("predict m.json t.csv")
     Path("bare.csv").write_text("1.5,2\n3,4\n")
-    assert "starts with a row of numbers" in refusal("predict m.json bare.csv")
+    assert "no header" in refusal("predict m.json bare.csv")
     Path("wide.svm").write_text("0 1:1 2:1\n")
     assert "indices up to 2" in refusal("predict m.json wide.svm")
 
@@ -93,6 +93,10 @@ def test_a_model_with_no_names_never_guesses_its_columns(refusal, frame):
         ("predict m.json t.csv --ignore a", "needs that column"),
         ("predict m.json t.csv --out t.csv", "overwrite an input"),
         ("predict m.json t.csv --out p.parquet", "plain CSV"),
+        ("predict m.json t.csv --out p.feather", "not .feather"),
+        ("predict m.json none.csv --out p.csv.gz", "not .gz"),
+        ("train none.csv --target y --model m.onnx", "not .onnx"),
+        ("report m.json --out r.pdf", "not .pdf"),
     ],
 )
 def test_a_mistake_is_one_message_and_keeps_the_old_output(run, refusal, frame, line, cause):

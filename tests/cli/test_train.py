@@ -157,7 +157,7 @@ def test_a_mistake_is_one_message_and_leaves_the_files_alone(refusal, frame, lin
         (["NA"], "missing in every row"),
         ([1, 2, "three"], "'three' in row 3"),
         ([1, "inf"], "row 2"),
-        (["$1,200", "$900"], "not a plain number"),
+        (["$1,200", "$900", "€5"], "same unit"),
         ([f"person {n}" for n in range(200)], "200 distinct"),
     ],
 )

@@ -1,46 +1,20 @@
 """Notes, warnings and errors: one plain line each, on standard error."""
 
 import os
-import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
-
-def _print(message: str) -> None:
-    print(" ".join(message.splitlines()), file=sys.stderr)
-
-
-_SHOW: ContextVar[Callable[[str], None]] = ContextVar("show", default=_print)
+_shown: set[str] = set()
 
 
 def note(message: str) -> None:
-    _SHOW.get()(message)
-
-
-@contextmanager
-def noting(show: Callable[[str], None]) -> Iterator[None]:
-    """Have this thread's notes, and the warnings that `reporting` prints, go to `show`."""
-    token = _SHOW.set(show)
-    try:
-        yield
-    finally:
-        _SHOW.reset(token)
-
-
-def once_each() -> AbstractContextManager[None]:
-    """For many pieces of data, whose messages would differ only in their numbers."""
-    seen: set[str] = set()
-
-    def show(message: str) -> None:
-        if (kind := re.sub(r"(?<![^\s/._-])\d[\d,]*", "", message)) not in seen:
-            seen.add(kind)
-            _print(message)
-
-    return noting(show)
+    """Print a line on standard error, unless this command has printed it before."""
+    if message not in _shown:
+        _shown.add(message)
+        print(" ".join(message.splitlines()), file=sys.stderr)
 
 
 @contextmanager
@@ -63,6 +37,7 @@ def result(line: str) -> None:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Print warnings plainly, and turn a user's mistake into a message and exit status 1."""
+    _shown.clear()
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")

@@ -78,6 +78,7 @@ DateFormat = Annotated[
 
 
 def _bytes(given: str) -> int:
+    """A size such as `2GB` or `512MiB`, in bytes."""
     found = re.fullmatch(r"(\d+\.?\d*) ?([kmgt])(i?)b?", given.strip().lower())
     size = found and int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2]))
     if not size:
@@ -98,6 +99,7 @@ MemoryLimit = Annotated[
 def dialect(
     sep: str | None, decimal: str | None, skip: int | None, encoding: str | None
 ) -> "Dialect":
+    """The four flags for text files as one object."""
     from hornbeam._tabular.formats import Dialect
 
     return Dialect("\t" if sep == "\\t" else sep, decimal, skip, encoding)

@@ -1,4 +1,4 @@
-"""Writing results."""
+"""Checking the names of output files, and writing CSV."""
 
 import csv
 import io
@@ -12,8 +12,9 @@ from hornbeam._cli.messages import writing_to_stdout
 from hornbeam._engine import Array, HornbeamError, naming_file, replacing
 
 _ROWS_PER_WRITE = 10_000
-_NOT_CSV = {".parquet", ".tsv", ".xlsx", ".json", ".ubj", ".gz", ".zst", ".bz2", ".xz", ".zip"}
 _FORMULA = re.compile(r"(?![-+]?[\d.]+([eE][-+]?\d+)?\Z)[-+=@\t\r].", re.DOTALL)
+# Suffixes that promise no format, besides those such as `.2024` that start with no letter.
+_NEUTRAL_SUFFIXES = (".out", ".dat", ".new", ".tmp", ".part")
 
 
 def check_writable(path: str, flag: str, inputs: Iterable[str | None]) -> None:
@@ -34,24 +35,39 @@ def check_writable(path: str, flag: str, inputs: Iterable[str | None]) -> None:
 
 
 def check_csv(path: str, flag: str, inputs: Iterable[str | None]) -> None:
+    """`check_writable`, for a name that must suit CSV."""
     check_writable(path, flag, inputs)
-    if Path(path).suffix.lower() in _NOT_CSV:
-        raise HornbeamError(f"{flag} writes plain CSV, not {Path(path).suffix}. Name a .csv file.")
+    _check_suffix(path, flag, "plain CSV", ".csv", (".csv", ".txt", ".pred", ".preds"))
 
 
-def as_text(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+def check_model(path: str, flag: str, inputs: Iterable[str | None]) -> None:
+    """`check_writable`, for a name that must suit a model."""
+    check_writable(path, flag, inputs)
+    suffixes = (".json", ".ubj", ".ubjson", ".model", ".bin", ".bst", ".xgb")
+    _check_suffix(path, flag, "JSON or UBJSON", ".json or .ubj", suffixes)
+
+
+def check_page(path: str, flag: str, inputs: Iterable[str | None]) -> None:
+    """`check_writable`, for a name that must suit a web page."""
+    check_writable(path, flag, inputs)
+    _check_suffix(path, flag, "HTML", ".html", (".html", ".htm"))
+
+
+def _check_suffix(path: str, flag: str, written: str, usual: str, taken: tuple[str, ...]) -> None:
+    suffix = Path(path).suffix.lower()
+    is_format = suffix[1:2].isalpha() or suffix == ".7z"
+    if is_format and suffix not in (*taken, *_NEUTRAL_SUFFIXES):
+        raise HornbeamError(f"{flag} writes {written}, not {suffix}. Name a {usual} file.")
 
 
 def write_csv(path: str | None, columns: Mapping[str, Array]) -> None:
-    """Write to the file, or to standard output. Pass users' text through `as_text` first."""
-    write_parts(path, [columns])
+    """Write to the file, or to standard output. No text is left for a spreadsheet to run."""
+    write_csv_chunks(path, [columns])
 
 
-def write_parts(path: str | None, parts: Iterable[Mapping[str, Array]]) -> None:
-    """Like `write_csv`, for one run of rows after another."""
-    blocks = _csv_blocks(parts)
+def write_csv_chunks(path: str | None, chunks: Iterable[Mapping[str, Array]]) -> None:
+    """Like `write_csv`, for one chunk of rows after another."""
+    blocks = _csv_blocks(chunks)
     if path is None:
         for block in blocks:
             with writing_to_stdout():
@@ -65,15 +81,21 @@ def write_parts(path: str | None, parts: Iterable[Mapping[str, Array]]) -> None:
         stream.writelines(blocks)
 
 
-def _csv_blocks(parts: Iterable[Mapping[str, Array]]) -> Iterator[str]:
-    for number, columns in enumerate(parts):
+def _csv_blocks(chunks: Iterable[Mapping[str, Array]]) -> Iterator[str]:
+    for number, columns in enumerate(chunks):
         if number == 0:
             yield _csv_text([list(columns)])
         for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_WRITE):
-            # NumPy prints the fewest digits that give the same float32 back.
-            rows = slice(start, start + _ROWS_PER_WRITE)
-            block = [each[rows].astype(str).tolist() for each in columns.values()]
+            block = [_cells(each[start : start + _ROWS_PER_WRITE]) for each in columns.values()]
             yield _csv_text(zip(*block, strict=True))
+
+
+def _cells(values: Array) -> list[str]:
+    """Numbers in the fewest digits that give them back, and formulas after an apostrophe."""
+    cells: list[str] = values.astype(str).tolist()
+    if values.dtype.kind not in "OU":
+        return cells
+    return [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
 
 
 def _csv_text(rows: Iterable[Iterable[str]]) -> str:

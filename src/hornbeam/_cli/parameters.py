@@ -1,4 +1,4 @@
-"""`-p key=value`. Values stay text: the engine converts and checks them."""
+"""Parsing `-p key=value`. Most values stay text, which the engine converts and checks."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,7 +16,7 @@ _FLAG_FOR = {
 
 
 def parse_parameters(pairs: Iterable[str] | None) -> dict[str, Any]:
-    """Each key's value, or for `eval_metric` a list of them."""
+    """A dict with each key's value, or for `eval_metric` a list of them."""
     parameters: dict[str, Any] = {}
     for pair in pairs or ():
         key, _, value = (part.strip() for part in pair.partition("="))
@@ -31,8 +31,19 @@ def parse_parameters(pairs: Iterable[str] | None) -> dict[str, Any]:
     return parameters
 
 
-def class_weight_of(text: str) -> Any:
-    """`balanced`, or pairs such as `yes:5,no:1`."""
+def parse_training_options(pairs: Iterable[str] | None) -> dict[str, Any]:
+    """`parse_parameters`, with the values that never reach the engine converted too."""
+    parameters = parse_parameters(pairs)
+    for key in ("num_class", "early_stopping_rounds"):
+        if key in parameters:
+            parameters[key] = _positive_integer(key, parameters[key])
+    if "class_weight" in parameters:
+        parameters["class_weight"] = _class_weight(parameters["class_weight"])
+    return parameters
+
+
+def _class_weight(text: str) -> Any:
+    """`balanced`, or a dict from pairs such as `yes:5,no:1`."""
     if text == "balanced":
         return text
     pairs = [pair.rpartition(":") for pair in text.split(",")]
@@ -45,10 +56,7 @@ def class_weight_of(text: str) -> Any:
     return weights
 
 
-def positive_integer(parameters: dict[str, Any], key: str) -> int | None:
-    """A parameter that the command line itself acts on."""
-    if key not in parameters:
-        return None
-    if not parameters[key].isdecimal() or int(parameters[key]) < 1:
-        raise HornbeamError(f"{key} must be a whole number above 0, not {parameters[key]!r}.")
-    return int(parameters[key])
+def _positive_integer(key: str, text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise HornbeamError(f"{key} must be a whole number above 0, not {text!r}.")
+    return int(text)

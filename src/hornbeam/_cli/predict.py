@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hornbeam._cli import options
+from hornbeam._cli.messages import note
 
 
 def predict(
@@ -32,13 +33,18 @@ def predict(
     A model from 'hornbeam train' remembers its columns, classes and missing value, and needs no
     flags. One saved from Python may need --missing and, if it has no column names, --ignore.
     """
-    from hornbeam._cli.output import check_csv, write_parts
-    from hornbeam._cli.scoring import open_scorer, scored_parts
+    from hornbeam._cli.output import check_csv, write_csv_chunks
+    from hornbeam._pipeline.scoring import open_model, score_files
+    from hornbeam._tabular.chunk_reader import Roles
     from hornbeam._tabular.formats import files_in
 
     if out is not None:
         check_csv(out, "--out", inputs=[model, *files_in(data)])
-    scorer, dialect = open_scorer(model, missing), options.dialect(sep, decimal, skip, encoding)
-    flags = date_format, ignore or [], coverage
-    with closing(scored_parts(scorer, data, dialect, memory_limit, *flags)) as parts:
-        write_parts(out, parts)
+    fitted, dialect = open_model(model), options.dialect(sep, decimal, skip, encoding)
+    if fitted.booster is not None and fitted.rounds < (
+        total := fitted.booster.num_boosted_rounds()
+    ):
+        note(f"Using the first {fitted.rounds:,} of {total:,} rounds: the best in validation.")
+    roles = Roles(ignore=ignore or [], missing=missing, date_format=date_format)
+    with closing(score_files(fitted, data, dialect, roles, memory_limit, coverage, note)) as chunks:
+        write_csv_chunks(out, chunks)

@@ -1,6 +1,6 @@
 """The command line's progress bars."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class _Download:
-    """What Pooch asks of a bar."""
+    """A progress bar with the interface that Pooch calls."""
 
     def __init__(self, bar: Progress) -> None:
         self.total = 0
@@ -41,6 +41,15 @@ def rounds_bar(rounds: int, label: str = "Training") -> AbstractContextManager[P
     return ProgressBar(label)._shown(rounds)
 
 
+@contextmanager
+def steps_bar(steps: int) -> Iterator[Callable[[], None]]:
+    """Show a bar while the block runs, and yield the function that moves it by one step."""
+    with new_bar(MofNCompleteColumn()) as bar:
+        task = bar.add_task("Training", total=steps)
+        yield lambda: bar.advance(task)
+
+
 def counted(items: Sequence[T], label: str) -> Iterator[T]:
+    """Yield the items, with a bar that counts them."""
     with new_bar(MofNCompleteColumn()) as bar:
         yield from bar.track(items, description=label)

@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from hornbeam._cli import options
+from hornbeam._cli.messages import result
 
 
 def report(
+    context: typer.Context,
     model: options.Model,
     data: Annotated[
         str | None,
@@ -35,43 +37,33 @@ def report(
     A model from 'hornbeam train' remembers its target and other columns. Any other needs --target
     to be scored. Without DATA, the page shows what the model alone can tell.
     """
-    given = dict(locals())
-    from hornbeam._cli.auto import AutoScorer
-    from hornbeam._cli.examples import Roles
-    from hornbeam._cli.judging import Judged, read_judged
-    from hornbeam._cli.output import check_writable
-    from hornbeam._cli.scoring import open_scorer
+    from hornbeam._cli.output import check_page
     from hornbeam._engine import HornbeamError
-    from hornbeam._report.sections import collecting_warnings, compose
-    from hornbeam._tabular.formats import open_table
+    from hornbeam._pipeline.reporting import report_on_file
+    from hornbeam._pipeline.scoring import open_model
+    from hornbeam._tabular.chunk_reader import Roles
     from hornbeam.plotting import _extra
-    from hornbeam.reporting import Report
 
-    for flag, value in given.items() if data is None else ():
-        if flag not in ("model", "out") and value not in (None, [], ()):
-            raise HornbeamError(f"--{flag.replace('_', '-')} is for reading DATA. Name a file.")
-    check_writable(out, "--out", inputs=[model, data])
+    given = [flag for flag, value in context.params.items() if value not in (None, [], ())]
+    if data is None and (unused := [flag for flag in given if flag not in ("model", "out")]):
+        raise HornbeamError(f"--{unused[0].replace('_', '-')} is for reading DATA. Name a file.")
+    check_page(out, "--out", inputs=[model, data])
     try:
-        _extra("matplotlib"), _extra("jinja2")
+        _extra("matplotlib")
+        _extra("jinja2")
     except ImportError as error:
         raise HornbeamError(f"{error}. {error.__notes__[-1]}") from None
-    scorer = open_scorer(model, missing)
-    dataset, judged, notes = None, Judged(), list[str]()
-    if data is not None:
-        roles = Roles(None, weight, group, event, [], ignore or [], missing, date_format)
-        dialect = options.dialect(sep, decimal, skip, encoding)
-        with collecting_warnings(notes), open_table(data, dialect) as table:
-            judged = read_judged(scorer, table, target or [], roles)
-            assert judged.matrix is not None
-            is_read = isinstance(scorer, AutoScorer)
-            dataset = judged.matrix._dataset if is_read else scorer.fitted.read(judged.matrix)
-    page = compose(
-        scorer.fitted,
-        dataset,
-        f"Report on {Path(model).name}",
-        source=Path(data or "").name,
-        unlabelled=judged.unlabelled,
-        notes=notes,
+    roles = Roles(
+        target or [],
+        weight,
+        group,
+        event,
+        ignore=ignore or [],
+        missing=missing,
+        date_format=date_format,
     )
-    Report(page).save(out)
-    print(f"Saved the report to {out}")
+    dialect = options.dialect(sep, decimal, skip, encoding)
+    report_on_file(open_model(model), f"Report on {Path(model).name}", data, dialect, roles).save(
+        out
+    )
+    result(f"Saved the report to {out}")

@@ -1,12 +1,17 @@
 """`hornbeam train`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hornbeam._cli import options
-from hornbeam._cli.messages import result
-from hornbeam._cli.parameters import parse_parameters, positive_integer
+from hornbeam._cli.messages import note, result
+
+if TYPE_CHECKING:
+    from hornbeam._pipeline.data import TrainingData
+    from hornbeam._pipeline.storage import Storage
+
+_NOT_WITH_AUTO = ("rounds", "group", "event", "offset", "memory_limit", "scheduler")
 
 
 def train(
@@ -55,57 +60,83 @@ def train(
     The objective is picked from the target, unless -p objective=NAME sets it. With --valid,
     -p early_stopping_rounds=N stops once N rounds have brought no gain, and keeps the best round.
     """
-    from hornbeam._cli import fitting
-    from hornbeam._cli.examples import Roles
-    from hornbeam._cli.output import check_writable
-    from hornbeam._cli.stores import job_for
-    from hornbeam._engine import HornbeamError
+    from hornbeam._cli.output import check_model
+    from hornbeam._cli.parameters import parse_training_options
+    from hornbeam._pipeline.data import read_training_data
+    from hornbeam._pipeline.training import check_parameters, open_storage
+    from hornbeam._tabular.chunk_reader import Roles
     from hornbeam._tabular.formats import files_in
 
-    parameters = parse_parameters(pairs)
+    parameters = parse_training_options(pairs)
     inputs = [name for each in (data, valid) if each is not None for name in files_in(each)]
-    check_writable(model, "--model", inputs)
+    check_model(model, "--model", inputs)
+    arguments = _auto_arguments(context, parameters) if auto else None
+    check_parameters(parameters, has_valid=valid is not None)
+    targets, dialect = (
+        [] if target is None else [target],
+        options.dialect(sep, decimal, skip, encoding),
+    )
     roles = Roles(
-        target,
+        targets,
         weight,
         group,
         event,
+        offset or [],
         category or [],
         ignore or [],
         missing,
         date_format,
-        offset or [],
     )
-    dialect = options.dialect(sep, decimal, skip, encoding)
-    if auto:
-        from hornbeam._cli import auto as automatic
+    with open_storage(dialect, parameters, memory_limit, scheduler) as storage:
+        training_data = read_training_data(storage.source, data, valid, roles, parameters)
+        for sentence in training_data.describe():
+            note(sentence)
+        hint = "" if "objective" in parameters else " Set another with -p objective=NAME."
+        note(f"Objective: {training_data.task.describe()}.{hint}")
+        if arguments is None:
+            _train_booster(storage, training_data, parameters, rounds, model)
+        else:
+            _train_auto(training_data, arguments, model)
 
-        for flag in ("rounds", "group", "event", "offset", "memory_limit", "scheduler"):
-            if getattr(context.get_parameter_source(flag), "name", None) == "COMMANDLINE":
-                name = flag.replace("_", "-")
-                raise HornbeamError(f"--{name} does not go with --auto. Leave one of them out.")
-        automatic.train(data, valid, dialect, roles, parameters, model)
-        return
-    patience = positive_integer(parameters, "early_stopping_rounds")
-    parameters.pop("early_stopping_rounds", None)
-    if valid is not None and "validation_fraction" in parameters:
-        raise HornbeamError("give either --valid or validation_fraction, not both.")
-    if patience and valid is None and "validation_fraction" not in parameters:
-        raise HornbeamError(
-            "early_stopping_rounds needs rows to watch. Add --valid DATA, or "
-            "-p validation_fraction=0.2."
-        )
-    if parameters.get("process_type") == "update":
-        raise HornbeamError(
-            "process_type=update reworks a model, and this command starts a new one. "
-            "In Python, pass the model to hornbeam.train as xgb_model."
-        )
-    with job_for(data, valid, dialect, roles, parameters, memory_limit, scheduler) as job:
-        booster = fitting.fit(job, rounds, patience)
-        booster.save_model(model)
-        scores = job.scores(booster, job.matrices)
-        for name, score in scores.items():
-            result(f"{name}: {score:.6g}")
-        if "valid" in job.matrices:
-            fitting.compare_with_constant(job, scores)
-    result(f"Saved {booster.num_boosted_rounds():,} round(s) to {model}")
+
+def _auto_arguments(context: typer.Context, parameters: dict[str, Any]) -> dict[str, Any]:
+    from hornbeam._engine import HornbeamError
+    from hornbeam._pipeline.auto import auto_arguments
+
+    for flag in _NOT_WITH_AUTO:
+        if getattr(context.get_parameter_source(flag), "name", None) == "COMMANDLINE":
+            name = flag.replace("_", "-")
+            raise HornbeamError(f"--{name} does not go with --auto. Leave one of them out.")
+    return auto_arguments(parameters)
+
+
+def _train_booster(
+    storage: "Storage", data: "TrainingData", parameters: dict[str, Any], rounds: int, path: str
+) -> None:
+    from hornbeam._cli.progress import rounds_bar
+    from hornbeam._pipeline.training import BoosterTraining
+
+    training = BoosterTraining.of(storage, data, parameters)
+    with rounds_bar(rounds) as bar:
+        booster = training.fit(rounds, [bar])
+    booster.save_model(path)
+    _print_scores(training.evaluate(booster))
+    result(f"Saved {booster.num_boosted_rounds():,} round(s) to {path}")
+
+
+def _train_auto(data: "TrainingData", arguments: dict[str, Any], path: str) -> None:
+    from hornbeam._auto.recipe import STEPS
+    from hornbeam._cli.progress import steps_bar
+    from hornbeam._pipeline.auto import AutoTraining
+
+    training = AutoTraining(data, arguments)
+    with steps_bar(STEPS) as step_done:
+        estimator = training.fit(step_done)
+    estimator.save_model(path)
+    _print_scores(training.evaluate(estimator))
+    result(f"Saved the model to {path}")
+
+
+def _print_scores(scores: dict[str, float]) -> None:
+    for name, score in scores.items():
+        result(f"{name}: {score:.6g}")

@@ -7,10 +7,12 @@ import zipfile
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pytest
 
+from hornbeam import read_table
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._tabular.formats import Dialect, open_table
+from hornbeam._tabular.formats import ColumnType, Dialect, open_table
 
 CLEAN = "a,b,y\n1.5,-2,yes\n,4.25,no\n5,6,yes\n"
 VALUES = [[1.5, -2], [np.nan, 4.25], [5, 6]]
@@ -34,11 +36,10 @@ def read(path, names=("a", "b"), missing=None, **dialect):
 
 
 def assert_reads_clean(path, **dialect):
-    with open_table(path, Dialect(**dialect)) as table:
-        *features, target = table.header.find(["a", "b", "y"])
-        assert table.columns_except(["a", "b", "y"]) == []
-        np.testing.assert_array_equal(table.numbers(features), VALUES)
-        assert table.labels(target).tolist() == LABELS
+    frame = read_table(path, **dialect).rename(columns=str.lower)
+    assert sorted(frame) == ["a", "b", "y"]
+    np.testing.assert_array_equal(frame[["a", "b"]], VALUES)
+    assert frame.y.tolist() == LABELS
 
 
 SAVED_AS = {
@@ -71,6 +72,11 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(save, form):
     ("content", "notice"),
     [
         ("Survey\n\n" + CLEAN, "skipped 2 line"),
+        ("Survey,,\n,,\n" + CLEAN, "skipped 2 line"),
+        ('# By: "Ann", Bo\n# On: Monday\n' + CLEAN, "skipped 2 line"),
+        ('"Survey\nof May",,\n' + CLEAN, "skipped 2 line"),
+        ("sep=;\n" + CLEAN.replace(",", ";"), "skipped 1 line"),
+        ('"Big" survey\n' + CLEAN.replace(",", "\t"), "skipped 1 line"),
         (CLEAN + ",,\n , ,\n", "skipped 2 empty row"),
         (CLEAN.replace(",", "\t") + "\t\t\n", "skipped 1 empty row"),
         (CLEAN.replace(",", ";").replace(".", ","), "commas as decimal marks"),
@@ -85,7 +91,7 @@ def test_what_is_skipped_or_inferred_is_reported(save, content, notice):
 @pytest.mark.parametrize(
     ("content", "flag", "dialect"),
     [
-        ("Survey,,\n,,\n" + CLEAN, "--skip", {"skip": 2}),
+        ("Survey,of,May\n,,\n" + CLEAN, "--skip", {"skip": 2}),
         (CLEAN.replace(",", "~"), "--sep", {"sep": "~"}),
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (("Année\n" + CLEAN).encode("cp1252"), "--encoding", {"encoding": "cp1252", "skip": 1}),
@@ -105,9 +111,10 @@ def test_a_comma_that_may_mark_thousands_is_never_guessed(save):
     assert read(path, decimal=",").tolist() == [[1.25, 2], [3.5, 4]]
 
 
-def test_a_point_among_decimal_commas_is_refused(save):
-    with pytest.raises(HornbeamError, match=r"'1\.250' in row 2"):
-        read(save("a;b\n1,5;2\n1.250;4\n"), decimal=",")
+def test_a_point_among_decimal_commas_groups_thousands_or_is_refused(save):
+    assert read(save("a;b\n1,5;2\n1.250;4\n"), decimal=",").tolist() == [[1.5, 2], [1250, 4]]
+    with pytest.raises(HornbeamError, match=r"'1\.25' in row 2"):
+        read(save("a;b\n1,5;2\n1.25;4\n"), decimal=",")
 
 
 def test_one_comma_among_decimal_points_is_the_cell_named(save):
@@ -115,7 +122,7 @@ def test_one_comma_among_decimal_points_is_the_cell_named(save):
         read(save("a;b\n1.5;2\n2,5;4\n3.5;1\n"))
 
 
-@pytest.mark.parametrize("cell", ["12 500", "about 3", "#DIV/0!", "2024_01", "(3)", "inf", "1e+39"])
+@pytest.mark.parametrize("cell", ["12 50", "about 3", "#DIV/0!", "2024_01", "(3", "inf", "1e+39"])
 def test_a_stray_cell_is_named_with_its_column_and_row(save, cell):
     with pytest.raises(HornbeamError, match=r"column 'b' .* in row 3") as error:
         read(save(f"a,b\n1,2\n3,4\n5,{cell}\n"))
@@ -123,7 +130,7 @@ def test_a_stray_cell_is_named_with_its_column_and_row(save, cell):
 
 
 def test_every_text_and_date_column_is_named_at_once(save):
-    with pytest.raises(HornbeamError, match=r"'a'.*dates.*either: 'b'"):
+    with pytest.raises(HornbeamError, match=r"column 'a'.*; column 'b'.*text or dates"):
         read(save("a,b\n2024-01-02,red\n2024-01-03,blue\n"))
 
 
@@ -131,12 +138,12 @@ def test_every_text_and_date_column_is_named_at_once(save):
 @pytest.mark.parametrize("above", [0, 5, 50])
 def test_a_ragged_row_is_named_and_never_skipped(save, line, above):
     content = "a,b,y\n" + "1,2,3\n" * above + line + "\n" + "1,2,3\n" * (50 - above)
-    with pytest.raises(HornbeamError, match=f"Line: {above + 2};.*Columns: 3"):
+    with pytest.raises(HornbeamError, match=f"line {above + 2} has . cell.*header has 3"):
         read(save(content))
 
 
 def test_an_unclosed_quote_swallows_no_rows(save):
-    with pytest.raises(HornbeamError):
+    with pytest.raises(HornbeamError, match="in line 2, a cell opens with a quotation mark"):
         read(save('a,b,y\n1,2,"no\n3,4,yes\n5,6,no\n'))
 
 
@@ -159,8 +166,8 @@ def test_the_users_missing_value_becomes_nan(save, cell, missing):
 def test_labels_that_are_mostly_numbers_become_text_only_on_request(save):
     with open_table(save("a,y\n1,1\n2,2\n3,3+\n")) as table:
         with pytest.raises(HornbeamError, match=r"'3\+' in row 3"):
-            table.labels(1)
-        assert table.labels(1, mixed=True).tolist() == ["1", "2", "3+"]
+            table.read([(1, ColumnType("target"))])
+        assert table.read([(1, ColumnType("class"))])[0].strings().tolist() == ["1", "2", "3+"]
 
 
 def test_names_that_differ_in_case_only_stay_apart(save):
@@ -218,7 +225,7 @@ def test_a_pipe_is_read_whole(tmp_path):
         ("\n \n", "t.csv", "is empty"),
         ("a,b\n", "t.csv", "no rows"),
         ("PK", "t.xlsx", r"\.xlsx is not a format"),
-        (CLEAN, "t.parquet", "cannot read"),
+        (CLEAN, "t.parquet", "cannot read .*damaged, cut short"),
     ],
 )
 def test_a_file_with_no_table_is_refused(save, content, name, cause):
@@ -250,8 +257,8 @@ def test_a_zip_of_one_table_is_read_and_any_other_is_refused(save):
 
 def test_a_totals_row_is_pointed_out_but_a_chance_sum_is_not(save):
     with pytest.warns(UserWarning, match="sum of the others"):
-        read(save("id,a,b\n" + "x,1.5,-2\n" * 5 + "Total,7.5,\n"))
-    assert len(read(save("a,b\n1,0\n" + "0,0\n" * 5 + "1,0\n"))) == 7
+        read_table(save("id,a,b\n" + "x,1.5,-2\n" * 5 + "Total,7.5,\n"))
+    assert len(read_table(save("a,b\n1,0\n" + "0,0\n" * 5 + "1,0\n"))) == 7
 
 
 def test_an_accent_is_the_same_text_however_it_is_encoded(save):
@@ -262,3 +269,55 @@ def test_an_accent_is_the_same_text_however_it_is_encoded(save):
 def test_missing_is_suggested_only_while_it_is_free(save):
     with pytest.raises(HornbeamError, match="empty it"):
         read(save("a,b\n1,2\n3,4\n5,none\n"), missing="-999")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['"big" end', "plain", '"quoted"'],
+        ['5" pipe', "plain", '3" and 4"'],
+        ['"opens', "plain", 'closes"'],
+        ['"', "plain", "plain"],
+    ],
+)
+def test_bare_quotation_marks_in_a_tsv_file_are_text(save, texts):
+    rows = [f"{at}\t{text}\t{text}\n" for at, text in enumerate(["plain"] * 300 + texts)]
+    for lines in (rows, rows[300:]):
+        frame = read_table(save("n\tpart\tlast\n" + "".join(lines), "t.tsv"))
+        assert len(frame) == len(lines)
+        assert frame.part.tolist()[-3:] == frame["last"].tolist()[-3:] == texts
+
+
+@pytest.mark.parametrize("sep", "\t,;")
+@pytest.mark.parametrize("texts", [['"big" end', "a"], ["two\nlines", 'a\t"tab"'], ["a,b", "c;d"]])
+def test_cells_that_a_spreadsheet_has_quoted_are_unquoted(tmp_path, sep, texts):
+    frame = pd.DataFrame({"n": [1, 2], "the\npart": texts})
+    frame.to_csv(tmp_path / "t.txt", sep=sep, index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.txt"), frame)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "2.4,2.4,1\n1.5,3.5,0\n",
+        "1,2,3\n",
+        "39,State-gov,77516\n50,Private,83311\n",
+        "2024-01-02,$5,NA\n2024-01-03,$6,3\n",
+        "p,x,s\ne,x,y\np,b,s\n",
+    ],
+)
+def test_a_file_with_no_header_is_told_so(save, content):
+    for reader in (read, read_table):
+        with pytest.raises(HornbeamError, match="no header"):
+            reader(save(content))
+
+
+@pytest.mark.parametrize(
+    "header", ["0,1,2,3,4", "name,2019,2020,2021,2023", "kind,400,410,420,430", "name,7,3,1,size"]
+)
+def test_numbers_may_be_names(save, header):
+    assert ",".join(read_table(save(f"{header}\nx,1,2,3,4\nz,5,6,7,8\n"))) == header
+
+
+def test_skip_says_that_numbers_are_the_header(save):
+    assert read_table(save("7,3\n1,2\n"), skip=0).to_dict("list") == {"7": [1], "3": [2]}

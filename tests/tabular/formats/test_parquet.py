@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from hornbeam import read_table
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._tabular.formats import Dialect, open_table
 
@@ -55,8 +56,8 @@ def test_a_path_is_neither_a_pattern_nor_a_partition(tmp_path):
 
 def test_a_pandas_index_is_no_feature(tmp_path):
     pd.DataFrame({"a": [1, 2, 3]}, index=[7, 3, 9]).to_parquet(tmp_path / "t.parquet")
-    with open_table(tmp_path / "t.parquet") as table, pytest.warns(UserWarning, match="no name"):
-        assert table.columns_except([]) == [0]
+    with pytest.warns(UserWarning, match="no name"):
+        assert list(read_table(tmp_path / "t.parquet")) == ["a"]
 
 
 def test_a_compressed_file_is_read(tmp_path):

@@ -1,68 +1,81 @@
-"""What a cell means: a number, a missing value or text. Most of it is SQL over `VIEW`."""
+"""The cells of one column as text, the markers of missing values, and errors that name a cell."""
 
 import math
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hornbeam._tabular.formats import sql
+from hornbeam._engine import F64, Array, HornbeamError, Mask
 
-VIEW = "cells"
-MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL", "\\N", "?")
+MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "<NA>", "NAN", "-NAN", "NULL", "\\N", "?")
+PADDING = " \t\n\u00a0\u202f\u3000"
 TOO_LARGE = "A value must be finite and within ±3.4e38: correct it, or leave it out."
 
-_PADDING = " \t\n\u00a0\u202f\u3000"
-_MINUS_SIGN = "\u2212"
+
+class CellError(HornbeamError):
+    """A cell that keeps its column from being read. `reason` is whole sentences, with a remedy."""
+
+    def __init__(self, cell: str, row: int, reason: str, count: int = 1) -> None:
+        self.finding = f"holds {cell[:60]!r} in row {row + 1:,}"
+        if count > 1:
+            self.finding += f" (and {count - 1:,} more like it)"
+        self.reason = reason
+        super().__init__(f"{self.finding}. {reason}")
 
 
-def column(index: int) -> str:
-    """Queries name a column by its position, so that no user's text is ever an identifier."""
-    return f"c{index}"
+def columns_error(source: str, errors: Mapping[str, CellError]) -> HornbeamError:
+    """One error for all the columns, by name, of a file. Those with one reason share it."""
+    findings = defaultdict(list)
+    for name, error in errors.items():
+        findings[error.reason].append(f"column {name!r} {error.finding}")
+    problems = [f"{'; '.join(found)}. {reason}" for reason, found in findings.items()]
+    return HornbeamError(f"in '{source}', {' Also, '.join(problems)}")
 
 
-def trimmed(cell: str) -> str:
-    return f"trim({cell}::VARCHAR, {sql.literal(_PADDING)})"
+class Cells(NamedTuple):
+    """A column of text, dictionary-encoded so that each spelling is parsed once."""
+
+    codes: Array  # Each row's position in `texts`.
+    texts: Array  # Trimmed and in Unicode's composed form. A missing value is the empty string.
+
+    @classmethod
+    def of(cls, raw: Array, missing: str | None = None) -> "Cells":
+        """Encode an array of strings, in which None and `missing` are missing values too."""
+        import pandas as pd
+
+        codes, spellings = pd.factorize(raw, use_na_sentinel=False)
+        markers = missing_markers(missing)
+        trimmed = [each.strip(PADDING) if isinstance(each, str) else "" for each in spellings]
+        texts = [
+            "" if each.upper() in markers else unicodedata.normalize("NFC", each)
+            for each in trimmed
+        ]
+        return cls(codes, np.array(texts, object))
+
+    @property
+    def filled(self) -> Mask:
+        """Which of the texts are not missing."""
+        return np.asarray(self.texts != "")
+
+    def count_rows(self, chosen: Mask) -> int:
+        """How many rows hold one of the chosen texts."""
+        return int(np.count_nonzero(chosen[self.codes]))
+
+    def error(self, chosen: Mask, reason: str) -> CellError:
+        """An error that shows the first row with one of the chosen texts."""
+        row = int(chosen[self.codes].argmax())
+        return CellError(self.texts[self.codes[row]], row, reason, self.count_rows(chosen))
 
 
-def is_missing(cell: str, missing: str | None) -> str:
-    markers = [sql.literal(marker) for marker in MISSING_MARKERS]
-    if missing is not None and missing_number(missing) is None:
-        markers.append(f"upper({trimmed(sql.literal(missing))})")
-    return f"({cell} IS NULL OR upper({trimmed(cell)}) IN ({', '.join(markers)}))"
-
-
-def text(cell: str, missing: str | None) -> str:
-    return f"CASE WHEN {is_missing(cell, missing)} THEN '' ELSE nfc_normalize({trimmed(cell)}) END"
-
-
-def number(cell: str, decimal: str | None, missing: str | None) -> str:
-    """A cell of text as a number: NaN where it is missing, NULL where it is no number."""
-    # Swapped, not replaced, so that a point among decimal commas is no number.
-    text = f"translate({cell}::VARCHAR, ',.', '.,')" if decimal == "," else f"{cell}::VARCHAR"
-    tidy = f"replace({trimmed(text)}, '{_MINUS_SIGN}', '-')"
-    # DuckDB's cast skips underscores, and would make 202401 of the code 2024_01.
-    return f"""CASE WHEN contains({cell}::VARCHAR, '_') AND NOT {is_missing(cell, missing)}
-        THEN NULL ELSE coalesce(try_cast({text} AS DOUBLE), CASE
-            WHEN {is_missing(cell, missing)} THEN 'nan'::DOUBLE
-            WHEN upper({trimmed(cell)}) IN ('TRUE', 'FALSE') THEN {trimmed(cell)}::BOOLEAN::DOUBLE
-            ELSE try_cast({tidy} AS DOUBLE) END) END"""
-
-
-def proves_decimal_comma(cell: str) -> str:
-    """True of 12,5 and 0,125, but not of 1,250, where the comma may mark thousands."""
-    return (
-        rf"(regexp_full_match({trimmed(cell)}, '[-+]?\d*,\d+([eE][-+]?\d+)?') AND NOT "
-        rf"regexp_full_match({trimmed(cell)}, '[-+]?[1-9]\d{{0,2}},\d{{3}}'))"
-    )
-
-
-def is_formatted_number(cell: str) -> str:
-    """True of 1,234.5, $12, 12 %, (3.5) and 3.5-, but not of the date 31.01.2024."""
-    shape = r"[-+\x{2212}(\p{Sc}\pZ]*\p{Nd}[\p{Nd}.,'\x{2019}\x{ff0e}\pZ]*[-)%\p{Sc}]?"
-    return (
-        f"(regexp_full_match({trimmed(cell)}, {sql.literal(shape)}) AND NOT "
-        rf"regexp_full_match({trimmed(cell)}, '\d{{1,4}}\.\d\d?\.\d{{1,4}}( .*)?'))"
-    )
+def missing_markers(missing: str | None) -> set[str]:
+    """The texts that mean 'no value', in capitals: the usual ones, and the user's own."""
+    own = [] if missing is None else [missing.strip(PADDING)]
+    if (number := missing_number(missing)) is not None:
+        own += [repr(number), repr(number).removesuffix(".0")]
+    return {*MISSING_MARKERS, *map(str.upper, own)}
 
 
 def missing_number(missing: str | None) -> float | None:
@@ -73,7 +86,12 @@ def missing_number(missing: str | None) -> float | None:
         return None
 
 
-def blank_missing(values: NDArray[np.float64], missing: str | None) -> None:
+def missing_word(missing: str | None) -> str | None:
+    """The user's missing value, where it is a word and not a number."""
+    return missing if missing_number(missing) is None else None
+
+
+def blank_missing(values: F64, missing: str | None) -> None:
     """Put NaN in place of the missing value, compared in float32 as the trees see it."""
     value = missing_number(missing)
     if value is not None:
@@ -81,7 +99,8 @@ def blank_missing(values: NDArray[np.float64], missing: str | None) -> None:
             values[values.astype(np.float32) == np.float32(value)] = math.nan
 
 
-def first_too_large(values: NDArray[np.float64]) -> int | None:
+def first_too_large(values: F64) -> int | None:
+    """The position of the first value that is infinite in float32."""
     with np.errstate(over="ignore"):
         too_large = np.isinf(values.astype(np.float32))
     return int(too_large.argmax()) if too_large.any() else None

@@ -1,99 +1,194 @@
-"""Dates and times of day, as numbers of days."""
+"""Parsing dates, timestamps and times of day, in one format for each column."""
 
+import datetime
+import functools
 import re
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from hornbeam._engine import HornbeamError
-from hornbeam._tabular.formats.non_numeric import DATE
+from hornbeam._engine import Array, HornbeamError
+from hornbeam._tabular.formats.cells import CellError, Cells
 
 ISO = "ISO8601"
 # With a year of two digits, figures alone leave the order open, so those need --date-format.
 _DAYS = (
     *(mark.join([*order, "%Y"]) for mark in "/.-" for order in (["%d", "%m"], ["%m", "%d"])),
-    *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
+    *("%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%a, %d %b %Y", "%A, %B %d, %Y", "%Y-%m-%d", "%Y/%m/%d"),
+)
+_SHORT_MONTH = "%b-%y"  # How spreadsheets show a month.
+_MONTHS = (
+    *(f"{month}{mark}%Y" for month in ("%b", "%B") for mark in "- /"),
+    *("%Y-%b", "%Y %b", "%Y %B", "%m/%Y", "%m-%Y", _SHORT_MONTH, "%B-%y"),
 )
 _TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
-_FORMATS = (ISO, *_DAYS, *_TIMES, *(f"{day} {time}" for day in _DAYS for time in _TIMES))
-_MAY_BE_DATE = re.compile(r"\d[-/.:]\d|\d[- ][A-Za-z]{3,9}[- ]\d\d|\d, \d{4}")
+_FORMATS = (*_DAYS, *_MONTHS, *_TIMES, *(f"{day} {time}" for day in _DAYS for time in _TIMES))
+
+_MAY_BE_ISO = re.compile(r"\d{4}[-/.]\d|\d{8}T")
+_DATE_LIKE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d.*")
+_IN_UTC = re.compile(r"(.*\d(?: [AP]M)?) ?(?:UTC|GMT|Z)", re.IGNORECASE)
+# An offset needs a date, since `09:00-17:00` is a span of hours.
+_WITH_OFFSET = re.compile(
+    r"(.*\d[ T]\d\d?:[\d:.]+(?: [AP]M)?) ?(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?(?: UTC| GMT)?"
+)
 _SAMPLES = 9
 
 
 class Dates(NamedTuple):
-    days: NDArray[np.float64]  # NaN where a cell is missing.
+    """Dates as `datetime64[us]` in UTC, or times of day as `timedelta64[us]`, and their format."""
+
+    values: Array
     format: str
 
-    def describe(self) -> str:
-        origin = "1970-01-01 UTC" if has_date(self.format) else "midnight"
-        return f"read as {'ISO 8601' if self.format == ISO else self.format}, in days from {origin}"
+
+def has_date(date_format: str) -> bool:
+    """Whether a format is that of a date, and not of a time of day alone."""
+    return date_format == ISO or "%y" in date_format.lower()
 
 
-def check_format(given: str) -> None:
+def check_format(date_format: str) -> None:
+    """Raise unless it is a format in the notation of `strptime`, or `ISO`."""
     try:
-        _days(np.array(["0"], object), given)
+        _to_datetimes(np.array(["0"], object), date_format)
     except (ValueError, re.error) as error:
-        raise HornbeamError(f"the date format {given!r} is not valid: {error}.") from None
-    if given != ISO and "%" not in given:
-        raise HornbeamError(f"a date format looks like '%d/%m/%Y', not {given!r}.")
+        raise HornbeamError(f"the date format {date_format!r} is not valid: {error}.") from None
+    if date_format != ISO and "%" not in date_format:
+        raise HornbeamError(f"a date format looks like '%d/%m/%Y', not {date_format!r}.")
 
 
-def read_dates(
-    cells: NDArray[np.object_], column: str, preferred: str | None, required: bool
-) -> Dates | None:
-    """None if the cells are text. `column` names them in a message.
+def parse_dates(texts: Array, column: str, preferred_format: str | None) -> Dates:
+    """Parse a frame's column of text, which must be dates or times. `column` names it in errors."""
+    if preferred_format:  # It comes from a model file.
+        check_format(preferred_format)
+    try:
+        dates = dates_in(Cells.of(texts), preferred_format, required=True)
+    except CellError as error:
+        remedy = "In Python, convert the column with pandas.to_datetime."
+        raise HornbeamError(f"{column} {error} {remedy}") from None
+    assert dates is not None
+    return dates
+
+
+def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | None:
+    """A column's dates or times, row by row. Unless they are `required`, None if it is other text.
 
     `preferred` is one more format, which also settles a tie between day first and month first.
     """
-    if preferred:  # It may come from a model file.
-        check_format(preferred)
-    filled = np.flatnonzero(cells != "")
+    filled = cells.texts[cells.filled]
     if not len(filled):
-        return Dates(np.full(len(cells), np.nan), preferred or ISO)
-    samples = cells[filled[np.linspace(0, len(filled) - 1, _SAMPLES).astype(int)]]
-    formats = [preferred] if preferred else []
-    if required or any(map(_MAY_BE_DATE.search, samples)):
-        formats += _FORMATS
-    readings = {
-        each: _days(cells, each) for each in formats if np.isfinite(_days(samples, each)).any()
-    }
-    counts = {each: np.isfinite(days).sum() for each, days in readings.items()}
+        return _dates(
+            cells, np.full(len(cells.texts), np.datetime64("NaT", "us")), preferred or ISO
+        )
+    samples = filled[np.unique(np.linspace(0, len(filled) - 1, _SAMPLES).astype(int))]
+    readings = {}
+    for date_format in _candidate_formats(samples, preferred, required):
+        if not np.isnat(_parse(samples, date_format)).all():
+            readings[date_format] = _parse(cells.texts, date_format)
+    counts = {each: cells.count_rows(~np.isnat(values)) for each, values in readings.items()}
     most = max(counts.values(), default=0)
     remedy = "" if required else " If the column is not dates, name it with --category."
-    if 2 * most <= len(filled):
-        if not required and 2 * sum(bool(DATE.fullmatch(each)) for each in samples) < _SAMPLES:
+    if 2 * most <= cells.count_rows(cells.filled):
+        if not required and 2 * sum(bool(_DATE_LIKE.fullmatch(x)) for x in samples) < len(samples):
             return None
         if all(each.replace(".", "", 1).isdecimal() for each in samples):
             remedy += " If these are a spreadsheet's day numbers, save them formatted as dates."
-        raise HornbeamError(
-            f"{column} holds {samples[0][:60]!r} in row {filled[0] + 1:,}, and no known format of "
-            f"dates fits it all. Give one, such as --date-format '%d/%m/%y'.{remedy}"
-        )
+        reason = "No known format of dates fits it all. Give one, such as --date-format '%d/%m/%y'."
+        raise cells.error(cells.filled, reason + remedy)
     best, *rivals = (each for each, count in counts.items() if count == most)
-    days = readings[best]
-    for row in filled[np.isnan(days[filled])][:1]:
-        raise HornbeamError(
-            f"{column} holds {cells[row][:60]!r} in row {row + 1:,}, which is not a date like the "
-            f"others. Correct the cell, or empty it.{remedy}"
-        )
-    for rival in () if best == preferred else rivals:
-        for row in filled[readings[rival][filled] != days[filled]][:1]:
-            raise HornbeamError(
-                f"{column} holds {cells[row]!r} in row {row + 1:,}, and no cell shows whether the "
-                f"day or the month is first. Pass --date-format '{best}' or '{rival}'."
+    values = readings[best]
+    if (others := cells.filled & np.isnat(values)).any():
+        reason = "That is not a date like the others. Correct the cell, or empty it."
+        raise cells.error(others, reason + remedy)
+    if best != preferred:
+        _require_unambiguous(cells, best, values, {each: readings[each] for each in rivals})
+    return _dates(cells, values, best)
+
+
+def _require_unambiguous(cells: Cells, best: str, values: Array, rivals: dict[str, Array]) -> None:
+    for rival, other_values in rivals.items():
+        if (differing := cells.filled & (other_values != values)).any():
+            raise cells.error(
+                differing,
+                "No cell shows whether the day or the month is first. Pass --date-format "
+                f"'{best}' or '{rival}'.",
             )
-    return Dates(days, best)
+    if best.lower() == _SHORT_MONTH:
+        years = (values[cells.filled].astype("datetime64[Y]").astype(int) + 1970) % 100
+        if years.min() >= 1 and 28 <= years.max() <= 31:
+            raise cells.error(
+                cells.filled,
+                "Its numbers may be years, or days of the month. If they are years, pass "
+                f"--date-format '{best}'. If not, name the column with --category.",
+            )
 
 
-def has_date(spelling: str) -> bool:
-    return spelling == ISO or "%y" in spelling.lower()
+def _dates(cells: Cells, values: Array, date_format: str) -> Dates:
+    if not has_date(date_format):
+        values = values - np.datetime64("1900-01-01")  # The date that `strptime` fills in.
+    return Dates(values[cells.codes], date_format)
 
 
-def _days(cells: NDArray[np.object_], spelling: str) -> NDArray[np.float64]:
+def _candidate_formats(samples: Array, preferred: str | None, required: bool) -> list[str]:
+    """The formats that are worth a try, since each try takes a millisecond."""
+    formats = [preferred] if preferred else []
+    if required or any(map(_MAY_BE_ISO.match, samples)):
+        formats.append(ISO)
+    shapes = {_shape(_split_zone(each)[0]) for each in samples}
+    formats += [each for each, shape in _shapes_of_formats().items() if shape in shapes]
+    return list(dict.fromkeys(formats))
+
+
+def _shape(text: str) -> str:
+    """The layout of words, years, other numbers and marks: `a-Y` for `Mar-2018`."""
+    text = re.sub(r"[^\W\d]+", "a", " ".join(text.split()))
+    text = re.sub(r"(?<!\d)(?<!:\d\d\.)(1[5-9]|2[01])\d\d(?!\d)", "Y", text)
+    return re.sub(r"\d+", "9", text)
+
+
+@functools.cache
+def _shapes_of_formats() -> dict[str, str]:
+    moment = datetime.datetime(2024, 1, 31, 13, 45, 30)
+    return {each: _shape(moment.strftime(each)) for each in _FORMATS}
+
+
+def _split_zone(text: str) -> tuple[str, int]:
+    """The text without its trailing `UTC` or offset, and how many minutes that is ahead of UTC."""
+    if found := _WITH_OFFSET.fullmatch(text):
+        local, sign, hours, minutes = found.groups("0")
+        return local, int(f"{sign}{60 * int(hours) + int(minutes)}")
+    found = _IN_UTC.fullmatch(text)
+    return found[1] if found else text, 0
+
+
+def _parse(texts: Array, date_format: str) -> Array:
+    """Each text as a moment in UTC, or NaT. Any may end in a zone that the format leaves out."""
+    values = _to_datetimes(texts, date_format)
+    if len(failed := np.flatnonzero(np.isnat(values) & (texts != ""))):
+        local, minutes = zip(*map(_split_zone, texts[failed]), strict=True)
+        offsets = np.array(minutes, "timedelta64[m]")
+        values[failed] = _to_datetimes(np.array(local, object), date_format) - offsets
+    return values
+
+
+def _to_datetimes(texts: Array, date_format: str) -> Array:
+    import pandas as pd
+
     # pandas takes these two words for the present, in any format.
-    cells = np.where(np.isin(cells, ["now", "today"]), "", cells)
-    times = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True)
-    origin = pd.Timestamp(1970 if has_date(spelling) else 1900, 1, 1, tz="UTC")
-    return np.asarray((times - origin) / pd.Timedelta(days=1), np.float64)
+    texts = np.where((texts == "now") | (texts == "today"), "", texts)
+    moments = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True, cache=False)
+    return np.array(moments.tz_localize(None), "datetime64[us]")
+
+
+class DatesInDays(NamedTuple):
+    days: Array
+    format: str
+
+
+def read_dates(
+    texts: Array, column: str, preferred: str | None, required: bool
+) -> DatesInDays | None:
+    """`parse_dates`, as days from 1970 or from midnight."""
+    values, date_format = parse_dates(texts, column, preferred)
+    lengths = values - np.datetime64(0, "D") if has_date(date_format) else values
+    return DatesInDays(lengths / np.timedelta64(1, "D"), date_format)

@@ -1,95 +1,94 @@
 """CSV and TSV files."""
 
-from dataclasses import asdict, dataclass
+import csv
+from itertools import islice
 from pathlib import Path
 
-import duckdb
-
 from hornbeam._engine import HornbeamError, warn
-from hornbeam._tabular.formats import cells, sql
-from hornbeam._tabular.formats.header import Header
+from hornbeam._tabular.formats import sql
+from hornbeam._tabular.formats.cells import PADDING
+from hornbeam._tabular.formats.dialect import Dialect, TextLayout, detect_layout
+from hornbeam._tabular.formats.header import Header, looks_like_data
+from hornbeam._tabular.formats.numbers import DecimalMark, detect_decimal_mark
 from hornbeam._tabular.formats.table import Table
 
-# Left free, DuckDB takes apostrophes for quotes and a row that starts with #N/A for a comment.
-_RFC_4180 = """quote='"', escape='"', comment='', hive_partitioning=false"""
-_LONGEST_TITLE = 30
 
-
-@dataclass(frozen=True)
-class Dialect:
-    """How a text file is written. What is None is left to the reader."""
-
-    sep: str | None = None
-    decimal: str | None = None
-    skip: int | None = None
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.sep is not None and (len(self.sep) != 1 or self.sep in '"\r\n'):
-            raise HornbeamError(f"--sep takes one character, such as ';', not {self.sep!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise HornbeamError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.skip is not None and self.skip < 0:
-            raise HornbeamError(f"--skip takes a number of lines, 0 or more, not {self.skip}.")
-
-    def flags(self) -> list[str]:
-        return [f"--{name}" for name, value in asdict(self).items() if value is not None]
-
-
-def read_delimited(
-    connection: duckdb.DuckDBPyConnection, text: Path, name: str, dialect: Dialect
-) -> Table:
+def read_delimited(database: sql.Database, text: Path, dialect: Dialect) -> Table:
+    """Open the scratch copy of a text file as a table of strings, and check that its rows have one width."""
+    name, layout = database.source, detect_layout(text, dialect)
     with text.open(encoding="utf-8") as lines:
-        if not any(line.strip() for at, line in enumerate(lines) if at >= (dialect.skip or 0)):
+        if not any(line.strip() for at, line in enumerate(lines) if at >= layout.skip):
             below = f" below line {dialect.skip}" if dialect.skip else ""
             raise HornbeamError(f"'{name}' is empty{below}.")
-    sep, skip, width = _sniff(connection, text, dialect)
-    columns = ", ".join(f"{cells.column(index)}: 'VARCHAR'" for index in range(width))
-    scan = (
-        f"read_csv({sql.file(text)}, auto_detect=false, header=false, delim={sql.literal(sep)}, "
-        f"skip={skip}, columns={{{columns}}}, {_RFC_4180})"
-    )
     advice = (
-        f"Line {skip + 1} was read as the header, split at {sep!r}. If that is wrong, pass --skip "
-        "with the number of lines above the header, or --sep with the separator."
+        f"Line {layout.skip + 1} was read as the header, split at {layout.sep!r}. If that is "
+        "wrong, pass --skip with the number of lines above the header, or --sep with the separator."
     )
-    filled = " OR ".join(f"{cells.trimmed(cells.column(index))} <> ''" for index in range(width))
+    names, *sample = layout.sample(text) or [[""]]
+    is_data = dialect.skip is None and looks_like_data(names, sample)
+    header = Header(name, names, is_data, advice)
+    _blank_quotes(text, layout.skip)
     try:
-        [(total, kept)] = connection.sql(
-            f"SELECT count(*), count(*) FILTER ({filled}) FROM {scan}"
-        ).fetchall()
-    except duckdb.InvalidInputException as error:
-        raise HornbeamError(f"cannot read '{name}': {sql.cause(error)} {advice}") from error
-    if kept < 2:
-        raise HornbeamError(f"'{name}' has no rows below its header. {advice}")
-    if skip and dialect.skip is None:
-        warn(f"'{name}': skipped {skip:,} line(s) above the header.")
-    if kept < total:
-        warn(f"'{name}': skipped {total - kept:,} empty row(s).")
-        scan += f" WHERE {filled}"
-    [names] = connection.sql(f"FROM {scan} LIMIT 1").fetchall()
-    connection.execute(f"CREATE VIEW {cells.VIEW} AS FROM {scan} OFFSET 1")
-    header = Header(name, [cell or "" for cell in names], advice)
-    return Table(connection, header, kept - 1, dialect.decimal)
+        relation, rows = _filled_rows(database, _scan(text, layout, len(names)))
+    except sql.UnreadableFileError:
+        fault = _first_fault(text, layout, len(names))
+        raise HornbeamError(f"cannot read '{name}': {fault} {advice}") from None
+    if not rows:
+        empty = f"'{name}' has no rows below its header. {advice}"
+        raise HornbeamError(header.no_header if is_data else empty)
+    if layout.skip and dialect.skip is None:
+        warn(f"'{name}': skipped {layout.skip:,} line(s) above the header.")
+    mark = dialect.decimal or detect_decimal_mark([cell.strip() for row in sample for cell in row])
+    if mark == "," and dialect.decimal is None:
+        warn(f"'{name}': read commas as decimal marks.")
+    decimal = DecimalMark(mark, dialect.decimal is not None, layout.sep)
+    return Table(database, relation, ["varchar"] * len(names), header, rows, decimal)
 
 
-def _sniff(
-    connection: duckdb.DuckDBPyConnection, text: Path, dialect: Dialect
-) -> tuple[str, int, int]:
-    """DuckDB's view of the separator, the lines above the header and the number of columns."""
-    options = f"all_varchar=true, {_RFC_4180}"
-    if dialect.sep is not None:
-        options += f", delim={sql.literal(dialect.sep)}"
-    if dialect.skip is not None:
-        options += f", skip={dialect.skip}"
-    query = f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({sql.file(text)}, {options}"
-    # Only the strict sniffer sees a title. But it explains away one ragged row by skipping every
-    # row above it, or by finding a single column; the lenient one leaves that row to be named.
-    try:
-        [(sep, skip, width)] = connection.sql(f"{query})").fetchall()
-        if width > 1 and dialect.skip is None and skip <= _LONGEST_TITLE:
-            return sep, skip, width
-    except duckdb.InvalidInputException:
-        pass
-    [(sep, skip, width)] = connection.sql(f"{query}, ignore_errors=true)").fetchall()
-    return sep, skip, width
+def _blank_quotes(text: Path, lines: int) -> None:
+    """Take the quotation marks out of the first lines, which DuckDB heeds even as it skips."""
+    with text.open("r+b") as file:
+        title = b"".join(islice(file, lines))
+        file.seek(0)
+        file.write(title.replace(b'"', b" "))
+
+
+def _scan(text: Path, layout: TextLayout, width: int) -> str:
+    columns = ", ".join(f"{sql.column(index)}: 'VARCHAR'" for index in range(width))
+    quote = sql.literal('"' if layout.is_quoted else "")
+    return (
+        f"read_csv({sql.file(text)}, auto_detect=false, header=true, skip={layout.skip}, "
+        f"delim={sql.literal(layout.sep)}, quote={quote}, escape={quote}, comment='', "
+        f"columns={{{columns}}}, hive_partitioning=false)"
+    )
+
+
+def _filled_rows(database: sql.Database, scan: str) -> tuple[str, int]:
+    """The relation without its rows of empty cells, and how many rows it has."""
+    padding = sql.literal(PADDING)
+    is_filled = (
+        f"CASE WHEN trim({sql.column(0)}, {padding}) <> '' THEN true "
+        f"ELSE trim(concat(*COLUMNS(*)), {padding}) <> '' END"
+    )
+    [(total, filled)] = database.rows(f"SELECT count(*), count(*) FILTER ({is_filled}) FROM {scan}")
+    if filled == total:
+        return scan, total
+    warn(f"'{database.source}': skipped {total - filled:,} empty row(s).")
+    return f"(FROM {scan} WHERE {is_filled})", filled
+
+
+def _first_fault(text: Path, layout: TextLayout, width: int) -> str:
+    """Parse the file again in Python, to say which line is malformed and how."""
+    with text.open(encoding="utf-8") as lines:
+        reader, line = layout.reader(lines, strict=True), layout.skip + 1
+        try:
+            for row in reader:
+                if row and len(row) != width:
+                    return f"line {line:,} has {len(row):,} cell(s), but the header has {width:,}."
+                line = layout.skip + reader.line_num + 1
+        except csv.Error:
+            return (
+                f"in line {line:,}, a cell opens with a quotation mark and does not end with one. "
+                "Put the whole cell in quotation marks, and double any inside it."
+            )
+    return "it has a line of over 2 MB, or one that is not valid CSV."

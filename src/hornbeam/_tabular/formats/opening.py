@@ -1,38 +1,23 @@
 """Choosing the reader for a file."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import duckdb
-
 from hornbeam._engine import HornbeamError, warn
 from hornbeam._tabular.formats import sql
-from hornbeam._tabular.formats.delimited import Dialect, read_delimited
+from hornbeam._tabular.formats.compression import format_suffix, plain_bytes, plain_text
+from hornbeam._tabular.formats.delimited import read_delimited
+from hornbeam._tabular.formats.dialect import Dialect
 from hornbeam._tabular.formats.libsvm import SparseTable, looks_like_libsvm, read_libsvm
 from hornbeam._tabular.formats.parquet import read_parquet
 from hornbeam._tabular.formats.table import Table
-from hornbeam._tabular.formats.unpack import format_suffix, plain_bytes, plain_text
 
 _PARQUET = {".parquet", ".parq", ".pq"}
 _LIBSVM = {".libsvm", ".svm", ".svmlight"}
 _DELIMITED = {".csv", ".tsv"}
-_UNREADABLE = {".xlsx", ".xls", ".ods", ".tar", ".tgz", ".json", ".jsonl", ".ubj"}
-
-
-@contextmanager
-def workspace(name: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """A connection and a scratch folder, for reading that file."""
-    with (
-        tempfile.TemporaryDirectory(prefix="hornbeam-") as folder,
-        sql.connect(Path(folder)) as connection,
-    ):
-        try:
-            yield connection, Path(folder)
-        except duckdb.Error as error:
-            raise HornbeamError(f"cannot read '{name}': {sql.cause(error)}") from error
+_UNREADABLE = {".xlsx", ".xls", ".ods", ".tar", ".tgz", ".json", ".jsonl", ".ubj", ".feather"}
 
 
 @contextmanager
@@ -40,41 +25,40 @@ def open_table(
     path: str | os.PathLike[str], dialect: Dialect | None = None
 ) -> Iterator[Table | SparseTable]:
     """Open a data file. A `Table` reads its columns on demand, so only inside the block."""
-    name = os.fspath(path)
-    with workspace(name) as (connection, scratch):
-        found = read_file(connection, name, dialect or Dialect(), scratch)
+    with sql.open_database(os.fspath(path)) as database:
+        found = open_file(database, dialect or Dialect())
         if isinstance(found, Table):
             yield found
         else:
             with found.open("rb") as lines:
-                yield read_libsvm(lines, name)
+                yield read_libsvm(lines, database.source)
 
 
-def read_file(
-    connection: duckdb.DuckDBPyConnection, name: str, dialect: Dialect, scratch: Path
-) -> Table | Path:
-    """A table, or else where the plain text of a libsvm file is."""
-    source = Path(name).expanduser()
-    if not source.exists():
+def open_file(database: sql.Database, dialect: Dialect) -> Table | Path:
+    """The database's file as a table or, if it is in libsvm's format, the path of its text."""
+    name = database.source
+    path = Path(name).expanduser()
+    if not path.exists():
         raise HornbeamError(f"there is no file '{name}'.")
-    if source.is_dir():
+    if path.is_dir():
         raise HornbeamError(f"'{name}' is a folder. Name one file in it.")
-    suffix = format_suffix(source)
+    suffix = format_suffix(path)
     if suffix in _UNREADABLE:
         raise HornbeamError(
             f"cannot read '{name}': {suffix} is not a format that hornbeam reads. "
             "Give it a CSV, TSV, Parquet or libsvm file."
         )
     if suffix in _PARQUET:
-        _warn_unused(dialect.flags(), name, "Parquet")
-        return read_parquet(connection, plain_bytes(connection, source, scratch), name)
-    text = plain_text(connection, source, scratch, dialect.encoding)
+        _warn_unused(dialect, "--decimal", name, "Parquet")
+        return read_parquet(database, plain_bytes(database, path), dialect.decimal)
+    text = plain_text(database, path, dialect.encoding)
     if suffix in _LIBSVM or (suffix not in _DELIMITED and looks_like_libsvm(text)):
-        _warn_unused([flag for flag in dialect.flags() if flag != "--encoding"], name, "libsvm")
+        _warn_unused(dialect, "--encoding", name, "libsvm")
         return text
-    return read_delimited(connection, text, name, dialect)
+    return read_delimited(database, text, dialect)
 
 
-def _warn_unused(flags: list[str], name: str, kind: str) -> None:
-    for flag in flags:
-        warn(f"{flag} has no effect on '{name}', which is a {kind} file.")
+def _warn_unused(dialect: Dialect, used: str, name: str, file_format: str) -> None:
+    for flag in dialect.flags():
+        if flag != used:
+            warn(f"{flag} has no effect on '{name}', which is a {file_format} file.")

@@ -12,8 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import duckdb
-
 from hornbeam._engine import HornbeamError, naming_file
 from hornbeam._tabular.formats import sql
 
@@ -51,23 +49,22 @@ def format_suffix(path: Path) -> str:
     return (Path(path.stem) if _is_compressed(path) else path).suffix.lower()
 
 
-def plain_bytes(connection: duckdb.DuckDBPyConnection, path: Path, scratch: Path) -> Path:
+def plain_bytes(database: sql.Database, path: Path) -> Path:
+    """The file itself, or a copy if it is compressed or a pipe."""
     if path.is_file() and not _is_compressed(path):
         return path
-    copy = scratch / "bytes"
-    with naming_file(copy), _unpacked(connection, path, scratch) as stream, copy.open("wb") as out:
+    copy = database.scratch / "bytes"
+    with naming_file(copy), _decompressed(database, path) as stream, copy.open("wb") as out:
         shutil.copyfileobj(stream, out)
     return copy
 
 
-def plain_text(
-    connection: duckdb.DuckDBPyConnection, path: Path, scratch: Path, encoding: str | None
-) -> Path:
+def plain_text(database: sql.Database, path: Path, encoding: str | None) -> Path:
     """A copy in UTF-8 with one kind of line end, and with lines of spaces made empty."""
-    copy = scratch / "text"
+    copy = database.scratch / "text"
     with (
         naming_file(copy),
-        _unpacked(connection, path, scratch) as stream,
+        _decompressed(database, path) as stream,
         copy.open("w", encoding="utf-8", newline="") as out,
     ):
         try:
@@ -91,11 +88,10 @@ def _is_compressed(path: Path) -> bool:
 
 
 @contextmanager
-def _unpacked(
-    connection: duckdb.DuckDBPyConnection, path: Path, scratch: Path
-) -> Iterator[BinaryIO]:
+def _decompressed(database: sql.Database, path: Path) -> Iterator[BinaryIO]:
+    """A stream of the file's decompressed bytes."""
     suffix = path.suffix.lower()
-    source = _unpack_zstd(connection, path, scratch) if suffix == _ZSTD else path
+    source = _decompress_zstd(database, path) if suffix == _ZSTD else path
     try:
         with _OPENERS.get(suffix, open)(source, "rb") as stream:
             yield stream
@@ -108,15 +104,15 @@ def _unpacked(
         ) from error
 
 
-def _unpack_zstd(connection: duckdb.DuckDBPyConnection, path: Path, scratch: Path) -> Path:
+def _decompress_zstd(database: sql.Database, path: Path) -> Path:
     """Python has no zstd before 3.14, so DuckDB copies the lines, each as a single cell."""
-    copy = scratch / "unpacked"
+    copy = database.scratch / "unpacked"
     whole_lines = "header false, delimiter '\x01', quote '', escape ''"
-    connection.execute("CREATE TABLE lines (line VARCHAR)")
-    connection.execute(
+    database.rows("CREATE TABLE lines (line VARCHAR)")
+    database.rows(
         f"COPY lines FROM {sql.file(path)} (format csv, compression zstd, auto_detect false, "
         f"strict_mode false, {whole_lines})"
     )
-    connection.execute(f"COPY lines TO {sql.literal(str(copy))} (format csv, {whole_lines})")
-    connection.execute("DROP TABLE lines")
+    database.rows(f"COPY lines TO {sql.literal(str(copy))} (format csv, {whole_lines})")
+    database.rows("DROP TABLE lines")
     return copy

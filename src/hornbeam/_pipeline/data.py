@@ -1,0 +1,128 @@
+"""The first step of training: reading the files, and choosing the task."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hornbeam._api.class_weights import class_weighted
+from hornbeam._engine import (
+    ALONE,
+    DEFAULT_OBJECTIVES,
+    F64,
+    Cluster,
+    HornbeamError,
+    objective_info,
+    warn,
+)
+from hornbeam._tabular.chunk import Chunk
+from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
+from hornbeam._tabular.file_columns import FileColumns
+from hornbeam._tabular.formats.cells import missing_number, missing_word
+from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.schema import Schema
+from hornbeam._tabular.sources import Scanned, Source, scan
+from hornbeam._tabular.task import PredictionTask, choose_task
+
+
+@dataclass(frozen=True)
+class MatrixEncoder:
+    """Turns chunks into the arguments of a matrix. It has no rows, so it may go to a worker."""
+
+    task: PredictionTask
+    width: int
+    class_weight: Any = None
+
+    def arguments(self, chunk: Chunk) -> dict[str, Any]:
+        """The keywords of `DMatrix` for these rows, before any class weights."""
+        if chunk.is_sparse:  # A chunk of a libsvm file may never mention the last features.
+            chunk.features.resize(chunk.rows, self.width)
+        return {"data": chunk.features, "base_margin": chunk.offsets, **self.task.fields(chunk)}
+
+    def weights(self, labels: Any, weights: Any, cluster: Cluster = ALONE) -> F64:
+        """The weights of all rows, which may be None, times those of their classes."""
+        assert self.task.classes is not None
+        given = np.asarray(np.ones(len(labels)) if weights is None else weights, np.float32)
+        names = class_names(self.task.classes)
+        return class_weighted(self.class_weight, names, labels, given, cluster)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Files that have been read into a source, and what a model must remember of them."""
+
+    parts: dict[str, Scanned]  # "train", and "valid" if there is one.
+    columns: FileColumns
+    task: PredictionTask
+    schema: Schema
+
+    def describe(self) -> list[str]:
+        """Sentences on how the training files were read."""
+        train = self.parts["train"]
+        size = f"{train.summary.kept:,} rows and {self.columns.width:,} features"
+        return [f"Read {size} from '{train.name}'.", *self.columns.describe()]
+
+
+def read_training_data(
+    source: Source, data: str, valid: str | None, roles: Roles, parameters: dict[str, Any]
+) -> TrainingData:
+    """Read a file, folder or pattern to train on, and another to validate on."""
+    objective, num_class = _stated_objective(parameters, roles), parameters.get("num_class")
+    has_classes = objective is not None and objective_info(objective).task in (
+        "binary",
+        "multiclass",
+    )
+    reader = ChunkReader(roles, labels="class" if has_classes or num_class else "target")
+    parts = {"train": scan(source, reader, data)}
+    summary = parts["train"].summary
+    summary.warn_of_gaps(data)
+    summary.columns.warn_if_unused(roles.date_format, data)
+    if objective is None and "queries" in summary.fields:
+        objective = DEFAULT_OBJECTIVES["ranking"]
+    task = choose_task(summary.distinct, summary.counts, objective, num_class)
+    if valid is not None:
+        parts["valid"] = _scan_validation(source, valid, roles, summary)
+    if task.classes is None:
+        for part in parts.values():
+            _warn_of_marked_targets(part, roles.missing)
+    schema = Schema(
+        classes=task.stored_classes(),
+        offset=list(roles.offset),
+        missing=missing_number(roles.missing),
+        missing_word=missing_word(roles.missing),
+        date_formats=summary.columns.date_formats,
+        roles=roles.by_flag,
+        libsvm=summary.columns.libsvm,
+    )
+    return TrainingData(parts, summary.columns, task, schema)
+
+
+def _scan_validation(source: Source, valid: str, roles: Roles, training: ChunkSummary) -> Scanned:
+    """Read it as the training files were read. It may lack the columns that those ignore."""
+    has_words = training.distinct.dtype == object
+    roles = replace(roles, ignore=())
+    part = scan(
+        source, ChunkReader(roles, training.columns, "class" if has_words else "target"), valid
+    )
+    training.columns.merged(part.summary.columns, valid)  # It refuses other units.
+    part.summary.warn_of_gaps(valid)
+    return part
+
+
+def _stated_objective(parameters: dict[str, Any], roles: Roles) -> str | None:
+    """The user's objective, or else the one that a column of events calls for."""
+    objective: str | None = parameters.get("objective")
+    if roles.event is None:
+        return objective
+    if objective and objective_info(objective).task != "survival":
+        raise HornbeamError(f"--event is for survival objectives, not {objective}.")
+    return objective or DEFAULT_OBJECTIVES["survival"]
+
+
+def _warn_of_marked_targets(part: Scanned, missing: str | None) -> None:
+    summary = part.summary
+    if marked := int(summary.counts[summary.distinct == missing_number(missing)].sum()):
+        warn(
+            f"the target is {missing} in {marked:,} row(s) of '{part.name}'. "
+            "--missing applies to features, so these count as real values."
+        )

@@ -1,0 +1,115 @@
+"""From a model and files to named columns of predictions."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hornbeam._api.fitted import FittedModel, quantiles_of
+from hornbeam._api.loading import load_fitted
+from hornbeam._engine import Array, Dataset, HornbeamError
+from hornbeam._tabular.chunk import Chunk
+from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
+from hornbeam._tabular.diagnostics import WarningFilter
+from hornbeam._tabular.file_columns import FileColumns
+from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
+from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.sources import read_chunks
+
+Predictions = dict[str, Array]
+
+
+def open_model(path: str) -> FittedModel:
+    """Load any model file."""
+    if not Path(path).expanduser().exists():
+        raise HornbeamError(f"there is no model file '{path}'.")
+    return load_fitted(path)
+
+
+def reader_for(model: FittedModel, roles: Roles) -> ChunkReader:
+    """A reader of the model's columns. The user's flags replace what the model remembers."""
+    schema, missing = model.schema, roles.missing
+    if missing is None:
+        missing = schema.missing_word if schema.missing is None else repr(schema.missing)
+    if schema.physics:  # The others are derived from these.
+        from hornbeam.higgs import FEATURES
+
+        schema = replace(schema, columns=schema.columns[: len(FEATURES)])
+    columns = FileColumns.of_schema(schema, missing, roles.date_format)
+    return ChunkReader(replace(roles, missing=missing, offset=schema.offset), columns)
+
+
+def model_input(model: FittedModel, chunk: Chunk) -> Dataset:
+    """The rows that `reader_for` has read, as the model takes them."""
+    features = chunk.features
+    if model.schema.physics:
+        from hornbeam.higgs._training import feature_values
+
+        features = feature_values(features.toarray() if chunk.is_sparse else features, physics=True)
+    return model.read(features, np.nan, chunk.offsets)  # The reader has applied the missing value.
+
+
+def score_files(
+    model: FittedModel,
+    data: str,
+    dialect: Dialect,
+    roles: Roles,
+    memory: int | None,
+    coverage: float | None,
+    note: Callable[[str], None],
+) -> Generator[Predictions, None, None]:
+    """The predictions for each chunk of a file, folder or pattern. `note` hears how it is read."""
+    reader = reader_for(model, roles)
+
+    def score(table: Table | SparseTable) -> tuple[Predictions, ChunkSummary]:
+        chunk, summary = reader(table)
+        dataset = model_input(model, chunk)
+        return _bounds(model, dataset, coverage) | predictions(model, dataset), summary
+
+    total = None
+    with closing(read_chunks(score, files_in(data), dialect, memory, WarningFilter())) as results:
+        for columns, summary in results:
+            for sentence in summary.columns.describe(with_categories=False):
+                note(sentence)
+            if total is not None and len(total.filled) == len(summary.filled):
+                filled, rows = total.filled | summary.filled, total.rows + summary.rows
+                summary = summary._replace(filled=filled, rows=rows, kept=rows)
+            total = summary
+            yield columns
+    assert total is not None
+    total.warn_of_gaps(data)
+
+
+def predictions(model: FittedModel, dataset: Dataset) -> Predictions:
+    """The model's outputs by name, with the prediction last. Classes are strings."""
+    objective, values = model.objective, model.predict(dataset)
+    classes = model.schema.classes
+    names = class_names(np.arange(max(model.outputs, 2)) if classes is None else classes)
+    if objective.task == "multiclass":
+        columns = {f"probability_{name}": values[:, at] for at, name in enumerate(names)}
+        return columns | {"prediction": np.array(names, object)[values.argmax(axis=1)]}
+    if model.outputs > 1:
+        return dict(zip(_output_names(model), values.T, strict=True))
+    if objective.predicts == "class":
+        return {"prediction": np.array(names, object)[values[:, 0].astype(np.intp)]}
+    if objective.task == "binary" or classes is not None:
+        kind = "margin" if objective.predicts == "margin" else "probability"
+        return {f"{kind}_{names[1]}": values[:, 0]}
+    return {"prediction": values[:, 0]}
+
+
+def _output_names(model: FittedModel) -> list[str]:
+    kind, levels = quantiles_of(model)
+    if len(set(levels)) == model.outputs:
+        return [f"{kind}_{np.float32(level)!s}" for level in levels]
+    return [f"prediction_{index}" for index in range(model.outputs)]
+
+
+def _bounds(model: FittedModel, dataset: Dataset, coverage: float | None) -> Predictions:
+    if coverage is None:
+        return {}
+    if (bounds := model.intervals(dataset, coverage)) is None:
+        raise HornbeamError("--coverage needs a regression model from 'hornbeam train --auto'.")
+    return {"lower": bounds[:, 0], "upper": bounds[:, 1]}

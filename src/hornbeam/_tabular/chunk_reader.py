@@ -1,0 +1,234 @@
+"""Reading a table's rows as a `Chunk`, and summing up what several chunks show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from hornbeam._engine import Array, HornbeamError, Mask, listed, warn
+from hornbeam._tabular import diagnostics
+from hornbeam._tabular.chunk import Chunk
+from hornbeam._tabular.file_columns import FileColumns, mixed_formats_error
+from hornbeam._tabular.formats import ColumnType, SparseTable, Table, TypedColumn
+from hornbeam._tabular.formats.cells import missing_word
+from hornbeam._tabular.labels import class_names
+
+_KEPT_NUMBERS = 1000  # At each end of a numeric target. So many show that it has no classes.
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user says of a table's columns."""
+
+    targets: Sequence[str] = ()
+    weight: str | None = None
+    group: str | None = None
+    event: str | None = None
+    offset: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    missing: str | None = None
+    date_format: str | None = None
+
+    @property
+    def by_flag(self) -> dict[str, str]:
+        """The first target, the weight, the group and the event, where they are named."""
+        named = {"target": next(iter(self.targets), None), "weight": self.weight}
+        named |= {"group": self.group, "event": self.event}
+        return {flag: name for flag, name in named.items() if name is not None}
+
+
+class ChunkSummary(NamedTuple):
+    """What one chunk or several hold. It has no rows, so it may come from a worker."""
+
+    source: str
+    columns: FileColumns
+    is_uniform: bool  # Whether every chunk was read as `columns` would read it.
+    filled: Mask  # Which of a table's features have any value.
+    rows: int
+    kept: int  # The rows that are not left out for lack of a target.
+    fields: frozenset[str]  # The arrays that each chunk has, such as "queries".
+    distinct: Array  # The target's values, but only the lowest and highest of very many numbers.
+    counts: Array
+
+    def warn_of_gaps(self, data: str) -> None:
+        """Warn of rows with no target, and of columns with no values, as an export may leave."""
+        if not self.kept:
+            raise HornbeamError(f"the target is missing in every row of '{data}'.")
+        if self.kept < self.rows:
+            warn(f"'{data}': left out {self.rows - self.kept:,} row(s) whose target is missing.")
+        names = self.columns.names or [f"f{at}" for at in range(len(self.filled))]
+        if self.rows > 1 and (empty := [names[at] for at in np.flatnonzero(~self.filled)]):
+            warn(f"'{data}' has no values in column {listed(empty)}.")
+
+
+@dataclass(frozen=True)
+class ChunkReader:
+    """The one way from a table to rows, for training, validation, scoring and `read_table`."""
+
+    roles: Roles
+    columns: FileColumns | None = None  # Until they are known, each chunk finds its own.
+    labels: Literal["target", "class"] | None = None  # The `ColumnType`, if a target is needed.
+
+    def __call__(self, table: Table | SparseTable) -> tuple[Chunk, ChunkSummary]:
+        if isinstance(table, SparseTable):
+            chunk, columns, filled = *self._read_libsvm(table), np.zeros(0, np.bool_)
+        else:
+            chunk, columns, filled = self._read_table(table)
+        distinct, counts = np.zeros(0), np.zeros(0, np.int64)
+        if self.labels:
+            chunk = _labelled_rows(chunk)
+            assert chunk.labels is not None
+            distinct, counts = self._trimmed(*np.unique(chunk.labels, return_counts=True))
+        sizes = table.rows, chunk.rows, frozenset(chunk.arrays())
+        return chunk, ChunkSummary(table.source, columns, True, filled, *sizes, distinct, counts)
+
+    def _read_libsvm(self, table: SparseTable) -> tuple[Chunk, FileColumns]:
+        roles, columns = self.roles, self.columns
+        flags: dict[str, object] = {"offset": roles.offset, "category": roles.categories}
+        flags |= {"ignore": roles.ignore, "date-format": roles.date_format}
+        if given := [*roles.by_flag, *(flag for flag, value in flags.items() if value)]:
+            raise HornbeamError(
+                f"--{given[0]} is for named columns, but '{table.source}' is a libsvm file: its "
+                "label comes first, and all the rest are numbers."
+            )
+        if columns is None:
+            columns = FileColumns(None, [ColumnType("number")] * table.matrix.shape[1], True)
+        columns.check_indices(table)
+        features = table.numbers(roles.missing, columns.width)
+        queries = np.array(table.queries) if table.queries else None
+        return Chunk(table.source, features, table.labels, table.weights, queries), columns
+
+    def _read_table(self, table: Table) -> tuple[Chunk, FileColumns, Mask]:
+        import pandas as pd
+
+        others = self._other_columns(table)
+        other_names = [name for _, name, _ in others]
+        columns = self.columns or self._discover(table, other_names)
+        positions = columns.positions_in(table, self.roles.ignore, other_names)
+        # An offset may have another role too.
+        split = len(others) - len(self.roles.offset)
+        places = [*table.header.find(other_names[:split]), *table.header.find(other_names[split:])]
+        wanted = zip(places, (each for *_, each in others), strict=True)
+        found = table.read([*zip(positions, columns.types, strict=True), *wanted])
+        features, rest = found[: columns.width], found[columns.width :]
+        names = columns.names or [table.header.names[index] for index in positions]
+        frame = pd.DataFrame(dict(enumerate(each.values for each in features)), copy=False)
+        frame.columns = names
+        diagnostics.warn_of_totals(table.source, features)
+        if self.labels and self.columns is None:
+            diagnostics.warn_of_doubtful_text(table.source, names, columns.types, features)
+        # A column that was empty in training is not read, and so cannot be found empty.
+        filled = [
+            asked.name == "empty" or not pd.isna(each.values).all()
+            for asked, each in zip(columns.types, features, strict=True)
+        ]
+        chunk = Chunk(table.source, frame, **_fields(table.source, others, rest))
+        return chunk, replace(columns, types=[each.type for each in features]), np.array(filled)
+
+    def _other_columns(self, table: Table) -> list[tuple[str, str, ColumnType]]:
+        """The field of `Chunk`, the name and the type of each column that is no feature."""
+        roles, number = self.roles, ColumnType("number")
+        if self.labels and not roles.targets:
+            if table.header.is_data:
+                raise HornbeamError(table.header.no_header)
+            if self.columns and self.columns.libsvm:
+                raise mixed_formats_error(table.source)
+            raise HornbeamError(
+                f"name the column to predict with --target. '{table.source}' has "
+                f"{listed(table.header.names)}."
+            )
+        # A number that marks missing features is a real value in the target.
+        target = ColumnType(self.labels or "number", missing_word(roles.missing))
+        if len(roles.targets) > 1:
+            target = replace(target, name="number")
+        columns = [
+            *(("labels", name, target) for name in roles.targets),
+            ("weights", roles.weight, number),
+            ("queries", roles.group, ColumnType("text")),
+            ("events", roles.event, number),
+            *(("offsets", name, number) for name in roles.offset),
+        ]
+        return [(field, name, each) for field, name, each in columns if name is not None]
+
+    def _discover(self, table: Table, other_names: list[str]) -> FileColumns:
+        roles = self.roles
+        usual = ColumnType("infer", roles.missing, roles.date_format)
+        if table.header.is_data:
+            if not self.labels:
+                raise HornbeamError(table.header.no_header)
+            table.header.require(other_names)
+            warn(table.header.no_header)  # Only a warning, since the row has the target's name.
+        return FileColumns.of_table(table, [*other_names, *roles.ignore], roles.categories, usual)
+
+    def merged(self, one: ChunkSummary, other: ChunkSummary) -> ChunkSummary:
+        """The summary of the chunks so far, and of one more."""
+        columns = one.columns.merged(other.columns, other.source)
+        labels = [each.distinct for each in (one, other) if len(each.distinct)] or [one.distinct]
+        is_uniform = one.is_uniform and one.columns.reads_like(other.columns)
+        if len({each.dtype for each in labels}) > 1:
+            if self.labels != "class":
+                raise HornbeamError(
+                    f"the target is numbers in some rows and text in others, up to "
+                    f"'{other.source}'. If these are classes, pass -p objective=multi:softprob."
+                )
+            labels = [np.array(class_names(each), object) for each in labels]
+        distinct, places = np.unique(np.concatenate(labels), return_inverse=True)
+        counts = np.bincount(places, np.concatenate([one.counts, other.counts]))
+        if one.fields != other.fields:
+            raise HornbeamError(f"only some lines have a qid or a weight, up to '{other.source}'.")
+        sizes = one.rows + other.rows, one.kept + other.kept, one.fields
+        filled, target = one.filled | other.filled, self._trimmed(distinct, counts)
+        return ChunkSummary(other.source, columns, is_uniform, filled, *sizes, *target)
+
+    def _trimmed(self, distinct: Array, counts: Array) -> tuple[Array, Array]:
+        if distinct.dtype == object or self.labels == "class":
+            return distinct, counts
+        middle = slice(_KEPT_NUMBERS, -_KEPT_NUMBERS)
+        return np.delete(distinct, middle), np.delete(counts, middle)
+
+
+def _fields(
+    source: str, others: list[tuple[str, str, ColumnType]], found: list[TypedColumn]
+) -> dict[str, Any]:
+    """The arrays of a chunk other than its features. Several targets or offsets are a matrix."""
+    columns: dict[str, list[Array]] = {}
+    for (field, name, _), column in zip(others, found, strict=True):
+        values = column.strings() if column.type.name == "text" else column.values
+        if field == "offsets":
+            _require(~np.isnan(values), f"offset {name!r}", source, "is missing")
+        columns.setdefault(field, []).append(values)
+    return {
+        field: np.column_stack(each) if len(each) > 1 or field == "offsets" else each[0]
+        for field, each in columns.items()
+    }
+
+
+def _labelled_rows(chunk: Chunk) -> Chunk:
+    """The rows that have a target, checked, and grouped by any queries."""
+    labels, source = chunk.labels, chunk.source
+    assert labels is not None
+    if labels.dtype == object:
+        absent = labels == ""
+    else:
+        absent = np.isnan(labels).reshape(len(labels), -1).any(axis=1)
+        if labels.ndim == 1:
+            _require(~np.isinf(labels), "target", source, "is infinite")
+        if chunk.events is not None:
+            _require(absent | (labels >= 0), "time", source, "is negative")
+    if chunk.weights is not None:
+        _require(absent | (chunk.weights >= 0), "weight", source, "is missing or negative")
+    if chunk.queries is not None:
+        _require(absent | (chunk.queries != ""), "group", source, "is missing")
+    if chunk.events is not None:
+        _require(absent | np.isin(chunk.events, [0, 1]), "event", source, "is neither 0 nor 1")
+    return (chunk.take(~absent) if absent.any() else chunk).grouped()
+
+
+def _require(is_valid: Mask, role: str, source: str, fault: str) -> None:
+    if not is_valid.all():
+        raise HornbeamError(
+            f"the {role} in row {is_valid.argmin() + 1:,} of '{source}' {fault}. "
+            "Correct it, or delete the row."
+        )

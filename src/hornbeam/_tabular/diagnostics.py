@@ -1,0 +1,91 @@
+"""Warnings of what reads without an error but is likely a mistake, each given once."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from hornbeam._engine import holding_warnings, listed, warn
+from hornbeam._tabular.formats import ColumnType, TypedColumn
+from hornbeam._tabular.formats.numbers import is_number
+
+_NUMBER_WITH_UNIT = re.compile(r"([^\d\s]{1,4} |\W)?[-+]?\d[\d.,]*( ?[^\d\s]{1,8})?")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_FEW_CATEGORIES = 20
+_FEWEST_SUMMED_ROWS = 5
+
+
+class WarningFilter:
+    """Of the warnings about many chunks, passes the first of each kind for each column."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, ...]] = set()
+
+    def warn(self, message: str, source: str) -> None:
+        """Issue a warning about the file `source`, unless one like it has come before."""
+        general = message.replace(f"'{source}'", "")
+        wording = re.sub(r"and [\d,]+ more|[\d,\s]", "", _QUOTED.sub("", general))
+        if (key := (wording, *_QUOTED.findall(general)[:1])) not in self._seen:
+            self._seen.add(key)
+            warn(message)
+
+    @contextmanager
+    def applied(self, source: str) -> Iterator[None]:
+        """Filter the warnings of the block."""
+        held: list[str] = []
+        try:
+            with holding_warnings() as held:
+                yield
+        finally:
+            for message in held:
+                self.warn(message, source)
+
+
+def look_alikes(names: Iterable[str]) -> list[str]:
+    """The names that differ from another only in letter case, spaces or a last full stop."""
+    spellings = defaultdict(list)
+    for name in names:
+        words = unicodedata.normalize("NFKC", name).casefold().rstrip(".").split()
+        spellings[tuple(words)].append(name)
+    return [name for group in spellings.values() if len(group) > 1 for name in group]
+
+
+def warn_of_doubtful_text(
+    source: str, names: Sequence[str], asked: Sequence[ColumnType], found: Sequence[TypedColumn]
+) -> None:
+    """Warn of each column that was inferred to be text, but has signs of being something else."""
+    for name, wanted, column in zip(names, asked, found, strict=True):
+        is_inferred_text = wanted.name == "infer" and column.type.name == "text"
+        if is_inferred_text and (doubt := _doubt(column.values)):
+            warn(f"column {name!r} of '{source}' is taken as categories, but {doubt}")
+
+
+def _doubt(column: Any) -> str | None:
+    texts = column.categories.tolist()
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(texts))
+    if numbers := counts[list(map(is_number, texts))].sum():
+        return f"{numbers:,} of its cells are numbers. If a word means 'no value', pass --missing."
+    if len(texts) > _FEW_CATEGORIES:
+        if np.mean([bool(_NUMBER_WITH_UNIT.fullmatch(each)) for each in texts]) > 0.5:
+            return f"cells such as {texts[0][:60]!r} look like numbers. If so, remove the units."
+        if len(texts) > 0.9 * counts.sum():
+            return "its cells rarely repeat. If they are names or ids, leave it out with --ignore."
+    if alike := look_alikes(texts):
+        return f"{listed(alike)} look alike, and are kept apart. Check their spelling."
+    return None
+
+
+def warn_of_totals(source: str, columns: Sequence[TypedColumn]) -> None:
+    """Warn if the last row's numbers are the sums of those above."""
+    numbers = [each.values for each in columns if each.type.name == "number"]
+    pairs = [(each[:-1], each[-1]) for each in numbers if not np.isnan(each[-1])]
+    if not pairs or len(numbers[0]) <= _FEWEST_SUMMED_ROWS:
+        return
+    add_up = all(np.isclose(np.nansum(above), last, rtol=1e-4) for above, last in pairs)
+    # Columns that are mostly zeros add up by chance. A real total also outgrows its parts.
+    if add_up and any((np.nan_to_num(abs(above)) < abs(last)).all() for above, last in pairs):
+        warn(f"the last row of '{source}' is the sum of the others. Delete a totals row.")

@@ -1,0 +1,183 @@
+"""Which of a file's columns are a model's features, and the type that each is read as."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hornbeam._engine import HornbeamError, listed, warn
+from hornbeam._tabular.columns import Column
+from hornbeam._tabular.formats import ColumnType, SparseTable, Table
+from hornbeam._tabular.formats.dates import ISO, has_date
+from hornbeam._tabular.schema import Schema
+
+
+@dataclass(frozen=True)
+class FileColumns:
+    """The features to read from files: by name if they have names, or else by position."""
+
+    names: list[str] | None
+    types: list[ColumnType]
+    libsvm: bool = False  # Whether they come from such a file, which states no width.
+
+    @classmethod
+    def of_schema(
+        cls, schema: Schema, missing: str | None, date_format: str | None
+    ) -> "FileColumns":
+        """A model's columns. The two flags take the place of what it remembers."""
+        types = [
+            _type_for(column, missing, date_format or schema.date_formats.get(column.name))
+            for column in schema.columns
+        ]
+        columns = cls(schema.names if schema.has_names else None, types, schema.libsvm)
+        if date_format and not any(each.name == "date" for each in types):
+            warn("--date-format has no effect: the model has no dates.")
+        return columns
+
+    @classmethod
+    def of_table(
+        cls, table: Table, left_out: Sequence[str], categories: Sequence[str], usual: ColumnType
+    ) -> "FileColumns":
+        """All of a table's columns but those left out, with types that reading will settle."""
+        header = table.header
+        names = [header.names[index] for index in _other_columns(table, left_out)]
+        if not names:
+            raise HornbeamError(f"'{table.source}' has no columns left to use as features.")
+        positions, categorical = header.find(names), header.find(categories)
+        if others := [header.names[index] for index in categorical if index not in positions]:
+            raise HornbeamError(f"--category names {listed(others)}, which is no feature.")
+        as_category = replace(usual, name="category")
+        return cls(names, [as_category if index in categorical else usual for index in positions])
+
+    @property
+    def width(self) -> int:
+        return len(self.types)
+
+    @property
+    def date_formats(self) -> dict[str, str]:
+        """The format of each column of dates, by its name."""
+        pairs = zip(self.names or (), self.types, strict=False)
+        return {name: str(each.date_format) for name, each in pairs if each.name == "date"}
+
+    def positions_in(self, table: Table, ignore: Sequence[str], others: Sequence[str]) -> list[int]:
+        """Where the features are. `others` are the columns with other roles, such as the target."""
+        header = table.header
+        if self.names is None:
+            return self._by_position(table, [*ignore, *others])
+        positions = header.find(self.names)
+        header.require(ignore)
+        if needed := [name for name in ignore if set(header.matches(name)) & set(positions)]:
+            raise HornbeamError(f"cannot ignore {listed(needed)}: the model needs that column.")
+        return positions
+
+    def _by_position(self, table: Table, left_out: Sequence[str]) -> list[int]:
+        if table.header.is_data:
+            raise HornbeamError(table.header.no_header)
+        positions = _other_columns(table, left_out)
+        if len(positions) != self.width:
+            remedy = (
+                " Leave out the others with --ignore COL." if len(positions) > self.width else ""
+            )
+            raise HornbeamError(
+                f"the model has no column names, so it takes {self.width:,} columns by position, "
+                f"but '{table.source}' gives {len(positions):,}.{remedy}"
+            )
+        return positions
+
+    def check_indices(self, table: SparseTable) -> None:
+        """Refuse indices beyond the model's, or only warn if it came from a libsvm file too."""
+        last = table.matrix.shape[1] - 1
+        if last < self.width:
+            return
+        beyond = f"'{table.source}' has feature indices up to {last}, and the model up to "
+        if not self.libsvm:
+            raise HornbeamError(f"{beyond}{self.width - 1}. Indices are taken as written, from 0.")
+        warn(f"{beyond}{self.width - 1}. Training never saw the others, so they have no effect.")
+
+    def merged(self, other: "FileColumns", source: str) -> "FileColumns":
+        """The columns that suit the chunks so far, and a later one from the file `source`."""
+        if self.libsvm != other.libsvm:
+            raise mixed_formats_error(source)
+        if self.libsvm:
+            return max(self, other, key=lambda each: each.width)
+        if self.names != other.names:
+            raise HornbeamError(
+                f"'{source}' has other columns than the files before it, or has them in another "
+                "order. Leave out any that only some have with --ignore."
+            )
+        pairs = zip(self.names or range(self.width), self.types, other.types, strict=True)
+        return replace(self, types=[_merged_type(*each, source) for each in pairs])
+
+    def reads_like(self, other: "FileColumns") -> bool:
+        """Whether chunks that were read as these and as those can be joined as they are."""
+        pairs = zip(self.types, other.types, strict=False)
+        return all(one == two or {one.name, two.name} <= {"number", "empty"} for one, two in pairs)
+
+    def warn_if_unused(self, date_format: str | None, data: str) -> None:
+        """Warn of a date format that was given for files with no dates."""
+        if date_format and not self.date_formats:
+            warn(f"--date-format has no effect: no column of '{data}' holds such dates.")
+
+    def describe(self, with_categories: bool = True) -> list[str]:
+        """A sentence for each way of reading, other than as plain numbers, with its columns."""
+        groups = defaultdict(list)
+        for name, each in zip(self.names or (), self.types, strict=False):
+            if each.name in ("text", "integer") and with_categories:
+                groups["Categories"].append(name)
+            elif heading := _conversion(each):
+                groups[heading].append(name)
+        return [f"{heading}: {listed(names)}." for heading, names in groups.items()]
+
+
+def mixed_formats_error(source: str) -> HornbeamError:
+    return HornbeamError(f"the files must all be libsvm files, or all tables, unlike '{source}'.")
+
+
+def _type_for(column: Column, missing: str | None, date_format: str | None) -> ColumnType:
+    if column.kind in ("date", "time"):
+        return ColumnType("date", missing, date_format)
+    if column.kind == "empty":
+        return ColumnType("empty")
+    if column.categories is not None:
+        return ColumnType("text" if column.categories.dtype == object else "integer", missing)
+    return ColumnType("text" if column.kind == "duration" else "number", missing)
+
+
+def _other_columns(table: Table, names: Sequence[str]) -> list[int]:
+    """Every other named column. One with no name is a row index or a trailing separator."""
+    header = table.header
+    header.require(names)
+    left_out = {index for name in names for index in header.matches(name)}
+    others = [index for index in range(len(header.names)) if index not in left_out]
+    unnamed = [index for index in others if not header.names[index]]
+    texts = table.read([(index, ColumnType("text")) for index in unnamed])
+    for index, column in zip(unnamed, texts, strict=True):
+        if len(column.values.categories):
+            warn(f"'{table.source}': left out column {index + 1}, which has no name.")
+    return [index for index in others if header.names[index]]
+
+
+def _merged_type(name: object, one: ColumnType, other: ColumnType, source: str) -> ColumnType:
+    """Where the types differ, the chunks are read again as the one that this returns."""
+    names, units = {one.name, other.name}, {one.unit, other.unit}
+    if names == {"number", "text"}:
+        raise HornbeamError(
+            f"column {name!r} is numbers in some rows and text in others, up to '{source}'. "
+            "To use it as text, pass --category COL. If a word means 'no value', pass --missing."
+        )
+    if names == {"number"} and len(units) > 1 and ("%" in units or "" not in units):
+        raise HornbeamError(
+            f"column {name!r} is in {max(units)} in some rows but not in others, up to "
+            f"'{source}'. Give them all the same unit."
+        )
+    precedence = ["empty", "number", "integer", "text", "date"]
+    return max(one, other, key=lambda each: (precedence.index(each.name), each.unit))
+
+
+def _conversion(column_type: ColumnType) -> str | None:
+    if date_format := column_type.date_format:
+        origin = "1970-01-01 UTC" if has_date(date_format) else "midnight"
+        spelled = "ISO 8601" if date_format == ISO else date_format
+        return f"Dates, read as {spelled}, in days from {origin}"
+    if column_type.unit == "%":
+        return "Percentages, with 5% read as 5"
+    return f"Amounts in {column_type.unit}" if column_type.unit else None

@@ -1,0 +1,129 @@
+"""Deciding whether a file's column holds numbers, text or dates, and converting it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from hornbeam._engine import F64, Array
+from hornbeam._tabular.formats.cells import (
+    TOO_LARGE,
+    CellError,
+    Cells,
+    blank_missing,
+    first_too_large,
+)
+from hornbeam._tabular.formats.dates import dates_in
+from hornbeam._tabular.formats.numbers import DecimalMark, NumberParser, parse_plain
+
+TypeName = Literal[
+    "number",
+    "text",
+    "integer",  # Categories that are whole numbers, so that 7 and 7.0 are one.
+    "date",  # Or a time of day.
+    "empty",  # Whatever its cells hold, it is read as missing numbers.
+    # The rest leave a choice to the cells.
+    "infer",  # Numbers, dates or text, whichever most cells are. Any other cell is an error.
+    "target",  # Likewise, but never dates.
+    "class",  # Numbers if all cells are plain ones, or else text.
+    "category",  # Integers if all cells are, or else text.
+]
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How to read a column, or how it was read."""
+
+    name: TypeName = "infer"
+    missing: str | None = None  # The user's own marker: a word or a number.
+    date_format: str | None = None  # To be tried first, or the one that fitted.
+    unit: str = ""  # The currency or percent sign that its numbers had.
+
+
+class TypedColumn(NamedTuple):
+    """A column's values, and the type that it turned out to have.
+
+    They are float64 for numbers, a `pandas.Categorical` for text and integers, and `datetime64` or
+    `timedelta64` for dates.
+    """
+
+    values: Any
+    type: ColumnType
+
+    def strings(self) -> Array:
+        """The cells of a column of text, with the empty string where one is missing."""
+        return np.asarray(np.append(self.values.categories.to_numpy(object), "")[self.values.codes])
+
+
+def from_numbers(values: F64, wanted: ColumnType, unit: str = "") -> TypedColumn | None:
+    """The column of cells that are all numbers, or None if they must be read as text after all."""
+    blank_missing(values, wanted.missing)
+    if wanted.name in ("infer", "category") and np.isnan(values).all():
+        return TypedColumn(values, ColumnType("empty", wanted.missing))
+    if wanted.name in ("integer", "category"):
+        return _integers(values, wanted)
+    if (row := first_too_large(values)) is not None:
+        raise CellError(f"{values[row]:g}", row, TOO_LARGE)
+    return TypedColumn(values, ColumnType("number", wanted.missing, unit=unit))
+
+
+def from_text(raw: Array, wanted: ColumnType, decimal: DecimalMark) -> TypedColumn:
+    """The column of these strings. Raises a `CellError` if they do not fit the wanted type."""
+    cells = Cells.of(raw, wanted.missing)
+    if wanted.name == "text":
+        return _text(cells, wanted)
+    if wanted.name == "date":
+        return _dates(cells, wanted)
+    if (values := parse_plain(cells.texts, decimal)) is not None:
+        return from_numbers(values[cells.codes], wanted) or _text(cells, wanted)
+    if wanted.name in ("class", "category"):
+        return _text(cells, wanted)
+    parser = NumberParser(cells)
+    if parser.word_share > 0.5 and wanted.name == "infer":
+        return _dates(cells, wanted)
+    if parser.word_share > 0.5 and wanted.name == "target":
+        return _text(cells, wanted)
+    values, unit = parser.parse(decimal, _advice_on_words(wanted, parser.word_share))
+    return from_numbers(values[cells.codes], wanted, unit) or _text(cells, wanted)
+
+
+def _advice_on_words(wanted: ColumnType, word_share: float) -> str:
+    if word_share > 0.5:
+        return "The column holds text or dates, where numbers are needed."
+    marking = "name it with --missing" if wanted.missing is None else "empty it"
+    advice = f"Correct the cell or delete its row. If it means 'no value', {marking}."
+    if wanted.name == "infer":
+        advice += " To take the column as text, name it with --category."
+    return advice
+
+
+def _integers(values: F64, wanted: ColumnType) -> TypedColumn | None:
+    import pandas as pd
+
+    others = ~np.isnan(values) & ~((np.floor(values) == values) & (abs(values) < 2**53))
+    if others.any():
+        if wanted.name == "category":
+            return None
+        row = int(others.argmax())
+        reason = "The column's categories are whole numbers of up to 15 digits, not fractions."
+        raise CellError(repr(float(values[row])), row, reason)
+    codes, distinct = pd.factorize(values, sort=True)
+    integers = pd.Categorical.from_codes(codes, distinct.astype(np.int64))
+    return TypedColumn(integers, ColumnType("integer", wanted.missing))
+
+
+def _text(cells: Cells, wanted: ColumnType) -> TypedColumn:
+    import pandas as pd
+
+    codes = np.full(len(cells.texts), -1)
+    names, codes[cells.filled] = np.unique(cells.texts[cells.filled], return_inverse=True)
+    texts = pd.Categorical.from_codes(codes[cells.codes], pd.Index(names, dtype=object))
+    return TypedColumn(texts, ColumnType("text", wanted.missing))
+
+
+def _dates(cells: Cells, wanted: ColumnType) -> TypedColumn:
+    """Dates, or text where the type is to be inferred and the cells are no dates."""
+    dates = dates_in(cells, wanted.date_format, required=wanted.name == "date")
+    if dates is None:
+        return _text(cells, wanted)
+    return TypedColumn(dates.values, ColumnType("date", wanted.missing, dates.format))

@@ -1,0 +1,226 @@
+"""Parsing numbers as people write them: with thousands marks, currencies and percent signs.
+
+A cell is read twice, with a point and with a comma as its decimal mark. Most fit only one reading,
+and so prove their column's mark. `1,250` fits both, and is settled by other cells or refused.
+"""
+
+import functools
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine import F64, Array, Mask
+from hornbeam._tabular.formats.cells import Cells
+
+_BOOLEANS = {"TRUE": "1", "FALSE": "0"}
+_FIGURES = re.compile(r"(\D*?)((?:\d[\d.,' ]*\d|\d|(?<![^\W\d])[.,]\d+)[.,]?)([eE][-+]?\d+)?(\D*)")
+_GROUPED = r"\d*|[1-9]\d{0,2}(?P<mark>[%s' ])\d{3}(?:(?P=mark)\d{3})*|[1-9]\d?(?:%s\d\d)+%s\d{3}"
+# By decimal mark: the whole part, in groups of three or in Indian lakhs, and then the fraction.
+_NUMBER = {
+    mark: re.compile(rf"(?P<whole>{_GROUPED % ((other,) * 3)})(?:[{mark}](?P<fraction>\d*))?")
+    for mark, other in ((".", ","), (",", r"\."))
+}
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+_CURRENCY_NAMES = {
+    *("AED", "ARS", "AUD", "BRL", "CAD", "CHF", "CLP", "CNY", "COP", "CZK", "DKK", "EGP", "EUR"),
+    *("GBP", "HKD", "HUF", "IDR", "ILS", "INR", "ISK", "JPY", "KES", "KRW", "MXN", "MYR", "NGN"),
+    *("NOK", "NZD", "PHP", "PKR", "PLN", "RMB", "RON", "RUB", "SAR", "SEK", "SGD", "THB", "TRY"),
+    *("TWD", "UAH", "USD", "VND", "ZAR", "kr", "kr.", "Fr.", "Ft", "Kč", "lei", "Rp", "Rs", "Rs."),
+    *("zł", "円", "元", "원"),
+}
+_DECIMAL_POINT_CURRENCIES = {"$", "US$", "USD", "£", "GBP", "¥", "JPY", "CNY", "₹", "INR"}
+_SAMPLED_CELLS = 2000
+_CONSENSUS = 0.9
+
+AMBIGUOUS = (
+    "Nothing shows whether that mark starts the decimals or groups the thousands. Name the file's "
+    "decimal mark with --decimal ',' or --decimal '.'."
+)
+
+
+class DecimalMark(NamedTuple):
+    """What a file says of its decimal mark, for the columns whose own cells leave it open."""
+
+    mark: str | None = None
+    is_given: bool = False  # By the user, and not detected.
+    sep: str | None = None  # Files with decimal commas are mostly separated by semicolons.
+
+    @property
+    def assumed(self) -> str | None:
+        """The mark that a plain number is read with."""
+        return self.mark or (None if self.sep == ";" else ".")
+
+
+class _Reading(NamedTuple):
+    """A cell's value under each decimal mark, NaN where it does not fit, and its unit."""
+
+    point: float = math.nan
+    comma: float = math.nan
+    unit: str = ""
+
+
+def detect_decimal_mark(sample: Sequence[str]) -> str | None:
+    """The mark that nearly all the decisive cells of a sample prove, if there is one."""
+    marked = [cell for cell in sample if "." in cell or "," in cell]
+    readings = [_read(cell) for cell in marked[:: 1 + len(marked) // _SAMPLED_CELLS]]
+    points = sum(math.isnan(each.comma) and not math.isnan(each.point) for each in readings)
+    commas = sum(math.isnan(each.point) and not math.isnan(each.comma) for each in readings)
+    if max(points, commas) <= _CONSENSUS * (points + commas):
+        return None
+    return "." if points > commas else ","
+
+
+def parse_plain(texts: Array, decimal: DecimalMark) -> F64 | None:
+    """The values of texts that are all bare numbers, true, false or missing. Otherwise None."""
+    joined = "".join(texts)
+    # Python reads the code 2024_01 as 202401.
+    if "_" in joined or ("." in joined and decimal.assumed != "."):
+        return None
+    if decimal.assumed == ",":
+        texts = np.array([each.replace(",", ".") for each in texts], object)
+    try:
+        return np.array([float(_BOOLEANS.get(each.upper(), each) or "nan") for each in texts])
+    except ValueError:
+        return None
+
+
+class NumberParser:
+    """Reads one column of text as numbers."""
+
+    def __init__(self, cells: Cells) -> None:
+        point, comma, units = zip(*map(_read, cells.texts), strict=True)
+        self._cells, self._units = cells, np.array(units, object)
+        self._values = {".": np.array(point), ",": np.array(comma)}
+        self._fits = {mark: ~np.isnan(values) for mark, values in self._values.items()}
+        self._words: Mask = cells.filled & ~(self._fits["."] | self._fits[","])
+
+    @property
+    def word_share(self) -> float:
+        """The share of the filled rows that are no number under either decimal mark."""
+        return self._cells.count_rows(self._words) / self._cells.count_rows(self._cells.filled)
+
+    def parse(self, decimal: DecimalMark, word_advice: str) -> tuple[F64, str]:
+        """Each text's value, and their unit. `word_advice` ends the error for a word."""
+        cells = self._cells
+        if self._words.any():
+            raise cells.error(self._words, f"That is not a number. {word_advice}")
+        unit = self._common_unit()
+        mark = decimal.mark if decimal.is_given else self._proven_mark()
+        mark = mark or self._settled_mark(decimal, unit)
+        if (misfits := cells.filled & ~self._fits[mark]).any():
+            raise cells.error(
+                misfits, f"That is not a number with the decimal mark {mark!r}. Correct the cell."
+            )
+        return self._values[mark], unit
+
+    def _common_unit(self) -> str:
+        """The column's currency or percent sign. Amounts may go without one, but not rates."""
+        units, cells = self._units, self._cells
+        unit = max(
+            sorted(set(units) - {""}), key=lambda x: cells.count_rows(units == x), default=""
+        )
+        others = (units != unit) & cells.filled
+        if unit == "%":
+            others &= self._values["."] != 0
+        else:
+            others &= units != ""
+        if others.any():
+            raise cells.error(others, f"Other cells are in {unit}. Give them all the same unit.")
+        return str(unit)
+
+    def _proven_mark(self) -> str | None:
+        points, commas = (self._cells.count_rows(self._fits[mark]) for mark in ".,")
+        if (self._fits["."] == self._fits[","]).all():
+            return None
+        return "." if points >= commas else ","
+
+    def _settled_mark(self, decimal: DecimalMark, unit: str) -> str:
+        """The mark for a column in which every cell fits both readings."""
+        point, comma = self._values["."], self._values[","]
+        doubtful = self._cells.filled & (point != comma)
+        has_point, has_comma = (abs(point) < abs(comma)).any(), (abs(point) > abs(comma)).any()
+        if not doubtful.any():
+            return "."
+        mark = decimal.mark
+        if has_point and has_comma:
+            mark = None
+        elif unit in ("", "%"):
+            mark = mark or (decimal.assumed if has_point else None)
+        else:
+            if mark is None and (unit in _DECIMAL_POINT_CURRENCIES or decimal.sep == ","):
+                mark = "."
+            # Money seldom has three decimals, and then in every cell, as the prices of fuel do.
+            is_fuel = unit in _DECIMAL_POINT_CURRENCIES and (doubtful == self._cells.filled).all()
+            if mark == ("." if has_point else ",") and not (has_point and is_fuel):
+                mark = None
+        if mark is None:
+            raise self._cells.error(doubtful, AMBIGUOUS)
+        return mark
+
+
+def is_number(text: str) -> bool:
+    """Whether a text is a number under either decimal mark."""
+    reading = _read(text)
+    return not (math.isnan(reading.point) and math.isnan(reading.comma))
+
+
+def _read(text: str) -> _Reading:
+    if not text.isascii():  # Full-width forms, no-break spaces and typographic signs.
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    parts = _FIGURES.fullmatch(_BOOLEANS.get(text.upper(), text))
+    if parts is None:
+        return _read_without_digits(text.replace(" ", ""))
+    before, figures, exponent, after = parts.groups("")
+    if (affixes := _read_affixes(before, after)) is None:
+        return _Reading()
+    sign, unit = affixes
+    return _Reading(
+        sign * _value(figures, exponent, "."), sign * _value(figures, exponent, ","), unit
+    )
+
+
+def _read_without_digits(text: str) -> _Reading:
+    if text.lower().lstrip("+-") in ("inf", "infinity"):
+        return _Reading(math.inf, math.inf)
+    unit = text.strip("-")
+    if len(text) == len(unit) + 1 and _is_currency(unit):  # The accounting format's zero: `$ -`.
+        return _Reading(0.0, 0.0, unit)
+    return _Reading()
+
+
+def _value(figures: str, exponent: str, mark: str) -> float:
+    number = _NUMBER[mark].fullmatch(figures)
+    if number is None:
+        return math.nan
+    whole = number["whole"] if number["whole"].isdecimal() else re.sub(r"\D", "", number["whole"])
+    return float(f"{whole or 0}.{number['fraction'] or 0}{exponent}")
+
+
+@functools.lru_cache(maxsize=1024)
+def _read_affixes(before: str, after: str) -> tuple[int, str] | None:
+    """The sign and the unit that stand around some figures, or None if they are anything else."""
+    if re.fullmatch(r"[A-Z]{3}-", before):  # `PHP-7` is a code, and `PHP -7` an amount.
+        return None
+    before, after = before.replace(" ", ""), after.replace(" ", "")
+    signs = re.sub(r"[^-+()]", "", before), re.sub(r"[^-+()]", "", after)
+    units = [each for each in (before.strip("-+("), after.strip("-)")) if each]
+    if len(units) == 2 and units[1] in _CURRENCY_NAMES and _is_currency(units[0]):
+        del units[0]  # As in `$5 USD`.
+    if len(units) > 1 or (units and not (_is_currency(units[0]) or after.strip("-)") == "%")):
+        return None
+    unit = units[0] if units else ""
+    if signs in (("", ""), ("+", "")):
+        return 1, unit
+    if signs in (("-", ""), ("", "-"), ("(", ")")):
+        return -1, unit
+    return None
+
+
+def _is_currency(unit: str) -> bool:
+    """Whether it is a known name, or a currency sign after at most three capitals, as in `US$`."""
+    symbol = re.fullmatch(r"[A-Z]{0,3}(\W)", unit)
+    return unit in _CURRENCY_NAMES or bool(symbol and unicodedata.category(symbol[1]) == "Sc")
