@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from hornbeam._engine import F64, MOST_CATEGORIES, Array, HornbeamError, as_levels
+from hornbeam._engine import F64, Array, HornbeamError, as_levels
 
 Kind = Literal["number", "category", "date", "time", "duration", "empty"]
 """A date is in days from 1970 in UTC, a time in days from midnight, and a duration in days.
@@ -55,10 +55,6 @@ class ColumnData(NamedTuple):
             return self
         return self._replace(values=np.where(is_marked, np.nan, self.values))
 
-    @property
-    def is_text(self) -> bool:
-        return self.categories is not None and self.categories.dtype == object
-
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -71,11 +67,17 @@ class Column:
 
     ordered: bool = False
 
-    def accepts(self, kind: Kind) -> bool:
-        """Whether data of this kind needs no conversion."""
-        if self.kind == "category" and kind == "number":
-            return self.categories is None
-        kinds = {kind, self.kind}
+    def accepts(self, data: "ColumnData | Column") -> bool:
+        """Whether a table's column needs no conversion to be this one."""
+        kinds = {data.kind, self.kind}
+        if kinds == {"category"}:
+            return (
+                self.categories is None
+                or _is_text(self.categories)
+                or not _is_text(data.categories)
+            )
+        if self.kind == "category" and data.kind == "number":
+            return self.categories is None  # The numbers are codes.
         return len(kinds) == 1 or "empty" in kinds or kinds == {"time", "duration"}
 
     def convert(self, data: ColumnData, date_format: str | None = None) -> ColumnData:
@@ -83,21 +85,20 @@ class Column:
 
         Categories keep codes of their own, which `recode` then turns into the model's.
         """
-        if self.accepts(data.kind):
+        if self.accepts(data):
             return data
         if self.categories is not None and data.kind in ("number", "date"):
             return self._match_categories(data, self.categories)
         if data.kind == "category" and np.isnan(data.values).all():
             return ColumnData(data.name, "empty", "float", data.values)
-        if not data.is_text:
-            self._refuse(data)
-        assert data.categories is not None
         texts = data.categories
-        if self.kind == "number":
-            values = self._parse_numbers(data, texts)
-        else:
-            values = self._parse_times(data, texts, date_format)
-        return ColumnData(data.name, self.kind, "float", values)
+        if texts is None or not _is_text(texts):
+            self._refuse(data)
+        if self.kind in TEMPORAL:
+            days = self._parse_times(data, texts, date_format)
+            return ColumnData(data.name, self.kind, "float", days)
+        numbers = self._require_parsed(data, texts, numbers_in(texts))
+        return self.convert(ColumnData(data.name, "number", "float", numbers))
 
     def _refuse(self, data: ColumnData, example: str = "") -> NoReturn:
         expected, remedy = {
@@ -117,9 +118,6 @@ class Column:
             row = int(is_wrong.argmax())
             self._refuse(data, f" (row {row:,}: {texts[int(data.values[row])][:60]!r})")
         return data.decoded(values)
-
-    def _parse_numbers(self, data: ColumnData, texts: Array) -> F64:
-        return self._require_parsed(data, texts, numbers_in(texts))
 
     def _parse_times(self, data: ColumnData, texts: Array, date_format: str | None) -> F64:
         import pandas as pd
@@ -159,12 +157,17 @@ class Column:
             keys, found = categories, as_levels(distinct, data.name)
             if data.kind == "date" or found.dtype == object:
                 self._refuse(data)
-        if distinct.dtype == np.float32 and np.abs(keys).max() >= MOST_CATEGORIES:
+        is_float = distinct.dtype.kind == "f"
+        if is_float and np.abs(keys).max() >= 2 ** (np.finfo(distinct.dtype).nmant + 1):
             raise HornbeamError(
-                f"Column {data.name!r} is categorical in the model, and float32 cannot tell its "
-                "categories apart as numbers. Convert it with astype('category')."
+                f"Column {data.name!r} is categorical in the model, and {distinct.dtype} cannot "
+                "tell its categories apart as numbers. Convert it with astype('category')."
             )
         return ColumnData(data.name, "category", "c", as_codes(codes), found)
+
+
+def _is_text(categories: Array | None) -> bool:
+    return categories is not None and categories.dtype == object
 
 
 def as_codes(codes: Array) -> Array:

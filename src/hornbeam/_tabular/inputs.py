@@ -130,7 +130,7 @@ def conform_to(dataset: Dataset, schema: Schema, by_name: bool, training: bool) 
     kept = [position[name] for name in features]
     own, types = Schema.of_dataset(dataset).columns, dataset.types or ["q"] * dataset.width
     fits = all(
-        types[feature] == "q" or column.accepts(own[feature].kind)
+        types[feature] == "q" or column.accepts(own[feature])
         for feature, column in zip(kept, schema.columns, strict=True)
     )
     if fits and features == names:
@@ -202,7 +202,7 @@ def _converted(
         if data.feature_type == "q":  # It came from no frame, and so holds the model's own numbers.
             yield data
             continue
-        if data.kind == "number" and not column.accepts("number"):
+        if data.kind == "number" and not column.accepts(data):
             data = data.without(missing)
             # XGBoost takes a model's dates only as days, and so did release 0.1.
             if column.kind in TEMPORAL and not (np.abs(data.values) > _MOST_DAYS).any():
