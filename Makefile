@@ -34,8 +34,9 @@ lint: .venv/tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/package
+docs: .venv/tools
 	$(BIN)/python docs/make_parameters.py
+	$(BIN)/python docs/make_stubs.py
 
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)

@@ -13,7 +13,13 @@ _ALLOCATORS = ("use_cuda_async_pool", "use_rmm")
 
 
 def set_config(**new_config: Any) -> None:
-    """Set `verbosity`, where 0 hides all warnings, or `nthread`, the default number of threads."""
+    """Change the settings of every booster that the calling thread uses.
+
+    Args:
+        **new_config: `verbosity`, from 0, which hides all warnings, to 3; it starts at 1. And
+            `nthread`, the default number of threads; it starts at 0, for every allowed core.
+            XGBoost's `use_rmm` and `use_cuda_async_pool` may only be False.
+    """
     changes = {}
     for name, value in new_config.items():
         if name not in (*Config._fields, *_ALLOCATORS):
@@ -30,12 +36,26 @@ def set_config(**new_config: Any) -> None:
 
 
 def get_config() -> dict[str, Any]:
+    """The calling thread's settings by name, as `set_config` takes them."""
     return CONFIG.get()._asdict() | dict.fromkeys(_ALLOCATORS, False)
 
 
 @contextmanager
 def config_context(**new_config: Any) -> Iterator[None]:
-    """Like `set_config`, until the block ends."""
+    """Change the calling thread's settings until the end of a `with` block.
+
+    Args:
+        **new_config: The settings, as `set_config` takes them.
+
+    Returns:
+        A context manager, which restores the earlier settings even if the block fails.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> with xgb.config_context(verbosity=0):
+        ...     xgb.get_config()["verbosity"]
+        0
+    """
     before = CONFIG.get()
     set_config(**new_config)
     try:

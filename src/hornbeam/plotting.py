@@ -48,18 +48,24 @@ def plot_importance(
     values_format: str = "{v}",
     **kwargs: Any,
 ) -> Any:
-    """Draw a bar for each feature, the most important on top, and return the Matplotlib axes.
+    """Draw a bar for each feature, with the most important on top.
 
     Args:
         booster: A booster, a fitted estimator, or a dict of importance by name.
         ax: The axes to draw on. By default, those of a new figure.
         height: Each bar's thickness, as a share of its row.
-        title: The title. None leaves it out, as it does `xlabel` and `ylabel`.
+        xlim, ylim: An axis's lower and upper limits. By default, they fit the bars.
+        title, xlabel, ylabel: The title and the axes' labels. None leaves one out.
         fmap: A feature map file, as `Booster.get_score` takes.
         importance_type: What to measure, as `Booster.get_score` takes.
-        max_num_features: Show only this many of the most important.
+        max_num_features: Show only this many of the most important. By default, all.
+        grid: Whether to draw grid lines.
+        show_values: Whether to write each bar's value beside it.
         values_format: The number beside each bar, with `v` for the value: `"{v:.2f}"`, say.
-        kwargs: More arguments for `Axes.barh`.
+        **kwargs: More arguments for `Axes.barh`.
+
+    Returns:
+        The Matplotlib axes.
     """
     if isinstance(booster, Mapping):
         scores = booster
@@ -75,14 +81,16 @@ def plot_importance(
         if limits is not None and np.shape(limits) != (2,):
             raise HornbeamError(f"{name} must be a pair of numbers, not {limits!r}.")
 
-    names = sorted(scores, key=scores.__getitem__)[-(max_num_features or 0) :]
-    values, places = [scores[name] for name in names], range(len(names))
+    names = sorted(scores, key=scores.__getitem__)
+    if max_num_features is not None:
+        names = names[-max_num_features:]
+    values, positions = [scores[name] for name in names], range(len(names))
     ax = _new_axes() if ax is None else ax
-    bars = ax.barh(places, values, height=height, **kwargs)
+    bars = ax.barh(positions, values, height=height, **kwargs)
     if show_values:
         ax.bar_label(bars, [values_format.format(v=value) for value in values], padding=3)
     # A name such as "$ spent ($)" is text, not a formula.
-    ax.set_yticks(places, [str(name) for name in names], parse_math=False, usetex=False)
+    ax.set_yticks(positions, [str(name) for name in names], parse_math=False, usetex=False)
     if xlim is None:
         xlim = (1.1 * min(values[0], 0), 1.1 * max(values[-1], 0)) if any(values) else (0, 1)
     ax.set(xlim=xlim, ylim=(-1, len(names)) if ylim is None else ylim)
@@ -108,19 +116,23 @@ def to_graphviz(
     tree_idx: int = 0,
     **kwargs: Any,
 ) -> Any:
-    """One tree as a `graphviz.Source`, which a notebook shows as a picture.
+    """Describe one tree as a Graphviz graph.
 
     Args:
         booster: A booster, or a fitted estimator.
         fmap: A feature map file, as `Booster.get_dump` takes.
         num_trees: The older name of `tree_idx`.
-        rankdir: The direction in which the tree grows: `TB` or `LR`.
-        yes_color: The colour of the edge that a true condition takes; `no_color` is the other's.
+        rankdir: The direction in which the tree grows: `TB`, the default, or `LR`.
+        yes_color: The colour of the edge that a true condition takes.
+        no_color: The colour of the other edge.
         condition_node_params: Graphviz attributes for the splits.
         leaf_node_params: Graphviz attributes for the leaves.
         with_stats: Whether to show each node's gain and cover.
         tree_idx: Which tree, counting from 0 over all rounds and outputs.
-        kwargs: Graphviz attributes for the graph.
+        **kwargs: Graphviz attributes for the graph.
+
+    Returns:
+        A `graphviz.Source`, which a notebook shows as a picture.
     """
     model = booster_of(booster, "booster")
     if is_linear(model):
@@ -159,7 +171,21 @@ def plot_tree(
     tree_idx: int = 0,
     **kwargs: Any,
 ) -> Any:
-    """Draw one tree on Matplotlib axes, and return those. See `to_graphviz` for the arguments."""
+    """Draw one tree on Matplotlib axes. It needs Graphviz's program `dot`.
+
+    Args:
+        booster: A booster, or a fitted estimator.
+        fmap: A feature map file, as `Booster.get_dump` takes.
+        num_trees: The older name of `tree_idx`.
+        rankdir: The direction in which the tree grows: `TB`, the default, or `LR`.
+        ax: The axes to draw on. By default, those of a new figure.
+        with_stats: Whether to show each node's gain and cover.
+        tree_idx: Which tree, counting from 0 over all rounds and outputs.
+        **kwargs: More arguments for `to_graphviz`, such as `yes_color`.
+
+    Returns:
+        The Matplotlib axes.
+    """
     graph = to_graphviz(
         booster,
         fmap=fmap,

@@ -41,7 +41,7 @@ def _reduce_ex(self: object, protocol: SupportsIndex) -> Any:
     cls = type(self)
     if int(protocol) >= 4 or not isinstance(cls.__module__, _AliasName):
         return object.__reduce_ex__(self, protocol)
-    _, _, *state = object.__reduce_ex__(self, 4)
+    state = object.__reduce_ex__(self, 4)[2:]
     reference = _ClassReference(f"{cls.__module__.real_name}:{cls.__name__}")
     return vars(copyreg)["_reconstructor"], (reference, object, None), *state
 

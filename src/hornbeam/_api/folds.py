@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,27 @@ Preprocess = Callable[[DMatrix, DMatrix, dict[str, Any]], tuple[DMatrix, DMatrix
 
 
 class CVPack:
-    """One fold: its two matrices and its booster, whose methods it offers as its own."""
+    """One fold of `cv`: its two matrices, and its booster, whose methods it offers as its own.
+
+    Args:
+        dtrain: The rows to train on.
+        dtest: The rows to evaluate on.
+        param: The booster's parameters, as `train` takes them.
+
+    Attributes:
+        bst: The fold's booster.
+        dtrain: The rows to train on.
+        dtest: The rows to evaluate on.
+        watchlist: Both matrices, under the names `train` and `test`.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> data = xgb.DMatrix([[0.0], [1.0]] * 10, [0, 1] * 10)
+        >>> fold = xgb.training.CVPack(data, data, {"eta": 1, "lambda": 0})
+        >>> fold.update(0, None)
+        >>> fold.eval(0, None, False).split()
+        ['[0]', 'train-rmse:0', 'test-rmse:0']
+    """
 
     test_rows: Indices  # Where the rows of `dtest` are in the whole matrix.
 
@@ -34,14 +55,30 @@ class CVPack:
         return getattr(self.bst, name)
 
     def update(self, iteration: int, fobj: Objective | None) -> None:
+        """Add one round to the fold's booster.
+
+        Args:
+            iteration: The round's number, counting from 0.
+            fobj: A custom objective, or None for the one in the parameters.
+        """
         self.bst.update(self.dtrain, iteration, fobj)
 
     def eval(self, iteration: int, feval: Metric | None, output_margin: bool) -> str:
+        """Evaluate the fold's booster on both of its matrices.
+
+        Args:
+            iteration: The round's number, which opens the line.
+            feval: A custom metric, or None.
+            output_margin: Whether `feval` gets margins in place of predictions.
+
+        Returns:
+            One line with every metric, as `Booster.eval_set` writes it.
+        """
         return self.bst.eval_set(self.watchlist, iteration, feval, output_margin)
 
 
-class Folds:
-    """What callbacks get as the model under `cv`. A change reaches every fold."""
+class CVBooster:
+    """The boosters of all folds, as the one model that callbacks get under `cv`."""
 
     def __init__(self, cvfolds: list[CVPack]) -> None:
         self.cvfolds = cvfolds
@@ -85,7 +122,15 @@ class Folds:
 
 
 def groups_to_rows(groups: Iterable[int], boundaries: Indices) -> Indices:
-    """The rows of these query groups, where group `g` starts at row `boundaries[g]`."""
+    """List the rows of some query groups.
+
+    Args:
+        groups: The groups' numbers.
+        boundaries: The first row of each group, and last the number of rows.
+
+    Returns:
+        The rows' numbers, group by group.
+    """
     return np.concatenate([np.arange(int(boundaries[g]), int(boundaries[g + 1])) for g in groups])
 
 
@@ -101,7 +146,23 @@ def mknfold(
     folds: Any = None,
     shuffle: bool = True,
 ) -> list[CVPack]:
-    """The folds that `cv` trains, the same as XGBoost's for a seed. `evals` names the metrics."""
+    """Make the folds that `cv` trains. For the same seed, they have the rows of XGBoost's.
+
+    Args:
+        dall: The matrix to divide.
+        nfold: The number of folds. Query groups stay whole.
+        param: The boosters' parameters.
+        seed: The random seed of the shuffle.
+        evals: The names of built-in metrics. By default, those in `param`.
+        fpreproc: `fpreproc(dtrain, dtest, params)` returns those three, changed for one fold.
+        stratified: Whether each fold gets the same share of each label.
+        folds: A scikit-learn splitter, or (train, test) pairs of row numbers. It replaces `nfold`,
+            `stratified`, `seed` and `shuffle`.
+        shuffle: Whether to shuffle the rows before dividing them.
+
+    Returns:
+        A `CVPack` for each fold, with an untrained booster.
+    """
     if folds is not None:
         splits = _given_splits(dall, folds)
     elif stratified:
@@ -112,7 +173,7 @@ def mknfold(
     else:
         # The legacy generator is the one that gives XGBoost's folds.
         splits = _even_splits(dall, nfold, np.random.RandomState(seed) if shuffle else None)
-    return [_pack(dall, split, param, evals, fpreproc) for split in splits]
+    return [_make_fold(dall, split, param, evals, fpreproc) for split in splits]
 
 
 def mkgroupfold(
@@ -124,9 +185,21 @@ def mkgroupfold(
     fpreproc: Preprocess | None = None,
     shuffle: bool = True,
 ) -> list[CVPack]:
-    """Folds of whole query groups, shuffled by NumPy's global generator."""
+    """Make folds of whole query groups.
+
+    Args:
+        dall: The matrix to divide.
+        nfold: The number of folds.
+        param: The boosters' parameters.
+        evals: The names of built-in metrics. By default, those in `param`.
+        fpreproc: `fpreproc(dtrain, dtest, params)` returns those three, changed for one fold.
+        shuffle: Whether to shuffle the groups first, with NumPy's global generator.
+
+    Returns:
+        A `CVPack` for each fold, with an untrained booster.
+    """
     splits = _even_splits(dall, nfold, np.random if shuffle else None)
-    return [_pack(dall, split, param, evals, fpreproc) for split in splits]
+    return [_make_fold(dall, split, param, evals, fpreproc) for split in splits]
 
 
 def _group_starts(matrix: DMatrix) -> Indices | None:
@@ -135,7 +208,7 @@ def _group_starts(matrix: DMatrix) -> Indices | None:
 
 
 def _even_splits(matrix: DMatrix, nfold: int, generator: Any) -> list[Split]:
-    """Deal out the query groups if there are any, and otherwise the rows."""
+    """Equal folds of the query groups if there are any, and otherwise of the rows."""
     starts = _group_starts(matrix)
     count, unit = (matrix.num_row(), "rows") if starts is None else (len(starts) - 1, "groups")
     if not 2 <= operator.index(nfold) <= count:
@@ -148,6 +221,7 @@ def _even_splits(matrix: DMatrix, nfold: int, generator: Any) -> list[Split]:
 
 
 def _given_splits(matrix: DMatrix, folds: Any) -> list[Split]:
+    """The checked folds of a scikit-learn splitter, or of a list of (train, test) pairs."""
     if hasattr(folds, "get_n_splits") or not isinstance(folds, Iterable):
         if not hasattr(folds, "split"):
             raise TypeError(
@@ -162,7 +236,7 @@ def _given_splits(matrix: DMatrix, folds: Any) -> list[Split]:
     splits = [(np.asarray(fold[0]), np.asarray(fold[1])) for fold in folds]
     if not splits:
         raise HornbeamError("folds is empty. A generator gives its folds only once.")
-    for rows in (rows for split in splits for rows in split):
+    for rows in chain.from_iterable(splits):
         if rows.ndim != 1 or rows.dtype.kind not in "iu" or not rows.size:
             raise HornbeamError("Each fold must be two lists of row numbers, neither one empty.")
     return splits
@@ -172,8 +246,8 @@ def _group_of(rows: Indices, starts: Indices) -> Indices:
     return np.searchsorted(starts, rows, "right") - 1
 
 
-def _by_group(matrix: DMatrix, rows: Indices) -> Indices:
-    """The rows as they are, unless that would scatter a query group."""
+def _keeping_groups_together(matrix: DMatrix, rows: Indices) -> Indices:
+    """The row numbers, sorted if their order would scatter a query group."""
     starts = _group_starts(matrix)
     if starts is None:
         return rows
@@ -182,8 +256,8 @@ def _by_group(matrix: DMatrix, rows: Indices) -> Indices:
     return np.sort(rows) if is_scattered else rows
 
 
-def _take(matrix: DMatrix, rows: Indices) -> DMatrix:
-    """These rows, still in their query groups and with those groups' weights."""
+def _slice_rows(matrix: DMatrix, rows: Indices) -> DMatrix:
+    """A matrix of these rows, still in their query groups and with those groups' weights."""
     starts = _group_starts(matrix)
     if starts is None:
         return matrix.slice(rows)
@@ -197,15 +271,19 @@ def _take(matrix: DMatrix, rows: Indices) -> DMatrix:
     return part
 
 
-def _pack(
+def _make_fold(
     matrix: DMatrix,
     split: Split,
     params: ParamsLike,
     metrics: Sequence[str],
     preprocess: Preprocess | None,
 ) -> CVPack:
-    train_rows, test_rows = (_by_group(matrix, rows) for rows in split)
-    dtrain, dtest, own = _take(matrix, train_rows), _take(matrix, test_rows), dict(params)
+    train_rows, test_rows = (_keeping_groups_together(matrix, rows) for rows in split)
+    dtrain, dtest, own = (
+        _slice_rows(matrix, train_rows),
+        _slice_rows(matrix, test_rows),
+        dict(params),
+    )
     if preprocess is not None:
         dtrain, dtest, own = preprocess(dtrain, dtest, own)
     pack = CVPack(dtrain, dtest, [*own.items(), *(("eval_metric", name) for name in metrics)])
@@ -213,8 +291,8 @@ def _pack(
     return pack
 
 
-def ending_at(booster: Booster, rounds: int | None) -> Booster:
-    """A copy with only so many rounds. A linear model has only its last."""
+def truncated(booster: Booster, rounds: int | None) -> Booster:
+    """A copy of the booster with only its first `rounds`. A linear model is copied whole."""
     if rounds is None or is_linear(booster):
         return booster.copy()
     model = booster[:rounds]
@@ -244,7 +322,7 @@ def out_of_fold(packs: Sequence[CVPack], models: Sequence[Booster], rows: int) -
 def hold_out(
     matrix: DMatrix, fraction: Any, seed: Any, *, stratified: bool
 ) -> tuple[DMatrix, DMatrix]:
-    """The rows to train on, and a random share of rows or whole query groups to validate on.
+    """Split a matrix into training rows and a random `fraction` of rows, or of query groups.
 
     Where `stratified`, each class gives that share, and keeps at least one row for training.
     """
@@ -264,4 +342,4 @@ def hold_out(
         )
     parts = [np.sort(order[chosen]) for chosen in (~is_taken, is_taken)]
     kept, held = (part if starts is None else groups_to_rows(part, starts) for part in parts)
-    return _take(matrix, kept), _take(matrix, held)
+    return _slice_rows(matrix, kept), _slice_rows(matrix, held)

@@ -46,8 +46,12 @@ from hornbeam._engine.data.value_checks import refuse_infinities, require_codes,
 from hornbeam._engine.devices import device_holding
 from hornbeam._engine.errors import (
     HornbeamError,
+    HornbeamIndexError,
+    HornbeamTypeError,
     NewerFormatError,
+    NotBuiltError,
     NotFiniteError,
+    file_errors,
     holding_warnings,
     listed,
     not_built,
@@ -94,6 +98,7 @@ from hornbeam._engine.params import (
     resolve,
 )
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
+from hornbeam._engine.params.table import ROWS_BY_NAME
 from hornbeam._engine.runtime.cache import cache_folder
 from hornbeam._engine.runtime.cluster import ALONE, Cluster, Communicator
 from hornbeam._engine.runtime.files import naming_file, replacing, write_atomically
@@ -121,6 +126,7 @@ __all__ = [
     "NOTES_KEY",
     "OBJECTIVES",
     "RECORD_KEY",
+    "ROWS_BY_NAME",
     "ROW_FIELDS",
     "U32",
     "U64",
@@ -136,6 +142,8 @@ __all__ = [
     "FeatureMap",
     "Given",
     "HornbeamError",
+    "HornbeamIndexError",
+    "HornbeamTypeError",
     "Joiner",
     "Kinds",
     "Learner",
@@ -146,6 +154,7 @@ __all__ = [
     "ModelState",
     "ModelUpdate",
     "NewerFormatError",
+    "NotBuiltError",
     "NotFiniteError",
     "ObjectiveFunction",
     "Params",
@@ -178,6 +187,7 @@ __all__ = [
     "evaluate",
     "feature_map",
     "fetched",
+    "file_errors",
     "frames",
     "get_thread_pool",
     "given_with",

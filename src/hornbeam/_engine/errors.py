@@ -12,11 +12,68 @@ _HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
 
 
 class HornbeamError(ValueError):
-    """Bad input: a parameter, a table, a label or a model file."""
+    """The error for bad input: a parameter, a table, a label or a model file.
+
+    `XGBoostError` is another name for it.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> try:
+        ...     xgb.DMatrix([[1.0], [2.0]], label=[0, 1, 0])
+        ... except xgb.core.HornbeamError as error:
+        ...     print(error)
+        label has ... 2 rows.
+    """
 
 
 class NotBuiltError(HornbeamError, NotImplementedError):
-    """A feature of XGBoost that hornbeam does not have."""
+    """A feature, or a combination of features, that hornbeam does not have."""
+
+
+# For some mistakes XGBoost raises its own error, and for others a built-in one. These classes are
+# both, so that either `except` clause catches them.
+
+
+class HornbeamTypeError(HornbeamError, TypeError):
+    """An argument of the wrong type."""
+
+
+class HornbeamIndexError(HornbeamError, IndexError):
+    """A position past the end of a sequence."""
+
+
+class HornbeamOSError(OSError, HornbeamError):
+    """A file that cannot be read or written."""
+
+
+class HornbeamFileNotFoundError(HornbeamOSError, FileNotFoundError):
+    """A file or a folder that does not exist."""
+
+
+class HornbeamFileExistsError(HornbeamOSError, FileExistsError):
+    """A file that is in the way of a new one."""
+
+
+class HornbeamIsADirectoryError(HornbeamOSError, IsADirectoryError):
+    """A folder where a file was expected."""
+
+
+class HornbeamNotADirectoryError(HornbeamOSError, NotADirectoryError):
+    """A file where a folder was expected."""
+
+
+class HornbeamPermissionError(HornbeamOSError, PermissionError):
+    """A file that this user may not read or write."""
+
+
+_FILE_ERRORS = {
+    OSError: HornbeamOSError,
+    FileNotFoundError: HornbeamFileNotFoundError,
+    FileExistsError: HornbeamFileExistsError,
+    IsADirectoryError: HornbeamIsADirectoryError,
+    NotADirectoryError: HornbeamNotADirectoryError,
+    PermissionError: HornbeamPermissionError,
+}
 
 
 class NotFiniteError(HornbeamError):
@@ -29,8 +86,11 @@ class NotFiniteError(HornbeamError):
         )
 
 
-class NoCardError(HornbeamError):
-    """No GPU can be used, as opposed to the one that was asked for."""
+class NoGPUError(HornbeamError):
+    """No GPU at all can be used, as opposed to the one that was asked for."""
+
+
+NoCardError = NoGPUError  # Its name in the pickles of release 0.1.
 
 
 class NewerFormatError(HornbeamError):
@@ -47,17 +107,19 @@ class NewerFormatError(HornbeamError):
 
 
 def not_built(what: str, remedy: str = "") -> NotBuiltError:
+    """The error that says that `what` is not supported."""
     return NotBuiltError(f"hornbeam does not support {what} yet. {remedy}".rstrip())
 
 
 def listed(names: Sequence[object], most: int = 10) -> str:
+    """The first `most` names, quoted for a message, and a count of the rest."""
     shown = ", ".join(map(repr, names[:most]))
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 @contextmanager
 def holding_warnings() -> Iterator[list[str]]:
-    """List this thread's warnings, once each, in place of issuing them."""
+    """Collect this thread's warnings in a list, once each, in place of issuing them."""
     held: list[str] = []
     token = _HELD.set(held)
     try:
@@ -68,12 +130,27 @@ def holding_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def within(part: str) -> Iterator[None]:
-    """Name the part of the data, if any, in which a mistake's message counts rows."""
+    """Add the name of a batch or a partition, if there is one, to the block's error."""
     try:
         yield
     except HornbeamError as error:
-        error.args = (f"{error} (In {part}.)",) if part else error.args
+        if part and not isinstance(error, OSError):
+            error.args = (f"{error} (In {part}.)",)
         raise
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    """Make the block's `OSError` a `HornbeamError` too, with the same errno, text and file name."""
+    try:
+        yield
+    except OSError as error:
+        if type(error) not in _FILE_ERRORS:
+            raise
+        both = _FILE_ERRORS[type(error)](*error.args)
+        if error.filename is not None:
+            both.filename = error.filename
+        raise both.with_traceback(error.__traceback__) from None
 
 
 def warn(message: str) -> None:
@@ -81,7 +158,8 @@ def warn(message: str) -> None:
     if not CONFIG.get().verbosity:
         return
     if (held := _HELD.get()) is not None:
-        held += [message] * (message not in held)
+        if message not in held:
+            held.append(message)
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "hornbeam":

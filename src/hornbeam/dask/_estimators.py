@@ -11,7 +11,7 @@ from distributed import Client
 
 from hornbeam._api.class_weights import class_weighted
 from hornbeam._api.estimators.inputs import Rows, with_offset
-from hornbeam._api.estimators.parameters import showing_inherited
+from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import Array, Cluster, HornbeamError, read_weights
 from hornbeam._tabular.labels import Labels, encode, read_labels
@@ -45,11 +45,16 @@ def _on_rows(
     return method(part, **options | ({} if margin is None else {"base_margin": margin}))
 
 
+@with_all_parameters
 class DaskScikitLearnBase(XGBModel):
-    """Takes Dask arrays and frames, and predicts lazily. `XGBModel` describes the parameters.
+    """The base class of the estimators that take Dask arrays and frames, and predict lazily.
 
     It trains the model that its namesake without `Dask` does. With an asynchronous client, await
     what `fit` and the methods that predict return.
+
+    Args:
+        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
+        validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
     """
 
     _client: Client | None = None
@@ -162,7 +167,7 @@ class DaskScikitLearnBase(XGBModel):
         return (predict(iteration_range=stage) for stage in self._stages())
 
 
-@showing_inherited
+@with_all_parameters
 class DaskXGBRegressor(DaskScikitLearnBase, XGBRegressor):
     """`XGBRegressor` on a cluster."""
 
@@ -185,7 +190,7 @@ def _recoded(
     return {"label": codes, "weight": weighted}
 
 
-@showing_inherited
+@with_all_parameters
 class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
     """`XGBClassifier` on a cluster."""
 
@@ -223,7 +228,7 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
         return (self.predict_proba(X, True, base_margin, stage) for stage in self._stages())
 
 
-@showing_inherited
+@with_all_parameters
 class DaskXGBRanker(DaskScikitLearnBase, XGBRanker):
     """`XGBRanker` on a cluster. Its rows must be sorted by `qid`, across the partitions too.
 
@@ -288,11 +293,11 @@ class _DaskForest(DaskScikitLearnBase):
         super().__init__(learning_rate=learning_rate, reg_lambda=reg_lambda, **sampling, **kwargs)
 
 
-@showing_inherited
+@with_all_parameters
 class DaskXGBRFRegressor(_DaskForest, DaskXGBRegressor, XGBRFRegressor):
     """`XGBRFRegressor` on a cluster."""
 
 
-@showing_inherited
+@with_all_parameters
 class DaskXGBRFClassifier(_DaskForest, DaskXGBClassifier, XGBRFClassifier):
     """`XGBRFClassifier` on a cluster."""

@@ -7,6 +7,12 @@ from distributed import Client
 
 from hornbeam._api.booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
 from hornbeam._api.positional import also_by_position
+from hornbeam._api.training_loop import (
+    checked_evals_pairs,
+    run_rounds,
+    with_default_callbacks,
+    wrong_bins_error,
+)
 from hornbeam._engine import ParamsLike, warn
 from hornbeam.callback import CallbackContainer, TrainingCallback
 from hornbeam.core import Booster
@@ -15,7 +21,6 @@ from hornbeam.dask._matrix import DaskDMatrix, DaskQuantileDMatrix, require_matr
 from hornbeam.dask._share import outline_of
 from hornbeam.dask._trainer import Scores, Task, Trainer
 from hornbeam.dask._waiting import client_or_default, run_for
-from hornbeam.training import _checked_pairs, _own_bins, _run, _with_usual
 
 DaskEvals = Sequence[tuple[DaskDMatrix, str]]
 
@@ -68,10 +73,10 @@ def _job_for(
 
 
 def _checked_evals(evals: DaskEvals | None, dtrain: DaskDMatrix) -> DaskEvals:
-    pairs = _checked_pairs(evals, require_matrix)
+    pairs = checked_evals_pairs(evals, require_matrix)
     for matrix, name in pairs:
         if isinstance(matrix, DaskQuantileDMatrix) and dtrain not in (matrix, matrix.ref):
-            raise _own_bins(name)
+            raise wrong_bins_error(name)
     return pairs
 
 
@@ -109,7 +114,7 @@ def train(
         client_or_default(client),
         _checked_evals(evals, require_matrix(dtrain, "dtrain")),
     )
-    usual = _with_usual(callbacks, verbose_eval, False, early_stopping_rounds, maximize)
+    usual = with_default_callbacks(callbacks, verbose_eval, False, early_stopping_rounds, maximize)
     job = _job_for(client, dtrain, evals, obj, custom_metric)
     rounds, booster = _Rounds(job, usual, custom_metric), Booster(params, model_file=xgb_model)
 
@@ -120,7 +125,7 @@ def train(
             booster._learner.offer(outline._dataset)
             if num_boost_round:
                 booster.set_attr(**dict.fromkeys(BEST_ATTRIBUTES))  # They spoke of an earlier run.
-            trained, _ = _run(booster, rounds.update, num_boost_round, rounds, outline, None)
+            trained, _ = run_rounds(booster, rounds.update, num_boost_round, rounds, outline, None)
         return {"booster": trained.reset(), "history": rounds.history}
 
     return run_for(client, run)

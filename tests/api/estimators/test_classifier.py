@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,6 +9,7 @@ import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.base import clone
 
 import hornbeam as hb
 
@@ -102,7 +105,7 @@ def test_two_classes_give_probabilities_and_the_likeliest(X, y, objective):
 
 def test_one_estimator_fits_three_classes_and_then_two(X, y, three):
     model = classifier().fit(X, WORDS[three])
-    assert model.objective == "binary:logistic"
+    assert model.objective == "multi:softprob"
     assert model.fit(X, y > 0).predict_proba(X).shape == (240, 2)
     assert model.classes_.tolist() == [0, 1]
 
@@ -193,3 +196,29 @@ def test_bad_labels_are_named(X, labels, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X[:4], labels)
     assert not hasattr(model, "classes_")
+
+
+@pytest.mark.parametrize("given", [{}, {"objective": None}, {"objective": "multi:softmax"}])
+def test_the_objective_after_a_multiclass_fit_is_xgboosts(X, three, given):
+    ours, theirs = (
+        library.XGBClassifier(n_estimators=1, **given).fit(X, three) for library in (hb, xgboost)
+    )
+    for model in (ours, pickle.loads(pickle.dumps(ours))):
+        assert model.objective == theirs.objective
+        assert model.get_xgb_params() == theirs.get_xgb_params()
+
+
+def test_a_multiclass_fit_leaves_nothing_behind_for_the_next(X, three):
+    def new():
+        return hb.XGBClassifier(n_estimators=2)
+
+    expected = new().fit(X, three > 0).get_booster().save_raw()
+    model = new().fit(X, three)
+    assert model.get_params()["objective"] == "binary:logistic"
+    for again in (clone(model), model):
+        assert again.fit(X, three > 0).get_booster().save_raw() == expected
+        assert again.objective == "binary:logistic"
+    for objective in ("binary:hinge", "multi:softprob"):
+        model = new().fit(X, three).set_params(objective=objective)
+        assert model.objective == objective
+        assert model.fit(X, three > 0).get_booster()._objective_name == objective

@@ -18,6 +18,7 @@ from sklearn.utils import estimator_html_repr, get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hornbeam as hb
+from hornbeam._engine import ROWS_BY_NAME
 
 NAMES = ["XGBModel", "XGBRegressor", "XGBClassifier", "XGBRanker"]
 FORESTS = ["XGBRFRegressor", "XGBRFClassifier"]
@@ -103,6 +104,48 @@ def test_extra_keywords_survive_cloning_and_reach_the_booster(X, y):
     twin = clone(model).set_params(eta=0.3)
     assert np.ptp(twin.fit(X, y).predict(X)) > 0
     assert model.kwargs == {"eta": 0.0}
+
+
+@pytest.mark.parametrize("name", NAMES + FORESTS)
+def test_our_own_options_are_keywords_and_attributes(name):
+    cls = getattr(hb, name)
+    keywords = inspect.signature(cls).parameters.keys()
+    own = {row.names[0] for row in ROWS_BY_NAME.values() if "Not in XGBoost" in row.doc}
+    own |= {"offset", "validation_fraction"}
+    if "Classifier" in name:
+        own.add("class_weight")
+    assert keywords - inspect.signature(xgboost.XGBModel).parameters.keys() == own
+    for option in own:
+        model = clone(cls(**{option: 3}))
+        assert getattr(model, option) == model.get_params()[option] == 3
+        assert f"{option}=3" in repr(model)
+        assert not hasattr(model, "kwargs")
+        assert clone(model.set_params(**{option: None})).get_xgb_params() == cls().get_xgb_params()
+
+
+def test_an_option_that_is_assigned_reaches_the_booster(X, y):
+    model = hb.XGBRegressor(n_estimators=1)
+    model.min_samples_leaf = 100
+    assert np.unique(model.fit(X, y).predict(X), return_counts=True)[1].min() >= 100
+
+
+def test_options_in_an_old_pickles_kwargs_become_attributes():
+    model = hb.XGBClassifier()
+    model.kwargs = {"class_weight": "balanced", "extra_trees": True, "eta": 0.1}
+    loaded = pickle.loads(pickle.dumps(model))
+    assert (loaded.class_weight, loaded.extra_trees) == ("balanced", True)
+    assert loaded.kwargs == {"eta": 0.1}
+    assert loaded.set_params(extra_trees=False).get_xgb_params()["extra_trees"] is False
+
+
+def test_a_subclass_may_store_an_option_before_it_calls_its_base():
+    class Weighted(hb.XGBClassifier):
+        def __init__(self, class_weight="balanced", **kwargs):
+            self.class_weight = class_weight
+            super().__init__(**kwargs)
+
+    assert clone(Weighted()).get_xgb_params()["class_weight"] == "balanced"
+    assert clone(Weighted(class_weight=None)).class_weight is None
 
 
 def test_a_misspelt_keyword_warns_at_fit(X, y):

@@ -1,8 +1,8 @@
-"""`XGBClassifier`."""
+"""`XGBClassifier`: class labels, class weights and probabilities."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, cast
 
 import numpy as np
@@ -15,20 +15,33 @@ from hornbeam._api.class_weights import class_weighted
 from hornbeam._api.estimators.functions import SklObjective
 from hornbeam._api.estimators.inputs import Rows
 from hornbeam._api.estimators.model import XGBModel
-from hornbeam._api.estimators.parameters import showing_inherited
+from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.metadata import schema_of
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import F32, HornbeamError, fetched, placed_like, read_weights, warn
+from hornbeam._engine import (
+    DEFAULT_OBJECTIVES,
+    F32,
+    HornbeamError,
+    fetched,
+    objective_info,
+    placed_like,
+    read_weights,
+    warn,
+)
 from hornbeam._tabular.labels import Labels, are_numbered, classes_of, encode, read_labels
 from hornbeam.core import Booster
 
-_BINARY, _MULTICLASS = "binary:logistic", "multi:softprob"
-# The objectives that predict no probabilities, with what makes those from their margins.
-_LINKS = {"multi:softmax": partial(softmax, axis=1), "binary:logitraw": expit}
+_BINARY, _MULTICLASS = DEFAULT_OBJECTIVES["binary"], DEFAULT_OBJECTIVES["multiclass"]
 
 
 class XGBClassifierMixIn(ClassifierMixin):  # type: ignore[misc]
-    """Marks a classifier that also takes multi-label targets."""
+    """The mixin that marks an estimator as a classifier, which also takes multi-label targets.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> isinstance(xgb.XGBRFClassifier(), xgb.sklearn.XGBClassifierMixIn)
+        True
+    """
 
     n_classes_: int
     _classes: Labels | None = None  # None where they are 0, 1, 2...
@@ -46,37 +59,92 @@ class XGBClassifierMixIn(ClassifierMixin):  # type: ignore[misc]
         return np.arange(self.n_classes_) if self._classes is None else self._classes
 
 
-@showing_inherited
+@with_all_parameters
 class XGBClassifier(XGBClassifierMixIn, XGBModel):
-    """Predicts a class, or a 0 or 1 for each column of `y`. `XGBModel` describes the parameters.
+    """Gradient-boosted trees that predict a class, or a 0 or 1 for each column of `y`.
 
     Labels are numbers, text or anything else that sorts. A custom objective or metric gets each
-    label's place in `classes_`. More than two classes train with `multi:softprob`.
+    label's position in `classes_`. More than two classes train with `multi:softprob`, unless the
+    objective is `multi:softmax`. A parameter that is None has its default.
 
     Args:
         class_weight: A dict from labels to what their rows' weights are multiplied by, or
-            `"balanced"`, which gives each class the same total.
+            `"balanced"`, which gives each class the same total. Not in XGBoost. Default: 1 each.
+
+    Attributes:
+        classes_: The class labels, in the order of the columns of `predict_proba`.
+        n_classes_: The number of classes.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> X, y = [[1.0], [2.0], [8.0], [9.0]] * 10, ["low", "low", "high", "high"] * 10
+        >>> model = xgb.XGBClassifier(n_estimators=10, max_depth=2).fit(X, y)
+        >>> model.predict([[1.5], [8.5]]).tolist()
+        ['low', 'high']
+        >>> model.predict_proba([[1.5]]).shape
+        (1, 2)
     """
 
-    def __init__(self, *, objective: SklObjective = _BINARY, **kwargs: Any) -> None:
+    class_weight: Mapping[Any, float] | str | None = None
+    _replacement_objective: str | None = None  # What the last fit used in place of `objective`.
+
+    def __init__(
+        self,
+        *,
+        objective: SklObjective = "binary:logistic",
+        class_weight: Mapping[Any, float] | str | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(objective=objective, **kwargs)
+        self._store_options(class_weight=class_weight)
+
+    @property
+    def objective(self) -> SklObjective:
+        """The objective: as given, or `multi:softprob` after a fit on more than two classes.
+
+        `get_params` keeps the given one, so a clone or a second fit chooses afresh.
+        """
+        return self._replacement_objective or self.__dict__["objective"]
+
+    @objective.setter
+    def objective(self, objective: SklObjective) -> None:
+        self.__dict__["objective"] = objective
+        self.__dict__.pop("_replacement_objective", None)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        if "objective" in params:
+            params["objective"] = self.__dict__["objective"]
+        return params
+
+    def get_xgb_params(self) -> dict[str, Any]:
+        params = super().get_xgb_params()
+        if self._replacement_objective:
+            params["objective"] = self._replacement_objective
+        return params
 
     def _pose(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
         names = ["y", *(f"eval_set[{index}]" for index in range(len(sets) - 1))]
         labels = [read_labels(rows.label, name) for rows, name in zip(sets, names, strict=True)]
-        classes = classes_of(labels[0]) if start is None else self._continued(labels[0], start)
+        classes = (
+            classes_of(labels[0])
+            if start is None
+            else self._classes_when_continuing(labels[0], start)
+        )
         encoded = [
             replace(rows, label=encode(own, classes, name))
             for rows, own, name in zip(sets, labels, names, strict=True)
         ]
         if (class_weight := params.pop("class_weight", None)) is not None:
             encoded[0] = _with_class_weight(encoded[0], class_weight, classes)
+        if self._replacement_objective and params["objective"] == self._replacement_objective:
+            params["objective"] = self.__dict__["objective"]
         _choose_objective(params, len(classes), is_custom=callable(self.objective))
         return encoded, None if are_numbered(classes, len(classes)) else classes
 
-    def _continued(self, labels: Labels, start: Booster) -> Labels:
+    def _classes_when_continuing(self, labels: Labels, start: Booster) -> Labels:
         """The classes of a model that is trained further, of which `labels` may lack some."""
         count = _class_count(start)
         known = schema_of(start).classes
@@ -95,22 +163,28 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
     def _adopt(self, booster: Booster, classes: Labels | None) -> None:
         self.n_classes_, self._classes = _class_count(booster), classes
+        given, used = self.__dict__["objective"], booster._objective_name
+        is_replaced = self.n_classes_ > 2 and not callable(given) and given != used
+        self._replacement_objective = used if is_replaced else None
         super()._adopt(booster, classes)
 
     def _probabilities(self, X: Any, **options: Any) -> F32:
-        """Each class's, or where an output has two classes the second one's."""
-        link = _LINKS.get(self.get_booster()._objective_name)
-        return _linked(link, super().predict(X, output_margin=link is not None, **options))
+        """Each class's probability or, for an output with two classes, the second one's."""
+        link = _probability_link(self.get_booster()._objective_name)
+        return _apply_link(link, super().predict(X, output_margin=link is not None, **options))
 
     def _staged_probabilities(self, X: Any, base_margin: Any) -> Iterator[F32]:
-        link = _LINKS.get(self.get_booster()._objective_name)
+        link = _probability_link(self.get_booster()._objective_name)
         stages = super().staged_predict(X, output_margin=link is not None, base_margin=base_margin)
-        return (_linked(link, values) for values in stages)
+        return (_apply_link(link, values) for values in stages)
 
-    def _likeliest(self, values: F32) -> Any:
-        is_multiclass = self._Booster._objective_name.startswith("multi:")
-        numbers = values.argmax(1) if is_multiclass else (values > 0.5).astype(np.int64)
-        return numbers if self._classes is None else self._classes[numbers]
+    def _most_probable(self, probabilities: F32) -> Any:
+        """The label of each row's most probable class."""
+        if _is_multiclass(self._Booster._objective_name):
+            codes = probabilities.argmax(1)
+        else:
+            codes = (probabilities > 0.5).astype(np.int64)
+        return codes if self._classes is None else self._classes[codes]
 
     @also_by_position
     def predict(
@@ -122,7 +196,21 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         base_margin: Any = None,
         iteration_range: tuple[int, int] | None = None,
     ) -> Any:
-        """Each row's likeliest class, or its margins. By default, up to the best round."""
+        """Predict each row's class.
+
+        Args:
+            X: An array or a sparse matrix with the features in the order of training, or a frame
+                that holds the model's columns, in any order and among any others.
+            output_margin: Whether to give the margins, before the link function, in its place.
+            validate_features: Whether a frame's columns go by name. Otherwise, by position.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+            iteration_range: The first round to use, and the one after the last. By default, all
+                up to the best one.
+
+        Returns:
+            The label of each row's most probable class. For a multi-label target, a column of 0s
+            and 1s for each label.
+        """
         options: dict[str, Any] = {
             "validate_features": validate_features,
             "base_margin": base_margin,
@@ -131,7 +219,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         if output_margin:
             return super().predict(X, output_margin=True, **options)
         own = self._snapshot()
-        return placed_like(X, own._likeliest(own._probabilities(X, **options)))
+        return placed_like(X, own._most_probable(own._probabilities(X, **options)))
 
     def predict_proba(
         self,
@@ -140,43 +228,81 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         base_margin: Any = None,
         iteration_range: tuple[int, int] | None = None,
     ) -> F32:
-        """A column of probabilities for each of `classes_`, or for each label of several."""
+        """Predict each row's probability of each class.
+
+        Args:
+            X: An array or a sparse matrix with the features in the order of training, or a frame
+                that holds the model's columns, in any order and among any others.
+            validate_features: Whether a frame's columns go by name. Otherwise, by position.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+            iteration_range: The first round to use, and the one after the last. By default, all
+                up to the best one.
+
+        Returns:
+            A column for each of `classes_`. For a multi-label target, a column for each label.
+        """
         values = self._snapshot()._probabilities(
             X,
             validate_features=validate_features,
             base_margin=base_margin,
             iteration_range=iteration_range,
         )
-        return cast(F32, placed_like(X, _by_class(values)))
+        return cast(F32, placed_like(X, _column_per_class(values)))
 
     def staged_predict(
         self, X: Any, *, output_margin: bool = False, base_margin: Any = None
     ) -> Iterator[Any]:
-        """What `predict` gives after one round, after two, and so on up to the best one."""
         if output_margin:
             return super().staged_predict(X, output_margin=True, base_margin=base_margin)
         own = self._snapshot()
-        return map(own._likeliest, own._staged_probabilities(X, base_margin))
+        return map(own._most_probable, own._staged_probabilities(X, base_margin))
 
     def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[F32]:
-        """Likewise, what `predict_proba` gives."""
-        return map(_by_class, self._snapshot()._staged_probabilities(X, base_margin))
+        """Predict probabilities after one round, after two, and so on up to the best one.
+
+        Args:
+            X: The rows, as `predict_proba` takes them.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+
+        Returns:
+            An iterator over what `predict_proba` would give at each round.
+        """
+        return map(_column_per_class, self._snapshot()._staged_probabilities(X, base_margin))
 
 
 def _class_count(booster: Booster) -> int:
     return max(booster._learner.start().num_class, 2)
 
 
-def _linked(link: Callable[[F32], F32] | None, values: F32) -> F32:
+# Both are cached, since the prediction of a single row calls them.
+@cache
+def _is_multiclass(objective_name: str) -> bool:
+    return objective_info(objective_name).task == "multiclass"
+
+
+@cache
+def _probability_link(objective_name: str) -> Callable[[F32], F32] | None:
+    """The function from margins to probabilities, where the objective does not apply it itself."""
+    objective = objective_info(objective_name)
+    if not objective.has_probabilities or objective.predicts == "probability":
+        return None
+    link: Callable[[F32], F32] = (
+        partial(softmax, axis=1) if objective.task == "multiclass" else expit
+    )
+    return link
+
+
+def _apply_link(link: Callable[[F32], F32] | None, values: F32) -> F32:
     values = fetched(values, "The predictions")
     return link(values) if link and values.size else values
 
 
-def _by_class(values: F32) -> F32:
+def _column_per_class(values: F32) -> F32:
     return values if values.ndim == 2 else np.column_stack((1 - values, values))
 
 
 def _with_class_weight(rows: Rows, class_weight: Any, classes: Labels) -> Rows:
+    """The rows, with each one's weight multiplied by its class's."""
     codes = rows.label
     if codes.ndim > 1:
         raise HornbeamError("class_weight needs one column of labels. Use sample_weight.")
@@ -196,6 +322,7 @@ def _choose_objective(params: dict[str, Any], classes: int, is_custom: bool) -> 
             warn(f"y has {classes} classes, so {_MULTICLASS} replaces the objective {objective}.")
         objective, is_multiclass = _MULTICLASS, True
     given = params.get("num_class")
-    if given not in (None, 0, classes, classes if is_multiclass else 1):
+    is_single_output = given == 1 and not is_multiclass
+    if given not in (None, 0, classes) and not is_single_output:
         warn(f"y has {classes} classes, so num_class={given!r} is not used.")
     params |= {"objective": objective, "num_class": classes if is_multiclass else None}

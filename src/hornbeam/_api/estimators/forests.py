@@ -4,12 +4,14 @@ from typing import Any
 
 from hornbeam._api.estimators.classifier import XGBClassifier
 from hornbeam._api.estimators.model import XGBModel
-from hornbeam._api.estimators.parameters import showing_inherited
+from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.estimators.regressor import XGBRegressor
-from hornbeam._engine import HornbeamError, warn
+from hornbeam._engine import NotBuiltError, warn
 
 
-class _Forest(XGBModel):
+class _RandomForest(XGBModel):
+    """The defaults and the single round that make a boosted model a random forest."""
+
     def __init__(
         self,
         *,
@@ -33,11 +35,12 @@ class _Forest(XGBModel):
         return super().get_xgb_params() | {"num_parallel_tree": trees}
 
     def get_num_boosting_rounds(self) -> int:
+        """The number of rounds, which for a random forest is 1."""
         return 1
 
     def _fit(self, *arguments: Any) -> Any:
         if self.early_stopping_rounds:
-            raise HornbeamError(
+            raise NotBuiltError(
                 "A random forest is one round, so early_stopping_rounds cannot apply to it."
             )
         if self.num_parallel_tree not in (None, super().get_num_boosting_rounds()):
@@ -45,11 +48,39 @@ class _Forest(XGBModel):
         return super()._fit(*arguments)
 
 
-@showing_inherited
-class XGBRFRegressor(_Forest, XGBRegressor):
-    """A random forest of `n_estimators` trees. `XGBModel` describes the parameters."""
+@with_all_parameters
+class XGBRFRegressor(_RandomForest, XGBRegressor):
+    """A random forest that predicts a number: one round of trees, each on its own sample.
+
+    A parameter that is None has its default.
+
+    Args:
+        n_estimators: The number of trees. Default: 100.
+        num_parallel_tree: Not used, since `n_estimators` sets it.
+        early_stopping_rounds: Must be None, since there is only one round.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> X, y = [[1.0], [2.0], [3.0]] * 10, [10.0, 20.0, 30.0] * 10
+        >>> xgb.XGBRFRegressor(n_estimators=5).fit(X, y).predict([[1.0], [3.0]]).round()
+        array([10., 30.], dtype=float32)
+    """
 
 
-@showing_inherited
-class XGBRFClassifier(_Forest, XGBClassifier):
-    """A random forest of `n_estimators` trees a class. `XGBModel` describes the parameters."""
+@with_all_parameters
+class XGBRFClassifier(_RandomForest, XGBClassifier):
+    """A random forest that predicts a class: one round of trees, each on its own sample.
+
+    Labels are as in `XGBClassifier`. A parameter that is None has its default.
+
+    Args:
+        n_estimators: The number of trees; with more than two classes, for each. Default: 100.
+        num_parallel_tree: Not used, since `n_estimators` sets it.
+        early_stopping_rounds: Must be None, since there is only one round.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> X, y = [[1.0], [2.0], [8.0], [9.0]] * 10, ["low", "low", "high", "high"] * 10
+        >>> xgb.XGBRFClassifier(n_estimators=5).fit(X, y).predict([[1.5], [8.5]]).tolist()
+        ['low', 'high']
+    """

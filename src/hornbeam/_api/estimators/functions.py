@@ -27,7 +27,7 @@ def _name_of(function: Function) -> str:
 
 
 def _on_matrix(function: Function, role: str) -> Callable[[F32, DMatrix], Any]:
-    """`function` of a matrix's labels and the predictions, and of its weights if it has any."""
+    """Adapt `f(y_true, y_pred)` to take predictions and a matrix, whose weights it gets too."""
 
     def call(predictions: F32, matrix: DMatrix) -> Any:
         labels, weights = matrix.get_label(), matrix.get_weight()
@@ -46,21 +46,29 @@ def _on_matrix(function: Function, role: str) -> Callable[[F32, DMatrix], Any]:
 
 
 def as_objective(objective: SklObjective) -> Function | None:
-    """What `train` takes as `obj`: nothing for a built-in objective."""
+    """An estimator's objective as `train`'s `obj`, which is None for a built-in one."""
     if not callable(objective):
         return None
     return objective if isinstance(objective, Objective) else _on_matrix(objective, "objective")
 
 
 def as_metric(function: Function) -> OneMetric:
+    """A scikit-learn metric as a custom metric for `train`."""
     call = _on_matrix(function, "metric")
     return lambda predictions, matrix: (_name_of(function), call(predictions, matrix))
 
 
 def ltr_metric_decorator(func: Function, n_jobs: int | None) -> OneMetric:
-    """A metric that averages `func(relevance, scores)` over the queries, on `n_jobs` threads.
+    """Turn a metric of one query into a custom metric for `train`: its mean over the queries.
 
     As in XGBoost, a query counts in proportion to its rows, and one of a single row scores 1.
+
+    Args:
+        func: `func(relevance, scores)` returns a number for the rows of one query.
+        n_jobs: The number of threads that share the queries. None means 1.
+
+    Returns:
+        A function of the predictions and the matrix, which returns `func`'s name and the mean.
     """
 
     def of_query(relevance: F32, scores: F32) -> Any:
@@ -73,8 +81,8 @@ def ltr_metric_decorator(func: Function, n_jobs: int | None) -> OneMetric:
         queries = (np.split(values, starts[1:-1]) for values in (matrix.get_label(), scores))
         values = Parallel(n_jobs or None, require="sharedmem")(map(delayed(of_query), *queries))
         weights = matrix.get_weight()
-        shares = np.diff(starts) * (weights if weights.size else 1)
-        return _name_of(func), float(np.average(values, weights=shares))
+        query_weights = np.diff(starts) * (weights if weights.size else 1)
+        return _name_of(func), float(np.average(values, weights=query_weights))
 
     return metric
 
@@ -104,14 +112,16 @@ class Metrics(NamedTuple):
     def custom(
         self, adapt: Callable[[Function], OneMetric]
     ) -> Callable[[F32, DMatrix], list[tuple[str, float]]] | None:
-        """What `train` takes as `custom_metric`."""
+        """The functions as one `custom_metric` for `train`, or None if there are none."""
         adapted = [adapt(function) for function in self.functions]
-        return (lambda *arguments: [each(*arguments) for each in adapted]) if adapted else None
+        if not adapted:
+            return None
+        return lambda predictions, matrix: [metric(predictions, matrix) for metric in adapted]
 
     def maximize(self) -> bool | None:
-        """True where the watched metric is one of scikit-learn's scores, which all rise."""
+        """`train`'s `maximize`: True if the watched metric is one of scikit-learn's scores."""
         if not self.functions:
             return None
         watched = _unwrapped(self.functions[-1])
-        is_theirs = (getattr(watched, "__module__", None) or "").startswith("sklearn.metrics")
-        return True if is_theirs and _name_of(watched).endswith("_score") else None
+        is_sklearns = (getattr(watched, "__module__", None) or "").startswith("sklearn.metrics")
+        return True if is_sklearns and _name_of(watched).endswith("_score") else None

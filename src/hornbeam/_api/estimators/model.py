@@ -21,6 +21,7 @@ from hornbeam._api.estimators.inputs import (
     offset_columns,
     with_offset,
 )
+from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.folds import hold_out
 from hornbeam._api.metadata import (
     ESTIMATOR_ATTRIBUTE,
@@ -39,27 +40,51 @@ from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 _RUNNING_DEFAULTS = {"n_jobs": 0, "nthread": 0, "device": "cpu", "verbosity": 1}
 
 
+@with_all_parameters
 class XGBModel(PredictionMixin):
-    """The base of the estimators.
+    """The base class of the estimators: gradient-boosted trees with scikit-learn's interface.
 
-    Most parameters are those of `train`, and None leaves one at its default. Any other parameter
-    of `train` can be given by keyword too.
+    A parameter that is None has its default.
 
     Args:
-        n_estimators: The number of rounds: 100 by default.
-        objective: A built-in objective's name, or `f(y_true, margins)` that gives gradients and
-            Hessians. With weights, it is also passed `sample_weight`.
-        eval_metric: A built-in metric's name, `f(y_true, predictions)`, or a list of those.
+        n_estimators: The number of boosting rounds. Default: 100.
+        objective: The loss: a built-in objective's name, a `CompiledLoss`, or a function
+            `f(y_true, margins)` that returns gradients and Hessians. With weights, the function
+            is also passed `sample_weight`.
+        eval_metric: What to compute on `eval_set`: a built-in metric's name, a function
+            `f(y_true, predictions)`, or a list of those. Default: the objective's own metric.
         early_stopping_rounds: Stop once the last metric on the last of `eval_set` has not
-            improved for this many rounds. Prediction then uses the best round.
-        callbacks: Objects from `hornbeam.callback` to call around each round.
-        importance_type: What `feature_importances_` measures: `gain` by default.
-        missing: A value that stands for a missing one, as NaN does.
-        enable_categorical: Whether categorical columns are accepted.
-        feature_types: A type for each feature of an array: `c` for category codes, or `q`.
-        feature_weights: Each feature's chance in column sampling.
-        validation_fraction: The share of the rows that `fit` holds out for early stopping.
-        offset: The name of a column of `X` that is no feature, but each row's base margin.
+            improved for this many rounds. Prediction then uses the best round. Default: no stop.
+        callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
+        random_state: The random seed, or a NumPy generator that gives a new one to each `fit`.
+            Default: 0.
+        importance_type: What `feature_importances_` measures: `gain`, `weight`, `cover`,
+            `total_gain` or `total_cover`. Default: `gain`, or `weight` for `gblinear`.
+        missing: A value that stands for a missing one, as NaN always does.
+        enable_categorical: Whether columns of categories and of text are accepted.
+        feature_types: A type for each feature of an array: `c` for category codes, or `q` for
+            numbers. Default: a frame's own types, and numbers otherwise.
+        feature_weights: Each feature's relative chance in column sampling. Default: equal.
+        offset: The name of a column of `X` that is no feature, but is added to each row's margin;
+            with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
+            XGBoost. Default: none.
+
+    Attributes:
+        n_features_in_: The number of features in training.
+        feature_names_in_: Their names, if they had any.
+        feature_importances_: Each feature's share of the `importance_type`.
+        evals_result_: Each round's scores, by evaluation set and then by metric.
+        best_iteration: The best round under early stopping, counting from 0.
+        best_score: The watched metric at that round.
+        intercept_: The trees' `base_score`, or the bias of `gblinear`.
+        coef_: Each feature's weight, for `gblinear` only.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> model = xgb.XGBModel(objective="count:poisson", n_estimators=50)
+        >>> model.fit([[0], [0], [1], [1]], [1, 3, 7, 9]).predict([[0], [1]]).round()
+        array([2., 8.], dtype=float32)
     """
 
     def __sklearn_tags__(self) -> Tags:

@@ -10,7 +10,7 @@ from hornbeam._api.booster import ModelSource
 from hornbeam._api.estimators.functions import Function, Metrics, OneMetric, ltr_metric_decorator
 from hornbeam._api.estimators.inputs import Rows, evaluation_rows, split_qid
 from hornbeam._api.estimators.model import XGBModel
-from hornbeam._api.estimators.parameters import showing_inherited
+from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import HornbeamError
 from hornbeam._tabular.labels import Labels
@@ -18,7 +18,14 @@ from hornbeam.core import Booster
 
 
 class XGBRankerMixIn:
-    """Marks a ranker."""
+    """The mixin that marks an estimator as a ranker.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> from sklearn.utils import get_tags
+        >>> get_tags(xgb.XGBRanker()).estimator_type
+        'ranker'
+    """
 
     _estimator_type = "ranker"
 
@@ -28,12 +35,23 @@ class XGBRankerMixIn:
         return tags
 
 
-@showing_inherited
+@with_all_parameters
 class XGBRanker(XGBRankerMixIn, XGBModel):
-    """Scores rows so as to order those of each query. `XGBModel` describes the parameters.
+    """Gradient-boosted trees that score rows so as to order those of each query.
 
     A frame's column `qid` names each row's query and is no feature, which lets scikit-learn's
     cross-validation carry the queries along. A custom metric is called on one query at a time.
+    A parameter that is None has its default.
+
+    Args:
+        objective: The loss: `rank:ndcg`, `rank:map` or `rank:pairwise`.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> X, relevance = [[0.1], [0.9], [0.5]] * 20, [0, 2, 1] * 20
+        >>> model = xgb.XGBRanker(n_estimators=10).fit(X, relevance, group=[3] * 20)
+        >>> model.predict([[0.9], [0.1], [0.5]]).argsort().tolist()
+        [1, 2, 0]
     """
 
     def __init__(self, *, objective: str = "rank:ndcg", **kwargs: Any) -> None:
@@ -58,15 +76,26 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         base_margin_eval_set: Sequence[Any] | None = None,
         feature_weights: Any = None,
     ) -> Self:
-        """Train a new model on rows that are sorted by query. See also `XGBModel.fit`.
+        """Train a new model on rows that are grouped by query. A failure changes nothing.
 
         Args:
+            X: The features: an array, a sparse matrix or a frame.
             y: Each row's relevance.
             group: The number of rows in each query.
             qid: Each row's query, in place of `group` or a column `qid`.
-            sample_weight: A weight for each query, not for each row.
+            sample_weight: A weight for each query, not for each row. By default, 1.
+            base_margin: What each row's trees add to, in place of the intercept.
+            eval_set: (X, y) pairs to score after each round, as `validation_0` and so on.
             eval_group: A `group` for each pair in `eval_set`.
             eval_qid: A `qid` for each pair in `eval_set`.
+            verbose: Whether to print those scores, or every how many rounds.
+            xgb_model: An estimator, a booster or a model file, a copy of which is continued.
+            sample_weight_eval_set: Weights of queries for each pair in `eval_set`.
+            base_margin_eval_set: Base margins for each pair in `eval_set`.
+            feature_weights: The parameter of that name, for older code.
+
+        Returns:
+            The estimator itself.
         """
         evals = evaluation_rows(
             eval_set,
@@ -86,12 +115,16 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
                 "XGBRanker needs the objective rank:ndcg, rank:map or rank:pairwise, not "
                 f"{self.objective!r}. For one of your own, use train with obj."
             )
-        prefixes = ["", *["eval_"] * len(sets)]
-        return list(map(self._with_queries, sets, prefixes)), None
+        training, *evals = sets
+        return [
+            self._with_queries(training, ""),
+            *(self._with_queries(rows, "eval_") for rows in evals),
+        ], None
 
     _split_qid = staticmethod(split_qid)
 
     def _with_queries(self, rows: Rows, prefix: str) -> Rows:
+        """The rows with a frame's column `qid` as their queries. `prefix` is that of `eval_qid`."""
         features, column = self._split_qid(rows.data)
         if column is not None and rows.qid is not None:
             raise HornbeamError(
@@ -112,7 +145,15 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         return X if is_feature else split_qid(X)[0]
 
     def score(self, X: Any, y: Any) -> float:
-        """The last `eval_metric` at the best round. `X` is a frame with a column `qid`."""
+        """Evaluate the ranking of each query's rows, at the best round.
+
+        Args:
+            X: A frame of features, with a column `qid`.
+            y: Each row's relevance.
+
+        Returns:
+            The last metric of `eval_metric`, or else the objective's own.
+        """
         booster, (features, qid) = self.get_booster(), self._split_qid(X)
         if qid is None:
             raise HornbeamError("To score a ranker, X must be a frame with a column 'qid'.")
@@ -122,8 +163,10 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         booster.set_param({"eval_metric": metrics.names or None})
         matrix = self._matrix_to_score(self._readable(Rows(features, y, qid=qid), self._offset))
         scores = self._scores(booster, matrix, metrics.custom(self._as_metric))
-        wanted = metrics.names[-1:] if not metrics.functions else []
-        return next((value for name, value in scores if name in wanted), scores[-1][1])
+        _, last_score = scores[-1]
+        if metrics.functions or not metrics.names:
+            return last_score
+        return dict(scores).get(metrics.names[-1], last_score)
 
     def _scores(self, booster: Booster, matrix: Any, custom: Any) -> list[tuple[str, float]]:
         return [each[1:] for each in booster._scores([(matrix, "eval")], custom, False)]

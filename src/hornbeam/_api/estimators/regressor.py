@@ -7,11 +7,17 @@ from sklearn.utils import Tags
 
 from hornbeam._api.estimators.functions import SklObjective
 from hornbeam._api.estimators.model import XGBModel
-from hornbeam._api.estimators.parameters import showing_inherited
+from hornbeam._api.estimators.parameters import with_all_parameters
 
 
 class XGBRegressorMixIn(RegressorMixin):  # type: ignore[misc]
-    """Marks a regressor that takes one target or several."""
+    """The mixin that marks an estimator as a regressor, which takes one target or several.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> isinstance(xgb.XGBRFRegressor(), xgb.sklearn.XGBRegressorMixIn)
+        True
+    """
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -19,9 +25,18 @@ class XGBRegressorMixIn(RegressorMixin):  # type: ignore[misc]
         return tags
 
 
-@showing_inherited
+@with_all_parameters
 class XGBRegressor(XGBRegressorMixIn, XGBModel):
-    """Predicts a number, or one for each column of `y`. `XGBModel` describes the parameters."""
+    """Gradient-boosted trees that predict a number, or one for each column of `y`.
+
+    A parameter that is None has its default.
+
+    Examples:
+        >>> import hornbeam as xgb
+        >>> X, y = [[1.0], [2.0], [3.0]] * 10, [10.0, 20.0, 30.0] * 10
+        >>> xgb.XGBRegressor(n_estimators=50).fit(X, y).predict([[1.0], [3.0]]).round()
+        array([10., 30.], dtype=float32)
+    """
 
     def __init__(self, *, objective: SklObjective = "reg:squarederror", **kwargs: Any) -> None:
         super().__init__(objective=objective, **kwargs)

@@ -1,0 +1,1 @@
+"""The training callbacks, which `hornbeam.callback` publishes."""
