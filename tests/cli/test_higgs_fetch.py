@@ -1,6 +1,7 @@
 import gzip
 import socket
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from unittest import mock
@@ -19,6 +20,7 @@ def packed(events):
 
 
 WHOLE = packed(EVENTS)
+PUBLISHED = _fetch._BYTES, _fetch._ADLER32
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -40,7 +42,8 @@ def server(monkeypatch, tmp_path):
         vars(server).update(requests=0, status=200, length=None, body=WHOLE)
         server.url = f"http://127.0.0.1:{server.server_port}/events.csv.gz"
         monkeypatch.setattr(_fetch, "_URL", server.url)
-        monkeypatch.setattr(_fetch, "_EVENTS", len(EVENTS))
+        monkeypatch.setattr(_fetch, "_BYTES", len(WHOLE))
+        monkeypatch.setattr(_fetch, "_ADLER32", zlib.adler32(WHOLE))
         monkeypatch.setenv("HORNBEAM_CACHE_DIR", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
@@ -67,13 +70,10 @@ def test_the_address_and_the_folder_can_be_set(run, server, monkeypatch):
 
 FAULTS = {
     "the connection drops": ({"body": WHOLE[:900], "length": len(WHOLE)}, "cannot download"),
-    "the file is cut short": ({"body": WHOLE[:-4]}, "cut short"),
-    "a byte is wrong": ({"body": WHOLE[:900] + bytes([WHOLE[900] ^ 1]) + WHOLE[901:]}, "not kept"),
-    "a login page": ({"body": b"<html>Please sign in</html>"}, "not a .gz file"),
+    "the file is cut short": ({"body": WHOLE[:-4]}, f"but CERN's has {len(WHOLE):,}"),
+    "a byte is wrong": ({"body": WHOLE[:900] + bytes([WHOLE[900] ^ 1]) + WHOLE[901:]}, "adler32:"),
+    "a login page": ({"body": b"<html>Please sign in</html>"}, "it has 27 bytes"),
     "not found": ({"status": 404}, "404"),
-    "too few rows": ({"body": packed(EVENTS[:39])}, "39 events, not 40"),
-    "a column is missing": ({"body": packed(EVENTS.drop(columns="PRI_met"))}, "'PRI_met'"),
-    "Kaggle's layout": ({"body": packed(higgs.simulate(40))}, "'KaggleSet'"),
 }
 
 
@@ -83,6 +83,14 @@ def test_a_bad_download_never_stays_in_the_cache(refusal, server, fault):
     vars(server).update(behaviour)
     assert cause in refusal("higgs fetch")
     assert list(Path("cache").iterdir()) == []
+
+
+def test_a_sound_table_that_is_not_the_published_file_is_refused(refusal, server, monkeypatch):
+    monkeypatch.setattr(_fetch, "_BYTES", PUBLISHED[0])
+    monkeypatch.setattr(_fetch, "_ADLER32", PUBLISHED[1])
+    assert "CERN's has 65,630,848" in refusal("higgs fetch")
+    server.body = WHOLE.ljust(65_630_848, b"\0")
+    assert "CERN's is adler32:e4717bbe" in refusal("higgs fetch")
 
 
 def test_a_cached_file_that_was_damaged_is_replaced(run):

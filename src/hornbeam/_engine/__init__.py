@@ -26,6 +26,7 @@ from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES, on_disk
 from hornbeam._engine.cpu.relevance import QueryGroups
 from hornbeam._engine.data import frames
 from hornbeam._engine.data.adapters import Table, is_matrix, read_columns, read_features
+from hornbeam._engine.data.cache_file import join_on_disk, writing_cache
 from hornbeam._engine.data.categories import MOST_CATEGORIES, Levels, as_levels, recode
 from hornbeam._engine.data.checksum import checksum
 from hornbeam._engine.data.dataset import FIELDS, ROW_FIELDS, Dataset
@@ -33,7 +34,7 @@ from hornbeam._engine.data.deriving import select_rows, with_levels
 from hornbeam._engine.data.device_arrays import fetched, placed_like
 from hornbeam._engine.data.fields import read_margins, read_query_ids, read_weights
 from hornbeam._engine.data.frames import as_frame, is_frame, read_column, warn_of_numbers_in_text
-from hornbeam._engine.data.joining import Joiner, Schema, joined_values, merge_schemas, schema_of
+from hornbeam._engine.data.joining import BatchJoiner, BatchLayout, merge_layouts
 from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds
 from hornbeam._engine.data.layouts import Dense, Matrix, starts_from
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_unique
@@ -131,6 +132,8 @@ __all__ = [
     "U32",
     "U64",
     "Array",
+    "BatchJoiner",
+    "BatchLayout",
     "Cache",
     "Cluster",
     "Communicator",
@@ -195,8 +198,8 @@ __all__ = [
     "is_frame",
     "is_matrix",
     "is_maximized",
+    "join_on_disk",
     "joined_nodes",
-    "joined_values",
     "listed",
     "load_dataset",
     "make_objective",
@@ -235,7 +238,6 @@ __all__ = [
     "require_unique",
     "resolve",
     "save_dataset",
-    "schema_of",
     "select_rows",
     "squeezed",
     "starts_from",
@@ -258,4 +260,5 @@ __all__ = [
     "write_atomically",
     "write_configuration",
     "write_model",
+    "writing_cache",
 ]

@@ -13,7 +13,7 @@ from distributed import Client, KilledWorker
 from distributed.protocol.pickle import dumps
 
 import hornbeam
-from hornbeam._engine import HornbeamError, Schema, warn
+from hornbeam._engine import BatchLayout, HornbeamError, warn
 from hornbeam.config import get_config
 from hornbeam.dask._matrix import DaskDMatrix
 from hornbeam.dask._session import CLOSE, COMMAND, Reply, open_session
@@ -37,7 +37,7 @@ _CLOSING_SECONDS = 1.0
 class Job:
     """Each worker holds one run of the rows of every matrix. A `ref` comes before its users."""
 
-    schema: Schema
+    schema: BatchLayout
 
     def __init__(self, client: Client, matrices: list[DaskDMatrix], task: Task) -> None:
         self._client, self._matrices, self._task = client, matrices, task

@@ -1,6 +1,5 @@
 """One worker's rows of a matrix, from the pieces of partitions that it was given."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,15 +8,13 @@ import numpy as np
 from hornbeam._api.dmatrix import DMatrix, building
 from hornbeam._engine import (
     ROW_FIELDS,
+    BatchLayout,
     Cluster,
     Dataset,
     Dense,
     HornbeamError,
-    Schema,
     Table,
-    joined_values,
-    merge_schemas,
-    schema_of,
+    merge_layouts,
     within,
 )
 from hornbeam.dask._partitions import Piece, joined
@@ -54,13 +51,9 @@ def read_share(cluster: Cluster, share: Share, parts: dict[str, list[Any]]) -> D
         if not reading.enable_categorical:
             building.refuse_categories(batch)
         batches.append(building.with_info(batch, reading.info))
-    own = functools.reduce(merge_schemas, map(schema_of, batches))
-    schema: Schema = cluster.combine(own, merge_schemas)
-    dataset = Dataset(
-        Table(
-            joined_values(schema, batches), schema.names, schema.types, schema.levels, schema.kinds
-        )
-    )
+    own = merge_layouts(*map(BatchLayout.of, batches))
+    layout = cluster.combine(own, merge_layouts)
+    dataset = layout.dataset(layout.join(batches))
     fields = {name: joined(share.pieces[name], parts[name]) for name in parts if name != "data"}
     fields |= reading.recode(cluster, fields) if reading.recode else {}
     building.set_info(dataset, fields | {"feature_weights": reading.info["feature_weights"]})
@@ -78,9 +71,9 @@ def as_matrix(dataset: Dataset) -> DMatrix:
     return matrix
 
 
-def outline_of(schema: Schema) -> DMatrix:
+def outline_of(schema: BatchLayout) -> DMatrix:
     """A matrix with no rows, from which a model can take its features and its outputs."""
-    dataset = schema.outline(0)
+    dataset = schema.empty_dataset()
     if "label" in schema.fields:
         dataset.fields["label"] = np.empty((0, *schema.fields["label"]), np.float32)
     return as_matrix(dataset)

@@ -9,14 +9,13 @@ from hornbeam._api.booster import Metric, Objective
 from hornbeam._api.dmatrix.quantile import binned
 from hornbeam._engine import (
     F32,
+    BatchLayout,
     Cluster,
     Given,
     Learner,
     ModelState,
     ModelUpdate,
-    Schema,
     checksum,
-    schema_of,
 )
 from hornbeam.callback import CallbackContainer
 from hornbeam.core import Booster, DMatrix
@@ -44,7 +43,7 @@ class Trainer:
         self._matrices: list[DMatrix] = []
         self._wholes: dict[DMatrix, DMatrix | None] = {}
 
-    def load(self) -> tuple[Schema, list[list[int]]]:
+    def load(self) -> tuple[BatchLayout, list[list[int]]]:
         """Returns the training data's columns, and each matrix's checksum."""
         cluster, device, checksums = self._cluster, self._booster._learner.device, []
         for share in self._shares:
@@ -57,7 +56,7 @@ class Trainer:
             self._matrices.append(as_matrix(dataset))
         dataset = self._matrices[self._task.train]._dataset
         cluster.first_row = sum(cluster.gather(dataset.rows)[: cluster.rank])
-        return schema_of(dataset), checksums
+        return BatchLayout.of(dataset), checksums
 
     def take_over(self, handover: ModelState) -> None:
         self._booster._learner = Learner.from_model_state(handover, self._cluster)

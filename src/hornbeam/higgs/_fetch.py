@@ -3,20 +3,21 @@
 import os
 import shutil
 import tempfile
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pooch
 
-from hornbeam._engine import replacing, warn
+from hornbeam._engine import naming_file, replacing, warn
 from hornbeam.core import HornbeamError
-from hornbeam.higgs._events import load
-from hornbeam.higgs._layout import SET_SIZES
 
 _NAME = "atlas-higgs-challenge-2014-v2.csv.gz"
 _URL = f"https://opendata.cern.ch/record/328/files/{_NAME}"
-_EVENTS = sum(SET_SIZES.values())
+# As CERN's record of the file publishes them.
+_BYTES = 65_630_848
+_ADLER32 = 0xE4717BBE
 
 
 def fetch(
@@ -25,14 +26,18 @@ def fetch(
     *,
     progressbar: Any = False,
 ) -> Path:
-    """The path of the challenge's 818,238 events, downloaded unless a sound copy is in the cache.
+    """Download the challenge's 818,238 events from CERN Open Data, unless they are in the cache.
 
-    A file counts as sound if it unpacks whole, and has the CERN layout and the right row count.
+    The file, whether new or cached, must have the size and the Adler-32 checksum that CERN
+    publishes. A cached one that does not is downloaded again.
 
     Args:
-        url: A mirror's HTTP address, in place of CERN's.
+        url: The HTTP address of an exact copy of the file. By default, CERN's own.
         cache: The folder to keep it in: by default `HORNBEAM_CACHE_DIR`, or the user's cache.
-        progressbar: As for Pooch's `HTTPDownloader`.
+        progressbar: As for Pooch's `HTTPDownloader`. By default, there is none.
+
+    Returns:
+        The path of the file, which `load` reads.
     """
     folder = cache or os.environ.get("HORNBEAM_CACHE_DIR") or pooch.os_cache("hornbeam")
     target = Path(folder).expanduser() / _NAME
@@ -63,18 +68,16 @@ def _download(url: str, path: Path, progressbar: Any) -> None:
             hooks={"response": lambda response, **_: responses.enter_context(response)},
         )
         try:
-            downloader(url, str(path), None)
+            with naming_file(path):
+                downloader(url, str(path), None)
         except OSError as error:  # Every error of the HTTP library is one.
             raise HornbeamError(f"cannot download {url}: {error}") from error
 
 
 def _fault(path: Path) -> str | None:
-    try:
-        events = load(path)
-    except HornbeamError as error:
-        return str(error).replace(str(path), _NAME)
-    if "KaggleSet" not in events:
-        return "it has no column 'KaggleSet'."
-    if len(events) != _EVENTS:
-        return f"it holds {len(events):,} events, not {_EVENTS:,}."
+    """How a file differs from CERN's, or None if it does not."""
+    if (size := path.stat().st_size) != _BYTES:
+        return f"it has {size:,} bytes, but CERN's has {_BYTES:,}."
+    if (checksum := zlib.adler32(path.read_bytes())) != _ADLER32:
+        return f"its checksum is adler32:{checksum:08x}, but CERN's is adler32:{_ADLER32:08x}."
     return None

@@ -1,10 +1,10 @@
 """Training from pages on disk gives the bytes that training in memory does."""
 
 import gc
-import resource
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hornbeam
@@ -158,6 +158,67 @@ def test_the_cache_goes_with_the_matrix(tmp_path):
     assert model.num_boosted_rounds() == 4
 
 
+@pytest.mark.parametrize("case", ["sampled", "sparse", "categories", "rank:ndcg"])
+@pytest.mark.parametrize("method", [{"tree_method": "approx"}, {"tree_method": "hist"}])
+def test_a_plain_matrix_with_a_cache_keeps_its_values_on_disk(case, method, tmp_path):
+    table, params = CASES[case]
+    batches = [own_categories(each) if table is FRAME else each for each in cut(table, *ENDS)]
+    cached = DMatrix(Batches(batches, cache_prefix=str(tmp_path / "cache")))
+    whole = table.matrix(hornbeam)
+    model = model_of(cached, params | method)
+    assert model.save_raw() == model_of(whole, params | method).save_raw()
+    np.testing.assert_array_equal(model.predict(cached), model.predict(whole))
+    assert (cached.get_data() != whole.get_data()).nnz == 0
+    assert (
+        sum(each.stat().st_size for each in tmp_path.glob("cache-*")) > 4 * whole.num_nonmissing()
+    )
+    del cached, model
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_plain_matrix_with_a_cache_reads_its_batches_once(tmp_path):
+    cached = DMatrix(Changing([], good_passes=1, cache_prefix=tmp_path))
+    linear = {"booster": "gblinear"}
+    assert (
+        model_of(cached, linear).save_raw() == model_of(PLAIN.matrix(hornbeam), linear).save_raw()
+    )
+
+
+class Counted(str):
+    """A category that counts how often any such is hashed or compared."""
+
+    uses = 0
+
+    def __hash__(self):
+        Counted.uses += 1
+        return super().__hash__()
+
+    def __lt__(self, other):
+        Counted.uses += 1
+        return super().__lt__(other)
+
+    def __str__(self):
+        return self
+
+
+@pytest.mark.parametrize("with_ref", [False, True])
+@pytest.mark.parametrize("kind", [ExtMemQuantileDMatrix, QuantileDMatrix])
+def test_batches_with_their_own_categories_take_linear_work(kind, with_ref):
+    def work(count):
+        users = np.array([Counted(f"u{each}") for each in range(50 * count)], object)
+        frames = [
+            pd.DataFrame({"user": pd.Categorical(pd.Index(part, object))})
+            for part in np.split(users, count)
+        ]
+        batches = Batches([Table(each, label=np.zeros(50)) for each in frames])
+        reference = kind(batches) if with_ref else None
+        Counted.uses = 0
+        assert kind(batches, ref=reference).num_row() == len(users)
+        return Counted.uses
+
+    assert 0 < work(64) < 12 * work(8)
+
+
 class Changing(Batches):
     def __init__(self, later, good_passes, **options):
         super().__init__(cut(PLAIN, 200, 400), min_cache_page_bytes=0, **options)
@@ -199,13 +260,16 @@ def test_the_iterators_own_error_comes_through_and_leaves_no_cache(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_full_disk_is_named_and_leaves_no_cache(tmp_path):
-    on_disk([PLAIN], tmp_path)  # So that only the cache is written below.
+@pytest.mark.parametrize("kind", [ExtMemQuantileDMatrix, DMatrix])
+def test_a_full_disk_is_named_and_leaves_no_cache(tmp_path, kind):
+    resource = pytest.importorskip("resource")
+    batches = Batches(cut(PLAIN, 100, 200, 300) * 2, cache_prefix=tmp_path)
+    kind(batches)  # So that only the cache is written below.
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
     try:
-        with pytest.raises(XGBoostError, match=r"Cannot write the cache in .* Free some space"):
-            on_disk(cut(PLAIN, 100, 200, 300), tmp_path)
+        with pytest.raises(XGBoostError, match=f"cache in '{tmp_path}/hornbeam.* Free some space"):
+            kind(batches)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())

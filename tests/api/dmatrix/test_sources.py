@@ -137,9 +137,9 @@ def test_batches_that_disagree_are_refused(batches, cause):
         hornbeam.QuantileDMatrix(Batches(batches))
 
 
-def test_a_cache_on_disk_is_refused_with_the_remedy():
-    with pytest.raises(XGBoostError, match=r"only ExtMemQuantileDMatrix.*leave out cache_prefix"):
-        hornbeam.DMatrix(Batches([TABLE], cache_prefix="cache"))
+def test_a_quantile_matrix_refuses_a_cache_on_disk_with_the_remedy():
+    with pytest.raises(XGBoostError, match=r"Use ExtMemQuantileDMatrix.*leave out .* cache_prefix"):
+        hornbeam.QuantileDMatrix(Batches([TABLE], cache_prefix="cache"))
 
 
 @pytest.mark.parametrize("name", TABLES)

@@ -100,7 +100,7 @@ class DMatrix:
         self.missing, self.silent = np.nan if missing is None else missing, silent
         self.nthread = parse_value("nthread", -1 if nthread is None else nthread)
         if isinstance(data, DataIter):
-            dataset = read_batches(data, missing, self.nthread)
+            dataset = read_batches(data, missing, self.nthread, self._keeps_values)
         elif isinstance(data, str | os.PathLike):
             from hornbeam._api.dmatrix.files import read_file
 

@@ -1,5 +1,6 @@
 """Categories: what each code of a feature stands for, and translating between two such lists."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -12,6 +13,8 @@ Levels: TypeAlias = dict[int, Array]
 """For each categorical feature, its categories in the order of their codes: integers or text."""
 
 MOST_CATEGORIES = 2**24  # Codes are held in float32.
+
+_CODES: dict[int, dict[Any, int]] = {}  # By the identity of an array, which is never changed.
 
 
 def as_levels(values: Any, column: str) -> Array:
@@ -36,6 +39,11 @@ def _is_whole(item: object) -> bool:
     return is_number and abs(item) < 2**63 and item == int(item)  # type: ignore[arg-type,call-overload]
 
 
+def are_same(one: Array, other: Array) -> bool:
+    """Whether two lists of categories are equal. That costs nothing where they are one object."""
+    return one is other or np.array_equal(one, other)
+
+
 def union(lists: Sequence[Array], column: str) -> Array:
     """The one list where all agree, or else the sorted union, as the joined column would have."""
     if all(np.array_equal(each, lists[0]) for each in lists):
@@ -49,9 +57,19 @@ def union(lists: Sequence[Array], column: str) -> Array:
     return as_levels(joined, column) if is_mixed else joined
 
 
+def _codes_of(categories: Array) -> dict[Any, int]:
+    """Each category's code. It is kept as long as the array, since every batch asks for it."""
+    codes = _CODES.get(id(categories))
+    if codes is None:
+        codes = {category: code for code, category in enumerate(categories.tolist())}
+        _CODES[id(categories)] = codes
+        weakref.finalize(categories, _CODES.pop, id(categories), None)
+    return codes
+
+
 def keeps_order(given: Array, wanted: Array) -> bool:
     """Whether the categories that both lists have come in the same order in each."""
-    codes = {category: code for code, category in enumerate(wanted.tolist())}
+    codes = _codes_of(wanted)
     shared = [codes[category] for category in given.tolist() if category in codes]
     return shared == sorted(shared)
 
@@ -66,7 +84,7 @@ def _require_same_kind(given: Array, wanted: Array, column: str) -> None:
 
 def recode(codes: F32, given: Array, wanted: Array, column: str) -> tuple[F32, list[Any]]:
     """Codes for `given` as codes for `wanted`, and the categories that so became missing."""
-    places = {level: code for code, level in enumerate(wanted.tolist())}
+    places = _codes_of(wanted)
     if given.dtype != object and wanted.dtype == object:  # Perhaps the whole ones of some floats.
         spelled = [str(float(level)) for level in given.tolist()]
         given = given if places.keys().isdisjoint(spelled) else np.array(spelled, object)

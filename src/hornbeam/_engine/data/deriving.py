@@ -40,7 +40,7 @@ def changed_levels(dataset: Dataset, wanted: Levels) -> Levels:
     return {
         feature: wanted[feature]
         for feature, levels in dataset.levels.items()
-        if feature in wanted and not np.array_equal(levels, wanted[feature])
+        if feature in wanted and not categories.are_same(levels, wanted[feature])
     }
 
 

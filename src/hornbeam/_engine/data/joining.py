@@ -1,6 +1,6 @@
-"""Batches of rows as one dataset, whether they come in turn or lie with several workers."""
+"""Joining batches of rows into one dataset, whether they come in turn or from several workers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,8 @@ from hornbeam._engine.data.reshaping import as_sparse, join_rows, values_of
 from hornbeam._engine.errors import HornbeamError
 
 
-class Schema(NamedTuple):
-    """What all batches share."""
+class BatchLayout(NamedTuple):
+    """The columns and fields of a batch, or those that several batches have together."""
 
     width: int
     names: list[str] | None
@@ -28,96 +28,154 @@ class Schema(NamedTuple):
     fields: dict[str, tuple[int, ...]]  # The shape of a row's part of each.
     is_sparse: bool
     has_rows: bool
-    blank: frozenset[int]  # A frame's columns without values, which may be text in other batches.
 
-    def _typed_like(self, other: "Schema") -> "Schema":
-        taken = {at: other.levels[at] for at in self.blank & other.levels.keys()}
-        types = self.types and ["c" if at in taken else kind for at, kind in enumerate(self.types)]
-        return self._replace(types=types, levels=dict(sorted((self.levels | taken).items())))
+    @classmethod
+    def of(cls, batch: Dataset) -> "BatchLayout":
+        """The layout of one dataset."""
+        fields = {name: each.shape[1:] for name, each in batch.fields.items()}
+        fields.pop("feature_weights", None)
+        columns = batch.width, batch.names, batch.types, batch.levels, batch.kinds
+        return cls(*columns, fields, batch.came_sparse, batch.rows > 0)
 
-    def outline(self, nthread: int) -> Dataset:
+    def dataset(self, matrix: Matrix, nthread: int = 0) -> Dataset:
+        """A dataset with these columns, and those values."""
+        return Dataset(Table(matrix, self.names, self.types, self.levels, self.kinds), nthread)
+
+    def empty_dataset(self, nthread: int = 0) -> Dataset:
         """A dataset with these columns, and no rows."""
         matrix = Dense(np.empty((0, self.width), np.float32))
-        table = Table(as_sparse(matrix) if self.is_sparse else matrix, *self[1:5])
-        return Dataset(table, nthread)
+        return self.dataset(as_sparse(matrix) if self.is_sparse else matrix, nthread)
 
-    def conform(self, batch: Dataset) -> Matrix:
-        """A batch's values, in the codes and the layout of all."""
+    def recoded(self, batch: Dataset) -> Matrix:
+        """A batch's values, in the category codes and the storage of this layout."""
         matrix = values_of(with_levels(batch, self.levels)[0].features)
         return as_sparse(matrix) if self.is_sparse else matrix
 
+    def join(self, batches: Iterable[Dataset]) -> Matrix:
+        """The values of all the batches in one matrix."""
+        filled = [batch for batch in batches if batch.rows] or [self.empty_dataset()]
+        return join_rows([self.recoded(batch) for batch in filled])
 
-def schema_of(batch: Dataset) -> Schema:
-    fields = {name: each.shape[1:] for name, each in batch.fields.items()}
-    fields.pop("feature_weights", None)
-    floats = (at for at, kind in enumerate(batch.types or ()) if kind == "float")
-    return Schema(
-        batch.width,
-        batch.names,
-        batch.types,
-        batch.levels,
-        batch.kinds,
-        fields,
-        batch.came_sparse,
-        batch.rows > 0,
-        frozenset(filter(batch.is_blank, floats)),
-    )
+    def label_of(self, feature: int) -> str:
+        """How a message names a column."""
+        return repr(self.names[feature]) if self.names else str(feature)
 
 
-def _coded(schema: Schema) -> list[int]:
-    return [feature for feature, kind in enumerate(schema.types or ()) if kind == "c"]
+def _with_empty_columns_typed(layout: BatchLayout, other: BatchLayout) -> BatchLayout:
+    """A column without values has no type of its own, and so takes that of another batch."""
+    if not (layout.types and other.types):
+        return layout
+    types, levels = list(layout.types), dict(layout.levels)
+    for feature, kind in layout.kinds.items():
+        if kind == "empty" and feature in other.levels:
+            types[feature], levels[feature] = "c", other.levels[feature]
+        elif kind == "empty" and feature in levels and other.kinds.get(feature) != "empty":
+            types[feature] = "float"
+            del levels[feature]
+    return layout._replace(types=types, levels=dict(sorted(levels.items())))
 
 
-def merge_schemas(one: Schema, other: Schema, name: str = "A partition") -> Schema:
-    """A batch without rows has no say, since an empty frame's types are often arbitrary."""
-    if not (one.has_rows and other.has_rows):
-        return other if other.has_rows else one
-    one, other = one._typed_like(other), other._typed_like(one)
-    differences = {
-        "width": one.width != other.width,
-        "names": one.names != other.names,
-        "categorical ones": _coded(one) != _coded(other),
-    }
-    for what in filter(differences.get, differences):
-        raise HornbeamError(f"{name} has other columns than the first: its {what}.")
+def _categorical_features(layout: BatchLayout) -> list[int]:
+    return [feature for feature, kind in enumerate(layout.types or ()) if kind == "c"]
+
+
+def _require_same_fields(one: BatchLayout, other: BatchLayout) -> None:
     if odd := one.fields.keys() ^ other.fields.keys():
         raise HornbeamError(f"Only some of the batches have {' and '.join(sorted(odd))}.")
-    for field, _ in one.fields.items() - other.fields.items():
-        raise HornbeamError(f"The batches differ in the number of columns of {field}.")
-    if one.levels.keys() != other.levels.keys():
-        raise HornbeamError("Some batches have categories, and some have only their codes.")
-    label_of = one.outline(0).label_of
-    levels = {
-        feature: categories.union([own, other.levels[feature]], label_of(feature))
-        for feature, own in one.levels.items()
-    }
-    reordered = {at for at, own in one.levels.items() if not np.array_equal(own, other.levels[at])}
-    kinds = merge_kinds(one.kinds, other.kinds, reordered, label_of)
-    types = one.types or other.types
-    if one.types and other.types:  # Whole numbers turn into floats wherever one is missing.
-        pairs = zip(one.types, other.types, strict=True)
-        types = [own if own == theirs else "float" for own, theirs in pairs]
-    is_sparse, blank = one.is_sparse or other.is_sparse, one.blank & other.blank
-    return one._replace(types=types, levels=levels, kinds=kinds, is_sparse=is_sparse, blank=blank)
+    for field, shape in one.fields.items():
+        if other.fields[field] != shape:
+            raise HornbeamError(f"The batches differ in the number of columns of {field}.")
 
 
-class Joiner:
-    """Keeps all of each batch but its feature values."""
+class LayoutMerger:
+    """Merges the layouts of batches, in time that is linear in their number of categories.
+
+    The result does not depend on their order. Where a column's categories differ between batches,
+    it has their sorted union.
+    """
+
+    def __init__(self, first: BatchLayout) -> None:
+        self._merged = first  # With each column's first list of categories.
+        self._known: dict[int, set[Any]] = {}  # For the columns whose lists have differed.
+        self._additions: dict[int, list[Array]] = {}
+
+    def add(self, layout: BatchLayout, name: str) -> None:
+        """Take in one more batch, which an error calls `name`."""
+        merged = self._merged
+        if not (merged.has_rows and layout.has_rows):  # An empty frame's types are often arbitrary.
+            self._merged = layout if layout.has_rows else merged
+            return
+        other_columns = f"{name} has other columns than the first: its"
+        if merged.width != layout.width:
+            raise HornbeamError(f"{other_columns} width.")
+        if merged.names != layout.names:
+            raise HornbeamError(f"{other_columns} names.")
+        merged = _with_empty_columns_typed(merged, layout)
+        layout = _with_empty_columns_typed(layout, merged)
+        if _categorical_features(merged) != _categorical_features(layout):
+            raise HornbeamError(f"{other_columns} categorical ones.")
+        if merged.levels.keys() != layout.levels.keys():
+            raise HornbeamError("Some batches have categories, and some have only their codes.")
+        _require_same_fields(merged, layout)
+        for feature, own in layout.levels.items():
+            if not categories.are_same(own, merged.levels[feature]):
+                self._add_categories(feature, merged.levels[feature], own)
+        types = merged.types or layout.types
+        if merged.types and layout.types:  # Whole numbers turn into floats wherever one is missing.
+            pairs = zip(merged.types, layout.types, strict=True)
+            types = [own if own == theirs else "float" for own, theirs in pairs]
+        self._merged = merged._replace(
+            types=types,
+            kinds=merge_kinds(merged.kinds, layout.kinds, self._known, merged.label_of),
+            is_sparse=merged.is_sparse or layout.is_sparse,
+        )
+
+    def _add_categories(self, feature: int, first: Array, own: Array) -> None:
+        if feature not in self._known:
+            self._known[feature], self._additions[feature] = set(first.tolist()), []
+        known = self._known[feature]
+        new = own[np.array([category not in known for category in own.tolist()], np.bool_)]
+        known.update(new.tolist())
+        self._additions[feature].append(new)
+
+    def layout(self) -> BatchLayout:
+        """The layout of all the batches so far."""
+        merged, levels = self._merged, dict(self._merged.levels)
+        for feature, additions in self._additions.items():
+            lists = [levels[feature], *additions]
+            levels[feature] = categories.union(lists, merged.label_of(feature))
+        return merged._replace(levels=levels)
+
+
+def merge_layouts(first: BatchLayout, *others: BatchLayout) -> BatchLayout:
+    """The layout that partitions have together."""
+    merger = LayoutMerger(first)
+    for layout in others:
+        merger.add(layout, "A partition")
+    return merger.layout()
+
+
+class BatchJoiner:
+    """Collects the layout and the fields of batches, but not their feature values."""
 
     def __init__(self) -> None:
-        self._schema: Schema | None = None
+        self._merger: LayoutMerger | None = None
         self._batches = self._rows = 0
         self._parts: dict[str, list[Array]] = {}
         self._feature_weights: Array | None = None
 
     def add(self, batch: Dataset, query_ids: Any = None) -> None:
-        """`query_ids` come apart from their batch, since a query may go on in the next one."""
-        own = schema_of(batch)
-        self._schema = merge_schemas(self._schema or own, own, f"Batch {self._batches}")
+        """Take in a batch. `query_ids` come apart, since a query may go on in the next one."""
+        if self._merger is None:
+            self._merger = LayoutMerger(BatchLayout.of(batch))
+        else:
+            self._merger.add(BatchLayout.of(batch), f"Batch {self._batches}")
         self._batches, self._rows = self._batches + 1, self._rows + batch.rows
         if self._rows > MOST_ROWS:
             raise HornbeamError(f"The batches have more rows than the limit, {MOST_ROWS:,}.")
         self._feature_weights = batch.fields.get("feature_weights", self._feature_weights)
+        if not batch.rows:
+            return
         parts = {name: batch.fields[name] for name in ROW_FIELDS if name in batch.fields}
         if "weight" in parts:
             parts["weight"] = batch.weights
@@ -125,18 +183,15 @@ class Joiner:
             parts["qid"] = np.array(query_ids).ravel()
         elif "group_ptr" in batch.fields:
             parts["group"] = np.diff(batch.group_starts)
-        for name, part in parts.items() if batch.rows else ():
+        for name, part in parts.items():
             self._parts.setdefault(name, []).append(part)
 
-    @property
-    def schema(self) -> Schema:
-        if self._schema is None:
+    def finish(self, nthread: int) -> tuple[Dataset, BatchLayout]:
+        """A dataset with every row's fields, whose values are still to come, and their layout."""
+        if self._merger is None:
             raise HornbeamError("The iterator gave no data: next() must call input_data(data=...).")
-        return self._schema
-
-    def finish(self, nthread: int) -> Dataset:
-        """Every row's fields, with the feature values still to be put in."""
-        joined = self.schema.outline(nthread)
+        layout = self._merger.layout()
+        joined = layout.empty_dataset(nthread)
         joined.rows = self._rows
         if self._feature_weights is not None:
             joined.fields["feature_weights"] = self._feature_weights
@@ -146,9 +201,4 @@ class Joiner:
                 joined.fields[name] = values
             else:
                 joined.set_field(name, values)
-        return joined
-
-
-def joined_values(schema: Schema, batches: Sequence[Dataset]) -> Matrix:
-    filled = [batch for batch in batches if batch.rows] or [schema.outline(0)]
-    return join_rows([schema.conform(batch) for batch in filled])
+        return joined, layout
