@@ -100,9 +100,11 @@ from hornbeam._engine.params import (
 )
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
 from hornbeam._engine.params.table import ROWS_BY_NAME
+from hornbeam._engine.runtime.ahead_of_time import describe_kernels, variants_to_compile
 from hornbeam._engine.runtime.cache import cache_folder
 from hornbeam._engine.runtime.cluster import ALONE, Cluster, Communicator
 from hornbeam._engine.runtime.files import naming_file, replacing, write_atomically
+from hornbeam._engine.runtime.loading import object_code
 from hornbeam._engine.runtime.threads import count_threads, get_thread_pool
 
 __all__ = [
@@ -185,6 +187,7 @@ __all__ = [
     "collapsing_columns",
     "columns_of",
     "count_threads",
+    "describe_kernels",
     "device_holding",
     "dump",
     "evaluate",
@@ -209,6 +212,7 @@ __all__ = [
     "model_from",
     "naming_file",
     "not_built",
+    "object_code",
     "objective_info",
     "on_disk",
     "on_host",
@@ -251,6 +255,7 @@ __all__ = [
     "trees_of",
     "ubjson",
     "values_of",
+    "variants_to_compile",
     "walk",
     "warn",
     "warn_of_collapse",

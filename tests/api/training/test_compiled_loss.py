@@ -13,7 +13,6 @@ from sklearn.base import clone
 
 import hornbeam
 from hornbeam._engine.maths import portable
-from hornbeam._engine.runtime.cache import cache_folder
 from hornbeam.objective import CompiledLoss
 from tests.models import assert_close, load
 from tests.samples import generated, params_for, with_targets
@@ -91,7 +90,6 @@ def test_a_changed_global_is_never_served_stale(monkeypatch):
     assert_close(before, table.fitted(hornbeam, params, 1))
     monkeypatch.setitem(globals(), "SLOPE", 2.0)
     assert_close(table.fitted(hornbeam, params, 1, obj=loss), 2 * before)
-    assert not any(b"sloped" in each.read_bytes() for each in cache_folder().glob("*loss_grad*"))
 
 
 @pytest.mark.parametrize("loss", [logistic, CompiledLoss(focal, gamma=2)], ids=["decorated", "own"])
@@ -99,7 +97,7 @@ def test_an_estimator_keeps_it_through_clone_and_pickle(loss):
     table = generated("binary:logistic")
     model = hornbeam.XGBClassifier(objective=loss, n_estimators=5)
     twin = pickle.loads(pickle.dumps(clone(model)))
-    assert twin.objective._loss().__class__ is loss._loss().__class__  # It is compiled once.
+    assert twin.objective._loss() is loss._loss()  # It is compiled once.
     chances = twin.fit(table.values, table.label).predict_proba(table.values)[:, 1]
     assert_close(chances, expit(table.fitted(hornbeam, BINARY, obj=loss)))
 
@@ -108,7 +106,7 @@ EDGES = [-math.inf, -3.0, -1.0, -1e-20, 0.0, 5e-324, 1e-310, 0.3, 1.0, 2.0, 77.7
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "log1p"])
-def test_the_stand_ins_agree_with_numpy(name):
+def test_the_portable_functions_agree_with_numpy(name):
     values = EDGES + [1e300, math.inf] * (name != "exp")
     with np.errstate(all="ignore"):
         ours = [getattr(portable, name)(np.float64(each)) for each in values]

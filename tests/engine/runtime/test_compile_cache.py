@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -26,8 +27,9 @@ def step():
     return 1
 """
 RUN = """
+import sys
 from hornbeam._engine.tiny import tiny
-print(tiny(1), "loaded" if tiny.stats.cache_hits else "compiled")
+print(tiny(1), "compiled" if "numba" in sys.modules else "loaded")
 """
 
 
@@ -37,6 +39,7 @@ class Installation:
         self.engine = folder / "hornbeam" / "_engine"
         shutil.copytree(Path(hornbeam.__file__).parent / "_engine", self.engine)
         (folder / "hornbeam" / "__init__.py").touch()
+        (self.engine / "__init__.py").write_text("")
         (self.engine / "tiny.py").write_text(KERNEL)
         (self.engine / "callee.py").write_text(CALLEE)
 
@@ -48,7 +51,7 @@ class Installation:
         return {each.communicate(timeout=120)[0].strip() for each in started}
 
     def entries(self):
-        return list(self.cache.glob("*/*"))
+        return list(self.cache.glob("*/*tiny*"))
 
 
 @pytest.fixture
@@ -83,3 +86,13 @@ def test_a_folder_that_anyone_can_write_is_not_used(installed):
     installed.cache.chmod(0o777)
     assert installed.run() == {"2 compiled"}
     assert not installed.entries()
+
+
+def test_old_folders_are_pruned_but_not_recent_ones_or_other_files(installed):
+    ages = {f"kernels-{days:020x}": days for days in (0, 2, 3, 40, 41)} | {"kernels-of-mine": 99}
+    for name, days in ages.items():
+        (installed.cache / name).mkdir(parents=True)
+        (installed.cache / name / "entry").touch()
+        os.utime(installed.cache / name, (time.time() - days * 86_400,) * 2)
+    installed.run()
+    assert [days for name, days in ages.items() if (installed.cache / name).exists()] == [0, 2, 99]

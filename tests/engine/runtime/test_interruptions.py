@@ -11,7 +11,6 @@ import time
 
 import numpy as np
 import pytest
-from numba.core.caching import NullCache
 from numba.extending import overload
 
 import hornbeam
@@ -150,7 +149,7 @@ def test_ctrl_c_leaves_whole_rounds_and_a_booster_that_goes_on(params):
 def test_ctrl_c_while_a_worker_starts_frees_nothing_that_it_uses():
     TABLE.train(hornbeam, {"nthread": 2})
 
-    def sizes_of_closed_teams():
+    def sizes_of_closed_pools():
         patch, start, closed = pytest.MonkeyPatch(), threading.Thread.start, []
 
         def interrupted(thread):
@@ -158,13 +157,13 @@ def test_ctrl_c_while_a_worker_starts_frees_nothing_that_it_uses():
             raise KeyboardInterrupt
 
         patch.setattr(threading.Thread, "start", interrupted)
-        patch.setattr(parallel, "close_team", lambda each: closed.append(parallel.size(each)))
+        patch.setattr(parallel, "close_pool", lambda each: closed.append(parallel.size(each)))
         with pytest.raises(KeyboardInterrupt):
             TABLE.train(hornbeam, {"nthread": 2})
         gc.collect()
         return closed
 
-    assert 2 not in in_child(sizes_of_closed_teams)
+    assert 2 not in in_child(sizes_of_closed_pools)
 
 
 def slow_to_compile(started, allowed, finished):
@@ -178,9 +177,7 @@ def slow_to_compile(started, allowed, finished):
         finished.set()
         return lambda: 7
 
-    compiled = kernel(lambda: step())
-    compiled._cache = NullCache()
-    return compiled
+    return kernel(lambda: step())
 
 
 def test_ctrl_c_does_not_strike_inside_the_compiler_and_a_fork_waits_for_it():

@@ -1,6 +1,5 @@
 """Forks, worker processes and Python threads, and how many threads of its own hornbeam takes."""
 
-import builtins
 import os
 import pickle
 import sys
@@ -14,6 +13,7 @@ import numpy as np
 import pytest
 
 import hornbeam
+from hornbeam._engine.runtime import threads
 from hornbeam._engine.runtime.interrupts import compile_uninterrupted
 from tests.children import in_child, needs_linux
 from tests.samples import generated
@@ -138,6 +138,23 @@ def test_a_threads_workers_end_with_it():
 
 
 @needs_linux
+def test_pools_of_sizes_that_are_no_longer_in_use_end():
+    def workers_left():
+        os.environ["OMP_NUM_THREADS"] = "1"
+        models = [TABLE.train(hornbeam, {"nthread": count}, 1) for count in (*range(2, 9), 3)]
+        return len(models), len(workers())
+
+    trained()
+    assert in_child(workers_left) == (8, 2)
+
+
+def test_a_pool_outlives_its_last_use_while_something_refers_to_it():
+    held = threads.get_thread_pool(5)
+    threads.get_thread_pool(3)
+    assert threads.get_thread_pool(5) is held
+
+
+@needs_linux
 def test_the_compilers_thread_is_gone_when_its_caller_goes_on():
     def thread_counts():
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # So the caller can overtake it.
@@ -163,21 +180,25 @@ def test_idle_workers_sleep():
     assert in_child(processor_time_while_idle) < 0.1
 
 
-def _with_quota(patch, folder):
-    """A container that may use three processors' time."""
-    (folder / "cpu.max").write_text("300000 100000")
-    real = {"/sys/fs/cgroup/cpu.max": folder / "cpu.max"}
-    for module, name in ((builtins, "open"), (os.path, "exists")):
-        call = getattr(module, name)
-        patch.setattr(
-            module, name, lambda path, *a, call=call, **k: call(real.get(path, path), *a, **k)
-        )
+def _with_quota(files):
+    def restrict(patch, folder):
+        (folder / "cpu").mkdir()
+        for name, text in files.items():
+            (folder / name).write_text(text)
+
+    return restrict
 
 
 LIMITS = {
     "none": (lambda patch, _: None, 8),
     "affinity": (lambda patch, _: patch.setattr(os, "sched_getaffinity", lambda _: {1, 5}), 2),
-    "quota": (_with_quota, 3),
+    "quota": (_with_quota({"cpu.max": "250000 100000\n"}), 3),
+    "no quota": (_with_quota({"cpu.max": "max 100000\n"}), 8),
+    "quota of cgroups 1": (
+        _with_quota({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}),
+        3,
+    ),
+    "LOKY_MAX_CPU_COUNT": (lambda patch, _: patch.setenv("LOKY_MAX_CPU_COUNT", "6"), 6),
     "OMP_NUM_THREADS": (lambda patch, _: patch.setenv("OMP_NUM_THREADS", "4,1"), 4),
     "OMP_NUM_THREADS too high": (lambda patch, _: patch.setenv("OMP_NUM_THREADS", "64"), 8),
     "OMP_NUM_THREADS unreadable": (lambda patch, _: patch.setenv("OMP_NUM_THREADS", "x"), 8),
@@ -191,11 +212,11 @@ def test_the_default_thread_count_respects(limit, tmp_path):
     restrict, expected = LIMITS[limit]
 
     def count():
-        patch, exists = pytest.MonkeyPatch(), os.path.exists
+        patch = pytest.MonkeyPatch()
         patch.delenv("OMP_NUM_THREADS", raising=False)
         patch.setattr(os, "cpu_count", lambda: 8)
         patch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
-        patch.setattr(os.path, "exists", lambda path: "cgroup" not in str(path) and exists(path))
+        patch.setattr(threads, "_CGROUP", tmp_path)
         restrict(patch, tmp_path)
         hornbeam.train({}, hornbeam.DMatrix(TABLE.values[:99], TABLE.label[:99]), 1)
         return 1 + len(workers())

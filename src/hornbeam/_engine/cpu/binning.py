@@ -61,15 +61,15 @@ def _bin_rows(
     task: int,
     worker: int,
     tasks: int,
-    rows: slice,
+    rows: tuple[int, int],
     values: F32,
     page: DensePage,
     buffers: F32,
     codes: U32,
 ) -> None:
-    start, stop = span(task, tasks, rows.stop - rows.start)
-    for first in range(rows.start + start, rows.start + stop, _BLOCK):
-        last = min(first + _BLOCK, rows.start + stop)
+    start, stop = span(task, tasks, rows[1] - rows[0])
+    for first in range(rows[0] + start, rows[0] + stop, _BLOCK):
+        last = min(first + _BLOCK, rows[0] + stop)
         block, by_row = values[first:last], page.by_row[first:last]
         column, found = buffers[worker, : len(block)], codes[worker]
         for feature in range(values.shape[1]):
@@ -135,7 +135,7 @@ def _dense_page(pool: ThreadPool, matrix: Dense, cuts: Cuts) -> DensePage:
     buffers, codes = _blocks(pool)
     for own in interruptible_ranges(rows, 4 * _BLOCK * size(pool)):
         tasks = tasks_for(pool, own.stop - own.start, least=_BLOCK)
-        _bin_rows(pool, tasks, tasks, own, matrix.values, page, buffers, codes)
+        _bin_rows(pool, tasks, tasks, (own.start, own.stop), matrix.values, page, buffers, codes)
     return page
 
 

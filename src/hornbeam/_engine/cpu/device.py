@@ -25,7 +25,7 @@ from hornbeam._engine.kernels.shap import NodeCovers
 from hornbeam._engine.kernels.sketch import CutRequest, Sketch, Survey
 from hornbeam._engine.maths.fixed_point import Magnitudes
 from hornbeam._engine.maths.links import Link
-from hornbeam._engine.maths.losses import Loss
+from hornbeam._engine.maths.losses import Loss, UserLoss
 from hornbeam._engine.maths.row_errors import RowMetric
 from hornbeam._engine.maths.survival import AftDistribution
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
@@ -77,7 +77,10 @@ class CpuDevice(HostDevice):
         self, loss: Loss, margins: Tensor, labels: F32, weights: F32, out: Tensor
     ) -> None:
         arrays = np.ascontiguousarray(margins), labels, weights, as_ndarray(out)
-        gradients.loss_gradients(*self._launch(len(labels)), loss, *arrays)
+        if isinstance(loss, UserLoss):
+            gradients.user_loss_gradients(*self._launch(len(labels)), loss.address(), *arrays)
+        else:
+            gradients.loss_gradients(*self._launch(len(labels)), loss, *arrays)
 
     def softmax_gradients(
         self, probabilities: Tensor, labels: F32, weights: F32, out: Tensor

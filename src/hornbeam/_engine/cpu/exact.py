@@ -28,16 +28,18 @@ from hornbeam._engine.maths.random import is_sampled
 from hornbeam._engine.runtime.intrinsics import atomic_add, prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 from hornbeam._engine.runtime.parallel import parallel, span
+from hornbeam._engine.runtime.signatures import record
 
 GRAD, HESS, NODE, STATE_WIDTH = range(4)
 SPARE_SCANS = 64  # A page between two workers' scans, or each would prefetch the other's lines.
 _LOOKAHEAD = 32
 
 # One node's progress along one feature.
-SCAN = np.dtype(
+SCAN = record(
+    "Scan",
     [(name, np.int64) for name in ("grad", "hess", "total_grad", "total_hess", "previous")]
     + [(name, np.float64) for name in ("score", "best", "bar")]
-    + [(name, np.int32) for name in ("is_started", "started_node")]
+    + [(name, np.int32) for name in ("is_started", "started_node")],
 )
 
 

@@ -12,6 +12,7 @@ from hornbeam._engine.maths.links import Link, apply_link
 from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives
 from hornbeam._engine.maths.row_errors import RowMetric, row_error
 from hornbeam._engine.maths.survival import AftDistribution, aft_terms
+from hornbeam._engine.runtime.intrinsics import call_address, stack_copy
 from hornbeam._engine.runtime.parallel import parallel, span
 
 
@@ -34,6 +35,30 @@ def loss_gradients(
         grad, hess = derivatives(loss, np.float64(margins[row]), np.float64(labels[row]))
         grads[row] = grad * weights[row]
         hessians[row] = hess * weights[row]
+
+
+@parallel
+def user_loss_gradients(
+    task: int,
+    worker: int,
+    tasks: int,
+    address: int,
+    margins: F32,
+    labels: F32,
+    weights: F32,
+    out: F32,
+) -> None:
+    """Like `loss_gradients`, by the loop that `compiled_loss.py` has compiled at `address`."""
+    start, stop = span(task, tasks, len(labels))
+    arrays = (
+        margins[start:].ctypes.data,
+        labels[start:].ctypes.data,
+        weights[start:].ctypes.data,
+        out[0, start:].ctypes.data,
+        out[1, start:].ctypes.data,
+    )
+    if call_address(address, stack_copy(arrays), stop - start, 0):
+        raise RuntimeError
 
 
 @parallel

@@ -23,21 +23,20 @@ from hornbeam._engine.cpu.partition import (
     RowLists,
     count_rows,
     run_of,
-    split_rows,
 )
 from hornbeam._engine.cpu.quantised_gradients import Quantised, max_local_rows, of_output
 from hornbeam._engine.data.layouts import DensePage, Page, shape_of
-from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause
 from hornbeam._engine.runtime.jit import inline, kernel
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel_step, size, span
+from hornbeam._engine.runtime.signatures import record
 
 _MIN_UPDATES_PER_CELL = 8  # A job must do enough to be worth flushing its local histogram.
 _JOBS_PER_WORKER = 4
 _EMPTY, _BUSY, _STARTED = range(3)
 
-_JOB = np.dtype(
-    [(name, np.int32) for name in ("node", "output", "tile", "piece", "pieces", "lock")]
+_JOB = record(
+    "Job", [(name, np.int32) for name in ("node", "output", "tile", "piece", "pieces", "lock")]
 )
 
 
@@ -179,20 +178,17 @@ def _plan_jobs(
 
 
 @kernel
-def partition_and_accumulate(
+def accumulate(
+    pool: ThreadPool,
+    lists: RowLists,
+    info: Array,
     first: int,
     stop: int,
-    pool: ThreadPool,
-    page: Page,
-    lists: RowLists,
-    nodes: Nodes,
     quantised: Quantised,
     features: U32,
     work: HistogramWorkspace,
     histograms: I64,
 ) -> None:
-    """Give the new nodes their rows, and build the histograms marked `from_rows`."""
-    if first:
-        split_rows(pool, page, lists, nodes, first, stop)
-    jobs = _plan_jobs(lists, nodes.info, first, stop, features, histograms.shape[1], work)
-    _run_jobs(pool, jobs, quantised, lists, nodes.info, work, histograms)
+    """Build the histograms of those nodes from `first` to `stop` that are marked `from_rows`."""
+    jobs = _plan_jobs(lists, info, first, stop, features, histograms.shape[1], work)
+    _run_jobs(pool, jobs, quantised, lists, info, work, histograms)

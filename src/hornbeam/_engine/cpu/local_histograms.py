@@ -52,7 +52,8 @@ class DenseTiles(NamedTuple):
 class SparseTiles(NamedTuple):
     """A sparse page as one tile, whose local histogram has the layout of a node's."""
 
-    page: SparsePage
+    row_starts: I64
+    slots: U32
 
 
 Tiles = DenseTiles | SparseTiles
@@ -61,7 +62,7 @@ Tiles = DenseTiles | SparseTiles
 def make_tiles(page: Page, workers: int) -> tuple[Tiles, int, int]:
     """The tiles of a page, their number, and the number of cells in a local histogram."""
     if isinstance(page, SparsePage):
-        return SparseTiles(page), 1, int(page.cuts.starts[-1])
+        return SparseTiles(page.row_starts, page.slots), 1, int(page.cuts.starts[-1])
     width, per_word = shape_of(page)[1], WORD_BYTES // page.by_row.itemsize
     words = -(-width // per_word)
     count = -(-words // _TILE_WORDS)
@@ -253,16 +254,16 @@ def _use_sparse_features(tiles: SparseTiles, features: U32) -> None:
 
 
 @subroutine
-def _add_sparse_rows(page: SparsePage, quantised: Quantised, rows: U32, local: I64) -> None:
+def _add_sparse_rows(tiles: SparseTiles, quantised: Quantised, rows: U32, local: I64) -> None:
     for index in range(len(rows) - LOOKAHEAD):
         coming = signed(rows[unsigned(index + LOOKAHEAD)])
-        prefetch(page.row_starts, coming)
+        prefetch(tiles.row_starts, coming)
         prefetch(quantised.pairs, 2 * coming)
-        prefetch(page.slots, page.row_starts[rows[unsigned(index + LOOKAHEAD // 2)]])
+        prefetch(tiles.slots, tiles.row_starts[rows[unsigned(index + LOOKAHEAD // 2)]])
         row = signed(rows[index])
         lanes = lanes_of(quantised, row)
-        for place in range(page.row_starts[unsigned(row)], page.row_starts[unsigned(row + 1)]):
-            add_to_cell(local, page.slots[unsigned(place)], lanes)
+        for place in range(tiles.row_starts[unsigned(row)], tiles.row_starts[unsigned(row + 1)]):
+            add_to_cell(local, tiles.slots[unsigned(place)], lanes)
 
 
 @case(add_block, SparseTiles)
@@ -275,7 +276,7 @@ def _add_sparse_block(
     coming: U32,
     local: I64,
 ) -> None:
-    _add_sparse_rows(tiles.page, quantised, rows, local)
+    _add_sparse_rows(tiles, quantised, rows, local)
 
 
 @case(flush_local, SparseTiles)

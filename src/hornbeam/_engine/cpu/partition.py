@@ -17,7 +17,7 @@ from hornbeam._engine.maths.fixed_point import to_fixed
 from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.maths.random import is_sampled
 from hornbeam._engine.runtime.intrinsics import atomic_add, signed, unsigned
-from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
+from hornbeam._engine.runtime.jit import case, generic, inline, kernel, subroutine
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, parallel_step, span
 
 SAMPLED, UNSAMPLED = range(2)
@@ -206,7 +206,7 @@ def _split_segments(
                 bounds[left, 1] = bounds[left + 1, 0] = bounds[parent, 0] + kept
 
 
-@inline
+@kernel
 def split_rows(
     pool: ThreadPool, page: Page, lists: RowLists, nodes: Nodes, first: int, stop: int
 ) -> None:

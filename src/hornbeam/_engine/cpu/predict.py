@@ -28,11 +28,19 @@ from hornbeam._engine.kernels.outputs import (
     SaabasOutput,
     collect,
 )
-from hornbeam._engine.kernels.row_blocks import BLOCK, load_block
+from hornbeam._engine.kernels.row_blocks import BLOCK, BlockColumns, load_block
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
-from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
+from hornbeam._engine.runtime.parallel import (
+    Closure,
+    ThreadPool,
+    call,
+    closure,
+    parallel,
+    size,
+    span,
+)
 
 _STEPS_PER_TASK, _STEPS_PER_CALL = 20_000, 4_000_000  # A step is one row in one tree.
 # What building a SIMD traversal costs: in rows for each tree, and in steps besides.
@@ -87,13 +95,21 @@ class _PredictScratch(NamedTuple):
     tags: U8
 
 
+@closure
+def block_loader(
+    first: int, worker: int, source: Matrix | Page, rows: int, inputs: BlockColumns, blocks: F32
+) -> None:
+    """Load the rows from `first` on into a worker's block, whatever the layout of their source."""
+    load_block(source, first, min(rows - first, BLOCK), inputs, blocks[worker])
+
+
 @parallel
 def _predict_blocks(
     task: int,
     worker: int,
     tasks: int,
     blocks: tuple[int, int],
-    source: Matrix | Page,
+    loader: Closure,
     forest: FlatForest,
     simd: SimdTraversal,
     scratch: _PredictScratch,
@@ -104,7 +120,7 @@ def _predict_blocks(
     for first in range((blocks[0] + start) * BLOCK, (blocks[0] + stop) * BLOCK, BLOCK):
         count = rows - first if rows - first < BLOCK else BLOCK
         places, tags = scratch.places[worker, :count], scratch.tags[worker, :count]
-        load_block(source, first, count, forest.inputs, block)
+        call(loader, first, worker)
         uses_simd = len(simd.starts) > 0 and count > SMALL_BATCH_ROWS
         if uses_simd:
             make_strips(simd, block, scratch.places[worker], strips)
@@ -158,13 +174,14 @@ class CpuPredictor:
             _aligned((workers, len(simd.numeric) + len(simd.categorical), BLOCK), np.int8),
             np.empty((workers, 2 * BLOCK), np.uint8),
         )
+        loader = block_loader(source, rows, forest.inputs, scratch.blocks)
         steps = BLOCK * (1 + len(forest.roots))
         blocks, min_blocks = -(-rows // BLOCK), workers * (1 + _STEPS_PER_CALL // steps)
         for own in interruptible_ranges(blocks, min_blocks):
             count = own.stop - own.start
             tasks = max(1, min(count * steps // _STEPS_PER_TASK, count, 32 * workers))
             _predict_blocks(
-                pool, tasks, tasks, (own.start, own.stop), source, forest, simd, scratch, result
+                pool, tasks, tasks, (own.start, own.stop), loader, forest, simd, scratch, result
             )
 
 

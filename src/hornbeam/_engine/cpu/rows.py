@@ -12,6 +12,7 @@ from hornbeam._engine.backend import (
     RowSample,
     Tensor,
     TrainingRows,
+    as_ndarray,
 )
 from hornbeam._engine.cpu import histogram, partition, split
 from hornbeam._engine.cpu.partition import LOOKAHEAD, RowLists
@@ -20,7 +21,6 @@ from hornbeam._engine.data.layouts import Page, shape_of
 from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
 from hornbeam._engine.kernels.split import SplitSearch
 from hornbeam._engine.maths.gain import SplitRules
-from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.parallel import ThreadPool, size, tasks_for
 from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
@@ -57,10 +57,9 @@ class CpuRows(TrainingRows):
         self._work = histogram.make_workspace(pool, page, outputs, batch_nodes)
         self._capacity = capacity
         self._search: SplitSearch | None = None
-        self._call = Caller()
 
     def _over_segments(self, launch: Callable[..., None], *arguments: Any) -> None:
-        self._call(launch, self._pool, self._segments, self._lists, *arguments)
+        launch(self._pool, self._segments, self._lists, *arguments)
 
     def start_tree(self, gradients: Tensor, precision: Precision, sample: RowSample) -> I64:
         self._quantised = self._packed if precision.is_packed else self._wide
@@ -83,9 +82,19 @@ class CpuRows(TrainingRows):
             bounds = np.empty((len(nodes.info), self._segments, 2, 2), np.uint32)
             bounds[: len(self._lists.bounds)] = self._lists.bounds
             self._lists = self._lists._replace(bounds=bounds)
-        rows = self._pool, self._page, self._lists, nodes, self._quantised
-        arguments = *batch, *rows, features, self._work, histograms
-        self._call(histogram.partition_and_accumulate, *arguments)
+        pool, lists = self._pool, self._lists
+        if batch.first:
+            partition.split_rows(pool, self._page, lists, nodes, *batch)
+        histogram.accumulate(
+            pool,
+            lists,
+            nodes.info,
+            *batch,
+            self._quantised,
+            features,
+            self._work,
+            as_ndarray(histograms),
+        )
 
     def find_splits(
         self,
@@ -99,8 +108,16 @@ class CpuRows(TrainingRows):
         if self._search is None:
             planes, _, most = self._capacity
             self._search = split.make_search(self._pool, self._page.cuts, rules, planes, most)
-        arguments = *batch, self._pool, nodes, features, allowed, rules, self._search, histograms
-        self._call(split.find_splits, *arguments)
+        split.find_splits(
+            *batch,
+            self._pool,
+            nodes,
+            features,
+            allowed,
+            rules,
+            self._search,
+            as_ndarray(histograms),
+        )
 
     def add_to_margins(self, leaves: I32, values: F32, margins: Tensor, output: int) -> None:
         self._over_segments(partition.add_to_margins, leaves, values, margins, output)

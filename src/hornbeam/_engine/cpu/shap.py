@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, Array
-from hornbeam._engine.cpu.predict import blocks_for
+from hornbeam._engine.cpu.predict import block_loader, blocks_for
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
-from hornbeam._engine.kernels.row_blocks import BLOCK, load_block
+from hornbeam._engine.kernels.row_blocks import BLOCK
 from hornbeam._engine.kernels.shap import CHANGE, PRODUCT, SUM, edge_terms, quadrature_points
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, subroutine
-from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
+from hornbeam._engine.runtime.parallel import Closure, ThreadPool, call, parallel, size, span
+from hornbeam._engine.runtime.signatures import record
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
-_STEP = np.dtype(
-    [(name, np.int64) for name in ("node", "feature", "column", "next_child")] + [("share", float)]
+_STEP = record(
+    "Step",
+    [(name, np.int64) for name in ("node", "feature", "column", "next_child")] + [("share", float)],
 )
 
 
@@ -151,7 +153,7 @@ def _explain_blocks(
     task: int,
     worker: int,
     tasks: int,
-    source: Matrix | Page,
+    loader: Closure,
     forest: FlatForest,
     fractions: F64,
     points: F64,
@@ -167,7 +169,7 @@ def _explain_blocks(
     start, stop = span(task, tasks, -(-len(out) // BLOCK))
     for first in range(start * BLOCK, stop * BLOCK, BLOCK):
         rows = out[first : first + BLOCK]
-        load_block(source, first, len(rows), forest.inputs, block)
+        call(loader, first, worker)
         for output in range(out.shape[1]):
             own_pairs = pairs[first : first + BLOCK, output]
             for index in range(len(path.totals)):
@@ -202,6 +204,7 @@ def add_shap_values(
         np.empty_like(blocks),
     )
     tasks = max(1, min(len(out) // BLOCK, 8 * workers))
+    loader = block_loader(source, len(out), forest.inputs, blocks)
     _explain_blocks(
-        pool, tasks, tasks, source, forest, fractions, points, blocks, paths, out, pairs
+        pool, tasks, tasks, loader, forest, fractions, points, blocks, paths, out, pairs
     )

@@ -21,6 +21,7 @@ from hornbeam._engine.kernels.flat_forest import CategorySets, FlatForest
 from hornbeam._engine.kernels.row_blocks import BLOCK
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel
+from hornbeam._engine.runtime.signatures import record
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
 _MAX_SPLITS = _RANKS = 255
@@ -30,16 +31,17 @@ _MAX_CODES = 2**15  # Every table of a column is as long as its longest, so they
 _UNLISTED, _MISSING_RIGHT, _FIRST_CODE = range(3)
 _LANES = 32  # Of floats: as many as stay in AVX2's registers beside their ranks.
 
-_SPLIT = np.dtype(
+_SPLIT = record(
+    "Split",
     [
         ("strip", np.uint32),
         ("tag", np.uint8),
         ("mask", np.int8),
         ("bar", np.int8),
         ("level_size", np.uint8),  # The tree's splits at its depth.
-    ]
+    ],
 )
-_STRIP = np.dtype([("column", np.uint32), ("size", np.uint32), ("start", np.int64)])
+_STRIP = record("Strip", [("column", np.uint32), ("size", np.uint32), ("start", np.int64)])
 
 
 class SimdTraversal(NamedTuple):

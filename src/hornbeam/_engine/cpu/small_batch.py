@@ -4,17 +4,17 @@ With no block of rows to overlap, it overlaps trees: a group of them descends a 
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from hornbeam._engine.arrays import F32, U32, Array
+from hornbeam._engine.cpu.gradients import link_in_place
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
 from hornbeam._engine.kernels.row_blocks import BLOCK
-from hornbeam._engine.maths.links import Link, apply_link
-from hornbeam._engine.runtime.calls import entry_point
+from hornbeam._engine.maths.links import Link
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel
+from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 SMALL_BATCH_ROWS = 24  # SIMD traversal costs as much for so few rows as for a whole block.
 _GROUP = 32
@@ -57,7 +57,6 @@ def _add_group(forest: FlatForest, first: int, places: U32, margins: F32) -> Non
 def _score(
     forest: FlatForest,
     intercept: F32,
-    link: Link | None,
     rows: Array,
     marker: float,
     work: U32,
@@ -76,28 +75,21 @@ def _score(
             places = work[: trees - first if trees - first < _GROUP else _GROUP]
             _descend_group(forest, first, values, places)
             _add_group(forest, first, places, margins)
-        if link is not None:
-            for output in range(len(margins)):
-                margins[output] = apply_link(link, np.float64(margins[output]))
 
 
-def scorer(
-    forest: FlatForest, intercept: F32, link: Link | None, dtype: np.dtype[Any]
-) -> Callable[[Array, float], F32]:
+def scorer(forest: FlatForest, intercept: F32, link: Link | None) -> Callable[[Array, float], F32]:
     """Make a function that predicts for rows in any layout, given the value that marks missing.
 
-    It trusts that they have this dtype, two dimensions and all of the forest's features. The result
-    is flat, since NumPy takes three times as long to make an array from a shape.
+    It trusts that they are float32 or float64, with two dimensions and all of the forest's
+    features. The result is flat, since NumPy takes three times as long to make it from a shape.
     """
     outputs, size = len(intercept), _GROUP + len(forest.inputs.features)
-    any_rows = np.empty((2, 4), dtype)[:, ::2]
-    call = entry_point(
-        _score, forest, intercept, link, any_rows, 0.0, np.empty(0, _PLACE), np.empty(0, _MARGIN)
-    )
 
     def score(rows: Array, marker: float) -> F32:
         out = np.empty(len(rows) * outputs, _MARGIN)
-        call(forest, intercept, link, rows, marker, np.empty(size, _PLACE), out)
+        _score(forest, intercept, rows, marker, np.empty(size, _PLACE), out)
+        if link is not None:
+            link_in_place(SINGLE_THREAD, 1, 1, link, out)
         return out
 
     return score

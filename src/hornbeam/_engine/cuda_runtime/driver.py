@@ -5,6 +5,7 @@ level's kernels run. So they are loaded and launched through the driver.
 """
 
 import functools
+import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -18,8 +19,7 @@ from hornbeam._engine.arrays import Array
 from hornbeam._engine.cuda_runtime import ptx_compiler
 from hornbeam._engine.cuda_runtime.arguments import flatten, for_python, signature_of
 from hornbeam._engine.errors import HornbeamError, NoCardError
-from hornbeam._engine.runtime.cache import read_entry, write_entry
-from hornbeam._engine.runtime.interrupts import compile_uninterrupted
+from hornbeam._engine.runtime.loading import cached_code
 
 _REUSED_BYTES = 2**16  # Freeing waits for every kernel, so small blocks are kept for the next use.
 
@@ -79,16 +79,13 @@ class SimulatedGpu(Gpu):
 def _machine_code(
     body: Callable[..., None], threads: int, capability: ptx_compiler.Capability, signature: Any
 ) -> bytes:
-    def compile_(signature: Any) -> bytes:
+    def compile_() -> bytes:
         return ptx_compiler.assemble(ptx_compiler.compile_ptx(body, signature, threads), capability)
 
-    name = f"{body.__module__}.{body.__name__}"
-    key = signature, threads, capability, version("numba-cuda"), version("cuda-bindings")
-    code = read_entry(name, key, "GPU")
-    if code is None:
-        code = compile_uninterrupted(compile_, signature)
-        write_entry(name, key, code)
-    return code
+    key = body.__module__, signature, threads, capability
+    versions = version("numba-cuda"), version("cuda-bindings")
+    digest = hashlib.sha256(repr((key, versions)).encode()).hexdigest()
+    return cached_code(f"gpu_{body.__name__}_{digest[:16]}", "GPU", compile_)
 
 
 def _checked(outcome: tuple[Any, ...]) -> Any:

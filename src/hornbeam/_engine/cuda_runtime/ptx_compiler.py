@@ -100,6 +100,9 @@ def compile_ptx(body: Callable[..., None], signature: Sequence[Any], threads: in
     from numba.cuda import compiler, dispatcher
     from numba.cuda.cudadrv import nvvm
 
+    from hornbeam._engine.runtime.compiler import register_functions
+
+    register_functions()
     gpu = SimpleNamespace(compute_capability=OLDEST)
     with (
         global_compiler_lock,

@@ -125,7 +125,7 @@ class BestFirst(Frontier):
         self._queues = _Queues._make(starmap(np.resize, zip(self._queues, shapes, strict=True)))
 
     def _advance(self, searched: NodeBatch, rules: SplitRules) -> int:
-        return self._call(_split_best, self.nodes, self._queues, *searched, self._limits, rules)
+        return _split_best(self.nodes, self._queues, *searched, self._limits, rules)
 
     def completed_tree(self, grown: int) -> tuple[Nodes, I32]:
         kept = self._queues.kept[: self._queues.size[0]]

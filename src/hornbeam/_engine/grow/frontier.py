@@ -13,7 +13,6 @@ from hornbeam._engine.maths.gain import (
     node_cover,
     real_sums,
 )
-from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
 NO_LIMIT = 2**31 - 1
@@ -117,7 +116,7 @@ class Frontier:
     """A growing tree's nodes, whose oldest leaves split first. It is reused for every tree."""
 
     def __init__(self, limits: GrowthLimits, outputs: int, max_categories: int) -> None:
-        self._limits, self._call = limits, Caller()
+        self._limits = limits
         self._max_nodes = 2 * self.leaves_grown(limits.max_leaves) - 1
         sums = np.empty((0, outputs, 2), np.int64)
         bits = np.empty((0, -(-max_categories // 8)), np.uint8)
@@ -135,10 +134,10 @@ class Frontier:
 
     def _advance(self, searched: NodeBatch, rules: SplitRules) -> int:
         """Split the leaves whose turn it is, and return the new number of nodes."""
-        return self._call(_split_oldest, self.nodes, *searched, self._limits, rules)
+        return _split_oldest(self.nodes, *searched, self._limits, rules)
 
     def start(self, root_sums: I64, rules: SplitRules) -> NodeBatch:
-        self._call(_add_root, self.nodes, root_sums, self._limits, rules)
+        _add_root(self.nodes, root_sums, self._limits, rules)
         return NodeBatch(0, 1)
 
     def next_batch(self, searched: NodeBatch, rules: SplitRules) -> NodeBatch:

@@ -11,7 +11,6 @@ import numpy as np
 from hornbeam._engine.arrays import I64
 from hornbeam._engine.backend import Device
 from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
-from hornbeam._engine.runtime.calls import Caller
 from hornbeam._engine.runtime.jit import inline, kernel
 
 _BUDGET_BYTES = 2**29
@@ -83,9 +82,9 @@ class HistogramPool:
         self.histograms: I64 = device.empty((capacity, outputs, 2 * slots), np.int64)
         self.splits_per_batch = capacity // 4
         self._free, self._built = np.empty((2, capacity + 1), np.int64)
-        self._searched, self._call = 0, Caller()
+        self._searched = 0
 
     def assign(self, nodes: Nodes, batch: NodeBatch) -> I64:
         """Give the batch's nodes their places, and return those that are to be built from rows."""
         searched, self._searched = min(self._searched, batch.first), batch.first
-        return self._built[: self._call(_assign, nodes, searched, *batch, self._free, self._built)]
+        return self._built[: _assign(nodes, searched, *batch, self._free, self._built)]

@@ -80,12 +80,12 @@ class TreePredictor(Predictor):
         is_whole = iteration_range is ALL_ROUNDS
         rounds = (0, len(self.model.rounds)) if is_whole else self.resolve(iteration_range)
         link = None if as_margins else self.objective.link
-        key, last = (rounds, data.dtype, link), self._last_scorer
+        key, last = (rounds, link), self._last_scorer
         if last is None or last[0] != key:
             if self.model.offset_columns:
                 return None
             flat = self._forest(rounds).flat
-            last = self._last_scorer = key, scorer(flat, self.intercept, link, data.dtype)
+            last = self._last_scorer = key, scorer(flat, self.intercept, link)
         values, outputs = last[1](data, missing), len(self.intercept)
         if as_margins or link:
             return values if outputs == 1 else values.reshape(-1, outputs)

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F64, I64, U8, Array
+from hornbeam._engine.runtime.signatures import record
 
 NONE = -1
 
-NODE = np.dtype(
+NODE = record(
+    "Node",
     [
         ("gain", np.float64),  # Of the best split found; 0 where there is none.
         ("path", np.int64),  # Names its place in the tree, in whatever order that was grown.

@@ -13,8 +13,10 @@ from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.maths.gain import SplitRules, split_score
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, float64_from_bits, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
+from hornbeam._engine.runtime.signatures import record
 
-CANDIDATE = np.dtype(
+CANDIDATE = record(
+    "Candidate",
     [
         ("gain", np.float64),
         ("left_grad", np.int64),

@@ -1,13 +1,12 @@
-"""A user's scalar function as one more `Loss`.
+"""A user's scalar loss as a compiled loop over rows. Only Numba's public interface is used.
 
 The function is copied with the values that it takes from outside, and with our own `exp` and `log`
-in place of a maths library's. Ours vectorise, and give the same bits on every system and device.
+in place of a maths library's. Ours vectorise, and give the same bits on every system.
 """
 
 import dis
 import functools
 import inspect
-import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,15 +15,12 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths import portable
-from hornbeam._engine.maths.losses import UserLoss, derivatives
-from hornbeam._engine.runtime.cache import TRANSIENT
-from hornbeam._engine.runtime.jit import case, inline
+from hornbeam._engine.maths.losses import UserLoss
+from hornbeam._engine.runtime.interrupts import compile_uninterrupted
 
-_NUMBERS = itertools.count()
 _Named = tuple[tuple[str, Hashable], ...]
 
 
@@ -39,7 +35,7 @@ class _Module(NamedTuple):
 
 
 class _Function(NamedTuple):
-    """All that decides a function's results. While that stays equal, its compiled code serves."""
+    """A function, frozen: all that decides its results, and so the key to its compiled code."""
 
     code: CodeType
     names: _Named
@@ -72,7 +68,8 @@ def _frozen(name: str, value: Any, members: tuple[str, ...] = ()) -> Hashable:
     if _is_constant(value):
         return _Constant(value, repr(value))
     if callable(value) and isinstance(value, Hashable):
-        return _Constant(portable.by_original().get(value, value), name)
+        ours = portable.by_original().get(value)
+        return _frozen_portable(ours) if ours else _Constant(value, name)
     raise HornbeamError(
         f"A compiled loss can use numbers, tuples, functions and modules, but {name} has the type "
         f"{type(value).__name__}."
@@ -92,37 +89,69 @@ def _frozen_function(function: FunctionType) -> _Function:
     )
 
 
+_frozen_portable = functools.cache(_frozen_function)  # Our own functions never change.
+
+
 def _thawed(frozen: Any) -> Any:
+    """A frozen value again, with a copy of each function that Numba may compile."""
+    from numba.extending import register_jitable
+
     if isinstance(frozen, _Constant):
         return frozen.value
     if isinstance(frozen, _Module):
         module = ModuleType(frozen.name)
         vars(module).update({name: _thawed(each) for name, each in frozen.members})
         return module
-    # Not one of the engine's modules, whose functions get fewer of the compiler's passes.
     names = {"__name__": "hornbeam"} | {name: _thawed(each) for name, each in frozen.names}
     cells = tuple(CellType(_thawed(each)) for each in frozen.cells)
     # Numba passes keyword-only arguments by position.
     code = frozen.code.replace(
         co_argcount=frozen.code.co_argcount + frozen.code.co_kwonlyargcount, co_kwonlyargcount=0
     )
-    return inline(FunctionType(code, names, None, tuple(map(_thawed, frozen.defaults)), cells))
+    copy = FunctionType(code, names, None, tuple(map(_thawed, frozen.defaults)), cells)
+    return register_jitable(forceinline=True, error_model="numpy")(copy)
+
+
+def _compile_loop(frozen: _Function, settings: tuple[Hashable, ...]) -> Any:
+    """The C function that `user_loss_gradients` calls. It returns 1 if the user's code raises."""
+    import numba
+    from numba.core.errors import NumbaError, UnsupportedBytecodeError
+    from numba.extending import register_jitable
+
+    # Settings are constants, so that the compiler can turn `x ** gamma` into a product.
+    function, constants = _thawed(frozen), tuple(map(_thawed, settings))
+
+    @register_jitable(error_model="numpy")  # type: ignore[untyped-decorator]
+    def fill(arrays: Any, rows: int) -> None:
+        margins, labels, weights = arrays[0], arrays[1], arrays[2]
+        grads, hessians = arrays[3], arrays[4]
+        for row in range(rows):
+            grad, hess = function(np.float64(margins[row]), np.float64(labels[row]), *constants)
+            grads[row] = float(grad) * weights[row]
+            hessians[row] = float(hess) * weights[row]
+
+    def loop(arrays: Any, rows: int, _: int) -> int:
+        try:
+            fill(arrays, rows)
+        except Exception:
+            return 1
+        return 0
+
+    pointers = numba.types.CPointer(numba.types.CPointer(numba.float32))
+    try:
+        return numba.cfunc(numba.int64(pointers, numba.int64, numba.int64))(loop)
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        raise HornbeamError(
+            f"The loss {frozen.code.co_name} cannot be compiled. It must return two numbers, and "
+            "use only arithmetic, `if`, loops and scalar functions. The compiler's reasons are "
+            "above."
+        ) from error
 
 
 @functools.cache
 def _loss_of(frozen: _Function, settings: tuple[Hashable, ...]) -> UserLoss:
-    # Settings are constants, so that the compiler can turn `x ** gamma` into a product.
-    function, constants = _thawed(frozen), tuple(map(_thawed, settings))
-    name = f"{frozen.code.co_name}_{next(_NUMBERS)}{TRANSIENT}"
-    kind = type(name, (UserLoss,), {"title": frozen.code.co_name})
-
-    @case(derivatives, kind)
-    def call(loss: UserLoss, margin: float, label: float) -> tuple[float, float]:
-        grad, hess = function(margin, label, *constants)
-        return float(grad), float(hess)
-
-    loss: UserLoss = kind()
-    return loss
+    compiled = functools.cache(lambda: compile_uninterrupted(_compile_loop, frozen, settings))
+    return UserLoss(frozen.code.co_name, lambda: int(compiled().address))
 
 
 def translate(function: Callable[..., Any], settings: Mapping[str, Any]) -> UserLoss:
@@ -138,8 +167,9 @@ def translate(function: Callable[..., Any], settings: Mapping[str, Any]) -> User
         ) from None
     call.apply_defaults()
     given = list(call.arguments.items())[2:]
-    for name in (name for name, value in given if not _is_constant(value)):
-        raise TypeError(f"The setting {name} must be a number, or a tuple of numbers.")
+    unfit = [name for name, value in given if not _is_constant(value)]
+    if unfit:
+        raise TypeError(f"The setting {unfit[0]} must be a number, or a tuple of numbers.")
     try:
         frozen = _frozen_function(function)
     except RecursionError:
@@ -148,15 +178,10 @@ def translate(function: Callable[..., Any], settings: Mapping[str, Any]) -> User
 
 
 @contextmanager
-def explaining_failures(loss: Any) -> Iterator[None]:
-    """Around a kernel that holds the user's code, whose faults are not hornbeam's."""
+def explaining_failures(loss: UserLoss) -> Iterator[None]:
+    """Report a failure of the kernel that runs a user's loss as a fault of that loss."""
     try:
         yield
-    except (NumbaError, UnsupportedBytecodeError) as error:
-        raise HornbeamError(
-            f"The loss {loss.title} cannot be compiled. It must return two numbers, and use only "
-            "arithmetic, `if`, loops and scalar functions. The compiler's reasons are above."
-        ) from error
     except RuntimeError:
         raise HornbeamError(
             f"The loss {loss.title} raised an exception. To see it, call the loss from Python."

@@ -5,6 +5,7 @@ is compiled. The built-in cases are in `objectives`, each beside its objective.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from hornbeam._engine.runtime.jit import generic, inline
@@ -15,9 +16,11 @@ Loss = tuple[Any, ...]
 
 
 class UserLoss(NamedTuple):
-    """The base of the classes that `compiled_loss` makes, one for each of the user's functions."""
+    """A user's function for one row's derivatives, which `compiled_loss.py` makes a loop of."""
 
-    unused: float = 0.0  # A tuple needs a field for Numba to know it by its class.
+    title: str
+    address: Callable[[], int]
+    """Compiles the loop on its first call, and returns the address of that C function."""
 
 
 @generic

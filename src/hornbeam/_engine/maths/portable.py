@@ -1,6 +1,5 @@
-"""What a user's loss gets for a maths library's functions: ours, over their whole domains."""
+"""Portable maths for a user's loss: `elementary`'s functions, over their whole domains."""
 
-import functools
 import math
 import sys
 from collections.abc import Callable
@@ -9,17 +8,14 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.maths import elementary
-from hornbeam._engine.runtime.jit import inline
 
 _LEAST_NORMAL, _LIFT_BITS = sys.float_info.min, 64
 
 
-@inline
 def exp(x: float) -> float:
     return elementary.exp(float(x)) if x == x else math.nan
 
 
-@inline
 def log(x: float) -> float:
     lift = _LIFT_BITS if x < _LEAST_NORMAL else 0
     value = elementary.log(x * (2.0**_LIFT_BITS if lift else 1.0)) - lift * elementary.LN2
@@ -27,14 +23,12 @@ def log(x: float) -> float:
     return value if (x > 0) & (x < math.inf) else beyond
 
 
-@inline
 def log1p(x: float) -> float:
     rounded = 1.0 + x
     correction = x / (rounded - 1.0) if rounded < math.inf else 1.0
     return log(rounded) * correction if rounded != 1 else float(x)
 
 
-@inline
 def power(base: float, exponent: float) -> float:
     size = exp(exponent * log(abs(base)))
     size = 0.0 if (base == 0) & (exponent > 0) else math.inf if base == 0 else size
@@ -43,20 +37,22 @@ def power(base: float, exponent: float) -> float:
     return 1.0 if exponent == 0 else sign * size
 
 
-@inline
 def expit(x: float) -> float:
     return 1.0 / (1.0 + exp(-x))
 
 
-@functools.cache
 def by_original() -> dict[Any, Callable[..., float]]:
-    from scipy import special
-
-    originals: dict[Callable[..., float], tuple[Any, ...]] = {
-        exp: (math.exp, np.exp),
-        log: (math.log, np.log),
-        log1p: (math.log1p, np.log1p),
-        power: (math.pow, np.power),
-        expit: (special.expit,),
+    """Each of these functions, by the functions of `math`, NumPy and SciPy that it replaces."""
+    replacements: dict[Any, Callable[..., float]] = {
+        math.exp: exp,
+        np.exp: exp,
+        math.log: log,
+        np.log: log,
+        math.log1p: log1p,
+        np.log1p: log1p,
+        math.pow: power,
+        np.power: power,
     }
-    return {original: ours for ours, theirs in originals.items() for original in theirs}
+    if special := sys.modules.get("scipy.special"):
+        replacements[special.expit] = expit
+    return replacements

@@ -8,11 +8,13 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, I32, Array
 from hornbeam._engine.data.categories import Levels
+from hornbeam._engine.runtime.signatures import record
 
 LEAF = -1
 RECORD_KEY = "data"  # Of the note in which the layers above keep classes and columns.
 
-TREE_NODE = np.dtype(
+TREE_NODE = record(
+    "TreeNode",
     [
         ("left", np.int32),  # LEAF in a leaf, and so is `right`.
         ("right", np.int32),
@@ -24,7 +26,7 @@ TREE_NODE = np.dtype(
         ("gain", np.float32),
         ("cover", np.float32),  # The sum of Hessians.
         ("weight", np.float32),  # The best weight for the node's rows.
-    ]
+    ],
 )
 
 

@@ -1,1 +1,1 @@
-"""Compilation, its cache, the thread pool and machine instructions."""
+"""Compiled kernels: how they are declared, found and called, and the threads that run them."""

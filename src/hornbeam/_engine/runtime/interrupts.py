@@ -5,40 +5,49 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from numba.core.compiler_lock import global_compiler_lock
+T = TypeVar("T")
 
 _SECONDS = 0.2
 _GROWTH = 16
 
+COMPILER_LOCK = threading.RLock()
+"""Held while Numba or LLVM is at work."""
+
 if hasattr(os, "register_at_fork"):  # A child would wait for ever for a compiler that is not there.
     os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
+        before=COMPILER_LOCK.acquire,
+        after_in_parent=COMPILER_LOCK.release,
+        after_in_child=COMPILER_LOCK.release,
     )
 
 
-def compile_uninterrupted(compile_: Callable[[Any], Any], signature: Any) -> Any:
+def compile_uninterrupted(compile_: Callable[..., T], *arguments: Any) -> T:
     """Compile on a thread that signals do not reach, while the caller waits where they do.
 
     Raised inside llvmlite, a `KeyboardInterrupt` may be lost, or have memory freed twice.
     """
+
+    def locked() -> T:
+        with COMPILER_LOCK:
+            return compile_(*arguments)
+
     main = threading.main_thread()
-    is_exposed = threading.current_thread() is main and main.is_alive()  # It is not, at exit.
-    if not is_exposed or global_compiler_lock.is_locked():
-        return compile_(signature)
-    pool = ThreadPoolExecutor(1, "hornbeam compiler")
-    thread = pool.submit(threading.get_native_id)
-    job = pool.submit(contextvars.copy_context().run, compile_, signature)
+    if threading.current_thread() is not main or not main.is_alive():  # It is not, at exit.
+        return locked()
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    executor = ThreadPoolExecutor(1, "hornbeam compiler")
+    thread = executor.submit(threading.get_native_id)
+    job = executor.submit(contextvars.copy_context().run, locked)
     try:
         return job.result()
     finally:
         is_done = job.done()
-        pool.shutdown(wait=is_done)
+        executor.shutdown(wait=is_done)
         if is_done:
             _await_exit(thread.result())
 

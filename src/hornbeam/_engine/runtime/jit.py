@@ -1,57 +1,38 @@
-"""All of the policy for compiling Python.
+"""The decorators that mark Python functions for compiling. They import no compiler.
 
 Compiled code never allocates: its caller owns the outputs and the scratch space. That lets it
-run without reference counts, which would be atomic operations on every array that a loop slices.
-`fastmath` stays off, because a model's bits must not depend on how a compiler reorders sums.
+run without reference counts, and so without Numba's run-time library.
 """
 
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.extending import overload, register_jitable
+from hornbeam._engine.runtime.declarations import DECLARED, Function
+from hornbeam._engine.runtime.dispatch import Kernel
 
-from hornbeam._engine.runtime.cache import KernelCache
-from hornbeam._engine.runtime.compiler import KernelCompiler
-from hornbeam._engine.runtime.interrupts import compile_uninterrupted
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_OPTIONS = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "pipeline_class": KernelCompiler,
-}
-_CALLED = _OPTIONS | {"no_cpython_wrapper": True}
-_INLINED = _CALLED | {"forceinline": True}
+F = TypeVar("F", bound=Function)
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
-    dispatcher.compile = functools.partial(compile_uninterrupted, dispatcher.compile)
-    return cast(F, dispatcher)
+    """Compile a function that Python calls. It runs without the GIL.
+
+    It takes arrays, numbers, None and tuples of those, by position. It returns None, a number or
+    a tuple of numbers.
+    """
+    return cast(F, Kernel(function))
 
 
 def inline(function: F) -> F:
     """Let compiled code call a function, which stays plain Python for other callers."""
-    return cast(F, register_jitable(**_INLINED)(function))
+    DECLARED.inlined.append(function)
+    return function
 
 
 def subroutine(function: F) -> F:
     """Like `inline`, for a long loop. LLVM may keep it apart, unless its caller is `inline`."""
-    return cast(F, register_jitable(**_CALLED)(function))
-
-
-def callee(function: Callable[..., Any]) -> Any:
-    """Numba's dispatcher for a function that only an intrinsic calls."""
-    return numba.njit(**_CALLED)(function)
-
-
-_CASES: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
+    DECLARED.subroutines.append(function)
+    return function
 
 
 def generic(declaration: F) -> F:
@@ -64,20 +45,15 @@ def generic(declaration: F) -> F:
     def in_python(*arguments: Any) -> Any:
         return bodies[type(arguments[0])](*arguments)
 
-    bodies = _CASES[in_python] = {}
-
-    def choose(*types: Any) -> Callable[..., Any]:
-        return bodies[types[0].instance_class]
-
-    overload(in_python, jit_options=_INLINED, strict=False)(choose)
+    bodies = DECLARED.generics[in_python] = {}
     return cast(F, in_python)
 
 
-def case(declaration: Callable[..., Any], *classes: type) -> Callable[[F], F]:
+def case(declaration: Function, *classes: type) -> Callable[[F], F]:
     """Give a `generic` function its body for some classes."""
 
     def register(body: F) -> F:
-        _CASES[declaration].update(dict.fromkeys(classes, body))
+        DECLARED.generics[declaration].update(dict.fromkeys(classes, body))
         return body
 
     return register

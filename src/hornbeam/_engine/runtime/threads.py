@@ -1,46 +1,47 @@
 """The threads behind a pool: how many, and when they start and stop.
 
-Each Python thread has a pool of its own, so callers never wait for each other. The workers stop
-when their owner ends, and a forked child starts afresh.
+Each Python thread has pools of its own, so callers never wait for each other. A pool's workers stop
+once nothing refers to it, and a forked child starts afresh.
 """
 
 import functools
+import math
 import os
 import threading
 import weakref
+from pathlib import Path
 
 from hornbeam._engine.config import CONFIG
 from hornbeam._engine.runtime import parallel
 from hornbeam._engine.runtime.parallel import ThreadPool
 
 SINGLE_THREAD = parallel.new_pool(1)
-_owned = threading.local()
+_CGROUP = Path("/sys/fs/cgroup")
 
 
-class _Workers:
-    def __init__(self, threads: int) -> None:
-        self.process = os.getpid()
-        self.pool = parallel.new_pool(threads)
-        # A rehearsal compiles everything here, since a finalizer may run in the middle of
-        # another compilation, or at exit.
-        rehearsal = parallel.new_pool(1)
-        parallel.open_pool(rehearsal)
-        parallel.dismiss(rehearsal)
-        parallel.serve(rehearsal, 0)
-        parallel.close_pool(rehearsal)
+def _start_pool(threads: int) -> ThreadPool:
+    # Load the pool's kernels here, since a finalizer may run during a compilation, or at exit.
+    trial = parallel.new_pool(1)
+    parallel.open_pool(trial)
+    parallel.dismiss(trial)
+    parallel.serve(trial, 0)
+    parallel.close_pool(trial)
 
-        parallel.open_pool(self.pool)
-        started: list[threading.Thread] = []
-        weakref.finalize(self, _stop, self.pool, started, self.process)
-        for worker in range(1, threads):
-            thread = threading.Thread(
-                target=parallel.serve, args=(self.pool, worker), name="hornbeam", daemon=True
-            )
-            thread.start()
-            started.append(thread)
+    state = parallel.new_pool(threads)
+    parallel.open_pool(state)
+    # The workers hold the array, and callers a view of it, whose end stops the workers.
+    pool, started = ThreadPool(state.view()), list[threading.Thread]()
+    weakref.finalize(pool, _stop_pool, state, started, os.getpid())
+    for worker in range(1, threads):
+        thread = threading.Thread(
+            target=parallel.serve, args=(state, worker), name="hornbeam", daemon=True
+        )
+        thread.start()
+        started.append(thread)
+    return pool
 
 
-def _stop(pool: ThreadPool, threads: list[threading.Thread], process: int) -> None:
+def _stop_pool(pool: ThreadPool, threads: list[threading.Thread], process: int) -> None:
     if process == os.getpid():
         parallel.dismiss(pool)
         for thread in threads:
@@ -50,18 +51,43 @@ def _stop(pool: ThreadPool, threads: list[threading.Thread], process: int) -> No
             parallel.close_pool(pool)
 
 
+def _cpu_quota() -> float:
+    """How many cores' time the container allows, from version 2 or 1 of Linux's cgroups."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = " ".join((_CGROUP / name).read_text() for name in names).split()
+            return int(quota) / int(period) if quota.isdecimal() else math.inf
+        except (OSError, ValueError):
+            continue
+    return math.inf
+
+
 @functools.cache
 def _default_threads(process: int) -> int:
-    import joblib  # It reads affinity and cgroup quotas, and is slow to import.
-
-    available = int(joblib.cpu_count())
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(available, int(limit)) if limit.isdecimal() and int(limit) else available
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1, _cpu_quota()]
+    for name in ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
+        limit = os.environ.get(name, "").partition(",")[0].strip()
+        if limit.isdecimal() and int(limit):
+            limits.append(int(limit))
+    return math.ceil(min(limits))
 
 
 def count_threads(nthread: int) -> int:
+    """The number of threads that `nthread` stands for. Up to 0, it is the global setting."""
     asked = nthread if nthread > 0 else CONFIG.get().nthread
     return asked if asked > 0 else _default_threads(os.getpid())
+
+
+class _OwnPools(threading.local):
+    """One Python thread's pools. It keeps that of the default size, and the last other one."""
+
+    def __init__(self) -> None:
+        self.alive = weakref.WeakValueDictionary[tuple[int, int], ThreadPool]()
+        self.default = self.other = SINGLE_THREAD
+
+
+_OWN = _OwnPools()
 
 
 def get_thread_pool(nthread: int) -> ThreadPool:
@@ -69,7 +95,11 @@ def get_thread_pool(nthread: int) -> ThreadPool:
     process, threads = os.getpid(), count_threads(nthread)
     if threads == 1:
         return SINGLE_THREAD
-    by_size: dict[int, _Workers] = vars(_owned).setdefault("by_size", {})
-    if threads not in by_size or by_size[threads].process != process:
-        by_size[threads] = _Workers(threads)
-    return by_size[threads].pool
+    pool = _OWN.alive.get((process, threads))
+    if pool is None:
+        pool = _OWN.alive[process, threads] = _start_pool(threads)
+    if threads == _default_threads(process):
+        _OWN.default = pool
+    else:
+        _OWN.other = pool
+    return pool

@@ -1,8 +1,8 @@
-"""Numba's compiler, arranged so that LLVM sees each kernel once.
+"""Numba's front end alone, which halves the time to compile. It uses the internals of one release.
 
 Left alone, Numba optimises every function three times and turns it into machine code, and then
-does it all again inside each caller. Here a function that only compiled code calls stays a
-fragment of LLVM's language, and one pipeline runs over the whole kernel, as it would for C.
+does it all again inside each caller. Here each function stays a fragment of LLVM code, and
+`machine_code.py` optimises the whole kernel once, as it would be for C.
 """
 
 import gc
@@ -18,6 +18,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
 
+from hornbeam._engine.runtime.signatures import ENGINE
+
 # Each analyses the whole function. They serve closures, `with`, array expressions, annotated
 # listings and reference counts, none of which the engine's own functions have.
 _NEEDLESS_PASSES = (
@@ -31,7 +33,9 @@ _NEEDLESS_PASSES = (
 )
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
+class _Fragment(JITCodeLibrary):  # type: ignore[misc]
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # It has no globals in memory to set.
+
     def _optimize_functions(self, module: Any) -> None:
         """Only enough to make the code small, as it may be copied into many callers."""
         module.data_layout = self._codegen._data_layout
@@ -40,19 +44,6 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, self._codegen._pass_builder())
-
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            # The wrapper only calls into Python, and would take in a second copy of the kernel.
-            if function.name.startswith("_ZN7cpython"):
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
-        builder = self._codegen._pass_builder()
-        builder.getModulePassManager().run(self._final_module, builder)
-
-
-class _Fragment(_Library):
-    codegen = SimpleNamespace(set_env=lambda *_: None)  # It has no globals in memory to set.
 
     def _optimize_final_module(self) -> None:
         pass
@@ -93,7 +84,7 @@ _FRAGMENTS: dict[Hashable, Any] = {}
 class KernelCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         [pipeline] = super().define_pipelines()
-        if self.state.func_id.modname.startswith("hornbeam._engine."):
+        if self.state.func_id.modname.startswith(ENGINE):
             pipeline.passes = [
                 (_LoweringPass if step is typed_passes.NativeLowering else step, title)
                 for step, title in pipeline.passes
@@ -105,17 +96,14 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         """Numba asks for a function again whenever its caller has other options."""
         state = self.state
-        if not state.flags.no_cpython_wrapper:
-            return self._compile_into(_Library, function)
         key = function, tuple(state.args), state.return_type, state.flags.summary()
         if key not in _FRAGMENTS:
-            _FRAGMENTS[key] = self._compile_into(_Fragment, function)
+            _FRAGMENTS[key] = self._compile_fragment(function)
         return _FRAGMENTS[key]._replace(metadata={})  # Each dispatcher notes its own times there.
 
-    def _compile_into(self, kind: type[_Library], function: Any) -> Any:
+    def _compile_fragment(self, function: Any) -> Any:
         state = self.state
-        state.library = kind(state.targetctx.codegen(), function.__qualname__)
-        state.library.enable_object_caching()
+        state.library = _Fragment(state.targetctx.codegen(), function.__qualname__)
         # Compiling makes millions of objects that last, which the collector would only rescan.
         was_collecting = gc.isenabled()
         gc.disable()

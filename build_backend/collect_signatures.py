@@ -1,10 +1,12 @@
-"""Small jobs that between them call each kernel on each type of argument.
+"""Collect the signatures that are compiled ahead, and write them to `signatures.json`.
 
+Small jobs here between them call each kernel on each type of argument. `make signatures` runs them.
 A kernel's types follow from the layout of the data, the width of its bins, the kind of sums, and
 the loss or metric, but never from the data's size.
 """
 
 import itertools
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -12,16 +14,22 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from hornbeam._cli.spooling import Batches
-from hornbeam._engine import LEAST_PACKED_ROWS, LEAST_SAMPLE, METRICS, OBJECTIVES
-from hornbeam.core import Booster, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
+from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS
+from hornbeam._engine.kernels.sketch import LEAST_SAMPLE
+from hornbeam._engine.metrics import METRICS
+from hornbeam._engine.objectives import OBJECTIVES
+from hornbeam._engine.runtime import signatures
+from hornbeam._engine.runtime.dispatch import KERNELS
+from hornbeam.config import config_context
+from hornbeam.core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
+from hornbeam.objective import CompiledLoss
 from hornbeam.training import train
 
 Params = dict[str, Any]
 
 _ROWS, _COLUMNS, _MANY_BINS = 4096, 4, 1024
 _MANY_ROWS = max(LEAST_PACKED_ROWS, LEAST_SAMPLE + 1)
-_SWEPT_TREES = 64  # With `_ROWS`, enough to repay a sweep.
+_MANY_TREES = 64  # With `_ROWS`, enough for SIMD traversal to pay.
 _NEEDS: dict[str, Params] = {
     "multi:softmax": {"num_class": 2},
     "multi:softprob": {"num_class": 2},
@@ -85,7 +93,7 @@ def _learn(objective: str, **params: Any) -> None:
     model = train({"objective": objective} | params, matrix, 2)
     model.eval(matrix)
     for dtype in (np.float32, np.float64):
-        model.inplace_predict(values[:1].astype(dtype))
+        model.inplace_predict(values[:4].astype(dtype)[::2])  # This code serves any layout.
 
 
 def _grow(sparse: bool, max_bin: int, rows: int, categorical: bool) -> None:
@@ -98,9 +106,18 @@ def _grow(sparse: bool, max_bin: int, rows: int, categorical: bool) -> None:
         binned = QuantileDMatrix(
             values, labels, feature_types=types, enable_categorical=True, max_bin=max_bin
         )
-        model = train({"max_bin": max_bin, "max_depth": 2}, binned, _SWEPT_TREES)
+        model = train({"max_bin": max_bin, "max_depth": 2}, binned, _MANY_TREES)
         _use(model, binned)
         _use(model, matrix)
+
+
+def _grow_with_widest_codes(sparse: bool) -> None:
+    """A feature with over 65,536 categories."""
+    column = np.arange(1, _MANY_ROWS + 1, dtype=np.float32)[:, None]
+    values = scipy.sparse.csr_matrix(column) if sparse else column
+    matrix = QuantileDMatrix(values, column % 2, feature_types=["c"], enable_categorical=True)
+    for packed in (False, True):
+        train({"max_depth": 2, "packed_sums": packed}, matrix, 1).copy().predict(matrix)
 
 
 def _grow_otherwise(sparse: bool) -> None:
@@ -113,14 +130,34 @@ def _grow_otherwise(sparse: bool) -> None:
         train(linear, matrix, 2).predict(matrix)
 
 
+class _OneBatch(DataIter):
+    def __init__(self, **batch: Any) -> None:
+        super().__init__()
+        self._batch, self._is_read = batch, False
+
+    def reset(self) -> None:
+        self._is_read = False
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if self._is_read:
+            return False
+        input_data(**self._batch)
+        self._is_read = True
+        return True
+
+
 def _grow_from_disk(sparse: bool) -> None:
     """A cluster's workers choose their bins with the same kernels."""
     values, labels = _table(sparse=sparse)
-    batches = Batches(partial(iter, [{"data": values, "label": labels}]))
-    train({}, ExtMemQuantileDMatrix(batches), 1)
+    train({}, ExtMemQuantileDMatrix(_OneBatch(data=values, label=labels)), 1)
 
 
-def rehearsals() -> Iterator[Callable[[], None]]:
+def _learn_compiled_loss() -> None:
+    train({}, DMatrix(*_table()), 1, obj=CompiledLoss(lambda margin, label: (margin - label, 1)))
+
+
+def _jobs() -> Iterator[Callable[[], None]]:
+    yield _learn_compiled_loss
     for objective in OBJECTIVES:
         yield partial(_learn, objective)
     yield partial(_learn, "rank:ndcg", lambdarank_unbiased=True, lambdarank_pair_method="topk")
@@ -129,5 +166,24 @@ def rehearsals() -> Iterator[Callable[[], None]]:
     for kind in itertools.product(both, (256, _MANY_BINS), (_ROWS, _MANY_ROWS), both):
         yield partial(_grow, *kind)
     for sparse in both:
+        yield partial(_grow_with_widest_codes, sparse)
         yield partial(_grow_otherwise, sparse)
         yield partial(_grow_from_disk, sparse)
+
+
+def collect() -> str:
+    """Run the jobs, and return the text of `signatures.json`, with a line for each signature."""
+    with config_context(verbosity=0, nthread=2):  # One thread would need no pool.
+        for job in _jobs():
+            job()
+    entries = []
+    for name, kernel in sorted(KERNELS.items()):
+        if kernel.signatures and not kernel.baseline:
+            lines = ",\n".join(sorted(f"  {json.dumps(each)}" for each in kernel.signatures))
+            entries.append(f' "{name}": [\n{lines}\n ]')
+    return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
+if __name__ == "__main__":
+    signatures.declared_lists().clear()  # So that each call keeps its own types.
+    signatures.DECLARED_FILE.write_text(collect())
