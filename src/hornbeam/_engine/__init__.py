@@ -24,16 +24,14 @@ from hornbeam._engine.cpu.columns import merge_surveys, survey
 from hornbeam._engine.cpu.device import CpuDevice
 from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES, on_disk
 from hornbeam._engine.cpu.relevance import QueryGroups
-from hornbeam._engine.data import frames
 from hornbeam._engine.data.adapters import Table, is_matrix, read_columns, read_features
 from hornbeam._engine.data.cache_file import join_on_disk, writing_cache
-from hornbeam._engine.data.categories import MOST_CATEGORIES, Levels, as_levels, recode
+from hornbeam._engine.data.categories import Levels, as_levels, recode
 from hornbeam._engine.data.checksum import checksum
 from hornbeam._engine.data.dataset import FIELDS, ROW_FIELDS, Dataset
 from hornbeam._engine.data.deriving import select_rows, with_levels
 from hornbeam._engine.data.device_arrays import fetched, placed_like
 from hornbeam._engine.data.fields import read_margins, read_query_ids, read_weights
-from hornbeam._engine.data.frames import as_frame, is_frame, read_column, warn_of_numbers_in_text
 from hornbeam._engine.data.joining import BatchJoiner, BatchLayout, merge_layouts
 from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds
 from hornbeam._engine.data.layouts import Dense, Matrix, starts_from
@@ -59,36 +57,21 @@ from hornbeam._engine.errors import (
     warn,
     within,
 )
-from hornbeam._engine.grow.precision import LEAST_PACKED_ROWS
-from hornbeam._engine.inference import make_predictor
-from hornbeam._engine.inference.predictor import ALL_ROUNDS, Predictor
-from hornbeam._engine.kernels.sketch import LEAST_SAMPLE, Survey
+from hornbeam._engine.inference.predictor import ALL_ROUNDS
+from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.compiled_loss import translate
 from hornbeam._engine.maths.losses import UserLoss
-from hornbeam._engine.metrics import METRICS, is_maximized
+from hornbeam._engine.metrics import is_maximized
 from hornbeam._engine.model import summaries, ubjson
 from hornbeam._engine.model.checks import all_below, array_of, check, require_storable, text_in
 from hornbeam._engine.model.document_keys import AUTO_KEY, NOTES_KEY
 from hornbeam._engine.model.dumps import Visit, dump, walk
 from hornbeam._engine.model.features import FeatureMap, feature_map
-from hornbeam._engine.model.forest import (
-    LEAF,
-    RECORD_KEY,
-    Model,
-    Tree,
-    by_depth,
-    joined_nodes,
-    trees_of,
-)
+from hornbeam._engine.model.forest import LEAF, Model, Tree, by_depth, joined_nodes, trees_of
 from hornbeam._engine.model.reading import model_from, read_document, reading
 from hornbeam._engine.model.writing import to_json, write_model
-from hornbeam._engine.objectives import (
-    DEFAULT_OBJECTIVES,
-    OBJECTIVES,
-    make_objective,
-    objective_info,
-)
+from hornbeam._engine.objectives import DEFAULT_OBJECTIVES, make_objective, objective_info
 from hornbeam._engine.objectives.base import ObjectiveFunction, TaskName
 from hornbeam._engine.params import (
     DEFAULT_MAX_BIN,
@@ -100,7 +83,7 @@ from hornbeam._engine.params import (
 )
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
 from hornbeam._engine.params.table import ROWS_BY_NAME
-from hornbeam._engine.runtime.ahead_of_time import describe_kernels, variants_to_compile
+from hornbeam._engine.runtime.ahead_of_time import variants_to_compile
 from hornbeam._engine.runtime.cache import cache_folder
 from hornbeam._engine.runtime.cluster import ALONE, Cluster, Communicator
 from hornbeam._engine.runtime.files import naming_file, replacing, write_atomically
@@ -121,14 +104,8 @@ __all__ = [
     "I64",
     "KINDS_KEY",
     "LEAF",
-    "LEAST_PACKED_ROWS",
     "LEAST_PAGE_BYTES",
-    "LEAST_SAMPLE",
-    "METRICS",
-    "MOST_CATEGORIES",
     "NOTES_KEY",
-    "OBJECTIVES",
-    "RECORD_KEY",
     "ROWS_BY_NAME",
     "ROW_FIELDS",
     "U32",
@@ -149,7 +126,6 @@ __all__ = [
     "HornbeamError",
     "HornbeamIndexError",
     "HornbeamTypeError",
-    "Joiner",
     "Kinds",
     "Learner",
     "Levels",
@@ -164,9 +140,7 @@ __all__ = [
     "ObjectiveFunction",
     "Params",
     "ParamsLike",
-    "Predictor",
     "QueryGroups",
-    "Schema",
     "Survey",
     "Table",
     "TaskName",
@@ -176,7 +150,6 @@ __all__ = [
     "Visit",
     "all_below",
     "array_of",
-    "as_frame",
     "as_levels",
     "as_scipy",
     "by_depth",
@@ -187,18 +160,15 @@ __all__ = [
     "collapsing_columns",
     "columns_of",
     "count_threads",
-    "describe_kernels",
     "device_holding",
     "dump",
     "evaluate",
     "feature_map",
     "fetched",
     "file_errors",
-    "frames",
     "get_thread_pool",
     "given_with",
     "holding_warnings",
-    "is_frame",
     "is_matrix",
     "is_maximized",
     "join_on_disk",
@@ -206,8 +176,7 @@ __all__ = [
     "listed",
     "load_dataset",
     "make_objective",
-    "make_predictor",
-    "merge_schemas",
+    "merge_layouts",
     "merge_surveys",
     "model_from",
     "naming_file",
@@ -221,7 +190,6 @@ __all__ = [
     "placed_like",
     "random",
     "ranges",
-    "read_column",
     "read_columns",
     "read_configuration",
     "read_document",
@@ -259,7 +227,6 @@ __all__ = [
     "walk",
     "warn",
     "warn_of_collapse",
-    "warn_of_numbers_in_text",
     "with_levels",
     "within",
     "write_atomically",
