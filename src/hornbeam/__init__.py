@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     )
     from hornbeam.training import cv, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AutoClassifier",
     "AutoRegressor",
@@ -92,7 +92,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Names load on first use: Numba and scikit-learn are slow to import, and --help needs none."""
+    """Names load on first use: scikit-learn is slow to import, and --help needs none of them."""
     for home, names in _MODULES.items():
         if name == home or name in names:
             module = importlib.import_module(f"hornbeam.{home}")

@@ -1,10 +1,10 @@
 """The core classes, where XGBoost's users expect to find them."""
 
 import platform
-from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
+from hornbeam import __version__
 from hornbeam._api.booster import Booster, Metric, Objective
 from hornbeam._api.dmatrix import (
     Categories,
@@ -14,7 +14,7 @@ from hornbeam._api.dmatrix import (
     QuantileDMatrix,
 )
 from hornbeam._api.public import publish
-from hornbeam._engine import HornbeamError
+from hornbeam._engine import HornbeamError, describe_kernels
 
 XGBoostError = HornbeamError
 PlainObj = Objective
@@ -39,20 +39,22 @@ publish(__name__, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix)
 
 
 def build_info() -> dict[str, Any]:
-    """XGBoost's flags for what a build can do, and the versions that compile hornbeam's kernels."""
-    flags = (
-        "DEBUG",
-        "USE_DLOPEN_NCCL",
-        "USE_FEDERATED",
-        "USE_NCCL",
-        "USE_OPENMP",
-        "USE_RMM",
-    )
-    versions = {name: version(name) for name in ("hornbeam", "llvmlite", "numba", "numpy")}
-    has_gpu_extra = {"USE_CUDA": find_spec("numba_cuda") is not None}
-    return (
-        dict.fromkeys(flags, False)
-        | has_gpu_extra
-        | versions
-        | {"python": platform.python_version()}
-    )
+    """Describe this install: what it can do, and which machine code it runs.
+
+    Returns
+    -------
+    dict
+        XGBoost's flags, such as `USE_CUDA`. `kernels` is the path of the library of compiled
+        kernels, or "compiled on demand", and `cpu_level` is the instruction set that they use, such
+        as "x86-64-v3". `hornbeam`, `python`, `numpy`, `numba` and `llvmlite` are versions, or None
+        for a package that is not installed.
+    """
+    from importlib.metadata import version
+
+    flags = ("DEBUG", "USE_DLOPEN_NCCL", "USE_FEDERATED", "USE_NCCL", "USE_OPENMP", "USE_RMM")
+    info: dict[str, Any] = dict.fromkeys(flags, False)
+    info["USE_CUDA"] = find_spec("numba_cuda") is not None
+    info["hornbeam"], info["python"] = __version__, platform.python_version()
+    for package in ("llvmlite", "numba", "numpy"):
+        info[package] = version(package) if find_spec(package) else None
+    return info | describe_kernels()

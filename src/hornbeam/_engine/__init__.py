@@ -83,7 +83,7 @@ from hornbeam._engine.params import (
 )
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
 from hornbeam._engine.params.table import ROWS_BY_NAME
-from hornbeam._engine.runtime.ahead_of_time import variants_to_compile
+from hornbeam._engine.runtime.ahead_of_time import describe_kernels, variants_to_compile
 from hornbeam._engine.runtime.cache import cache_folder
 from hornbeam._engine.runtime.cluster import ALONE, Cluster, Communicator
 from hornbeam._engine.runtime.files import naming_file, replacing, write_atomically
@@ -160,6 +160,7 @@ __all__ = [
     "collapsing_columns",
     "columns_of",
     "count_threads",
+    "describe_kernels",
     "device_holding",
     "dump",
     "evaluate",

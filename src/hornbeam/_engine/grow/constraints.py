@@ -52,7 +52,7 @@ def with_category_sets(tree: Tree, category_counts: dict[int, int]) -> Tree:
     A set also lists the categories that training had no rows of, so the constraint holds for them.
     """
     nodes, sets = tree.nodes.copy(), [tree.categories[:0]]
-    for node in np.flatnonzero(nodes["left"] != LEAF):
+    for node in np.flatnonzero(nodes["left"] != LEAF).tolist():
         count = category_counts.get(int(nodes["feature"][node]))
         if count is None:
             sets.append(tree.categories_of(node))

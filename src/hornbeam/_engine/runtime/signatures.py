@@ -86,7 +86,7 @@ def type_of(value: Any) -> Type:
             return "None"
         case bool() | np.bool_():
             return "bool"
-        case np.uint64() | np.float32():
+        case np.generic() if value.dtype in (np.uint64, np.float32):
             return value.dtype.name
         case int() | np.integer():
             return "int64"
