@@ -1,6 +1,5 @@
 """Charts of a model. They need Matplotlib and Graphviz: `pip install "hornbeam[plot]"`."""
 
-import importlib
 import io
 import json
 import os
@@ -13,20 +12,16 @@ import numpy as np
 from hornbeam._api.fitted import booster_of, is_linear
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import HornbeamError
+from hornbeam._extras import needing_extras
 
 __all__ = ["plot_importance", "plot_tree", "to_graphviz"]
 
 
-def _extra(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        error.add_note('Plots need more packages: pip install "hornbeam[plot]"')
-        raise
-
-
 def _new_axes() -> Any:
-    return _extra("matplotlib.pyplot").subplots(layout="constrained")[1]
+    with needing_extras("Plotting"):
+        from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
 
 
 @also_by_position
@@ -156,7 +151,10 @@ def to_graphviz(
     trees = model.get_dump(fmap, with_stats, dump_format)
     if not -len(trees) <= tree_idx < len(trees):
         raise IndexError(f"tree_idx is {tree_idx}, but the model has {len(trees):,} trees.")
-    return _extra("graphviz").Source(trees[tree_idx])
+    with needing_extras("Drawing a tree"):
+        import graphviz
+
+    return graphviz.Source(trees[tree_idx])
 
 
 @also_by_position
@@ -195,7 +193,10 @@ def plot_tree(
         tree_idx=tree_idx,
         **kwargs,
     )
-    picture = _extra("matplotlib.image").imread(io.BytesIO(graph.pipe(format="png")))
+    with needing_extras("Plotting"):
+        from matplotlib.image import imread
+
+    picture = imread(io.BytesIO(graph.pipe(format="png")))
     ax = _new_axes() if ax is None else ax
     ax.imshow(picture)
     ax.set_axis_off()

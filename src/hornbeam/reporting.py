@@ -7,9 +7,12 @@ from typing import Any
 
 from hornbeam._api.fitted import fitted_model
 from hornbeam._engine import write_atomically
-from hornbeam._report.inputs import read_history, read_rows
-from hornbeam._report.page import ReportPage, render
-from hornbeam._report.sections import collecting_warnings, compose
+from hornbeam._extras import needing_extras
+
+with needing_extras("The report"):
+    from hornbeam._report.inputs import read_history, read_rows
+    from hornbeam._report.page import ReportPage, render
+    from hornbeam._report.sections import collecting_warnings, compose
 
 __all__ = ["Report", "report"]
 
@@ -54,6 +57,7 @@ class Report:
         )
 
 
+@needing_extras("The report")
 def report(
     model: Any,
     X: Any = None,

@@ -1,6 +1,7 @@
 """Training and cross-validation, on one loop."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hornbeam._api.booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
@@ -165,7 +166,8 @@ def cv(
         early_stopping_rounds: Stop once the last metric's mean over the test folds has not improved
             for this many rounds.
         fpreproc: `fpreproc(dtrain, dtest, params)` returns those three, changed for one fold.
-        as_pandas: Whether to return a frame, or a dict of lists.
+        as_pandas: Whether to return a frame, or a dict of lists. As in XGBoost, it is a dict if
+            pandas is not installed.
         verbose_eval: Whether to print the scores, or every how many rounds. By default, not.
         show_stdv: Whether printed scores show the standard deviation.
         seed: The random seed of the shuffle. Sampling within a model follows the parameter `seed`.
@@ -215,9 +217,10 @@ def cv(
     rounds = model.best_iteration + 1 if stopped and model.attr("best_iteration") else None
     scores: Any = _score_columns(container, rounds)
     if as_pandas:
-        import pandas as pd
+        with suppress(ModuleNotFoundError):
+            import pandas as pd
 
-        scores = pd.DataFrame(scores)
+            scores = pd.DataFrame(scores)
     if not return_folds:
         return scores
     models = [truncated(pack.bst, rounds) for pack in packs]

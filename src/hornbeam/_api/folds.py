@@ -12,6 +12,7 @@ from hornbeam._api.booster import Metric, Objective
 from hornbeam._api.booster.prediction import predictions_from
 from hornbeam._api.fitted import is_linear
 from hornbeam._engine import F32, HornbeamError, ParamsLike, parse_in, parse_value, random, ranges
+from hornbeam._extras import needing_extras
 from hornbeam.core import Booster, DMatrix
 
 Indices = NDArray[np.integer[Any]]
@@ -166,7 +167,8 @@ def mknfold(
     if folds is not None:
         splits = _given_splits(dall, folds)
     elif stratified:
-        from sklearn.model_selection import StratifiedKFold
+        with needing_extras("stratified=True"):
+            from sklearn.model_selection import StratifiedKFold
 
         splitter = StratifiedKFold(nfold, shuffle=shuffle, random_state=seed if shuffle else None)
         splits = _given_splits(dall, splitter)

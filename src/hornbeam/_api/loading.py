@@ -7,12 +7,14 @@ from hornbeam._api.booster import ModelSource
 from hornbeam._api.fitted import BoosterModel, FittedModel
 from hornbeam._api.metadata import saved_estimator_type, schema_of
 from hornbeam._engine import AUTO_KEY, HornbeamError, read_document, reading
+from hornbeam._extras import needing_extras
 from hornbeam.core import Booster
 
 _PICKLE_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 _TYPES = {"binary": "classifier", "multiclass": "classifier", "ranking": "ranker"}
 
 
+@needing_extras("An estimator")
 def load(path: ModelSource) -> Any:
     """Open any model file as the fitted estimator that suits it.
 

@@ -72,7 +72,7 @@ class EnsembleModel:
             )
         marker = self.schema.missing if missing is None else missing
         features = self._encoder.transform(frame, has_names, marker)
-        return Dataset(read_features(features, None, copy=False, survey=False), self._threads)
+        return Dataset(read_features(features, None, copy=False, diagnose=False), self._threads)
 
     def column_values(self, dataset: Dataset) -> Matrix:
         return Dense(self._encoder.column_values(_features(dataset)).astype(np.float32))

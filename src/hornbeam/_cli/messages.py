@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from hornbeam._extras import MissingExtraError
+
 _shown: set[str] = set()
 
 
@@ -58,6 +60,8 @@ def reporting() -> Iterator[None]:
         except OSError as error:
             where = f"'{error.filename}': " if error.filename else ""
             _fail(f"{where}{error.strerror or error}")
+        except MissingExtraError as error:
+            _fail(str(error))
         except MemoryError:
             _fail("there is not enough memory. Try fewer rows or columns.")
 

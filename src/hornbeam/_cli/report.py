@@ -42,17 +42,11 @@ def report(
     from hornbeam._pipeline.reporting import report_on_file
     from hornbeam._pipeline.scoring import open_model
     from hornbeam._tabular.chunk_reader import Roles
-    from hornbeam.plotting import _extra
 
     given = [flag for flag, value in context.params.items() if value not in (None, [], ())]
     if data is None and (unused := [flag for flag in given if flag not in ("model", "out")]):
         raise HornbeamError(f"--{unused[0].replace('_', '-')} is for reading DATA. Name a file.")
     check_page(out, "--out", inputs=[model, data])
-    try:
-        _extra("matplotlib")
-        _extra("jinja2")
-    except ImportError as error:
-        raise HornbeamError(f"{error}. {error.__notes__[-1]}") from None
     roles = Roles(
         target or [],
         weight,

@@ -24,13 +24,13 @@ from hornbeam._engine.cpu.columns import merge_surveys, survey
 from hornbeam._engine.cpu.device import CpuDevice
 from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES, on_disk
 from hornbeam._engine.cpu.relevance import QueryGroups
-from hornbeam._engine.data.adapters import Table, is_matrix, read_columns, read_features
+from hornbeam._engine.data.adapters import Features, is_matrix, read_columns, read_features
 from hornbeam._engine.data.cache_file import join_on_disk, writing_cache
-from hornbeam._engine.data.categories import Levels, as_levels, recode
+from hornbeam._engine.data.categories import FeatureCategories, as_categories, recode
 from hornbeam._engine.data.checksum import checksum
 from hornbeam._engine.data.dataset import FIELDS, ROW_FIELDS, Dataset
-from hornbeam._engine.data.deriving import select_rows, with_levels
-from hornbeam._engine.data.device_arrays import fetched, placed_like
+from hornbeam._engine.data.deriving import select_rows, with_categories
+from hornbeam._engine.data.device_arrays import placed_like, to_host
 from hornbeam._engine.data.fields import read_margins, read_query_ids, read_weights
 from hornbeam._engine.data.joining import BatchJoiner, BatchLayout, merge_layouts
 from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds
@@ -121,14 +121,15 @@ __all__ = [
     "Dataset",
     "Dense",
     "Device",
+    "FeatureCategories",
     "FeatureMap",
+    "Features",
     "Given",
     "HornbeamError",
     "HornbeamIndexError",
     "HornbeamTypeError",
     "Kinds",
     "Learner",
-    "Levels",
     "Mask",
     "Matrix",
     "Model",
@@ -142,7 +143,6 @@ __all__ = [
     "ParamsLike",
     "QueryGroups",
     "Survey",
-    "Table",
     "TaskName",
     "Tree",
     "UserGradients",
@@ -150,7 +150,7 @@ __all__ = [
     "Visit",
     "all_below",
     "array_of",
-    "as_levels",
+    "as_categories",
     "as_scipy",
     "by_depth",
     "by_public_name",
@@ -165,7 +165,6 @@ __all__ = [
     "dump",
     "evaluate",
     "feature_map",
-    "fetched",
     "file_errors",
     "get_thread_pool",
     "given_with",
@@ -218,6 +217,7 @@ __all__ = [
     "survey",
     "text_in",
     "time_ranges",
+    "to_host",
     "to_json",
     "training_run",
     "translate",
@@ -228,7 +228,7 @@ __all__ = [
     "walk",
     "warn",
     "warn_of_collapse",
-    "with_levels",
+    "with_categories",
     "within",
     "write_atomically",
     "write_configuration",

@@ -12,7 +12,6 @@ import numpy as np
 
 from hornbeam._engine import F32, F64, Array
 from hornbeam._report.page import Chart, Section, printable
-from hornbeam.plotting import _extra
 
 COLORS = ("#1f6fb2", "#d9730d", "#1a8f6b", "#b5519c", "#7a6a1c", "#4aa8d8")
 BLUE, ORANGE, GREY = *COLORS[:2], "#9aa3ab"
@@ -58,9 +57,12 @@ def chart(
 
     `legend` names the `COLORS`. `lines` of labels down the side make the chart taller.
     """
-    with _ONE_AT_A_TIME, _extra("matplotlib.style").context(["default", _STYLE]):
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    with _ONE_AT_A_TIME, matplotlib.style.context(["default", _STYLE]):
         size = _WIDTH, max(_HEIGHT, 0.9 + 0.24 * lines)
-        figure = _extra("matplotlib.figure").Figure(size, layout="constrained")
+        figure = Figure(size, layout="constrained")
         axes = figure.subplots()
         axes.locator_params(nbins=5)
         yield axes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.plotting import _extra
+from hornbeam._extras import needing_extras
 
 # XML cannot hold some of these, UTF-8 others, and the rest turn the text around them.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -90,12 +90,14 @@ def truncation_note(shown: int, count: int, what: str) -> list[str]:
 
 def render(page: ReportPage, is_framed: bool) -> str:
     """The page's HTML. A framed page has no links, which would load the page around the frame."""
-    jinja = _extra("jinja2")
-    templates = jinja.Environment(
-        loader=jinja.PackageLoader("hornbeam._report"),
+    with needing_extras("The report"):
+        import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("hornbeam._report"),
         autoescape=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
-        undefined=jinja.StrictUndefined,
+        undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )

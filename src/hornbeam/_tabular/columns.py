@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from hornbeam._engine import F64, Array, HornbeamError, as_levels
+from hornbeam._engine import F64, Array, HornbeamError, as_categories
 
 Kind = Literal["number", "category", "date", "time", "duration", "empty"]
 """A date is in days from 1970 in UTC, a time in days from midnight, and a duration in days.
@@ -154,7 +154,7 @@ class Column:
             names = [spelling.get(each, str(each)) for each in distinct.tolist()]
             found = np.array(names, object)
         else:
-            keys, found = categories, as_levels(distinct, data.name)
+            keys, found = categories, as_categories(distinct, data.name)
             if data.kind == "date" or found.dtype == object:
                 self._refuse(data)
         is_float = distinct.dtype.kind == "f"

@@ -5,7 +5,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from hornbeam._engine import Array, HornbeamError, as_levels, listed, require_unique, warn
+from hornbeam._engine import Array, HornbeamError, as_categories, listed, require_unique, warn
+from hornbeam._extras import needing_extras
 from hornbeam._tabular.columns import ColumnData, Kind, as_codes, days_in_iso_text, days_of
 
 Frame = nw.DataFrame[Any]
@@ -52,6 +53,7 @@ def as_frame(data: Any) -> Frame:
     return frame
 
 
+@needing_extras("Reading text and dates")
 def read_column(column: nw.Series[Any]) -> ColumnData:
     """A column's values as numbers, days or codes. It needs no model."""
     data = _read_by_type(column)
@@ -120,7 +122,7 @@ def _read_text(column: nw.Series[Any]) -> tuple[Array, Array]:
             "Convert it to numbers, or all of it to text."
         )
     categories, ranks = np.unique(texts, return_inverse=True)
-    return np.append(ranks, -1)[codes], as_levels(categories, column.name)
+    return np.append(ranks, -1)[codes], as_categories(categories, column.name)
 
 
 def _read_categories(column: nw.Series[Any]) -> tuple[Array, Array, bool]:
@@ -132,17 +134,17 @@ def _read_categories(column: nw.Series[Any]) -> tuple[Array, Array, bool]:
             texts = column.cast(nw.String)
             native = texts.cast(nw.Enum(texts.drop_nulls().unique().sort().to_list())).to_native()
         codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
-        return codes, as_levels(native.dtype.categories.to_list(), name), ordered
+        return codes, as_categories(native.dtype.categories.to_list(), name), ordered
     if str(getattr(native, "dtype", "")) == "category":
         accessor = native.cat
-        return accessor.codes.to_numpy(), as_levels(accessor.categories, name), accessor.ordered
+        return accessor.codes.to_numpy(), as_categories(accessor.categories, name), accessor.ordered
     import pyarrow as pa
     from pyarrow import compute
 
     joined = pa.chunked_array(pa.table([native], [name])[0]).combine_chunks()
     known = joined.dictionary.drop_null().unique()
     codes = compute.index_in(joined.dictionary, known).take(joined.indices).fill_null(-1)
-    categories = as_levels(known.to_numpy(zero_copy_only=False), name)
+    categories = as_categories(known.to_numpy(zero_copy_only=False), name)
     return codes.to_numpy(), categories, joined.type.ordered
 
 

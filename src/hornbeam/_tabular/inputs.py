@@ -13,9 +13,9 @@ from hornbeam._engine import (
     KINDS_KEY,
     Dataset,
     Dense,
+    Features,
     HornbeamError,
     Model,
-    Table,
     as_scipy,
     is_matrix,
     on_host,
@@ -24,6 +24,7 @@ from hornbeam._engine import (
     read_margins,
     warn,
 )
+from hornbeam._extras import needing_extras
 from hornbeam._tabular.columns import TEMPORAL, ColumnData
 from hornbeam._tabular.schema import RECORD_KEY, Schema
 
@@ -37,26 +38,27 @@ def frame_of(data: Any) -> "Frame | None":
     """`data` as a frame, if it is one. Arrays do not pay for importing Narwhals."""
     if is_matrix(data):
         return None
-    from hornbeam._tabular import frames
+    with needing_extras("Reading a data frame"):
+        from hornbeam._tabular import frames
 
     return frames.as_frame(data) if frames.is_frame(data) else None
 
 
-def read_input(data: Any, missing: float | None, *, copy: bool, survey: bool = True) -> Table:
+def read_input(data: Any, missing: float | None, *, copy: bool, diagnose: bool = True) -> Features:
     """Read any array or frame, with no model. The arguments are those of `read_features`."""
     frame = frame_of(data)
     if frame is None:
-        return read_features(data, missing, copy=copy, survey=survey)
+        return read_features(data, missing, copy=copy, diagnose=diagnose)
     from hornbeam._tabular.frames import read_column, warn_of_misread_text
 
     def columns() -> Iterator[ColumnData]:
         for series in map(frame.get_column, frame.columns):
             column = read_column(series)
-            if survey:
+            if diagnose:
                 warn_of_misread_text(series, column)
             yield column
 
-    return _as_table(columns(), frame.shape, missing, survey)
+    return _as_table(columns(), frame.shape, missing, diagnose)
 
 
 def read_for_model(
@@ -74,7 +76,7 @@ def read_for_model(
     """
     frame = frame_of(data)
     if frame is None:
-        dataset = Dataset(read_features(data, missing, copy=False, survey=False), nthread)
+        dataset = Dataset(read_features(data, missing, copy=False, diagnose=False), nthread)
     else:
         from hornbeam._tabular.frames import read_column
 
@@ -87,7 +89,7 @@ def read_for_model(
         if features:
             columns = _converted(schema, columns, missing)
         shape = len(frame), len(features or frame.columns)
-        dataset = Dataset(_as_table(columns, shape, missing, survey=False), nthread)
+        dataset = Dataset(_as_table(columns, shape, missing, diagnose=False), nthread)
         base_margin = read_offset(list(map(column, offset)), base_margin)
         if features:
             _warn_of_marker(schema, dataset)
@@ -113,10 +115,10 @@ def conform(
         if conformed.names == schema.names:
             _warn_of_marker(schema, conformed)
         # The dataset must not hold itself. The categories are held so that their id stays theirs.
-        return None if conformed is dataset else conformed, model.levels
+        return None if conformed is dataset else conformed, model.categories
 
     notes = model.notes.get(KINDS_KEY), model.notes.get(RECORD_KEY)
-    key: Any = by_name, model.feature_names, model.feature_types, id(model.levels), notes
+    key: Any = by_name, model.feature_names, model.feature_types, id(model.categories), notes
     return dataset.derived(f"conformed, {training=}", compute, key)[0] or dataset
 
 
@@ -149,9 +151,9 @@ def conform_to(dataset: Dataset, schema: Schema, by_name: bool, training: bool) 
 
     if isinstance(matrix, Dense):
         columns = _converted(schema, map(column, kept), None)
-        table = _as_table(columns, (dataset.rows, len(kept)), None, survey=False)
+        table = _as_table(columns, (dataset.rows, len(kept)), None, diagnose=False)
     else:  # It has neither text nor dates.
-        table = read_features(as_scipy(matrix)[:, kept], None, copy=False, survey=False)
+        table = read_features(as_scipy(matrix)[:, kept], None, copy=False, diagnose=False)
         table = table._replace(types=[types[feature] for feature in kept])
     conformed = Dataset(table, dataset.nthread)
     conformed.names = features if dataset.names else None
@@ -216,8 +218,8 @@ def _converted(
 
 
 def _as_table(
-    columns: Iterable[ColumnData], shape: tuple[int, int], missing: float | None, survey: bool
-) -> Table:
+    columns: Iterable[ColumnData], shape: tuple[int, int], missing: float | None, diagnose: bool
+) -> Features:
     """The columns side by side in float32. They come one at a time, to bound the memory."""
     names, types, categories, kinds = [], [], {}, {}
 
@@ -234,8 +236,8 @@ def _as_table(
             # The marker is a number, and so is no code of a category and no day.
             yield column.name, column.values, column.kind == "number"
 
-    table = read_columns(values(), shape, missing, survey)
-    return table._replace(names=names, types=types, levels=categories, kinds=kinds)
+    table = read_columns(values(), shape, missing, diagnose)
+    return table._replace(names=names, types=types, categories=categories, kinds=kinds)
 
 
 def _warn_of_marker(schema: Schema, dataset: Dataset) -> None:

@@ -4,20 +4,21 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from hornbeam._engine import HornbeamError, fetched
+from hornbeam._engine import HornbeamError, listed, to_host
 
 Labels = NDArray[Any]
 
 
 def read_labels(y: Any, what: str) -> Labels:
     """One label a row, or for a multi-label target a row of 0s and 1s."""
+    import pandas as pd
+
     if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
         raise HornbeamError(f"{what} has masked labels. Leave those rows out.")
     # NumPy would turn the NaN or the 1 in a list of text into text.
-    labels = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(fetched(y, what))
+    labels = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(to_host(y, what))
     if labels.ndim not in (1, 2):
         raise HornbeamError(f"{what} must have a label for each row, not the shape {labels.shape}.")
     missing = pd.isna(labels)
@@ -35,6 +36,8 @@ def read_labels(y: Any, what: str) -> Labels:
 
 def classes_of(labels: Labels) -> Labels:
     """The distinct labels in order, at least two. Any that equal 0, 1, 2... become integers."""
+    import pandas as pd
+
     if labels.ndim == 2:
         return np.arange(2)
     classes: Labels = pd.unique(labels)
@@ -69,13 +72,16 @@ def are_numbered(classes: Labels, count: int) -> bool:
 
 
 def encode(labels: Labels, classes: Labels, what: str) -> Labels:
+    """Each label's position in `classes`. A multi-label target stays as it is."""
+    import pandas as pd
+
     if labels.ndim == 2:
         return labels
     rows, distinct = pd.factorize(labels)
     numbers = {label: number for number, label in enumerate(classes)}
     for label in distinct:
         if label not in numbers:
-            shown = ", ".join(map(repr, classes[:10].tolist())) + ", ..." * (len(classes) > 10)
+            shown = listed(classes.tolist())
             raise HornbeamError(
                 f"{what} has the label {np.asarray(label).item()!r}, which is not among the "
                 f"classes of training: {shown}."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hornbeam._engine import F64, Array, HornbeamError, holding_warnings, warn
+from hornbeam._extras import needing_extras
 from hornbeam._tabular.chunk import Chunk, concatenate
 from hornbeam._tabular.chunk_reader import ChunkReader, Roles
 from hornbeam._tabular.formats import Dialect
@@ -24,6 +25,7 @@ _FLAG = re.compile(
 )
 
 
+@needing_extras("read_table")
 def read_table(
     path: str | os.PathLike[str],
     *,

@@ -18,9 +18,9 @@ from hornbeam._engine import (
     KINDS_KEY,
     Array,
     Dataset,
+    FeatureCategories,
     HornbeamError,
     Kinds,
-    Levels,
     Model,
     read_kinds,
 )
@@ -75,7 +75,7 @@ class Schema:
         """The schema of a model from any release, or from XGBoost."""
         names, types = model.feature_names, model.feature_types
         kinds = read_kinds(model.notes.get(KINDS_KEY))
-        columns = _columns(model.num_features or 0, names, types, model.levels, kinds)
+        columns = _columns(model.num_features or 0, names, types, model.categories, kinds)
         record = model.notes.get(RECORD_KEY, {"version": _VERSION})
         return cls.from_record(record, max(model.num_class, 2), columns, has_names=bool(names))
 
@@ -84,7 +84,7 @@ class Schema:
         """The schema that a model would get from training on `dataset`."""
         names, types = dataset.names, dataset.types
         return cls(
-            _columns(dataset.width, names, types, dataset.levels, dataset.kinds), bool(names)
+            _columns(dataset.width, names, types, dataset.categories, dataset.kinds), bool(names)
         )
 
     def store(self, model: Model) -> None:
@@ -122,7 +122,11 @@ class Schema:
 
 
 def _columns(
-    width: int, names: list[str] | None, types: list[str] | None, categories: Levels, kinds: Kinds
+    width: int,
+    names: list[str] | None,
+    types: list[str] | None,
+    categories: FeatureCategories,
+    kinds: Kinds,
 ) -> tuple[Column, ...]:
     columns = []
     for feature in range(width):

@@ -92,7 +92,7 @@ class DaskScikitLearnBase(XGBModel):
             )
         return run_for(self.client, partial(super()._fit, *arguments))
 
-    def _readable(self, rows: Rows, offset: list[str]) -> Rows:
+    def _matrix_arguments(self, rows: Rows, offset: list[str]) -> Rows:
         if not offset:
             return rows
         with_offset(replace(rows, data=getattr(rows.data, "_meta", None)), offset)  # It checks.
@@ -196,7 +196,7 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
 
     _local: type[XGBModel] = XGBClassifier
 
-    def _pose(
+    def _encode_targets(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
         """The classes are settled here, from the distinct labels alone."""
@@ -206,7 +206,7 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
             found = results_of(self.client, self.client.compute(distinct.parts))
             samples.append(Rows(None, np.concatenate([*filter(len, found)] or found)))
         class_weights = [params.get("class_weight"), *[None] * len(sets)]
-        _, classes = super()._pose(samples, params, start)
+        _, classes = super()._encode_targets(samples, params, start)
         known = np.arange(params["num_class"] or 2) if classes is None else classes
         return [
             replace(rows, label=_Coded(rows.label, partial(_recoded, known, weight, name)))

@@ -12,8 +12,8 @@ from hornbeam._engine import (
     Cluster,
     Dataset,
     Dense,
+    Features,
     HornbeamError,
-    Table,
     merge_layouts,
     within,
 )
@@ -87,7 +87,7 @@ def on_first_worker(cluster: Cluster, value: Any) -> list[Any]:
 
 def without_features(fields: Sequence[dict[str, Any]], rows: int) -> DMatrix:
     """The labels, weights and queries of all workers' rows."""
-    dataset = Dataset(Table(Dense(np.empty((rows, 0), np.float32))))
+    dataset = Dataset(Features(Dense(np.empty((rows, 0), np.float32))))
     for name in fields[0].keys() & ROW_FIELDS:
         dataset.fields[name] = np.concatenate([each[name] for each in fields])
     if "group_ptr" in fields[0]:

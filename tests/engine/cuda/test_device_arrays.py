@@ -5,7 +5,7 @@ import pytest
 
 import hornbeam as hb
 from hornbeam._engine.cuda_runtime.ptx_compiler import IS_SIMULATED
-from hornbeam._engine.data.device_arrays import fetched, is_on_gpu
+from hornbeam._engine.data.device_arrays import is_on_gpu, to_host
 from tests import samples
 from tests.engine.cuda.devices import FEW_ROWS, Foreign
 
@@ -20,7 +20,7 @@ def model():
 
 def on_host(array):
     assert is_on_gpu(array)
-    return fetched(array, "It")
+    return to_host(array, "It")
 
 
 @pytest.mark.parametrize("device", ["cuda", "cpu"])

@@ -119,7 +119,7 @@ class AttributesMixin:
         """
         model = self._learner.start()
         width = model.num_features or 0
-        return Categories(model.levels, model.feature_names, width, export_to_arrow)
+        return Categories(model.categories, model.feature_names, width, export_to_arrow)
 
     @property
     def _notes(self) -> dict[str, Any]:

@@ -10,8 +10,10 @@ from hornbeam._engine import (
     dump,
     feature_map,
     summaries,
+    warn,
     write_atomically,
 )
+from hornbeam._extras import needing_extras
 
 FileName = str | os.PathLike[str]
 
@@ -93,6 +95,7 @@ class InspectionMixin:
         """
         return self.get_score(fmap)
 
+    @needing_extras("trees_to_dataframe")
     def trees_to_dataframe(self, fmap: FileName = "") -> Any:
         """List every node of every tree in a table.
 
@@ -117,7 +120,8 @@ class InspectionMixin:
             fmap: The name of a feature map: a text file with a line for each feature, of its
                 position, a name and a type. By default, the model's own names and types are used.
             bins: The most bins of equal width. None allows one for each distinct threshold.
-            as_pandas: Whether to return a pandas frame, or else an array.
+            as_pandas: Whether to return a pandas frame, or else an array. As in XGBoost, it is an
+                array if pandas is not installed.
 
         Returns:
             A row for each bin that is not empty, with its upper edge, `SplitValue`, and its
@@ -126,6 +130,9 @@ class InspectionMixin:
         table = summaries.threshold_histogram(*self._with_features(fmap), feature, bins)
         if not as_pandas:
             return table
-        import pandas as pd
-
+        try:
+            import pandas as pd
+        except ModuleNotFoundError:
+            warn("The histogram is an array, since pandas is not installed.")
+            return table
         return pd.DataFrame(table, columns=["SplitValue", "Count"])

@@ -12,6 +12,7 @@ from hornbeam._api.callbacks.base import (
     mean_of,
     require_positive,
 )
+from hornbeam._extras import needing_extras
 
 
 class EvaluationMonitor(TrainingCallback):
@@ -100,7 +101,8 @@ class ProgressBar(TrainingCallback):
         if self._advance is not None:
             yield self
             return
-        from hornbeam._api.progress import rounds_shown
+        with needing_extras("ProgressBar"):
+            from hornbeam._api.progress import rounds_shown
 
         try:
             with rounds_shown(self.label, rounds) as self._advance:

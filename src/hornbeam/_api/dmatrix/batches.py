@@ -3,7 +3,6 @@
 import itertools
 import os
 import pickle
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -95,6 +94,8 @@ class DataIter(ABC):
 
 def cache_of(iterator: DataIter) -> Cache:
     """The cache on disk that an iterator asks for, checked."""
+    import tempfile  # Here and below, since it is slow to import.
+
     given, least = os.fspath(iterator.cache_prefix or ""), iterator.min_cache_page_bytes
     if least is not None and least < 0:
         raise HornbeamError(f"min_cache_page_bytes must be 0 or more, not {least}.")
@@ -152,6 +153,8 @@ def read_batches(
 
 def _join_in_cache(iterator: DataIter, missing: float | None, nthread: int) -> Dataset:
     """The batches wait in a file of their own, since their codes depend on those still to come."""
+    import tempfile
+
     prefix, joiner, count = cache_of(iterator).prefix, BatchJoiner(), 0
     with writing_cache(prefix):
         waiting = tempfile.TemporaryFile(buffering=0, dir=prefix.parent)  # noqa: SIM115

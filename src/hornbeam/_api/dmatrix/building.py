@@ -6,13 +6,13 @@ from typing import Any
 from hornbeam._api.dmatrix.categories import Categories
 from hornbeam._engine import (
     Dataset,
+    FeatureCategories,
     HornbeamError,
-    Levels,
     listed,
     refuse_infinities,
     warn,
     warn_of_collapse,
-    with_levels,
+    with_categories,
 )
 from hornbeam._tabular.inputs import read_input
 
@@ -28,9 +28,9 @@ def read_dataset(data: Any, missing: float | None, nthread: int, *, copy: bool) 
 
 def refuse_categories(dataset: Dataset) -> None:
     """Enforce `enable_categorical=False`."""
-    if dataset.levels:
+    if dataset.categories:
         raise HornbeamError(
-            f"Column {dataset.label_of(min(dataset.levels))} is categorical or text, but "
+            f"Column {dataset.label_of(min(dataset.categories))} is categorical or text, but "
             "enable_categorical is False."
         )
 
@@ -54,14 +54,14 @@ def with_info(dataset: Dataset, info: dict[str, Any]) -> Dataset:
     """Like `set_info`, but `feature_types` may also be the categories to code the data by."""
     types = info.get("feature_types")
     if isinstance(types, Categories):
-        dataset, info = coded_as(dataset, types._levels), info | {"feature_types": None}
+        dataset, info = coded_as(dataset, types._categories), info | {"feature_types": None}
     set_info(dataset, info)
     return dataset
 
 
-def coded_as(dataset: Dataset, levels: Levels) -> Dataset:
+def coded_as(dataset: Dataset, categories: FeatureCategories) -> Dataset:
     """The dataset with its categories coded as those of a reference."""
-    recoded, unseen = with_levels(dataset, levels)
+    recoded, unseen = with_categories(dataset, categories)
     for feature, lost in unseen.items():
         warn(
             f"Column {dataset.label_of(feature)} has categories that its reference lacks, which "

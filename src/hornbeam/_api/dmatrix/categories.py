@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hornbeam._engine import HornbeamError, Levels
+from hornbeam._engine import FeatureCategories, HornbeamError
 
 
 class Categories:
@@ -20,13 +20,19 @@ class Categories:
     """
 
     def __init__(
-        self, levels: Levels, names: list[str] | None, width: int, for_arrow: bool
+        self, categories: FeatureCategories, names: list[str] | None, width: int, for_arrow: bool
     ) -> None:
-        self._levels, self._names, self._width, self._for_arrow = levels, names, width, for_arrow
+        self._categories, self._names = categories, names
+        self._width, self._for_arrow = width, for_arrow
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_levels" in state:  # Its name in the pickles of release 0.1.
+            state["_categories"] = state.pop("_levels")
+        vars(self).update(state)
 
     def empty(self) -> bool:
         """Whether no feature has categories."""
-        return not self._levels
+        return not self._categories
 
     def to_arrow(self) -> list[tuple[str, Any]]:
         """Each feature's name with its categories as an Arrow array, or None if it is numeric."""
@@ -36,6 +42,6 @@ class Categories:
 
         names = self._names or map(str, range(self._width))
         return [
-            (name, pa.array(self._levels[feature]) if feature in self._levels else None)
+            (name, pa.array(self._categories[feature]) if feature in self._categories else None)
             for feature, name in enumerate(names)
         ]

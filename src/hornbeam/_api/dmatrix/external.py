@@ -131,8 +131,8 @@ class _Passes:
             yield batch, query_ids, fingerprint
 
     def _fingerprint(self, batch: Dataset) -> object:
-        levels = hash(tuple(tuple(each.tolist()) for each in batch.levels.values()))
-        return batch.rows, batch.width, levels, checksum(self._pool, batch)
+        categories = hash(tuple(tuple(each.tolist()) for each in batch.categories.values()))
+        return batch.rows, batch.width, categories, checksum(self._pool, batch)
 
     def first(self, enable_categorical: bool) -> tuple[Dataset, BatchLayout, Survey]:
         """Read all but the feature values, and what their cuts need to know ahead."""
@@ -151,8 +151,8 @@ class _Passes:
         dataset, layout = joiner.finish(self._nthread)
         if surveyed is None:
             raise HornbeamError("The iterator's batches have no rows.")
-        for feature, levels in dataset.levels.items():  # Each batch had codes of its own.
-            surveyed[1][feature] = len(levels) - 1
+        for feature, categories in dataset.categories.items():  # Each batch had codes of its own.
+            surveyed[1][feature] = len(categories) - 1
         return dataset, layout, surveyed
 
     def again(self, layout: BatchLayout) -> Iterator[Matrix]:

@@ -252,7 +252,7 @@ class DMatrix:
             The categories, which another matrix takes as `feature_types` to use the same codes.
         """
         dataset = self._dataset
-        return Categories(dataset.levels, dataset.names, dataset.width, export_to_arrow)
+        return Categories(dataset.categories, dataset.names, dataset.width, export_to_arrow)
 
     def get_quantile_cut(self) -> tuple[U64, F32]:
         """Get the edges of the histogram's bins.
@@ -310,7 +310,7 @@ class DMatrix:
 
     def num_nonmissing(self) -> int:
         """The number of cells that have a value."""
-        return self.num_row() * self.num_col() - self._dataset.census.missing
+        return self.num_row() * self.num_col() - self._dataset.value_counts.missing
 
     @property
     def feature_names(self) -> Sequence[str] | None:

@@ -125,15 +125,15 @@ def coded_like(dataset: Dataset, reference: Dataset) -> Dataset:
             f"Column {dataset.label_of(mismatched[0])} has a categorical type in only one of the "
             "data and its ref."
         )
-    return coded_as(dataset, reference.levels)
+    return coded_as(dataset, reference.categories)
 
 
 def _type_empty_columns(dataset: Dataset, reference: Dataset) -> None:
     """A column without values has no type of its own, so the two sides cannot differ on it."""
     types, categories = list(dataset.types or ()), {}
     for feature in np.flatnonzero(dataset.categorical != reference.categorical).tolist():
-        if feature in reference.levels and dataset.is_blank(feature):
-            types[feature], categories[feature] = "c", reference.levels[feature]
+        if feature in reference.categories and dataset.is_blank(feature):
+            types[feature], categories[feature] = "c", reference.categories[feature]
         elif types[feature] == "c" and "empty" in (
             dataset.kinds.get(feature),
             reference.kinds.get(feature),
@@ -141,7 +141,7 @@ def _type_empty_columns(dataset: Dataset, reference: Dataset) -> None:
             types[feature] = "float"
     if types != dataset.types:
         dataset.set_types(types)
-        dataset.levels |= categories
+        dataset.categories |= categories
 
 
 def binned(

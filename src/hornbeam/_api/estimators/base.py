@@ -19,7 +19,7 @@ from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
 
 
-class PredictionMixin(Parameters):
+class EstimatorBase(Parameters):
     """The methods and attributes of `XGBModel` that need it to be fitted."""
 
     _Booster: Booster

@@ -22,10 +22,10 @@ from hornbeam._engine import (
     DEFAULT_OBJECTIVES,
     F32,
     HornbeamError,
-    fetched,
     objective_info,
     placed_like,
     read_weights,
+    to_host,
     warn,
 )
 from hornbeam._tabular.labels import Labels, are_numbered, classes_of, encode, read_labels
@@ -123,7 +123,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
             params["objective"] = self._replacement_objective
         return params
 
-    def _pose(
+    def _encode_targets(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
         names = ["y", *(f"eval_set[{index}]" for index in range(len(sets) - 1))]
@@ -161,12 +161,12 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
             raise HornbeamError(f"y has {len(found)} classes, but xgb_model has {count}.")
         return found
 
-    def _adopt(self, booster: Booster, classes: Labels | None) -> None:
+    def _set_fitted_attributes(self, booster: Booster, classes: Labels | None) -> None:
         self.n_classes_, self._classes = _class_count(booster), classes
         given, used = self.__dict__["objective"], booster._objective_name
         is_replaced = self.n_classes_ > 2 and not callable(given) and given != used
         self._replacement_objective = used if is_replaced else None
-        super()._adopt(booster, classes)
+        super()._set_fitted_attributes(booster, classes)
 
     def _probabilities(self, X: Any, **options: Any) -> F32:
         """Each class's probability or, for an output with two classes, the second one's."""
@@ -293,7 +293,7 @@ def _probability_link(objective_name: str) -> Callable[[F32], F32] | None:
 
 
 def _apply_link(link: Callable[[F32], F32] | None, values: F32) -> F32:
-    values = fetched(values, "The predictions")
+    values = to_host(values, "The predictions")
     return link(values) if link and values.size else values
 
 

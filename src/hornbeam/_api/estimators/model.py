@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils import Tags, get_tags
 
 from hornbeam._api.booster import ModelSource
-from hornbeam._api.estimators.base import PredictionMixin
+from hornbeam._api.estimators.base import EstimatorBase
 from hornbeam._api.estimators.functions import Function, Metrics, OneMetric, as_metric, as_objective
 from hornbeam._api.estimators.inputs import (
     Rows,
@@ -41,7 +41,7 @@ _RUNNING_DEFAULTS = {"n_jobs": 0, "nthread": 0, "device": "cpu", "verbosity": 1}
 
 
 @with_all_parameters
-class XGBModel(PredictionMixin):
+class XGBModel(EstimatorBase):
     """The base class of the estimators: gradient-boosted trees with scikit-learn's interface.
 
     A parameter that is None has its default.
@@ -178,10 +178,10 @@ class XGBModel(PredictionMixin):
         # A set that is the training set shares its matrix, and so its margins.
         is_altered = fraction is not None or params.get("class_weight") is not None
         is_other = [is_altered or not each.is_same(rows) for each in evals]
-        sets = [self._readable(each, offset) for each in (rows, *evals)]
+        sets = [self._matrix_arguments(each, offset) for each in (rows, *evals)]
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
-            sets, classes = self._pose(sets, params, start)
+            sets, classes = self._encode_targets(sets, params, start)
             schema = Schema() if start is None else schema_of(start)
             schema = replace(schema, classes=classes, missing=self.missing, offset=offset)
             is_whole = start is None and fraction is None
@@ -211,10 +211,10 @@ class XGBModel(PredictionMixin):
         fitted = self._with_model(booster, schema)
         if log:
             fitted.evals_result_ = log
-        self._become(fitted)
+        self._replace_state(fitted)
         return self
 
-    def _readable(self, rows: Rows, offset: list[str]) -> Rows:
+    def _matrix_arguments(self, rows: Rows, offset: list[str]) -> Rows:
         """The rows as a matrix takes them: with dense labels, and offsets as base margins."""
         return with_offset(replace(rows, label=in_memory(rows.label)), offset)
 
@@ -234,7 +234,7 @@ class XGBModel(PredictionMixin):
             )
         return parts
 
-    def _pose(
+    def _encode_targets(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
         """Encode the labels and set the objective in `params`. Return any class labels too."""
@@ -245,7 +245,7 @@ class XGBModel(PredictionMixin):
     def _as_metric(self, function: Function) -> OneMetric:
         return as_metric(function)
 
-    def _adopt(self, booster: Booster, classes: Labels | None) -> None:
+    def _set_fitted_attributes(self, booster: Booster, classes: Labels | None) -> None:
         """Set the attributes that come from a fitted booster."""
         self._Booster = booster
 
@@ -253,11 +253,11 @@ class XGBModel(PredictionMixin):
         """A shallow copy that holds another model."""
         fitted = self._snapshot()
         fitted.__dict__.pop("evals_result_", None)
-        fitted._adopt(booster, schema.classes)
+        fitted._set_fitted_attributes(booster, schema.classes)
         fitted._offset = schema.offset
         return fitted
 
-    def _become(self, fitted: Self) -> None:
+    def _replace_state(self, fitted: Self) -> None:
         """Take all of its attributes in one step, so that no other thread sees a mixture."""
         self.__dict__ = fitted.__dict__
 
@@ -332,4 +332,4 @@ class XGBModel(PredictionMixin):
             fitted.base_score = [float(str(np.float32(score))) for score in scores]
         if params.zero_as_missing:
             fitted.set_params(zero_as_missing=True)
-        self._become(fitted)
+        self._replace_state(fitted)

@@ -107,7 +107,7 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         rows = Rows(X, y, sample_weight, base_margin, group, qid)
         return self._fit(rows, evals, verbose, xgb_model, feature_weights)
 
-    def _pose(
+    def _encode_targets(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
         if not (isinstance(self.objective, str) and self.objective.startswith("rank:")):
@@ -161,7 +161,9 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         booster = booster[:end] if end else booster.copy()
         metrics = Metrics.of(self.eval_metric)
         booster.set_param({"eval_metric": metrics.names or None})
-        matrix = self._matrix_to_score(self._readable(Rows(features, y, qid=qid), self._offset))
+        matrix = self._matrix_to_score(
+            self._matrix_arguments(Rows(features, y, qid=qid), self._offset)
+        )
         scores = self._scores(booster, matrix, metrics.custom(self._as_metric))
         _, last_score = scores[-1]
         if metrics.functions or not metrics.names:

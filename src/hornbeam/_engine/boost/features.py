@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hornbeam._engine.arrays import Array
-from hornbeam._engine.data.categories import MOST_CATEGORIES, as_levels, recode
+from hornbeam._engine.data.categories import MOST_CATEGORIES, as_categories, recode
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.kinds import KINDS_KEY, notes_with_kinds, read_kinds
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_same_names
@@ -27,23 +27,25 @@ def with_features_of(model: Model, dataset: Dataset, *, new_categories: bool = T
     names = read_feature_names(model.feature_names or dataset.names, width)
     require_storable(names or (), "The feature name")
     types = read_feature_types(model.feature_types or dataset.types, width)
-    levels = dict(model.levels)
+    categories = dict(model.categories)
     for feature, kind in read_kinds(model.notes.get(KINDS_KEY)).items():
         if kind == "empty" != dataset.kinds.get(feature) and types and dataset.types:
             types[feature] = dataset.types[feature]  # No tree splits on it yet.
-            levels.pop(feature, None)
-    for feature, given in dataset.levels.items():
-        if len(given) and (new_categories or feature not in levels):
-            levels[feature] = _extended(levels.get(feature), given, dataset.label_of(feature))
+            categories.pop(feature, None)
+    for feature, given in dataset.categories.items():
+        if len(given) and (new_categories or feature not in categories):
+            categories[feature] = _extended(
+                categories.get(feature), given, dataset.label_of(feature)
+            )
     notes = notes_with_kinds(model.notes, dataset.kinds, is_new=not model.round_count)
-    has_same_levels = levels.keys() == model.levels.keys() and all(
-        levels[feature] is known for feature, known in model.levels.items()
+    has_same_categories = categories.keys() == model.categories.keys() and all(
+        categories[feature] is known for feature, known in model.categories.items()
     )
     before = model.num_features, model.feature_names, model.feature_types, model.notes
-    if has_same_levels and (width, names, types, notes) == before:
+    if has_same_categories and (width, names, types, notes) == before:
         return model
     changes = {"num_features": width, "feature_names": names, "feature_types": types}
-    return replace(model, levels=levels, notes=notes, **changes)  # type: ignore[arg-type]
+    return replace(model, categories=categories, notes=notes, **changes)  # type: ignore[arg-type]
 
 
 def _extended(known: Array | None, given: Array, column: str) -> Array:
@@ -58,7 +60,7 @@ def _extended(known: Array | None, given: Array, column: str) -> Array:
             raise HornbeamError(f"Column {column} would have over {MOST_CATEGORIES:,} categories.")
         dtype = np.result_type(known, given)
         items = known.tolist() + new
-        joined = as_levels(items, column) if dtype.kind == "f" else np.array(items, dtype)
+        joined = as_categories(items, column) if dtype.kind == "f" else np.array(items, dtype)
     if joined.dtype == object:
         require_storable(joined.tolist(), f"In column {column}, the category")
     return joined

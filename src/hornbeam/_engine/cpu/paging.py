@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.columns import merge_surveys, survey
 from hornbeam._engine.cpu.sketch import cuts_over
-from hornbeam._engine.data.categories import Levels
+from hornbeam._engine.data.categories import FeatureCategories
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.deriving import changed_levels, with_levels
+from hornbeam._engine.data.deriving import changed_categories, with_categories
 from hornbeam._engine.data.layouts import Columns, Cuts, Dense, Matrix, Page, shape_of
 from hornbeam._engine.data.pages import Cache, Pages, runs_of
 from hornbeam._engine.data.reshaping import columns_of, join_rows, row_range, values_of
-from hornbeam._engine.data.value_counts import ValueCounts, add_censuses, take_census
+from hornbeam._engine.data.value_counts import ValueCounts, add_counts, count_values
 from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.params import DEFAULT_MAX_BIN
 from hornbeam._engine.runtime.cluster import ALONE
@@ -57,7 +57,7 @@ def on_disk(
     cache: Cache,
 ) -> Dataset:
     """The dataset with pages for its features. `read` passes over their values, once or twice."""
-    censuses: list[ValueCounts] = []
+    counts: list[ValueCounts] = []
 
     def parts() -> Iterator[tuple[slice, Columns]]:
         start = 0
@@ -66,32 +66,32 @@ def on_disk(
 
     def pages() -> Iterator[Page]:
         for matrix in _in_pages(read(), cache.least_page_bytes):
-            censuses.append(take_census(pool, matrix))
+            counts.append(count_values(pool, matrix))
             yield make_page(pool, matrix, columns_of(matrix), cuts)
 
     like, max_bin = reference or dataset.categorical, dataset.max_bin or DEFAULT_MAX_BIN
     cuts = cuts_over(pool, ALONE, parts, surveyed, dataset.weights, max_bin, like)
     written = Pages(cuts, pages(), cache)
-    return dataset.with_features(written, functools.reduce(add_censuses, censuses))
+    return dataset.with_features(written, functools.reduce(add_counts, counts))
 
 
-def with_levels_on_disk(
-    pool: ThreadPool, dataset: Dataset, wanted: Levels
+def with_categories_on_disk(
+    pool: ThreadPool, dataset: Dataset, wanted: FeatureCategories
 ) -> tuple[Dataset, dict[int, list[object]]]:
-    """`with_levels` for pages, which it bins anew into a second cache."""
+    """`with_categories` for pages, which it bins anew into a second cache."""
     pages, lost = dataset.features, dict[int, dict[object, None]]()
     assert isinstance(pages, Pages)
-    if not changed_levels(dataset, wanted):
+    if not changed_categories(dataset, wanted):
         return dataset, {}
 
     def read() -> Iterator[Matrix]:
         for _, page in runs_of(pages):
-            recoded, unseen = with_levels(dataset.with_features(page), wanted)
-            for feature, levels in unseen.items():
-                lost.setdefault(feature, {}).update(dict.fromkeys(levels))
+            recoded, unseen = with_categories(dataset.with_features(page), wanted)
+            for feature, categories in unseen.items():
+                lost.setdefault(feature, {}).update(dict.fromkeys(categories))
             yield values_of(recoded.features)
 
     surveyed = functools.reduce(merge_surveys, (survey(pool, columns_of(each)) for each in read()))
     recoded = on_disk(pool, dataset, read, surveyed, pages.cuts, pages.cache)
-    recoded.levels = dataset.levels | changed_levels(dataset, wanted)
-    return recoded, {feature: list(levels) for feature, levels in lost.items()}
+    recoded.categories = dataset.categories | changed_categories(dataset, wanted)
+    return recoded, {feature: list(categories) for feature, categories in lost.items()}

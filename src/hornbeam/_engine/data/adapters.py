@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
-from hornbeam._engine.data.categories import Levels
-from hornbeam._engine.data.device_arrays import adopted, as_features, is_on_gpu
+from hornbeam._engine.data.categories import FeatureCategories
+from hornbeam._engine.data.device_arrays import as_device_array, as_features, is_on_gpu
 from hornbeam._engine.data.kinds import Kinds
 from hornbeam._engine.data.layouts import Dense, Matrix, Sparse, starts_from
 from hornbeam._engine.data.numbers import (
@@ -24,39 +24,39 @@ MOST_ROWS = 2**31 - 1
 MOST_FEATURES = 2**27
 
 
-class Table(NamedTuple):
+class Features(NamedTuple):
     matrix: Matrix
     names: list[str] | None = None
     types: list[str] | None = None
-    levels: Levels = {}  # noqa: RUF012 (it is never changed)
+    categories: FeatureCategories = {}  # noqa: RUF012 (it is never changed)
     kinds: Kinds = {}  # noqa: RUF012
     collapsing: Sequence[int] = ()  # Features with distinct values that are equal in float32.
 
 
-def read_features(data: Any, missing: float | None, *, copy: bool, survey: bool = True) -> Table:
+def read_features(
+    data: Any, missing: float | None, *, copy: bool, diagnose: bool = True
+) -> Features:
     """Without `copy`, the result may be a view of `data`. The caller's data is never changed.
 
-    `survey` asks for `Table.collapsing`.
+    `diagnose` asks for `Features.collapsing`.
     """
     marker = _marker(missing)
     if isinstance(data, np.ndarray | list | tuple):
         if isinstance(data, np.ndarray):
             _check_shape(data.shape)  # Before any copy of it.
         matrix = _dense(as_float32(data, "The data", copy=copy), marker)
-        return Table(matrix, collapsing=collapsing_columns(np.ma.filled(data, 0)) if survey else ())
+        return Features(
+            matrix, collapsing=collapsing_columns(np.ma.filled(data, 0)) if diagnose else ()
+        )
     if is_on_gpu(data):
-        given = adopted(data, "The data")
+        given = as_device_array(data, "The data")
         _check_shape(given.shape)
         matrix = Dense(as_features(given, marker, copy))
-        return Table(matrix, collapsing=collapsing_columns(given) if survey else ())
+        return Features(matrix, collapsing=collapsing_columns(given) if diagnose else ())
     if _is_sparse(data):
-        return _sparse(data, marker, survey)
-    from hornbeam._engine.data import frames
-
-    if frames.is_frame(data):
-        return _frame(frames.as_frame(data), marker, survey)
+        return _sparse(data, marker, diagnose)
     if hasattr(data, "__array__"):
-        return read_features(np.asarray(data), missing, copy=copy, survey=survey)
+        return read_features(np.asarray(data), missing, copy=copy, diagnose=diagnose)
     raise TypeError(
         f"The data must be an array, a SciPy sparse matrix or a frame, not {type(data).__name__}."
     )
@@ -76,8 +76,8 @@ def read_columns(
     columns: Iterable[tuple[str, Array, bool]],
     shape: tuple[int, int],
     missing: float | None,
-    survey: bool,
-) -> Table:
+    diagnose: bool,
+) -> Features:
     """Like `read_features`, from each column's name, its values, and whether `missing` applies."""
     _check_shape(shape)
     marker, collapsing = _marker(missing), []
@@ -85,9 +85,9 @@ def read_columns(
     for feature, (name, values, may_be_marked) in enumerate(columns):
         singles = as_float32(values, f"Column {name!r}", copy=False)
         by_column[feature] = _without(marker, singles) if may_be_marked else singles
-        if survey and collapsing_columns(values[:, None]):
+        if diagnose and collapsing_columns(values[:, None]):
             collapsing.append(feature)
-    return Table(Dense(read_only(np.ascontiguousarray(by_column.T))), collapsing=collapsing)
+    return Features(Dense(read_only(np.ascontiguousarray(by_column.T))), collapsing=collapsing)
 
 
 def _marker(missing: float | None) -> float:
@@ -119,30 +119,7 @@ def _dense(values: F32, marker: float) -> Dense:
     return Dense(read_only(_without(marker, values)))
 
 
-def _frame(frame: Any, marker: float, survey: bool) -> Table:
-    from hornbeam._engine.data.frames import read_column, warn_of_numbers_in_text
-
-    _check_shape(frame.shape)
-    by_column = np.empty(frame.shape[::-1], np.float32)
-    types, levels, collapsing = [], {}, []
-    for feature, name in enumerate(frame.columns):
-        kind, numbers, categories = read_column(frame.get_column(name))
-        types.append(kind)
-        if categories is None:
-            by_column[feature] = _without(
-                marker, as_float32(numbers, f"Column {name!r}", copy=False)
-            )
-            if survey and collapsing_columns(numbers[:, None]):
-                collapsing.append(feature)
-        else:  # The marker is a value, and these are only codes.
-            by_column[feature], levels[feature] = numbers, categories
-            if survey:
-                warn_of_numbers_in_text(frame.get_column(name), categories)
-    matrix = Dense(read_only(np.ascontiguousarray(by_column.T)))
-    return Table(matrix, frame.columns, types, levels, collapsing=collapsing)
-
-
-def _sparse(data: Any, marker: float, survey: bool) -> Table:
+def _sparse(data: Any, marker: float, diagnose: bool) -> Features:
     _check_shape(data.shape)
     try:
         rows = data.copy()
@@ -159,5 +136,5 @@ def _sparse(data: Any, marker: float, survey: bool) -> Table:
     present = ~np.isnan(values) & (values != marker)
     if not present.all():
         starts, features, values = starts_from(present)[starts], features[present], values[present]
-    collapsing = collapsing_entries(rows.indices, rows.data) if survey else ()
-    return Table(Sparse(starts, features, values, int(rows.shape[1])), collapsing=collapsing)
+    collapsing = collapsing_entries(rows.indices, rows.data) if diagnose else ()
+    return Features(Sparse(starts, features, values, int(rows.shape[1])), collapsing=collapsing)

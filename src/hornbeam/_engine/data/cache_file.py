@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import secrets
 import sys
 import weakref
 from collections.abc import Iterable, Iterator
@@ -45,7 +44,7 @@ class CacheFile:
     """A new file, which is removed when its block ends or, once mapped, along with the mapping."""
 
     def __init__(self, prefix: Path, suffix: str) -> None:
-        self._path = prefix.with_name(f"{prefix.name}-{secrets.token_hex(6)}{suffix}")
+        self._path = prefix.with_name(f"{prefix.name}-{os.urandom(6).hex()}{suffix}")
         self.size = 0
         self._is_mapped = False
 

@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam._engine.arrays import F32, Array
 from hornbeam._engine.errors import HornbeamError, listed
 
-Levels: TypeAlias = dict[int, Array]
+FeatureCategories: TypeAlias = dict[int, Array]
 """For each categorical feature, its categories in the order of their codes: integers or text."""
 
 MOST_CATEGORIES = 2**24  # Codes are held in float32.
@@ -17,7 +17,7 @@ MOST_CATEGORIES = 2**24  # Codes are held in float32.
 _CODES: dict[int, dict[Any, int]] = {}  # By the identity of an array, which is never changed.
 
 
-def as_levels(values: Any, column: str) -> Array:
+def as_categories(values: Any, column: str) -> Array:
     """A model file holds integers and text, so anything else goes by its text."""
     if len(values) > MOST_CATEGORIES:
         raise HornbeamError(f"Column {column!r} has over {MOST_CATEGORIES:,} categories.")
@@ -54,7 +54,7 @@ def union(lists: Sequence[Array], column: str) -> Array:
     # Through Python's integers, since NumPy joins signed and unsigned 64-bit ones as floats.
     is_mixed = np.result_type(*filled).kind == "f"
     joined = np.unique(np.concatenate(filled, dtype=object if is_mixed else None))
-    return as_levels(joined, column) if is_mixed else joined
+    return as_categories(joined, column) if is_mixed else joined
 
 
 def _codes_of(categories: Array) -> dict[Any, int]:
@@ -86,10 +86,12 @@ def recode(codes: F32, given: Array, wanted: Array, column: str) -> tuple[F32, l
     """Codes for `given` as codes for `wanted`, and the categories that so became missing."""
     places = _codes_of(wanted)
     if given.dtype != object and wanted.dtype == object:  # Perhaps the whole ones of some floats.
-        spelled = [str(float(level)) for level in given.tolist()]
+        spelled = [str(float(category)) for category in given.tolist()]
         given = given if places.keys().isdisjoint(spelled) else np.array(spelled, object)
     _require_same_kind(given, wanted, column)
-    table = np.array([*(places.get(level, np.nan) for level in given.tolist()), np.nan], np.float32)
+    table = np.array(
+        [*(places.get(category, np.nan) for category in given.tolist()), np.nan], np.float32
+    )
     indices = np.nan_to_num(codes, nan=len(given)).astype(np.intp)
     recoded = table[indices]
     lost = np.unique(indices[np.isnan(recoded) & (indices < len(given))])

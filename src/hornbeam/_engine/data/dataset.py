@@ -8,12 +8,12 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, Mask
 from hornbeam._engine.data import fields
-from hornbeam._engine.data.adapters import Table
+from hornbeam._engine.data.adapters import Features
 from hornbeam._engine.data.layouts import Dense, Matrix, Page, Sparse, shape_of
 from hornbeam._engine.data.names import read_feature_names, read_feature_types
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.data.reshaping import values_of
-from hornbeam._engine.data.value_counts import ValueCounts, take_census
+from hornbeam._engine.data.value_counts import ValueCounts, count_values
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
 from hornbeam._engine.runtime.threads import get_thread_pool
@@ -38,10 +38,10 @@ def _categorical(types: list[str] | None, width: int) -> Mask:
 class Dataset:
     """What a `DMatrix` holds. `features` is a page, or pages, where only the bins were kept."""
 
-    def __init__(self, table: Table, nthread: int = 0) -> None:
+    def __init__(self, table: Features, nthread: int = 0) -> None:
         self.features: Matrix | Page | Pages = table.matrix
         self.rows, self.width = shape_of(table.matrix)
-        self.names, self.types, self.levels = table.names, table.types, table.levels
+        self.names, self.types, self.categories = table.names, table.types, table.categories
         self.kinds = table.kinds
         self.nthread = nthread
         self.came_sparse = isinstance(table.matrix, Sparse)
@@ -52,14 +52,16 @@ class Dataset:
         """Rises with each change, so that whatever was derived before can tell it is stale."""
 
         self._derived: dict[str, tuple[Hashable, Any]] = {}
-        self._census: ValueCounts | None = None
+        self._value_counts: ValueCounts | None = None
 
     def with_features(
-        self, features: Matrix | Page | Pages, census: ValueCounts | None = None
+        self, features: Matrix | Page | Pages, value_counts: ValueCounts | None = None
     ) -> "Dataset":
         twin = copy(self)
         twin.features, twin.fields, twin._derived = features, dict(self.fields), {}
-        twin._census = census or (None if isinstance(features, Dense | Sparse) else self.census)
+        twin._value_counts = value_counts or (
+            None if isinstance(features, Dense | Sparse) else self.value_counts
+        )
         return twin
 
     def derived(self, name: str, compute: Callable[[], T], key: Hashable = None) -> T:
@@ -117,7 +119,9 @@ class Dataset:
                 "are categorical. Give the types when you build it."
             )
         self.types = types
-        self.levels = {feature: levels for feature, levels in self.levels.items() if now[feature]}
+        self.categories = {
+            feature: categories for feature, categories in self.categories.items() if now[feature]
+        }
         self.kinds = {
             feature: kind
             for feature, kind in self.kinds.items()
@@ -145,12 +149,12 @@ class Dataset:
         return bool(np.isnan(column[:16]).all() and np.isnan(column).all())
 
     @property
-    def census(self) -> ValueCounts:
-        if self._census is None:
+    def value_counts(self) -> ValueCounts:
+        if self._value_counts is None:
             given = self.features
             matrix = given if isinstance(given, Dense) else values_of(given)
-            self._census = take_census(get_thread_pool(self.nthread), matrix)
-        return self._census
+            self._value_counts = count_values(get_thread_pool(self.nthread), matrix)
+        return self._value_counts
 
     def require_values(self, purpose: str) -> Matrix:
         """On the host."""

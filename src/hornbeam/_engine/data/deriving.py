@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import DeviceArray, Mask
-from hornbeam._engine.data import categories
-from hornbeam._engine.data.adapters import Table
-from hornbeam._engine.data.categories import Levels
+from hornbeam._engine.data.adapters import Features
+from hornbeam._engine.data.categories import FeatureCategories, are_same, keeps_order, recode
 from hornbeam._engine.data.dataset import ROW_FIELDS, Dataset
 from hornbeam._engine.data.layouts import Dense, Matrix, Sparse, starts_from
 from hornbeam._engine.data.numbers import read_only
@@ -25,7 +24,7 @@ def select_rows(dataset: Dataset, given: Any) -> Dataset:
         raise HornbeamError(f"rindex must hold row numbers from 0 to {dataset.rows - 1:,}.")
     rows = rows.astype(np.int64)
     matrix = take_rows(dataset.require_values("Slicing"), rows)
-    table = Table(matrix, dataset.names, dataset.types, dataset.levels, dataset.kinds)
+    table = Features(matrix, dataset.names, dataset.types, dataset.categories, dataset.kinds)
     part = Dataset(table, dataset.nthread)
     part.states_width = dataset.states_width
     for name, values in dataset.fields.items():
@@ -36,35 +35,40 @@ def select_rows(dataset: Dataset, given: Any) -> Dataset:
     return part
 
 
-def changed_levels(dataset: Dataset, wanted: Levels) -> Levels:
+def changed_categories(dataset: Dataset, wanted: FeatureCategories) -> FeatureCategories:
     return {
         feature: wanted[feature]
-        for feature, levels in dataset.levels.items()
-        if feature in wanted and not categories.are_same(levels, wanted[feature])
+        for feature, categories in dataset.categories.items()
+        if feature in wanted and not are_same(categories, wanted[feature])
     }
 
 
-def with_levels(dataset: Dataset, wanted: Levels) -> tuple[Dataset, dict[int, list[Any]]]:
+def with_categories(
+    dataset: Dataset, wanted: FeatureCategories
+) -> tuple[Dataset, dict[int, list[Any]]]:
     """The dataset with its categories coded as `wanted`, and those that so became missing."""
-    changed = changed_levels(dataset, wanted)
+    changed = changed_categories(dataset, wanted)
     if not changed:
         return dataset, {}
     matrix = values_of(dataset.features)
     assert isinstance(matrix, Dense), "only frames have categories"
     values, lost = matrix.values.copy(), {}
     for feature in changed:
-        values[:, feature], lost[feature] = categories.recode(
-            values[:, feature], dataset.levels[feature], wanted[feature], dataset.label_of(feature)
+        values[:, feature], lost[feature] = recode(
+            values[:, feature],
+            dataset.categories[feature],
+            wanted[feature],
+            dataset.label_of(feature),
         )
     recoded = dataset.with_features(Dense(read_only(values)))
-    recoded.levels = dataset.levels | changed
+    recoded.categories = dataset.categories | changed
     recoded.kinds = {
         feature: kind
         for feature, kind in dataset.kinds.items()
         if not (kind == "ordered" and feature in changed)
-        or categories.keeps_order(dataset.levels[feature], wanted[feature])
+        or keeps_order(dataset.categories[feature], wanted[feature])
     }
-    return recoded, {feature: levels for feature, levels in lost.items() if levels}
+    return recoded, {feature: categories for feature, categories in lost.items() if categories}
 
 
 def _is_kept(matrix: Matrix, coded: Mask) -> Mask:
@@ -74,7 +78,7 @@ def _is_kept(matrix: Matrix, coded: Mask) -> Mask:
 
 def without_zeros(dataset: Dataset, coded: Mask) -> Dataset:
     """The dataset with its zeros missing, but for those that are the codes of categories."""
-    if not dataset.census.zeros:
+    if not dataset.value_counts.zeros:
         return dataset
     if isinstance(dataset.features, Dense) and isinstance(dataset.features.values, DeviceArray):
         return dataset.with_features(

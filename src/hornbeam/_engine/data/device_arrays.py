@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import on_host
-from hornbeam._engine.errors import HornbeamError, NoCardError
+from hornbeam._engine.errors import HornbeamError, NoGPUError
 
 _DLPACK_CUDA = 2
 
@@ -22,21 +22,21 @@ def is_on_gpu(data: Any) -> bool:
     return False
 
 
-def adopted(data: Any, what: str) -> Any:
+def as_device_array(data: Any, what: str) -> Any:
     """A view of an array that is on a GPU."""
     try:
         from hornbeam._engine.cuda_runtime.interop import adopt
 
         return adopt(data)
-    except NoCardError as error:
+    except NoGPUError as error:
         raise HornbeamError(f"{what} is on a GPU, but {error}.") from None
     except (TypeError, BufferError) as error:
         raise HornbeamError(f"{what} must hold real numbers, but {error}.") from None
 
 
-def fetched(data: Any, what: str) -> Any:
+def to_host(data: Any, what: str) -> Any:
     """A host copy of an array that is on a GPU. Anything else is returned as it is."""
-    return on_host(adopted(data, what)) if is_on_gpu(data) else data
+    return on_host(as_device_array(data, what)) if is_on_gpu(data) else data
 
 
 def as_features(values: Any, marker: float, copy: bool) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I64
-from hornbeam._engine.data.device_arrays import fetched
+from hornbeam._engine.data.device_arrays import to_host
 from hornbeam._engine.data.layouts import starts_from
 from hornbeam._engine.data.numbers import as_float32, require
 from hornbeam._engine.errors import HornbeamError
@@ -60,7 +60,7 @@ def read_times(data: Any, what: str, rows: int) -> F32:
 
 def read_group_sizes(data: Any, rows: int) -> I64:
     """Where each group starts, and the last one ends."""
-    sizes = np.asarray(fetched(data, "group"))
+    sizes = np.asarray(to_host(data, "group"))
     if sizes.dtype.kind not in "iuf" or sizes.ndim == 0 or sizes.size != len(sizes):
         raise HornbeamError("group must be a list of whole numbers: the rows in each group.")
     sizes = sizes.reshape(-1)
@@ -76,7 +76,7 @@ def read_group_sizes(data: Any, rows: int) -> I64:
 
 def read_query_ids(data: Any, rows: int) -> I64:
     """Like `read_group_sizes`, from an identifier for each row."""
-    ids = np.asarray(fetched(data, "qid")).reshape(-1)
+    ids = np.asarray(to_host(data, "qid")).reshape(-1)
     _require_length(ids, "qid", rows)
     if ids.dtype == object:  # It may hold None, NaN or pandas.NA.
         missing = [each is None or str(each == each) != "True" for each in ids]

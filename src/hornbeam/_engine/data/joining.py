@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import Array
-from hornbeam._engine.data import categories
-from hornbeam._engine.data.adapters import MOST_ROWS, Table
-from hornbeam._engine.data.categories import Levels
+from hornbeam._engine.data.adapters import MOST_ROWS, Features
+from hornbeam._engine.data.categories import FeatureCategories, are_same, union
 from hornbeam._engine.data.dataset import ROW_FIELDS, Dataset
-from hornbeam._engine.data.deriving import with_levels
+from hornbeam._engine.data.deriving import with_categories
 from hornbeam._engine.data.kinds import Kinds, merge_kinds
 from hornbeam._engine.data.layouts import Dense, Matrix
 from hornbeam._engine.data.reshaping import as_sparse, join_rows, values_of
@@ -23,7 +22,7 @@ class BatchLayout(NamedTuple):
     width: int
     names: list[str] | None
     types: list[str] | None
-    levels: Levels
+    categories: FeatureCategories
     kinds: Kinds
     fields: dict[str, tuple[int, ...]]  # The shape of a row's part of each.
     is_sparse: bool
@@ -34,12 +33,14 @@ class BatchLayout(NamedTuple):
         """The layout of one dataset."""
         fields = {name: each.shape[1:] for name, each in batch.fields.items()}
         fields.pop("feature_weights", None)
-        columns = batch.width, batch.names, batch.types, batch.levels, batch.kinds
+        columns = batch.width, batch.names, batch.types, batch.categories, batch.kinds
         return cls(*columns, fields, batch.came_sparse, batch.rows > 0)
 
     def dataset(self, matrix: Matrix, nthread: int = 0) -> Dataset:
         """A dataset with these columns, and those values."""
-        return Dataset(Table(matrix, self.names, self.types, self.levels, self.kinds), nthread)
+        return Dataset(
+            Features(matrix, self.names, self.types, self.categories, self.kinds), nthread
+        )
 
     def empty_dataset(self, nthread: int = 0) -> Dataset:
         """A dataset with these columns, and no rows."""
@@ -48,7 +49,7 @@ class BatchLayout(NamedTuple):
 
     def recoded(self, batch: Dataset) -> Matrix:
         """A batch's values, in the category codes and the storage of this layout."""
-        matrix = values_of(with_levels(batch, self.levels)[0].features)
+        matrix = values_of(with_categories(batch, self.categories)[0].features)
         return as_sparse(matrix) if self.is_sparse else matrix
 
     def join(self, batches: Iterable[Dataset]) -> Matrix:
@@ -65,14 +66,14 @@ def _with_empty_columns_typed(layout: BatchLayout, other: BatchLayout) -> BatchL
     """A column without values has no type of its own, and so takes that of another batch."""
     if not (layout.types and other.types):
         return layout
-    types, levels = list(layout.types), dict(layout.levels)
+    types, categories = list(layout.types), dict(layout.categories)
     for feature, kind in layout.kinds.items():
-        if kind == "empty" and feature in other.levels:
-            types[feature], levels[feature] = "c", other.levels[feature]
-        elif kind == "empty" and feature in levels and other.kinds.get(feature) != "empty":
+        if kind == "empty" and feature in other.categories:
+            types[feature], categories[feature] = "c", other.categories[feature]
+        elif kind == "empty" and feature in categories and other.kinds.get(feature) != "empty":
             types[feature] = "float"
-            del levels[feature]
-    return layout._replace(types=types, levels=dict(sorted(levels.items())))
+            del categories[feature]
+    return layout._replace(types=types, categories=dict(sorted(categories.items())))
 
 
 def _categorical_features(layout: BatchLayout) -> list[int]:
@@ -114,12 +115,12 @@ class LayoutMerger:
         layout = _with_empty_columns_typed(layout, merged)
         if _categorical_features(merged) != _categorical_features(layout):
             raise HornbeamError(f"{other_columns} categorical ones.")
-        if merged.levels.keys() != layout.levels.keys():
+        if merged.categories.keys() != layout.categories.keys():
             raise HornbeamError("Some batches have categories, and some have only their codes.")
         _require_same_fields(merged, layout)
-        for feature, own in layout.levels.items():
-            if not categories.are_same(own, merged.levels[feature]):
-                self._add_categories(feature, merged.levels[feature], own)
+        for feature, own in layout.categories.items():
+            if not are_same(own, merged.categories[feature]):
+                self._add_categories(feature, merged.categories[feature], own)
         types = merged.types or layout.types
         if merged.types and layout.types:  # Whole numbers turn into floats wherever one is missing.
             pairs = zip(merged.types, layout.types, strict=True)
@@ -140,11 +141,11 @@ class LayoutMerger:
 
     def layout(self) -> BatchLayout:
         """The layout of all the batches so far."""
-        merged, levels = self._merged, dict(self._merged.levels)
+        merged, categories = self._merged, dict(self._merged.categories)
         for feature, additions in self._additions.items():
-            lists = [levels[feature], *additions]
-            levels[feature] = categories.union(lists, merged.label_of(feature))
-        return merged._replace(levels=levels)
+            lists = [categories[feature], *additions]
+            categories[feature] = union(lists, merged.label_of(feature))
+        return merged._replace(categories=categories)
 
 
 def merge_layouts(first: BatchLayout, *others: BatchLayout) -> BatchLayout:

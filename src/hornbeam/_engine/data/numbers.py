@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array, Mask, on_host
-from hornbeam._engine.data.device_arrays import fetched, is_on_gpu
+from hornbeam._engine.data.device_arrays import is_on_gpu, to_host
 from hornbeam._engine.errors import HornbeamError
 
 _SAMPLED_CELLS = 2**16
@@ -16,7 +16,7 @@ _NOISE = 1e-13
 def as_float32(data: Any, what: str, *, copy: bool) -> F32:
     """An aligned array in C order. Masked cells become NaN, and too large ones infinite."""
     if is_on_gpu(data):
-        data, copy = fetched(data, what), False
+        data, copy = to_host(data, what), False
     try:
         array = np.asarray(data)
         if array.dtype.kind not in "biufO":

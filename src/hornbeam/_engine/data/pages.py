@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,6 +69,8 @@ class Pages:
 
     def visit(self, needs: Needs = whole) -> Iterator[int]:
         """Yield each page's number, prefetching the next page and releasing the previous one."""
+        from concurrent.futures import ThreadPoolExecutor  # It brings `logging`, which is slow.
+
         with ThreadPoolExecutor(1, "hornbeam reader") as reader:
             for number, (_, start, stop, _) in enumerate(self._stored):
                 is_last = number + 1 == len(self.pages)

@@ -20,6 +20,7 @@ from hornbeam._engine.data.layouts import (
 )
 from hornbeam._engine.data.numbers import read_only
 from hornbeam._engine.data.pages import Pages, runs_of
+from hornbeam._extras import needing_extras
 
 
 def values_of(source: Matrix | Page | Pages) -> Matrix:
@@ -51,7 +52,8 @@ def as_sparse(matrix: Matrix) -> Sparse:
 
 
 def as_scipy(matrix: Matrix) -> Any:
-    import scipy.sparse
+    with needing_extras("A sparse matrix"):
+        import scipy.sparse
 
     starts, features, values, _ = as_sparse(matrix)
     return scipy.sparse.csr_matrix((values, features, starts), shape=shape_of(matrix))
@@ -63,6 +65,8 @@ def _from_scipy(rows: Any) -> Sparse:
 
 
 def sparse_columns(matrix: Matrix) -> SparseColumns:
+    if isinstance(matrix, Dense):
+        return SparseColumns(*as_sparse(Dense(matrix.values.T))[:3])
     return SparseColumns(*_from_scipy(as_scipy(matrix).tocsc())[:3])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hornbeam._engine.arrays import on_host
-from hornbeam._engine.data.adapters import Table
+from hornbeam._engine.data.adapters import Features
 from hornbeam._engine.data.categories import MOST_CATEGORIES
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Columns, Dense
@@ -12,7 +12,7 @@ from hornbeam._engine.errors import HornbeamError, listed, warn
 
 def refuse_infinities(dataset: Dataset) -> None:
     """No threshold lies beyond an infinite value, and one is far more often a mistake."""
-    if not dataset.census.infinite:
+    if not dataset.value_counts.infinite:
         return
     matrix = dataset.require_values("This check")
     place = int(np.argmax(np.isinf(matrix.values.reshape(-1))))
@@ -27,7 +27,7 @@ def refuse_infinities(dataset: Dataset) -> None:
     )
 
 
-def warn_of_collapse(table: Table) -> None:
+def warn_of_collapse(table: Features) -> None:
     if table.collapsing:
         columns = [table.names[at] if table.names else at for at in table.collapsing]
         warn(
@@ -38,7 +38,7 @@ def warn_of_collapse(table: Table) -> None:
 
 def require_codes(dataset: Dataset, columns: Columns) -> None:
     """Check the categorical features that came as numbers, and not from a frame's categories."""
-    for feature in set(np.flatnonzero(dataset.categorical).tolist()) - set(dataset.levels):
+    for feature in set(np.flatnonzero(dataset.categorical).tolist()) - set(dataset.categories):
         if isinstance(columns, Dense):
             codes = on_host(columns.values[:, feature])
         else:

@@ -32,7 +32,7 @@ def _count(task: int, worker: int, tasks: int, flat: F32, counts: I64) -> None:
     atomic_add(counts, 2, infinite)
 
 
-def take_census(pool: ThreadPool, matrix: Matrix) -> ValueCounts:
+def count_values(pool: ThreadPool, matrix: Matrix) -> ValueCounts:
     if isinstance(matrix.values, DeviceArray):
         return ValueCounts(*matrix.values.tally())
     flat, (rows, width) = read_only(matrix.values.reshape(-1)), shape_of(matrix)
@@ -42,5 +42,5 @@ def take_census(pool: ThreadPool, matrix: Matrix) -> ValueCounts:
     return ValueCounts(*counts.tolist())
 
 
-def add_censuses(one: ValueCounts, other: ValueCounts) -> ValueCounts:
+def add_counts(one: ValueCounts, other: ValueCounts) -> ValueCounts:
     return ValueCounts(*map(operator.add, one, other))

@@ -68,7 +68,7 @@ class Grower(ABC):
         self._has_monotone = bool(monotone.any())
         self._ordered_counts = {
             feature: len(categories)
-            for feature, categories in dataset.levels.items()
+            for feature, categories in dataset.categories.items()
             if monotone[feature]
         }
         # Most trees get the very object of the tree before, which kernels then take unchecked.

@@ -6,14 +6,14 @@ import numpy as np
 
 from hornbeam._engine.arrays import Mask
 from hornbeam._engine.backend import Device
-from hornbeam._engine.cpu.paging import with_levels_on_disk
+from hornbeam._engine.cpu.paging import with_categories_on_disk
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.deriving import with_levels, without_zeros
+from hornbeam._engine.data.deriving import with_categories, without_zeros
 from hornbeam._engine.data.kinds import KINDS_KEY, read_kinds
 from hornbeam._engine.data.layouts import DensePage, SparsePage
 from hornbeam._engine.data.names import require_same_names
 from hornbeam._engine.data.pages import Pages
-from hornbeam._engine.data.value_counts import add_censuses
+from hornbeam._engine.data.value_counts import add_counts
 from hornbeam._engine.errors import HornbeamError, listed, warn
 from hornbeam._engine.model.forest import Model
 from hornbeam._engine.params import DEFAULT_MAX_BIN
@@ -32,10 +32,10 @@ def notes_on_zeros(device: Device, model: Model, dataset: Dataset) -> dict[str, 
     """The model's note of whether zeros were values in its training data, or absent entries."""
     if drops_zeros(model):
         return {}
-    census = device.cluster.combine(dataset.census, add_censuses)
-    if dataset.came_sparse and census.missing:
+    value_counts = device.cluster.combine(dataset.value_counts, add_counts)
+    if dataset.came_sparse and value_counts.missing:
         return {ZEROS: ABSENT}
-    return {ZEROS: VALUES} if census.zeros or not census.missing else {}
+    return {ZEROS: VALUES} if value_counts.zeros or not value_counts.missing else {}
 
 
 class InputValidator:
@@ -69,14 +69,14 @@ class InputValidator:
         self._check_zeros(model, dataset)
         kept = without_zeros(dataset, _coded(model, dataset)) if drops_zeros(model) else dataset
         if isinstance(kept.features, Pages):
-            recoded, unseen = with_levels_on_disk(device.pool, kept, model.levels)
+            recoded, unseen = with_categories_on_disk(device.pool, kept, model.categories)
         else:
-            recoded, unseen = with_levels(kept, model.levels)
-        for feature, levels in unseen.items():
+            recoded, unseen = with_categories(kept, model.categories)
+        for feature, categories in unseen.items():
             self._warn_once(
                 feature,
                 f"Column {dataset.label_of(feature)} has categories that training did not see, "
-                f"which count as missing: {listed(levels)}.",
+                f"which count as missing: {listed(categories)}.",
             )
         if recoded is dataset:
             return None
@@ -89,13 +89,13 @@ class InputValidator:
         if ZEROS in self._warned:
             return
         trained = model.notes.get(ZEROS)
-        if trained == ABSENT and not dataset.came_sparse and dataset.census.zeros:
+        if trained == ABSENT and not dataset.came_sparse and dataset.value_counts.zeros:
             self._warn_once(
                 ZEROS,
                 "The model was trained on sparse data, whose absent entries are missing, but this "
                 "dense data holds zeros, which are values. Pass it as sparse, or set missing=0.",
             )
-        elif trained == VALUES and dataset.came_sparse and dataset.census.missing:
+        elif trained == VALUES and dataset.came_sparse and dataset.value_counts.missing:
             self._warn_once(
                 ZEROS,
                 "The model was trained on dense data, whose zeros are values, but this sparse data "
@@ -116,11 +116,11 @@ def _require_same_kinds(model: Model, dataset: Dataset) -> None:
     for feature, kind in enumerate(dataset.types or ()):
         if "empty" in (trained.get(feature), dataset.kinds.get(feature)):
             continue
-        if kind != "c" and feature in model.levels:
+        if kind != "c" and feature in model.categories:
             if dataset.is_blank(feature):
                 continue
             was, now, remedy = "categorical", "numeric", "Convert it with astype('category')."
-        elif kind == "c" and (types[feature] != "c" if types else feature in dataset.levels):
+        elif kind == "c" and (types[feature] != "c" if types else feature in dataset.categories):
             was, now, remedy = "numeric", "categorical or text", "Convert it to numbers."
         else:
             continue

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I32, Array
-from hornbeam._engine.data.categories import Levels
+from hornbeam._engine.data.categories import FeatureCategories
 from hornbeam._engine.runtime.signatures import record
 
 LEAF = -1
@@ -80,7 +80,7 @@ class Model:
     num_features: int | None = None
     feature_names: list[str] | None = None
     feature_types: list[str] | None = None
-    levels: Levels = field(default_factory=dict)
+    categories: FeatureCategories = field(default_factory=dict)
     rounds: list[Round] = field(default_factory=list)
     linear: Linear | None = None
     position_bias: F32 | None = None

@@ -11,7 +11,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
 from hornbeam._engine.data.adapters import MOST_FEATURES
-from hornbeam._engine.data.categories import MOST_CATEGORIES, Levels
+from hornbeam._engine.data.categories import MOST_CATEGORIES, FeatureCategories
 from hornbeam._engine.data.names import read_feature_names, read_feature_types
 from hornbeam._engine.errors import HornbeamError, NewerFormatError, warn
 from hornbeam._engine.model import document_keys, ubjson
@@ -93,7 +93,9 @@ def model_from(document: Any) -> Model:
     else:
         check(booster["name"] in ("gbtree", "dart"), f"its booster is {booster['name']!r}")
         model.rounds = read_rounds(booster, width, model.outputs)
-        model.levels = _levels(booster.get("gbtree", booster)["model"].get("cats"), width)
+        model.categories = _read_categories(
+            booster.get("gbtree", booster)["model"].get("cats"), width
+        )
     return model
 
 
@@ -147,11 +149,11 @@ def _linear(document: Any, width: int, outputs: int) -> Linear:
     return Linear(weights.reshape(-1, outputs), rounds)
 
 
-def _levels(document: Any, width: int) -> Levels:
+def _read_categories(document: Any, width: int) -> FeatureCategories:
     columns = document["enc"] if document else []
     check(len(columns) in (0, width), "cats does not have an entry for each feature")
     lists = {feature: _level_list(column) for feature, column in enumerate(columns)}
-    return {feature: levels for feature, levels in lists.items() if len(levels)}
+    return {feature: categories for feature, categories in lists.items() if len(categories)}
 
 
 def _level_list(column: Any) -> Array:
@@ -159,13 +161,18 @@ def _level_list(column: Any) -> Array:
         offsets = array_of(column, "offsets", np.int32).tolist()
         text = array_of(column, "values", np.int16).astype(np.uint8).tobytes()
         check([0, *offsets, len(text)] == sorted([0, *offsets, len(text)]), "cats has bad offsets")
-        levels = np.array([text[start:stop].decode() for start, stop in pairwise(offsets)], object)
+        categories = np.array(
+            [text[start:stop].decode() for start, stop in pairwise(offsets)], object
+        )
     else:
         dtype, values = document_keys.INTEGER_TYPES[column["type"]], column["values"]
         if isinstance(values, list):
             check(set(map(type, values)) <= {int}, "cats holds values of the wrong type")
-            levels = np.array(values, dtype)
+            categories = np.array(values, dtype)
         else:  # UBJSON has no wide unsigned types, so their bits come as signed ones.
-            levels = array_of(column, "values", np.int64).astype(dtype)
-    check(len(set(levels.tolist())) == len(levels) <= MOST_CATEGORIES, "cats repeats a category")
-    return levels
+            categories = array_of(column, "values", np.int64).astype(dtype)
+    check(
+        len(set(categories.tolist())) == len(categories) <= MOST_CATEGORIES,
+        "cats repeats a category",
+    )
+    return categories

@@ -88,7 +88,7 @@ def objective_section(model: Model) -> dict[str, Any]:
 def _forest(model: Model) -> dict[str, Any]:
     trees = trees_of(model.rounds)
     forest = {
-        "cats": _levels(model),
+        "cats": _write_categories(model),
         "gbtree_model_param": size_section(model),
         "iteration_indptr": np.cumsum([0, *map(len, model.rounds)]).tolist(),
         "tree_info": [tree.output for tree in trees],
@@ -99,12 +99,12 @@ def _forest(model: Model) -> dict[str, Any]:
     return forest
 
 
-def _levels(model: Model) -> dict[str, Any]:
-    if not any(map(len, model.levels.values())):
+def _write_categories(model: Model) -> dict[str, Any]:
+    if not any(map(len, model.categories.values())):
         return {"enc": [], "feature_segments": _NO_INTEGERS, "sorted_idx": _NO_INTEGERS}
     none = np.empty(0, object)
-    lists = [model.levels.get(feature, none) for feature in range(model.num_features or 0)]
-    columns, orders = zip(*map(_level_list, lists), strict=True)
+    lists = [model.categories.get(feature, none) for feature in range(model.num_features or 0)]
+    columns, orders = zip(*map(_category_list, lists), strict=True)
     return {
         "enc": list(columns),
         "feature_segments": starts_from(np.array(list(map(len, lists)))).astype(np.int32),
@@ -112,11 +112,12 @@ def _levels(model: Model) -> dict[str, Any]:
     }
 
 
-def _level_list(levels: Array) -> tuple[dict[str, Any], Array]:
+def _category_list(categories: Array) -> tuple[dict[str, Any], Array]:
     """One feature's categories, and the order in which XGBoost searches them."""
-    if levels.dtype != object:
-        return {"type": _TYPE_NUMBERS[levels.dtype], "values": levels}, np.argsort(levels)
-    texts = [text.encode() for text in levels]
+    if categories.dtype != object:
+        document = {"type": _TYPE_NUMBERS[categories.dtype], "values": categories}
+        return document, np.argsort(categories)
+    texts = [text.encode() for text in categories]
     offsets = starts_from(np.array(list(map(len, texts)))) if texts else _NO_INTEGERS
     column = {
         "offsets": offsets.astype(np.int32),
