@@ -1,6 +1,8 @@
 # Every target sets up what it needs in .venv. The reference, XGBoost 3.4.1, needs Python 3.12.
 BIN := .venv/bin
 GPU_PYTHON := .venv-gpu/bin/python
+WHEEL_PYTHON := .venv-wheel/bin/python
+SOURCES := $(shell find src build_backend -type f -not -name '*.pyc')
 PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[2-9]*/bin/python)
 PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
@@ -8,13 +10,21 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
+.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
 
 test: .venv/tools
 	$(BIN)/pytest --numprocesses=2
+
+wheel: dist/.built
+
+test-wheel: .venv-wheel/package
+	$(WHEEL_PYTHON) -m pytest tests/wheel
+
+signatures: .venv/package
+	$(BIN)/python build_backend/collect_signatures.py
 
 # These two need an NVIDIA GPU, and the first needs the CUDA toolkit's compute-sanitizer.
 test-gpu: export NUMBA_ENABLE_CUDASIM = 0
@@ -41,8 +51,12 @@ docs: .venv/tools
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
-bench-threads bench-memory bench-startup bench-losses bench-disk: bench-%: .venv/tools
+bench-threads bench-memory bench-losses bench-disk: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
+
+bench-startup: .venv-wheel/package
+	$(WHEEL_PYTHON) -m pip install --quiet --group reference
+	$(WHEEL_PYTHON) -m benchmarks.startup
 
 bench-dask: .venv/tools
 	$(BIN)/python -m benchmarks.cluster
@@ -70,6 +84,23 @@ $(BIN)/python:
 .venv/tools: .venv/package
 	$(BIN)/python -m pip install --quiet --editable '.[dask,gpu,plot]' --group dev
 	$(BIN)/python -m pip install --quiet --no-deps --group forecast
+	touch $@
+
+# The wheels are built here, and then installed here as a user would install them.
+.venv-wheel/tools: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv .venv-wheel
+	$(WHEEL_PYTHON) -m pip install --quiet 'pip>=25.1'
+	$(WHEEL_PYTHON) -m pip install --quiet --group wheel
+	touch $@
+
+dist/.built: .venv-wheel/tools README.md $(SOURCES)
+	rm -f dist/*.whl
+	$(WHEEL_PYTHON) build_backend/hornbeam_build.py
+	touch $@
+
+.venv-wheel/package: dist/.built
+	$(WHEEL_PYTHON) -m pip uninstall --quiet --yes hornbeam
+	$(WHEEL_PYTHON) -m pip install --quiet "$$(echo dist/hornbeam-*.whl)[dask]"
 	touch $@
 
 # XGBoost's GPU build cannot share an environment with xgboost-cpu.

@@ -16,7 +16,7 @@ from xgboost.collective import Config
 import hornbeam.dask
 from benchmarks import tables
 from benchmarks.disk import PARAMS
-from benchmarks.timing import take_turns
+from benchmarks.turns import take_turns
 from hornbeam.dask import _session
 
 _PARTITIONS, _FEW_ROWS = 8, 20_000

@@ -9,7 +9,7 @@ import xgboost
 from sklearn.metrics import log_loss
 
 import hornbeam
-from benchmarks.timing import take_turns
+from benchmarks.turns import take_turns
 from benchmarks.workloads import WORKLOADS
 
 LIBRARIES = (hornbeam, xgboost)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 import hornbeam
-from benchmarks.timing import take_turns
+from benchmarks.turns import take_turns
 from benchmarks.workloads import WORKLOADS
 from hornbeam.objective import CompiledLoss
 

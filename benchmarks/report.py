@@ -6,8 +6,6 @@ from pathlib import Path
 
 import joblib
 import lightgbm
-import llvmlite.binding
-import numba
 import numpy as np
 import xgboost
 from matplotlib.figure import Figure
@@ -36,13 +34,13 @@ def processor() -> str:
 
 
 def heading(scale: float, threads: int, repeats: int) -> str:
-    target = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    build = hornbeam.build_info()
     return "\n".join(
         [
-            f"- Hardware: {processor()} (compiled for {target}), {platform.system()}, "
+            f"- Hardware: {processor()} (compiled for {build['cpu_level']}), {platform.system()}, "
             f"{threads} threads on {joblib.cpu_count()} cores.",
             f"- Versions: hornbeam {hornbeam.__version__}, XGBoost {xgboost.__version__}, "
-            f"LightGBM {lightgbm.__version__}, Numba {numba.__version__}, "
+            f"LightGBM {lightgbm.__version__}, Numba {build['numba']}, "
             f"Python {platform.python_version()}.",
             f"- Times: the median of at least {repeats} turns at scale {scale:g}, with kernels "
             "already compiled. Training includes binning.",

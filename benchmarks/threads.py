@@ -12,7 +12,7 @@ import xgboost
 
 import hornbeam
 from benchmarks.libraries import XGBoostLike
-from benchmarks.timing import take_turns
+from benchmarks.turns import take_turns
 from benchmarks.workloads import WORKLOADS
 
 

@@ -1,7 +1,5 @@
 """Timing one workload, with the libraries taking turns."""
 
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +10,7 @@ from scipy.special import expit
 
 import hornbeam
 from benchmarks.libraries import Library, LightGBM, XGBoostLike
+from benchmarks.turns import take_turns
 from benchmarks.workloads import Data, Workload
 
 
@@ -81,18 +80,6 @@ def _job(workload: Workload, data: Data, library: Library, model: Any) -> Callab
         case "row":
             rows = list(data.held_out_values[:, None])
             return lambda: [library.predict(model, row) for row in rows]
-
-
-def take_turns(jobs: list[Callable[[], Any]], repeats: int) -> tuple[list[float], list[Any]]:
-    """Each job's median time and last output. Turns spread a slow spell over all of them."""
-    seconds = np.empty((len(jobs), repeats))
-    for turn in range(repeats):
-        outputs = []
-        for index, job in enumerate(jobs):
-            start = time.perf_counter()
-            outputs.append(job())
-            seconds[index, turn] = time.perf_counter() - start
-    return [statistics.median(each) for each in seconds], outputs
 
 
 def _quality(

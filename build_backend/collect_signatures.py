@@ -173,6 +173,7 @@ def _jobs() -> Iterator[Callable[[], None]]:
 
 def collect() -> str:
     """Run the jobs, and return the text of `signatures.json`, with a line for each signature."""
+    signatures.declared_lists().clear()  # So that each call keeps its own types.
     with config_context(verbosity=0, nthread=2):  # One thread would need no pool.
         for job in _jobs():
             job()
@@ -185,5 +186,4 @@ def collect() -> str:
 
 
 if __name__ == "__main__":
-    signatures.declared_lists().clear()  # So that each call keeps its own types.
     signatures.DECLARED_FILE.write_text(collect())

@@ -55,14 +55,16 @@ def _build_library(folder: Path, target: str, *flags: str) -> Path:
 
 
 def _slim_metadata(metadata: str) -> str:
-    """Of the requirements, only NumPy stays. The others become the extra `full`."""
+    """Of the requirements, only NumPy stays. The others become `full`, and join every extra."""
     headers, _, description = metadata.partition("\n\n")
+    extras = ["full", *re.findall(r"(?m)^Provides-Extra: (.+)", headers)]
+    marker = " or ".join(f"extra == '{extra}'" for extra in extras)
     lines = []
     for line in headers.splitlines():
         if line.startswith("Name:"):
             line = "Name: hornbeam-slim"
         elif line.startswith("Requires-Dist:") and not re.search(r": numpy\b|extra ==", line):
-            line += "; extra == 'full'"
+            line += f"; {marker}"
         lines.append(line)
     return "\n".join([*lines, "Provides-Extra: full", "", description])
 
@@ -94,7 +96,8 @@ def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) 
     if _THIS_TARGET not in _PUBLISHED_PLATFORMS:
         return []
     with Path("pyproject.toml").open("rb") as file:
-        return list(tomllib.load(file)["dependency-groups"]["build"])
+        groups = tomllib.load(file)["dependency-groups"]
+    return [*groups["compiler"], *groups["build"]]
 
 
 def build_wheel(

@@ -1,10 +1,12 @@
+"""The build back end, where it cannot link. `tests/wheel` has the wheels that it can."""
+
 import contextlib
 import zipfile
 from email.parser import BytesParser
 from pathlib import Path
 
 import pytest
-from hatchling.build import build_wheel
+from hornbeam_build import build_wheel
 from packaging.requirements import Requirement
 
 import hornbeam
@@ -16,19 +18,22 @@ INFO = f"hornbeam-{hornbeam.__version__}.dist-info"
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    with contextlib.chdir(ROOT):
+    (folder / "ziglang.py").write_text("raise SystemExit('This linker does not run.')")
+    with contextlib.chdir(ROOT), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder))
         name = build_wheel(str(folder))
     with zipfile.ZipFile(folder / name) as archive:
         yield archive
 
 
-def test_the_wheel_is_pure_python(wheel):
+def test_without_a_linker_the_wheel_is_pure_python(wheel):
     assert wheel.filename.endswith("-py3-none-any.whl")
     assert b"Root-Is-Purelib: true" in wheel.read(f"{INFO}/WHEEL")
 
 
 def test_the_wheel_holds_the_sources_and_the_typing_marker_and_nothing_else(wheel):
-    paths = (path for kind in ("py", "html", "css") for path in (ROOT / "src").rglob(f"*.{kind}"))
+    kinds = ("py", "pyi", "json", "html", "css")
+    paths = (path for kind in kinds for path in (ROOT / "src").rglob(f"*.{kind}"))
     sources = {path.relative_to(ROOT / "src").as_posix() for path in paths}
     shipped = {name for name in wheel.namelist() if not name.startswith(INFO)}
     assert shipped == sources | {"hornbeam/py.typed"}

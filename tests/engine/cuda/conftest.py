@@ -1,6 +1,12 @@
+import importlib.util
+
 import pytest
 
-from hornbeam._engine.cuda_runtime.driver import get_gpu
+HAS_NUMBA_CUDA = importlib.util.find_spec("numba_cuda") is not None  # macOS has no build of it.
+if HAS_NUMBA_CUDA:
+    from hornbeam._engine.cuda_runtime.driver import get_gpu
+else:
+    collect_ignore_glob = ["test_*.py"]
 
 pytest.register_assert_rewrite("tests.engine.cuda.devices")
 
