@@ -42,7 +42,7 @@ def _is_estimator(item: object) -> bool:
 def _imports(module: ModuleType) -> list[str]:
     """The module's imports of its public names. An estimator comes in under a private name."""
     lines = []
-    for node in ast.parse(inspect.getsource(module)).body:
+    for node in ast.walk(ast.parse(inspect.getsource(module))):
         if not isinstance(node, ast.ImportFrom):
             continue
         for name in (each.name for each in node.names if each.name in module.__all__):

@@ -41,9 +41,7 @@ publish(__name__, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix)
 def build_info() -> dict[str, Any]:
     """Describe this install: what it can do, and which machine code it runs.
 
-    Returns
-    -------
-    dict
+    Returns:
         XGBoost's flags, such as `USE_CUDA`. `kernels` is the path of the library of compiled
         kernels, or "compiled on demand", and `cpu_level` is the instruction set that they use, such
         as "x86-64-v3". `hornbeam`, `python`, `numpy`, `numba` and `llvmlite` are versions, or None

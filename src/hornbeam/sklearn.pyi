@@ -9,6 +9,9 @@ import numpy as np
 
 from hornbeam._api.estimators.functions import Function, SklObjective
 from hornbeam.callback import TrainingCallback
+from hornbeam.core import Booster
+from hornbeam.core import DMatrix
+from hornbeam.training import train
 from hornbeam._api.estimators.classifier import XGBClassifier as _XGBClassifier
 from hornbeam._api.estimators.classifier import XGBClassifierMixIn
 from hornbeam._api.estimators.forests import XGBRFClassifier as _XGBRFClassifier
@@ -20,9 +23,6 @@ from hornbeam._api.estimators.ranker import XGBRanker as _XGBRanker
 from hornbeam._api.estimators.ranker import XGBRankerMixIn
 from hornbeam._api.estimators.regressor import XGBRegressor as _XGBRegressor
 from hornbeam._api.estimators.regressor import XGBRegressorMixIn
-from hornbeam.core import Booster
-from hornbeam.core import DMatrix
-from hornbeam.training import train
 
 __all__ = [
     "DEFAULT_N_ESTIMATORS",

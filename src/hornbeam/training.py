@@ -26,10 +26,7 @@ from hornbeam._api.training_loop import (
     wrong_bins_error,
 )
 from hornbeam._engine import F32, HornbeamError, ParamsLike
-from hornbeam.callback import (
-    CallbackContainer,
-    TrainingCallback,
-)
+from hornbeam.callback import CallbackContainer, TrainingCallback
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
 __all__ = ["CVPack", "CVResult", "cv", "groups_to_rows", "mkgroupfold", "mknfold", "train"]

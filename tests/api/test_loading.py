@@ -37,7 +37,7 @@ def test_an_estimators_file_gives_its_class(name, suffix, library, tmp_path):
 @pytest.mark.parametrize(
     ("params", "label", "kind"),
     [
-        ({"objective": "binary:hinge"}, CLASSES > 0, hb.XGBClassifier),
+        ({"objective": "binary:hinge", "base_score": 0.5}, CLASSES > 0, hb.XGBClassifier),
         ({"objective": "multi:softmax", "num_class": 3}, CLASSES, hb.XGBClassifier),
         ({"objective": "reg:logistic"}, CLASSES / 2, hb.XGBRegressor),
         ({"objective": "survival:cox"}, CLASSES + 1, hb.XGBRegressor),

@@ -1,6 +1,8 @@
 """Text as categories, and dates as numbers, through train and predict."""
 
 import datetime
+import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -179,7 +181,9 @@ def test_dates_are_days_and_the_output_says_how(run, dated, written, flags, said
     expected = as_python_scores(days, dated.y)
     np.testing.assert_array_equal(scores(run(PREDICT)), expected)
     model = hornbeam.Booster(model_file="m.json")
-    np.testing.assert_array_equal(model.inplace_predict(days), expected)
+    np.testing.assert_array_equal(model.inplace_predict(dated), expected)
+    with pytest.warns(UserWarning, match="'b' holds dates in the model.*taken as days"):
+        np.testing.assert_array_equal(model.inplace_predict(days), expected)
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
@@ -236,7 +240,11 @@ def test_money_and_percentages_train_and_score_as_plain_numbers_do(run, frame):
     save(clean.assign(a=amounts, b=clean.b.map("{}%".format)))
     notes = "Amounts in $: 'a'.\nPercentages, with 5% read as 5: 'b'.\n"
     assert notes in run(TRAIN).err
-    assert Path("m.json").read_bytes() == Path("clean.json").read_bytes()
+    # The files differ only in hornbeam's own attribute, which notes the units.
+    typed, plain = (json.loads(Path(name).read_bytes()) for name in ("m.json", "clean.json"))
+    for document in (typed, plain):
+        del document["learner"]["attributes"]["hornbeam"]
+    assert typed == plain
     typed = run(PREDICT)
     assert (typed.out, typed.err) == (run("predict m.json clean.csv").out, notes)
 
@@ -263,3 +271,71 @@ def test_a_warning_names_its_column_and_comes_once(run, frame):
         each for each in run(f"{TRAIN} --valid t.csv").err.split("\n") if "float32" in each
     ]
     assert "'b'" in warning
+
+
+@pytest.mark.parametrize("odd", ["NA", "null", " Ely", "St\u00a0Ives", "Zu\u0308rich"])
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_python_models_category_is_found_as_it_was_written(run, odd, name):
+    table = pd.DataFrame({"a": 1, "place": [odd, "York", None] * 20})
+    model = hornbeam.XGBRegressor(n_estimators=5).fit(table, [1, 5, 9] * 20)
+    model.save_model("m.json")
+    save(table)
+    table.to_parquet("t.parquet")
+    result = run(f"predict m.json {name}")
+    assert result.err == ""
+    np.testing.assert_array_equal(scores(result), model.predict(table))
+    assert len(set(scores(result))) == 3
+
+
+def test_the_missing_flag_outranks_a_category_of_its_name(run):
+    table = pd.DataFrame({"a": 1, "place": ["NA", "York", None] * 20})
+    hornbeam.XGBRegressor(n_estimators=5).fit(table, [1, 5, 9] * 20).save_model("m.json")
+    save(table)
+    first, _, third, *_ = scores(run(f"{PREDICT} --missing NA"))
+    assert first == third
+
+
+@pytest.mark.parametrize("typed", ["St\u00a0Ives", "St Ives\0\0", "St\u202fIves "])
+def test_invisible_characters_make_no_new_category(run, frame, typed):
+    towns = frame.assign(b=np.where(frame.b > 0, "St Ives", "Ely"))
+    save(towns)
+    run(TRAIN)
+    expected = Path("m.json").read_bytes()
+    Path("t.csv").write_text(Path("t.csv").read_text().replace("St Ives", typed, 9), "utf-8")
+    assert "warning" not in run(TRAIN).err
+    assert Path("m.json").read_bytes() == expected
+
+
+@pytest.fixture
+def loans(run):
+    """Amounts and rates as a spreadsheet saves them, and a model of them."""
+    random = np.random.default_rng(0)
+    amount, rate = random.integers(500, 90_000, 100), random.integers(2, 25, 100)
+    typed = {"amount": [f"${each:,}" for each in amount], "rate": [f"{each}%" for each in rate]}
+    save(loans := pd.DataFrame(typed | {"y": amount / 1e4 + rate / 3}))
+    run(TRAIN)
+    return loans
+
+
+def test_money_and_percentages_score_from_python_as_from_the_file(run, loans):
+    result, model = run(PREDICT), hornbeam.load("m.json")
+    assert "warning" not in result.err
+    for table in (pd.read_csv("t.csv"), hornbeam.read_table("t.csv")):
+        np.testing.assert_array_equal(model.predict(table), scores(result))
+    assert model.predict(loans[3:4]) == scores(result)[3]
+    with pytest.raises(ValueError, match=r"'rate' is numeric.*row 0: 'high'"):
+        model.predict(loans.assign(rate="high"))
+
+
+@pytest.mark.parametrize(
+    ("column", "old", "new", "warning"),
+    [
+        ("rate", "%", "", "'rate' was in % in training, but is plain numbers here"),
+        ("amount", "$", "£", "'amount' was in $ in training, but is in £ here"),
+    ],
+)
+def test_another_unit_than_in_training_gets_a_warning(run, loans, column, old, new, warning):
+    save(changed := loans.assign(**{column: loans[column].str.replace(old, new)}))
+    assert run(PREDICT).err.count(warning) == 1
+    with pytest.warns(UserWarning, match=re.escape(warning)):
+        hornbeam.load("m.json").predict(changed)

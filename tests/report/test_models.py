@@ -138,7 +138,9 @@ def test_quantiles_show_their_coverage(see, table):
 
 def test_a_constant_expectile_reaches_its_level(see, table):
     params = {"objective": "reg:expectileerror", "expectile_alpha": 0.8, "gamma": 1e9}
-    seen = see(train(params, DMatrix(*table), 1), *table)
+    with pytest.warns(UserWarning, match="learned nothing"):
+        booster = train(params, DMatrix(*table), 1)
+    seen = see(booster, *table)
     assert shares(seen.table("fit")["expectile 0.8"]) == close([0.8, 0.8])
     assert set(seen.lacks) == {"importance", "shap", "dependence"}
 

@@ -9,7 +9,7 @@ from hornbeam._engine import ALONE, F64, Array, Cluster, HornbeamError, listed, 
 
 
 def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64:
-    """What the weights of each class's rows are multiplied by. `totals` has their sums so far."""
+    """Each class's multiplier for its rows' weights. `totals` has each class's weight so far."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
@@ -31,7 +31,10 @@ def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64
 
 
 def _class_totals(places: Array, weights: Array, count: int, cluster: Cluster) -> F64:
-    """Weights of one exponent add up without rounding, so their order and workers do not matter."""
+    """Each class's total weight, the same in any order and on any workers.
+
+    Weights are summed by exponent first, and those of one exponent add up without rounding.
+    """
     singles = np.asarray(weights, np.float32)
     cells = 256 * places + (singles.view(np.uint32) >> 23 & 255)
     sums = cluster.combine(np.bincount(cells, singles, 256 * count), np.add)

@@ -14,6 +14,7 @@ from hornbeam._engine import (
     Array,
     Dataset,
     Device,
+    HornbeamTypeError,
     Matrix,
     ObjectiveFunction,
     Tree,
@@ -171,7 +172,7 @@ def booster_of(model: object, argument: str) -> Booster:
     """The booster itself, or a fitted estimator's."""
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if not isinstance(booster, Booster):
-        raise TypeError(
+        raise HornbeamTypeError(
             f"{argument} must be a hornbeam Booster or estimator, "
             f"not {type(model).__module__}.{type(model).__name__}."
         )

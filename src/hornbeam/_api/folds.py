@@ -281,11 +281,8 @@ def _make_fold(
     preprocess: Preprocess | None,
 ) -> CVPack:
     train_rows, test_rows = (_keeping_groups_together(matrix, rows) for rows in split)
-    dtrain, dtest, own = (
-        _slice_rows(matrix, train_rows),
-        _slice_rows(matrix, test_rows),
-        dict(params),
-    )
+    dtrain, dtest = _slice_rows(matrix, train_rows), _slice_rows(matrix, test_rows)
+    own = dict(params)
     if preprocess is not None:
         dtrain, dtest, own = preprocess(dtrain, dtest, own)
     pack = CVPack(dtrain, dtest, [*own.items(), *(("eval_metric", name) for name in metrics)])

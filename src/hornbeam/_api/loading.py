@@ -1,9 +1,8 @@
 """Opening a model file without knowing what wrote it."""
 
-from pathlib import Path
 from typing import Any
 
-from hornbeam._api.booster import ModelSource
+from hornbeam._api.booster.persistence import ModelSource, read_model_source
 from hornbeam._api.fitted import BoosterModel, FittedModel
 from hornbeam._api.metadata import saved_estimator_type, schema_of
 from hornbeam._engine import AUTO_KEY, HornbeamError, read_document, reading
@@ -43,7 +42,7 @@ def load(path: ModelSource) -> Any:
     content, origin = _read(path)
     if _is_automatic(content, origin):
         return estimator_in(content, origin)
-    booster = _booster_in(path, content)
+    booster = _booster_in(content, origin)
     model, task = booster._learner.model, booster._learner.predictor.objective.task
     by_content = "classifier" if schema_of(booster).classes is not None else _TYPES.get(task)
     is_forest = model.round_count == 1 and model.parallel_trees > 1
@@ -65,18 +64,14 @@ def load_fitted(path: ModelSource) -> FittedModel:
     """Like `load`, as a `FittedModel`. For a booster it does not import scikit-learn."""
     content, origin = _read(path)
     if not _is_automatic(content, origin):
-        return BoosterModel(_booster_in(path, content))
+        return BoosterModel(_booster_in(content, origin))
     from hornbeam._auto import fitted, storage
 
     return fitted.EnsembleModel(storage.read(content, origin))
 
 
 def _read(path: ModelSource) -> tuple[bytes, str]:
-    """The file's content, read once since it may be a pipe, and how errors are to name it."""
-    if isinstance(path, bytes | bytearray):
-        content, origin = bytes(path), "The buffer"
-    else:
-        content, origin = Path(path).expanduser().read_bytes(), f"'{path!s}'"
+    content, origin = read_model_source(path)
     if content.startswith(_PICKLE_STARTS):
         raise HornbeamError(
             f"{origin} is a pickle, which could run any code, and not a model file. If you trust "
@@ -92,7 +87,7 @@ def _is_automatic(content: bytes, origin: str) -> bool:
         return AUTO_KEY in read_document(content)
 
 
-def _booster_in(path: ModelSource, content: bytes) -> Booster:
-    """From the file itself if it can be read again, so that an error names it."""
-    is_file = not isinstance(path, bytes | bytearray) and Path(path).expanduser().is_file()
-    return Booster(model_file=path if is_file else content)
+def _booster_in(content: bytes, origin: str) -> Booster:
+    booster = Booster()
+    booster._load_bytes(content, origin)
+    return booster

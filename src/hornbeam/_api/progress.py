@@ -19,6 +19,7 @@ Log = Mapping[str, Mapping[str, list[Any]]]
 
 
 def new_bar(count: ProgressColumn, *more: ProgressColumn) -> Progress:
+    """A bar with a label, the `count`, the time and any `more` columns."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=24),

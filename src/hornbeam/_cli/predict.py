@@ -41,9 +41,8 @@ def predict(
     if out is not None:
         check_csv(out, "--out", inputs=[model, *files_in(data)])
     fitted, dialect = open_model(model), options.dialect(sep, decimal, skip, encoding)
-    if fitted.booster is not None and fitted.rounds < (
-        total := fitted.booster.num_boosted_rounds()
-    ):
+    total = 0 if fitted.booster is None else fitted.booster.num_boosted_rounds()
+    if fitted.rounds < total:
         note(f"Using the first {fitted.rounds:,} of {total:,} rounds: the best in validation.")
     roles = Roles(ignore=ignore or [], missing=missing, date_format=date_format)
     with closing(score_files(fitted, data, dialect, roles, memory_limit, coverage, note)) as chunks:

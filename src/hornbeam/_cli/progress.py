@@ -32,6 +32,7 @@ class _Download:
 
 @contextmanager
 def download_bar() -> Iterator[_Download]:
+    """Show a bar while the block runs, and yield the object that Pooch moves it by."""
     with new_bar(DownloadColumn()) as bar:
         yield _Download(bar)
 

@@ -14,7 +14,7 @@ def report(
     model: options.Model,
     data: Annotated[
         str | None,
-        typer.Argument(metavar="[DATA]", help="Rows to judge it on, best held out from training."),
+        typer.Argument(metavar="[DATA]", help="Rows to score it on, best held out from training."),
     ] = None,
     out: Annotated[str, typer.Option(metavar="FILE", help="The page to write.")] = "report.html",
     target: Annotated[
@@ -57,7 +57,6 @@ def report(
         date_format=date_format,
     )
     dialect = options.dialect(sep, decimal, skip, encoding)
-    report_on_file(open_model(model), f"Report on {Path(model).name}", data, dialect, roles).save(
-        out
-    )
+    title = f"Report on {Path(model).name}"
+    report_on_file(open_model(model), title, data, dialect, roles).save(out)
     result(f"Saved the report to {out}")

@@ -72,20 +72,17 @@ def train(
     check_model(model, "--model", inputs)
     arguments = _auto_arguments(context, parameters) if auto else None
     check_parameters(parameters, has_valid=valid is not None)
-    targets, dialect = (
-        [] if target is None else [target],
-        options.dialect(sep, decimal, skip, encoding),
-    )
+    dialect = options.dialect(sep, decimal, skip, encoding)
     roles = Roles(
-        targets,
-        weight,
-        group,
-        event,
-        offset or [],
-        category or [],
-        ignore or [],
-        missing,
-        date_format,
+        targets=[] if target is None else [target],
+        weight=weight,
+        group=group,
+        event=event,
+        offset=offset or [],
+        categories=category or [],
+        ignore=ignore or [],
+        missing=missing,
+        date_format=date_format,
     )
     with open_storage(dialect, parameters, memory_limit, scheduler) as storage:
         training_data = read_training_data(storage.source, data, valid, roles, parameters)

@@ -68,11 +68,9 @@ def read_training_data(
 ) -> TrainingData:
     """Read a file, folder or pattern to train on, and another to validate on."""
     objective, num_class = _stated_objective(parameters, roles), parameters.get("num_class")
-    has_classes = objective is not None and objective_info(objective).task in (
-        "binary",
-        "multiclass",
-    )
-    reader = ChunkReader(roles, labels="class" if has_classes or num_class else "target")
+    stated_task = objective and objective_info(objective).task
+    has_classes = num_class or stated_task in ("binary", "multiclass")
+    reader = ChunkReader(roles, labels="class" if has_classes else "target")
     parts = {"train": scan(source, reader, data)}
     summary = parts["train"].summary
     summary.warn_of_gaps(data)
@@ -91,6 +89,7 @@ def read_training_data(
         missing=missing_number(roles.missing),
         missing_word=missing_word(roles.missing),
         date_formats=summary.columns.date_formats,
+        units=summary.columns.units,
         roles=roles.by_flag,
         libsvm=summary.columns.libsvm,
     )

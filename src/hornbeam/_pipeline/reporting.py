@@ -55,7 +55,7 @@ def _read_rows(
         reader = replace(reader, roles=roles, labels="class" if has_words else "target")
     chunk, summary = reader(table)
     summary.warn_of_gaps(table.source)
-    dataset = model_input(model, chunk)
+    dataset = model_input(model, chunk, summary)
     if not unlabelled:
         set_info(dataset, PredictionTask(type(objective), schema.classes).fields(chunk))
     return dataset, unlabelled

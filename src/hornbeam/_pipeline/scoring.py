@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +42,11 @@ def reader_for(model: FittedModel, roles: Roles) -> ChunkReader:
     return ChunkReader(replace(roles, missing=missing, offset=schema.offset), columns)
 
 
-def model_input(model: FittedModel, chunk: Chunk) -> Dataset:
+def model_input(model: FittedModel, chunk: Chunk, summary: ChunkSummary) -> Dataset:
     """The rows that `reader_for` has read, as the model takes them."""
-    features = chunk.features
+    features, units = chunk.features, summary.columns.units
+    for name in compress(summary.columns.names or (), summary.filled):
+        model.schema.warn_of_unit(name, units.get(name, ""))
     if model.schema.physics:
         from hornbeam.higgs._training import feature_values
 
@@ -65,7 +68,7 @@ def score_files(
 
     def score(table: Table | SparseTable) -> tuple[Predictions, ChunkSummary]:
         chunk, summary = reader(table)
-        dataset = model_input(model, chunk)
+        dataset = model_input(model, chunk, summary)
         return _bounds(model, dataset, coverage) | predictions(model, dataset), summary
 
     total = None

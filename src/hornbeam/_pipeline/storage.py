@@ -53,7 +53,7 @@ class _Local:
 
 
 class InMemory(_Local):
-    """The rows' values are kept, so every tree method and booster works."""
+    """Storage that keeps the rows' values in memory, so every tree method and booster works."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.source = MemorySource(dialect)
@@ -67,7 +67,7 @@ class InMemory(_Local):
 
 
 class OnDisk(_Local):
-    """Chunks, and then pages of bins, are kept in a scratch folder."""
+    """Storage that keeps chunks, and then pages of bins, in a scratch folder."""
 
     def __init__(self, source: DiskSource) -> None:
         self.source = source

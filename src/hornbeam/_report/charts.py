@@ -89,6 +89,7 @@ def label_rows(axes: Any, names: Sequence[str]) -> None:
 
 
 def heatmap(axes: Any, cells: Array, rows: Sequence[str], columns: Sequence[str]) -> Any:
+    """Draw a matrix with its rows and columns labelled, and return its colour bar."""
     image = axes.imshow(cells, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
     labels = [shorten(name, 12) for name in columns]
     longest = max(map(len, labels))

@@ -17,11 +17,9 @@ _NEAR_THE_LINE = "Each dot is about a tenth of the rows. On the dashed line, pro
 
 
 def binary_calibration(section: Section, rows: ReportRows) -> None:
-    names, probabilities, labels = (
-        class_labels(rows.model),
-        rows.predictions[:, 0],
-        rows.labels[:, 0],
-    )
+    """Add precision and recall, calibration, the ROC curve and each class's probabilities."""
+    names = class_labels(rows.model)
+    probabilities, labels = rows.predictions[:, 0], rows.labels[:, 0]
     if rows.model.objective.predicts != "class":
         section.notes.append(
             f"The table predicts class {names[1]} where its probability is over 0.5."
@@ -36,6 +34,7 @@ def binary_calibration(section: Section, rows: ReportRows) -> None:
 
 
 def multilabel_calibration(section: Section, rows: ReportRows) -> None:
+    """Add each label's precision and recall, calibration and ROC curve."""
     names = output_names(rows.model)[:_MOST_LINES]
     section.notes += truncation_note(len(COLORS), rows.model.outputs, "labels' curves")
     lines = [_lines(["", name], _binary_counts(rows, at))[1] for at, name in enumerate(names)]
@@ -44,6 +43,7 @@ def multilabel_calibration(section: Section, rows: ReportRows) -> None:
 
 
 def multiclass_calibration(section: Section, rows: ReportRows) -> None:
+    """Add calibration, the confusion matrix, and each class's precision and recall."""
     names, weights = class_labels(rows.model), rows.weights
     truths, choices = rows.labels[:, 0].astype(np.int64), rows.predictions.argmax(axis=1)
     with chart(section, "Calibration of the likeliest class", _NEAR_THE_LINE) as axes:

@@ -24,6 +24,7 @@ def _total_rounds(model: FittedModel) -> int:
 
 
 def curves(section: Section, model: FittedModel, rows: ReportRows | None, history: History) -> None:
+    """Add the scores that training recorded, and the last metric replayed on the rows."""
     total = _total_rounds(model)
     for metric, sets in history.items():
         # A record that is shorter than the model comes from a run that continued it.

@@ -23,6 +23,7 @@ _MOST_CATEGORIES = 12
 
 
 def dependence(section: Section, explanation: Explanation) -> None:
+    """Add a dependence plot for each of the leading features."""
     sample = explanation.sample
     section.notes.append(
         "The SHAP values of the leading features, against their own values. Spread at one value "

@@ -14,6 +14,7 @@ _MOST_LINES = 200
 
 
 def importance(section: Section, model: FittedModel) -> None:
+    """Add the gains and splits of trees, a linear model's coefficients, or Auto's shares."""
     if model.booster is None:
         _columns(section, model)
         return

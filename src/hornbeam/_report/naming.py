@@ -24,6 +24,7 @@ class ModelKind(Enum):
 
 
 def kind_of(model: FittedModel) -> ModelKind:
+    """The kind of a model, by its objective, its classes and its outputs."""
     match model.objective.task:
         case "multiclass":
             return ModelKind.MULTICLASS

@@ -18,6 +18,8 @@ class Unavailable(Exception):
 
 
 class Chart(NamedTuple):
+    """An image with its title, caption and legend."""
+
     title: str
     caption: str
     image: str  # A data URL.
@@ -33,12 +35,16 @@ class PageTable(NamedTuple):
 
 
 class ScoreCard(NamedTuple):
+    """A metric's value, with remarks on it."""
+
     name: str
     value: str
     remarks: Sequence[str]
 
 
 class OutlineNode(NamedTuple):
+    """A node of a tree, as a line of an outline."""
+
     text: str
     answer: str  # Its parent's, on the way here.
     share: float | None  # Of the root's cover.
@@ -48,6 +54,8 @@ class OutlineNode(NamedTuple):
 
 @dataclass
 class Section:
+    """One section of the page, which the function that makes it fills in."""
+
     anchor: str
     title: str
     notes: list[str] = field(default_factory=list)
@@ -59,6 +67,8 @@ class Section:
 
 
 class ReportPage(NamedTuple):
+    """All that the template shows."""
+
     title: str
     facts: dict[str, str]
     notes: list[str]
@@ -78,6 +88,7 @@ def number(value: float) -> str:
 
 
 def percent(share: float) -> str:
+    """Format a share as a percentage."""
     return f"{share:.1%}" if np.isfinite(share) else "undefined"
 
 

@@ -11,6 +11,7 @@ _MOST_POSITIONS = 20
 
 
 def relevance_by_position(section: Section, rows: ReportRows) -> None:
+    """Add the mean relevance at each position, and the scores by relevance."""
     device, labels, weights = rows.model.device, rows.labels[:, 0], rows.weights
     queries = QueryGroups.of(device, rows.dataset)
     section.notes.append(f"They belong to {len(queries.starts) - 1:,} queries.")
@@ -37,4 +38,4 @@ def relevance_by_position(section: Section, rows: ReportRows) -> None:
     with chart(section, "Scores by relevance", caption, legend=list(sides)) as axes:
         for side, color in zip(sides.values(), COLORS, strict=False):
             histogram(axes, scores, weights * side, color)
-        axes.set_xlabel("ScoreCard, less its query's mean")
+        axes.set_xlabel("Score, less its query's mean")

@@ -27,11 +27,9 @@ def _sample_caption(rows: ReportRows) -> str:
 
 
 def residuals(section: Section, rows: ReportRows) -> None:
-    outputs, weights, dots = (
-        output_names(rows.model),
-        rows.weights,
-        sample_indices(rows.count, MOST_DRAWN),
-    )
+    """Add charts of the residuals and of calibration, and a table of errors."""
+    outputs, weights = output_names(rows.model), rows.weights
+    dots = sample_indices(rows.count, MOST_DRAWN)
     errors = rows.labels - rows.predictions
     section.notes.append("A residual is the observed value less the predicted one.")
     section.notes += truncation_note(_MOST_TARGETS, len(outputs), "targets' charts")
@@ -42,9 +40,8 @@ def residuals(section: Section, rows: ReportRows) -> None:
         with chart(section, f"Observed against predicted{which}", caption) as axes:
             charts.calibration(axes, [(predicted, rows.labels[:, at])], weights)
             axes.set(xlabel="Mean prediction", ylabel="Mean observed value")
-        with chart(
-            section, f"Residuals{which}", "The line is their mean." + _sample_caption(rows)
-        ) as axes:
+        caption = f"The line is their mean.{_sample_caption(rows)}"
+        with chart(section, f"Residuals{which}", caption) as axes:
             axes.axhline(0, **GUIDE)
             axes.scatter(predicted[dots], own[dots], color=BLUE, alpha=0.45, **DOTS)
             axes.plot(*charts.binned_means(predicted, own, weights, 20), color=ORANGE)
@@ -65,6 +62,7 @@ def residuals(section: Section, rows: ReportRows) -> None:
 
 
 def quantile_coverage(section: Section, rows: ReportRows) -> None:
+    """Add the level that each quantile or expectile reaches, beside the one asked for."""
     model, labels, predictions = rows.model, rows.labels, rows.predictions
     level_word, levels = quantiles_of(model)
     asked = np.broadcast_to(levels, predictions.shape[1])
@@ -86,9 +84,8 @@ def quantile_coverage(section: Section, rows: ReportRows) -> None:
         axes.set(xlabel="Level asked", ylabel="Level reached")
     shown = order[np.unique(np.linspace(0, len(order) - 1, len(COLORS)).round().astype(int))]
     middle, dots = np.median(predictions, axis=1), sample_indices(rows.count, MOST_DRAWN)
-    caption = "Grey dots are observed values, and lines the mean predictions." + _sample_caption(
-        rows
-    )
+    caption = "Grey dots are observed values, and lines the mean predictions."
+    caption += _sample_caption(rows)
     legend = [output_names(model)[at] for at in shown]
     with chart(section, "Predictions and outcomes", caption, legend=legend) as axes:
         axes.scatter(middle[dots], labels[dots, 0], color=GREY, alpha=0.5, **DOTS)

@@ -68,9 +68,8 @@ class ReportRows:
             sizes = np.diff(self.dataset.group_starts)
             is_kept = np.zeros(len(sizes), np.bool_)
             filled = np.flatnonzero(sizes)
-            is_kept[
-                filled[sample_indices(len(filled), max(1, len(filled) * most // self.count))]
-            ] = True
+            queries = max(1, len(filled) * most // self.count)
+            is_kept[filled[sample_indices(len(filled), queries)]] = True
             chosen = np.flatnonzero(np.repeat(is_kept, sizes))
             part = select_rows(self.dataset, chosen)
             part.set_field("group", sizes[is_kept])
@@ -96,11 +95,7 @@ class ReportRows:
     def predictions(self) -> F64:
         """Rows by outputs. A classifier's are probabilities, except that a hinge gives 0 or 1."""
         objective = self.model.objective
-        link = (
-            objective.predict
-            if kind_of(self.model) is ModelKind.SURVIVAL
-            else objective.probabilities
-        )
+        link = objective.predict if objective.task == "survival" else objective.probabilities
         values = on_host(link(self.model.device, self.margins.copy()))
         if not np.isfinite(values).all():
             raise Unavailable(
@@ -128,6 +123,7 @@ def _check_labels(model: FittedModel, dataset: Dataset) -> None:
 
 
 def require_rows(rows: ReportRows | None, purpose: str) -> ReportRows:
+    """The rows, without which the section is unavailable."""
     if rows is None:
         raise Unavailable(f"{purpose} need data, and this report was made from the model alone.")
     return rows

@@ -66,6 +66,7 @@ def metric_score(rows: ReportRows, name: str, margins: F32) -> float:
 
 
 def scores(section: Section, rows: ReportRows) -> None:
+    """Add a card for each metric, with the score of a constant beside it."""
     rows.require_labels("Scores")
     model, constant = rows.model, _constant_margins(rows)
     section.notes.append(f"On {rows}. If the model was trained on them, expect worse on new ones.")
@@ -73,10 +74,8 @@ def scores(section: Section, rows: ReportRows) -> None:
     if model.objective.task == "binary":
         usual = _USUAL_BY_PREDICTION.get(model.objective.predicts, usual)
     for name in dict.fromkeys((*own_metrics(model), *usual)):
-        value, meaning = (
-            metric_score(rows, name, rows.margins),
-            _MEANINGS.get(name.partition("@")[0]),
-        )
+        value = metric_score(rows, name, rows.margins)
+        meaning = _MEANINGS.get(name.partition("@")[0])
         better = "higher is better" if is_maximized(name) else "lower is better"
         remarks = [f"{meaning}; {better}" if meaning else better.capitalize()]
         if not np.isfinite(value):

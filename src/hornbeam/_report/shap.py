@@ -61,10 +61,8 @@ class Explanation:
         batches = np.split(np.arange(rows.count), range(step, rows.count, step))
         parts = (model.shap_values(select_rows(rows.dataset, each)) for each in batches)
         shap = np.concatenate([part[:, :, used] for part in parts], dtype=np.float32)
-        if model.booster is not None and is_linear(
-            model.booster
-        ):  # Its terms count from 0, and not from the usual row.
-            shap -= shap.mean(axis=0)
+        if model.booster is not None and is_linear(model.booster):
+            shap -= shap.mean(axis=0)  # Its terms count from 0, and not from the usual row.
         sizes = abs(shap).mean(axis=0, dtype=np.float64)
         order = np.argsort(-sizes.sum(axis=0), kind="stable")
         present = as_scipy(model.column_values(rows.dataset))
@@ -88,6 +86,7 @@ class Explanation:
 
 
 def summary(section: Section, explanation: Explanation) -> None:
+    """Add the mean size of each feature's SHAP values, and beeswarm plots of them."""
     sample, outputs = explanation.sample, output_names(explanation.model)
     scale = explanation.model.objective.margin_scale
     section.notes.append(

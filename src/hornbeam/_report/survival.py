@@ -61,6 +61,7 @@ def kaplan_meier(times: F64, is_event: Mask, weights: F64) -> tuple[F64, F64]:
 
 
 def survival_by_risk(section: Section, rows: ReportRows) -> None:
+    """Add Kaplan-Meier curves for each quarter of the predicted risk."""
     (lower, upper), weights = time_bounds(rows), rows.weights
     is_event, margins = lower == upper, rows.margins[:, 0].astype(np.float64)
     if vague := np.count_nonzero(~is_event & np.isfinite(upper)):
@@ -91,4 +92,4 @@ def survival_by_risk(section: Section, rows: ReportRows) -> None:
             events = float(np.average(is_event[own], 0, weights[own]))
             lines.append((name, f"{own.sum():,}", percent(events), median))
         axes.set(xlabel="Time", ylabel="Share with no event yet")
-    section.tables.append(PageTable(("Group", "ReportRows", "With an event", "Median time"), lines))
+    section.tables.append(PageTable(("Group", "Rows", "With an event", "Median time"), lines))

@@ -15,6 +15,7 @@ _MOST_VALUES = 6
 
 
 def tree(section: Section, model: FittedModel) -> None:
+    """Add the model's first tree, as an outline."""
     if model.booster is None:
         raise Unavailable(
             "Its trees split on features derived from the columns, so none reads alone."

@@ -37,7 +37,7 @@ class Chunk:
         return replace(self, features=features, **arrays)
 
     def grouped(self) -> "Chunk":
-        """With each query's rows together, in the order in which the queries first appear."""
+        """The chunk with each query's rows together, in the order of their first rows."""
         if self.queries is None:
             return self
         _, firsts, codes = np.unique(self.queries, return_index=True, return_inverse=True)

@@ -40,7 +40,7 @@ class Roles:
 
 
 class ChunkSummary(NamedTuple):
-    """What one chunk or several hold. It has no rows, so it may come from a worker."""
+    """The columns, size and target values of some chunks: small enough for a worker to send."""
 
     source: str
     columns: FileColumns

@@ -35,6 +35,7 @@ class ColumnData(NamedTuple):
     values: Array  # Numbers, days, or the codes of categories. A null is NaN.
     categories: Array | None = None
     ordered: bool = False
+    unit: str | None = None  # For numbers that were parsed from text: their sign, or "".
 
     def decoded(self, by_code: Array, null: object = np.nan) -> Array:
         """Each row's entry in `by_code`, which has one for each category."""
@@ -80,10 +81,13 @@ class Column:
             return self.categories is None  # The numbers are codes.
         return len(kinds) == 1 or "empty" in kinds or kinds == {"time", "duration"}
 
-    def convert(self, data: ColumnData, date_format: str | None = None) -> ColumnData:
+    def convert(
+        self, data: ColumnData, date_format: str | None = None, from_file: bool = False
+    ) -> ColumnData:
         """`data` as this kind of column: the very object, if it needs no change.
 
-        Categories keep codes of their own, which `recode` then turns into the model's.
+        Categories keep codes of their own, which `recode` then turns into the model's. If the
+        model was trained `from_file`, text such as `$1,250` is a number, as it was there.
         """
         if self.accepts(data):
             return data
@@ -97,6 +101,8 @@ class Column:
         if self.kind in TEMPORAL:
             days = self._parse_times(data, texts, date_format)
             return ColumnData(data.name, self.kind, "float", days)
+        if from_file:
+            return self.convert(self._parse_cells(data, texts))
         numbers = self._require_parsed(data, texts, numbers_in(texts))
         return self.convert(ColumnData(data.name, "number", "float", numbers))
 
@@ -119,10 +125,24 @@ class Column:
             self._refuse(data, f" (row {row:,}: {texts[int(data.values[row])][:60]!r})")
         return data.decoded(values)
 
+    def _parse_cells(self, data: ColumnData, texts: Array) -> ColumnData:
+        """Text as numbers, read as a file's cells are."""
+        from hornbeam._tabular.formats.cells import CellError
+        from hornbeam._tabular.formats.column_types import ColumnType, from_text
+        from hornbeam._tabular.formats.numbers import DecimalMark
+
+        cells = data.decoded(texts, "")
+        try:
+            values, found = from_text(cells, ColumnType("number"), DecimalMark())
+        except CellError as error:
+            self._refuse(data, f" (row {error.row:,}: {cells[error.row][:60]!r})")
+        unit = None if np.isnan(values).all() else found.unit
+        return ColumnData(data.name, "number", "float", values, unit=unit)
+
     def _parse_times(self, data: ColumnData, texts: Array, date_format: str | None) -> F64:
         import pandas as pd
 
-        from hornbeam._tabular.formats.dates import ISO, has_date, read_dates
+        from hornbeam._tabular.formats.dates import ISO, has_date, parse_dates
 
         if self.kind == "duration":
             lengths = days_of(pd.to_timedelta(texts, errors="coerce").to_numpy())
@@ -133,11 +153,10 @@ class Column:
             if not np.isnan(days[texts != ""]).any():
                 return data.decoded(days)
         cells = data.decoded(texts, "")
-        dates = read_dates(cells, f"Column {data.name!r}", date_format, required=True)
-        assert dates is not None
+        dates = parse_dates(cells, f"Column {data.name!r}", date_format)
         if has_date(dates.format) != (self.kind == "date"):
             return self._require_parsed(data, texts, np.full(len(texts), np.nan))
-        return dates.days
+        return days_of(dates.values)
 
     def _match_categories(self, data: ColumnData, categories: Array) -> ColumnData:
         """Numbers or dates as categories. A reader of files cannot know that they were codes."""

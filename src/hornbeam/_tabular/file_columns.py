@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from hornbeam._engine import HornbeamError, listed, warn
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.formats import ColumnType, SparseTable, Table
+from hornbeam._tabular.formats.cells import category_aliases
 from hornbeam._tabular.formats.dates import ISO, has_date
 from hornbeam._tabular.schema import Schema
 
@@ -57,6 +58,12 @@ class FileColumns:
         """The format of each column of dates, by its name."""
         pairs = zip(self.names or (), self.types, strict=False)
         return {name: str(each.date_format) for name, each in pairs if each.name == "date"}
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The currency or percent sign of each column that has one, by its name."""
+        pairs = zip(self.names or (), self.types, strict=False)
+        return {name: each.unit for name, each in pairs if each.unit}
 
     def positions_in(self, table: Table, ignore: Sequence[str], others: Sequence[str]) -> list[int]:
         """Where the features are. `others` are the columns with other roles, such as the target."""
@@ -129,6 +136,7 @@ class FileColumns:
 
 
 def mixed_formats_error(source: str) -> HornbeamError:
+    """The error for a libsvm file among tables, or the reverse."""
     return HornbeamError(f"the files must all be libsvm files, or all tables, unlike '{source}'.")
 
 
@@ -138,12 +146,14 @@ def _type_for(column: Column, missing: str | None, date_format: str | None) -> C
     if column.kind == "empty":
         return ColumnType("empty")
     if column.categories is not None:
-        return ColumnType("text" if column.categories.dtype == object else "integer", missing)
+        if column.categories.dtype != object:
+            return ColumnType("integer", missing)
+        return ColumnType("text", missing, aliases=category_aliases(column.categories, missing))
     return ColumnType("text" if column.kind == "duration" else "number", missing)
 
 
 def _other_columns(table: Table, names: Sequence[str]) -> list[int]:
-    """Every other named column. One with no name is a row index or a trailing separator."""
+    """The positions of all columns but `names`, and those with no name, such as an index."""
     header = table.header
     header.require(names)
     left_out = {index for name in names for index in header.matches(name)}
@@ -157,7 +167,7 @@ def _other_columns(table: Table, names: Sequence[str]) -> list[int]:
 
 
 def _merged_type(name: object, one: ColumnType, other: ColumnType, source: str) -> ColumnType:
-    """Where the types differ, the chunks are read again as the one that this returns."""
+    """The one type as which a column is read again, where two chunks found different ones."""
     names, units = {one.name, other.name}, {one.unit, other.unit}
     if names == {"number", "text"}:
         raise HornbeamError(

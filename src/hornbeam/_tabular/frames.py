@@ -149,7 +149,7 @@ def _read_categories(column: nw.Series[Any]) -> tuple[Array, Array, bool]:
 
 
 def warn_of_misread_text(column: nw.Series[Any], data: ColumnData, dates: bool = True) -> None:
-    """Warn of text that holds numbers or dates. One stray word in a file is enough to cause it."""
+    """Warn of text that holds numbers or dates. One word in a file is enough to cause it."""
     texts = data.categories
     if texts is None or len(texts) <= _FEW_CATEGORIES or column.dtype != nw.String:
         return

@@ -241,7 +241,7 @@ def _as_table(
 
 
 def _warn_of_marker(schema: Schema, dataset: Dataset) -> None:
-    """A `Booster` leaves `missing` to its caller, as XGBoost's does, so it can only warn."""
+    """Warn if the data holds training's `missing` value, which a `Booster` does not apply."""
     if schema.missing is None or not isinstance(dataset.features, Dense):
         return
     is_marked = (on_host(dataset.features.values) == np.float32(schema.missing)).any(axis=0)

@@ -115,7 +115,7 @@ def _with_keywords(message: str) -> str:
 
 
 def _plain_frame(frame: Any, categories: list[str]) -> "pd.DataFrame":
-    """With the types that pandas gives text and whole numbers."""
+    """The frame with the types that pandas gives text and whole numbers."""
     import pandas as pd
 
     named = {name.strip().casefold() for name in categories}
@@ -144,7 +144,7 @@ def _as_integers_if_whole(name: str, values: F64) -> Array:
 
 
 def _sparse_frame(chunk: Chunk) -> "pd.DataFrame":
-    """An absent entry is missing, and not zero."""
+    """A libsvm file's rows as sparse columns, in which an absent entry is NaN."""
     import pandas as pd
 
     fields = {"label": chunk.labels, "weight": chunk.weights, "qid": chunk.queries}

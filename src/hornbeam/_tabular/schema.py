@@ -23,6 +23,7 @@ from hornbeam._engine import (
     Kinds,
     Model,
     read_kinds,
+    warn,
 )
 from hornbeam._tabular.columns import Column, ColumnData, Kind
 
@@ -35,6 +36,7 @@ _PLAIN_FIELDS = {
     "physics": ("physics", bool),
     "offset": ("offset", list),
     "date_formats": ("dates", dict),
+    "units": ("units", dict),
     "roles": ("roles", dict),
 }
 # No size is stored for text, so a small file cannot ask for a large array.
@@ -52,6 +54,7 @@ class Schema:
     missing: float | None = None  # A number that marks a missing cell.
     missing_word: str | None = None  # A word that does.
     date_formats: dict[str, str] = field(default_factory=dict)  # As the training file had them.
+    units: dict[str, str] = field(default_factory=dict)  # Its currency and percent signs.
     roles: dict[str, str] = field(default_factory=dict)  # The columns given to --target and such.
     libsvm: bool = False  # Whether it was trained on such a file, which states no width.
     physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
@@ -68,7 +71,21 @@ class Schema:
 
     def convert(self, column: Column, data: ColumnData) -> ColumnData:
         """A table's column as one of the model's, by the spellings of the training file."""
-        return column.convert(data.without(self.missing_word), self.date_formats.get(column.name))
+        date_format, from_file = self.date_formats.get(column.name), bool(self.roles)
+        converted = column.convert(data.without(self.missing_word), date_format, from_file)
+        if converted.unit is not None:
+            self.warn_of_unit(column.name, converted.unit)
+        return converted
+
+    def warn_of_unit(self, name: str, unit: str) -> None:
+        """Warn if a column's text has another sign than in training. Money may go without one."""
+        trained = self.units.get(name, "")
+        if unit != trained and ("%" in (unit, trained) or (unit and trained)):
+            before, now = (f"in {each}" if each else "plain numbers" for each in (trained, unit))
+            warn(
+                f"Column {name!r} was {before} in training, but is {now} here. Its numbers are "
+                f"not converted: 5{unit} counts as 5{trained} did."
+            )
 
     @classmethod
     def of(cls, model: Model) -> "Schema":
@@ -154,8 +171,8 @@ def _read_fields(record: dict[str, Any], class_count: int) -> dict[str, Any]:
             fields[name] = record[key]
             if not isinstance(record[key], expected):
                 raise TypeError
-    texts = [*record.get("offset", ()), *record.get("dates", {}).values()]
-    if not all(isinstance(each, str) for each in [*texts, *record.get("roles", {}).values()]):
+    texts = [each for key in ("dates", "units", "roles") for each in record.get(key, {}).values()]
+    if not all(isinstance(each, str) for each in [*texts, *record.get("offset", ())]):
         raise TypeError
     if "classes" in record:
         fields["classes"] = _read_classes(record["class_type"], record["classes"], class_count)

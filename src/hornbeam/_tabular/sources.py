@@ -65,7 +65,7 @@ def read_chunks(
 
 
 class MemorySource:
-    """Each file is one chunk, which is its own handle."""
+    """A source that keeps each file in memory as one chunk, which is its own handle."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
@@ -76,7 +76,7 @@ class MemorySource:
 
 @dataclass
 class DiskSource:
-    """Chunks wait in a scratch folder, so that files are parsed once for several passes."""
+    """A source that keeps chunks in a scratch folder, so that files are parsed only once."""
 
     dialect: Dialect
     memory: int

@@ -89,7 +89,7 @@ class PredictionTask:
         return np.array([numbers[name] for name in names], np.float64)[inverse]
 
     def _survival_fields(self, labels: F64, chunk: Chunk) -> dict[str, Any]:
-        """Without a column of events, a negative time is a censored one, as in XGBoost's Cox."""
+        """Labels for survival. Without events, a negative time is censored, as in XGBoost."""
         happened, times = labels > 0 if chunk.events is None else chunk.events == 1, abs(labels)
         if not self.objective.needs_label_bounds:
             times = np.maximum(times, np.finfo(np.float32).tiny)  # 0 would have no sign.
@@ -127,7 +127,7 @@ def choose_task(
 
 
 def _warn_of_typing_slips(names: Array, counts: Array) -> None:
-    """One mistyped cell makes a class of its own, and so turns two classes into three."""
+    """Warn of classes that look mistyped. One such cell turns two classes into three."""
     if alike := look_alikes(names):
         warn(f"the classes {listed(alike)} look alike, but are kept apart. Check their spelling.")
     elif len(names) > 2 and (lone := names[counts == 1].tolist()):
@@ -173,7 +173,7 @@ def _are_whole(numbers: Array) -> bool:
 
 
 def _are_probabilities(numbers: Array) -> bool:
-    """Labels such as 0.1 and 0.9 are probabilities to be fitted, and not two classes."""
+    """Whether labels such as 0.1 and 0.9 are probabilities to be fitted, and not two classes."""
     return bool(numbers[0] >= 0 and numbers[-1] <= 1) and not _are_whole(numbers)
 
 

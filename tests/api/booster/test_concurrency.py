@@ -150,9 +150,8 @@ def test_an_estimator_answers_from_one_model(call, classifier_files):
 @pytest.mark.parametrize("make", [loaded, lambda path: hornbeam.Booster(model_file=path)])
 def test_a_load_shows_no_state_between_two_models(make, classifier_files):
     old, new = classifier_files
-    call = (
-        ESTIMATOR_CALLS["predict"] if make is loaded else lambda each: each.inplace_predict(FRAME)
-    )
+    call = ESTIMATOR_CALLS["predict"] if make is loaded else lambda each: each.inplace_predict(rows)
+    rows = FRAME.round(2)  # Without the value that one of the models takes for missing.
     expected, found = [call(make(path)) for path in (old, new)], []
 
     def read():

@@ -13,7 +13,7 @@ from tests.models import assert_close, load
 
 EXACT = {"eta": 1, "lambda": 0, "min_child_weight": 0}
 TEXT = pd.Index(["oak", "Ash", "elm", "fir", "yew", ""])
-LEVELS = {
+CATEGORIES = {
     "text": TEXT,
     "accents": pd.Index(["été", "ete", "北区", "北町", "🌳", "z"]),
     "int64": pd.Index([7, -3, 2**40, 0, 5, 1]),
@@ -33,8 +33,10 @@ CODES = np.resize([0, 1, 2, 3, 4, 5, -1], 70)
 LABELS = np.array([3.0, 50, 10, 40, 20, 30, 70])[CODES]
 
 
-def frame_of(levels, codes=CODES):
-    return pd.DataFrame({"x": np.ones(len(codes)), "c": pd.Categorical.from_codes(codes, levels)})
+def frame_of(categories, codes=CODES):
+    return pd.DataFrame(
+        {"x": np.ones(len(codes)), "c": pd.Categorical.from_codes(codes, categories)}
+    )
 
 
 def reordered(frame):
@@ -46,9 +48,9 @@ def fitted(frame, library=hornbeam):
 
 
 @pytest.mark.parametrize("kind", ["json", "ubj"])
-@pytest.mark.parametrize("name", [*LEVELS, *OURS_ALONE])
+@pytest.mark.parametrize("name", [*CATEGORIES, *OURS_ALONE])
 def test_a_saved_model_matches_categories_by_value(name, kind):
-    frame = frame_of((LEVELS | OURS_ALONE)[name])
+    frame = frame_of((CATEGORIES | OURS_ALONE)[name])
     model = load(hornbeam, fitted(frame), kind)
     assert_close(model.predict(hornbeam.DMatrix(reordered(frame))), LABELS)
     for row in range(7):
@@ -58,9 +60,9 @@ def test_a_saved_model_matches_categories_by_value(name, kind):
 
 @pytest.mark.parametrize("kind", ["json", "ubj"])
 @pytest.mark.parametrize(("writer", "reader"), [(hornbeam, xgboost), (xgboost, hornbeam)])
-@pytest.mark.parametrize("name", LEVELS)
+@pytest.mark.parametrize("name", CATEGORIES)
 def test_categories_carry_over_to_the_other_library(name, writer, reader, kind):
-    frame = frame_of(LEVELS[name])
+    frame = frame_of(CATEGORIES[name])
     model = load(reader, fitted(frame, writer), kind)
     assert_close(model.predict(reader.DMatrix(reordered(frame))), LABELS)
     types = model.get_categories() if reader is xgboost else None  # It recodes only when asked.
@@ -144,7 +146,9 @@ def test_an_unseen_category_is_missing_with_one_warning():
 
 def test_a_column_that_was_empty_learns_its_categories_later():
     empty, frame = frame_of(TEXT[:0], np.full(70, -1)), frame_of(TEXT)
-    first, other = fitted(empty), hornbeam.DMatrix(reordered(frame))
+    with pytest.warns(UserWarning, match="learned nothing"):
+        first = fitted(empty)
+    other = hornbeam.DMatrix(reordered(frame))
     for model in (first, load(hornbeam, first)):
         model.set_param(EXACT)
         model.predict(other)
@@ -182,7 +186,7 @@ def test_an_array_holds_the_models_codes():
 
 @pytest.mark.parametrize("name", ["text", "int8"])
 def test_get_categories_gives_what_xgboosts_does_and_codes_other_data(name):
-    frame = frame_of(LEVELS[name])
+    frame = frame_of(CATEGORIES[name])
     expected = xgboost.DMatrix(frame).get_categories(export_to_arrow=True).to_arrow()
     for holder in (hornbeam.DMatrix(frame), hornbeam.QuantileDMatrix(frame), fitted(frame)):
         assert holder.get_categories(export_to_arrow=True).to_arrow() == expected

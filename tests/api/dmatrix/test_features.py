@@ -197,7 +197,6 @@ def test_bad_features_are_refused_with_the_cause(data, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda frame: frame[["b", "a", "c"]], "another order"),
         (lambda frame: frame[["a", "b"]], "lacks 'c'"),
         (lambda frame: frame.rename(columns={"c": "C"}), "lacks 'c'.*not know 'C'"),
         (lambda frame: frame.astype({"b": "category"}), "'b' is numeric in the model"),
@@ -213,6 +212,15 @@ def test_columns_that_changed_since_training_are_named(change, cause):
             use(matrix)
     with pytest.raises(XGBoostError, match=cause):
         model.inplace_predict(change(frame))
+
+
+def test_columns_in_another_order_are_scored_but_not_trained_on():
+    frame = pd.DataFrame(WHOLE, columns=NAMES)
+    model = hornbeam.train({}, hornbeam.DMatrix(frame, LABELS), 1)
+    matrix = hornbeam.DMatrix(frame[["b", "a", "c"]], LABELS)
+    np.testing.assert_array_equal(model.predict(matrix), model.inplace_predict(frame))
+    with pytest.raises(XGBoostError, match="another order"):
+        model.update(matrix, 1)
 
 
 def test_a_sparse_matrix_that_is_too_narrow_is_refused():

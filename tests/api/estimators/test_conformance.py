@@ -188,7 +188,7 @@ def test_a_generator_seeds_each_fit_anew(X, y, generator):
 
 
 def test_metadata_is_routed(X, y):
-    margin = np.full(len(y), 100.0)
+    margin = 3 * X[:, 2]
     with sklearn.config_context(enable_metadata_routing=True):
         model = hb.XGBRegressor(n_estimators=2).set_fit_request(base_margin=True)
         result = cross_validate(

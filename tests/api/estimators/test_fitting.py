@@ -168,8 +168,7 @@ def test_frames_give_names_and_arrays_still_predict(frame, X, y):
     assert_array_equal(model.predict(X), model.predict(frame))
     assert_array_equal(model.apply(X), model.apply(frame))
     for method in (model.predict, model.apply):
-        with pytest.raises(ValueError, match="order"):
-            method(frame[["c", "b", "a"]])
+        assert_array_equal(method(frame[["c", "b", "a"]]), method(frame))
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 

@@ -65,7 +65,7 @@ def test_a_linear_model_has_no_stages(matrix):
 @pytest.mark.parametrize(("limit", "rounds"), [(0.1, 1), (2.5, 3), ("99", 8)])
 def test_no_round_begins_after_the_time_limit(matrix, rows, monkeypatch, limit, rounds):
     clock = SimpleNamespace(monotonic=itertools.count().__next__)  # A round takes a second.
-    monkeypatch.setattr(hb.training, "time", clock)
+    monkeypatch.setattr("hornbeam._api.training_loop.time", clock)
     model = hb.train({"time_limit": limit}, matrix, 8)
     assert model.save_raw() == hb.train({}, matrix, rounds).save_raw()
     assert len(hb.cv({"time_limit": limit}, matrix, 8)) == rounds

@@ -17,6 +17,8 @@ BEST_ATTRIBUTES = ("best_iteration", "best_score")
 
 
 class AttributesMixin:
+    """`Booster`'s attributes, features and counts."""
+
     _learner: Learner
 
     def attr(self, key: str) -> str | None:

@@ -9,6 +9,7 @@ from hornbeam._engine import (
     Model,
     dump,
     feature_map,
+    file_errors,
     summaries,
     warn,
     write_atomically,
@@ -19,8 +20,11 @@ FileName = str | os.PathLike[str]
 
 
 class InspectionMixin:
+    """`Booster`'s dumps, importances and summaries."""
+
     _learner: Learner
 
+    @file_errors()
     def _with_features(self, fmap: FileName) -> tuple[Model, FeatureMap]:
         model = self._learner.start()
         return model, feature_map(model, fmap)
@@ -41,6 +45,7 @@ class InspectionMixin:
         """
         return dump(*self._with_features(fmap), with_stats, dump_format)
 
+    @file_errors()
     def dump_model(
         self,
         fout: FileName | IO[str],

@@ -14,6 +14,7 @@ from hornbeam._engine import (
     NewerFormatError,
     ParamsLike,
     by_public_name,
+    file_errors,
     given_with,
     model_from,
     read_configuration,
@@ -29,6 +30,14 @@ from hornbeam._engine import (
 ModelSource = str | os.PathLike[str] | bytearray | bytes
 
 _PICKLE_FORMAT = 1
+
+
+@file_errors()
+def read_model_source(source: ModelSource) -> tuple[bytes, str]:
+    """A model's bytes, and what errors are to call it. A file may be a pipe, so read it once."""
+    if isinstance(source, bytes | bytearray):
+        return bytes(source), "The buffer"
+    return Path(source).expanduser().read_bytes(), f"'{source!s}'"
 
 
 def _selected_rounds(key: Any, count: int) -> range:
@@ -47,6 +56,8 @@ def _selected_rounds(key: Any, count: int) -> range:
 
 
 class PersistenceMixin(AttributesMixin):
+    """`Booster`'s methods to set parameters, and to save, load, copy and slice."""
+
     def set_param(self, params: ParamsLike | str, value: Any = None) -> None:
         """Set parameters for later rounds and predictions. If one is refused, none is set.
 
@@ -87,6 +98,7 @@ class PersistenceMixin(AttributesMixin):
         """
         return bytearray(write_model(self._learner.snapshot(), raw_format))
 
+    @file_errors()
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write the model to a file in XGBoost's format, atomically.
 
@@ -109,10 +121,9 @@ class PersistenceMixin(AttributesMixin):
         Args:
             fname: The name of a JSON or UBJSON model file, or its bytes.
         """
-        if isinstance(fname, bytes | bytearray):
-            origin, content = "The buffer", bytes(fname)
-        else:
-            origin, content = f"'{fname!s}'", Path(fname).expanduser().read_bytes()
+        self._load_bytes(*read_model_source(fname))
+
+    def _load_bytes(self, content: bytes, origin: str) -> None:
         with reading(origin):
             self._learner.load_model(model_from(read_document(content)))
 
@@ -162,9 +173,9 @@ class PersistenceMixin(AttributesMixin):
         Returns:
             A booster that can be trained or changed without affecting this one.
         """
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _learner=self._learner.copy())
-        return twin
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self), _learner=self._learner.copy())
+        return copied
 
     def __copy__(self) -> Self:
         return self.copy()

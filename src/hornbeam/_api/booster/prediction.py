@@ -1,7 +1,7 @@
 """The part of a `Booster` that predicts."""
 
 from collections.abc import Iterator
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from hornbeam._tabular.inputs import conform, read_for_model
 
 
 def validated(learner: Learner, dataset: Dataset, by_name: bool) -> Dataset:
-    """A matrix's dataset as a pinned learner's model reads it."""
+    """The dataset in the model's columns, checked. The learner must be pinned to one model."""
     predictor = learner.predictor
     return predictor.validate(learner.device, conform(dataset, predictor.model, by_name), by_name)
 
@@ -36,7 +36,7 @@ def predictions_from(
     strict_shape: bool,
     device: Device | None = None,
 ) -> F32:
-    """What the user gets for these margins, which it may overwrite."""
+    """Turn margins, which it may overwrite, into the values and the shape that the user gets."""
     if not output_margin:
         margins = learner.predictor.objective.predict(device or learner.device, margins)
     return margins if strict_shape else squeezed(margins)
@@ -57,13 +57,9 @@ def _as_column(data: Any) -> Any:
 
 
 class PredictionMixin:
-    _learner: Learner
+    """`Booster`'s methods to predict."""
 
-    def _pinned(self) -> Self:
-        """A view for reading, which keeps the present model whatever is loaded or set later."""
-        view = object.__new__(type(self))
-        vars(view).update(vars(self), _learner=self._learner.pinned())
-        return view
+    _learner: Learner
 
     @also_by_position
     def predict(

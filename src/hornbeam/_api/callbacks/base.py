@@ -11,12 +11,14 @@ EvalHistory: TypeAlias = dict[str, dict[str, list[Any]]]
 
 
 def require_positive(**counts: int) -> None:
+    """Raise unless each keyword's value is 1 or more."""
     for name, count in counts.items():
         if count < 1:
             raise HornbeamError(f"{name} must be 1 or more, not {count}.")
 
 
 def require_one_model(model: CallbackModel, what: str) -> None:
+    """Raise if the model is the folds of `cv`."""
     if not isinstance(model, Booster):
         raise HornbeamError(f"{what} needs one model, but cv trains one for each fold. Use train.")
 

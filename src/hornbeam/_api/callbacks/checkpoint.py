@@ -11,10 +11,7 @@ from hornbeam._api.callbacks.base import (
     require_one_model,
     require_positive,
 )
-from hornbeam._engine import (
-    file_errors,
-    write_atomically,
-)
+from hornbeam._engine import file_errors, write_atomically
 
 
 class TrainingCheckPoint(TrainingCallback):

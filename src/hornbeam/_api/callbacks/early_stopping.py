@@ -13,10 +13,7 @@ from hornbeam._api.callbacks.base import (
 )
 from hornbeam._api.fitted import is_linear
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import (
-    HornbeamError,
-    is_maximized,
-)
+from hornbeam._engine import HornbeamError, is_maximized
 
 
 def _is_higher_better(metric: str) -> bool:

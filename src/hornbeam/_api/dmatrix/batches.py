@@ -152,7 +152,7 @@ def read_batches(
 
 
 def _join_in_cache(iterator: DataIter, missing: float | None, nthread: int) -> Dataset:
-    """The batches wait in a file of their own, since their codes depend on those still to come."""
+    """Join the batches on disk. They wait in a file, as their codes depend on later batches."""
     import tempfile
 
     prefix, joiner, count = cache_of(iterator).prefix, BatchJoiner(), 0

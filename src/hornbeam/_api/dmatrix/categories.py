@@ -1,4 +1,4 @@
-"""`Categories`."""
+"""`Categories`: the categories of a matrix or a model."""
 
 from typing import Any
 

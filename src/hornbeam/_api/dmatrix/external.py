@@ -1,4 +1,4 @@
-"""`ExtMemQuantileDMatrix`."""
+"""`ExtMemQuantileDMatrix`: data on disk, as bins."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""`DMatrix`."""
+"""`DMatrix`: data in memory, with its values."""
 
 import os
 from collections.abc import Sequence
@@ -19,8 +19,10 @@ from hornbeam._engine import (
     Dataset,
     Device,
     HornbeamError,
+    HornbeamTypeError,
     as_scipy,
     device_holding,
+    file_errors,
     get_thread_pool,
     parse_value,
     save_dataset,
@@ -289,6 +291,7 @@ class DMatrix:
         vars(part).update(vars(self), _dataset=select_rows(self._dataset, rindex))
         return part
 
+    @file_errors()
     def save_binary(self, fname: str | os.PathLike[str], silent: bool = True) -> None:
         """Write a file that `DMatrix(fname)` reads back, atomically.
 
@@ -334,7 +337,7 @@ class DMatrix:
 
     def __reduce__(self) -> Any:
         # A pickle of private classes would stop opening when they change.
-        raise TypeError(f"A {type(self).__name__} cannot be pickled. Use save_binary.")
+        raise HornbeamTypeError(f"A {type(self).__name__} cannot be pickled. Use save_binary.")
 
 
 def dataset_of(matrix: object, argument: str) -> Dataset:

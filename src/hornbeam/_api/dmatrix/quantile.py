@@ -1,4 +1,4 @@
-"""`QuantileDMatrix`."""
+"""`QuantileDMatrix`: data in memory, as bins."""
 
 import weakref
 from collections.abc import Sequence
@@ -129,7 +129,7 @@ def coded_like(dataset: Dataset, reference: Dataset) -> Dataset:
 
 
 def _type_empty_columns(dataset: Dataset, reference: Dataset) -> None:
-    """A column without values has no type of its own, so the two sides cannot differ on it."""
+    """Give each empty column, which has no type of its own, the type that the other side has."""
     types, categories = list(dataset.types or ()), {}
     for feature in np.flatnonzero(dataset.categorical != reference.categorical).tolist():
         if feature in reference.categories and dataset.is_blank(feature):

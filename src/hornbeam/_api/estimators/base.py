@@ -1,4 +1,4 @@
-"""The part of every estimator that uses a fitted model: prediction, and the fitted attributes."""
+"""`EstimatorBase`: prediction, and the fitted attributes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -39,9 +39,9 @@ class EstimatorBase(Parameters):
 
     def _snapshot(self) -> Self:
         """A shallow copy, which a `fit` or a `load_model` on another thread leaves alone."""
-        twin = object.__new__(type(self))
-        twin.__dict__ = self.__dict__.copy()
-        return twin
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__ = self.__dict__.copy()
+        return snapshot
 
     def _fitted_model(self) -> BoosterModel:
         own = self._snapshot()

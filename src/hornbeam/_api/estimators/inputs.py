@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 from scipy import sparse
 
-from hornbeam._engine import HornbeamError
+from hornbeam._engine import HornbeamError, HornbeamTypeError
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of, read_offset
 
@@ -41,7 +41,9 @@ def evaluation_rows(
     """The evaluation sets. `lists` are the arguments of `fit` with an entry for each of them."""
     pairs = [] if eval_set is None else list(eval_set)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-        raise TypeError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)].")
+        raise HornbeamTypeError(
+            "eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)]."
+        )
     given = {name: list(entries) for name, entries in lists.items() if entries is not None}
     for name, entries in given.items():
         if len(entries) != len(pairs):

@@ -258,7 +258,7 @@ class XGBModel(EstimatorBase):
         return fitted
 
     def _replace_state(self, fitted: Self) -> None:
-        """Take all of its attributes in one step, so that no other thread sees a mixture."""
+        """Take all of the other's attributes in one step, so that no thread sees a mixture."""
         self.__dict__ = fitted.__dict__
 
     def _training_matrix(

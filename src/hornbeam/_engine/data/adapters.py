@@ -1,4 +1,4 @@
-"""The one place where the user's features enter. Kernels trust whatever leaves it."""
+"""Reading users' arrays and sparse matrices. Kernels trust whatever comes from here."""
 
 import math
 import sys
@@ -25,6 +25,8 @@ MOST_FEATURES = 2**27
 
 
 class Features(NamedTuple):
+    """Feature values, with what is known of each column."""
+
     matrix: Matrix
     names: list[str] | None = None
     types: list[str] | None = None
@@ -36,9 +38,9 @@ class Features(NamedTuple):
 def read_features(
     data: Any, missing: float | None, *, copy: bool, diagnose: bool = True
 ) -> Features:
-    """Without `copy`, the result may be a view of `data`. The caller's data is never changed.
+    """Read an array, a list of rows or a sparse matrix as float32. `data` is never changed.
 
-    `diagnose` asks for `Features.collapsing`.
+    Without `copy`, the result may be a view of it. `diagnose` fills in `Features.collapsing`.
     """
     marker = _marker(missing)
     if isinstance(data, np.ndarray | list | tuple):
@@ -91,6 +93,7 @@ def read_columns(
 
 
 def _marker(missing: float | None) -> float:
+    """The value that means missing, as float32 holds it."""
     marker = as_float32(math.nan if missing is None else missing, "missing", copy=False)
     if marker.ndim:
         raise HornbeamError(f"missing must be one number, not {missing!r}.")
@@ -111,6 +114,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _without(marker: float, values: F32) -> F32:
+    """The values with NaN in place of the marker."""
     return values if math.isnan(marker) else np.where(values == marker, np.float32("nan"), values)
 
 

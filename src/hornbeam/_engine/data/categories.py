@@ -18,7 +18,7 @@ _CODES: dict[int, dict[Any, int]] = {}  # By the identity of an array, which is 
 
 
 def as_categories(values: Any, column: str) -> Array:
-    """A model file holds integers and text, so anything else goes by its text."""
+    """Distinct values as integers or else as text, the two types that a model file holds."""
     if len(values) > MOST_CATEGORIES:
         raise HornbeamError(f"Column {column!r} has over {MOST_CATEGORIES:,} categories.")
     array = np.asarray(values, object if isinstance(values, list) else None)
@@ -34,7 +34,7 @@ def as_categories(values: Any, column: str) -> Array:
 
 
 def _is_whole(item: object) -> bool:
-    """Integers turn into floats wherever pandas meets a missing one."""
+    """Whether it is an integer, or a whole float, as pandas makes where one is missing."""
     is_number = isinstance(item, int | float | np.number) and not isinstance(item, bool)
     return is_number and abs(item) < 2**63 and item == int(item)  # type: ignore[arg-type,call-overload]
 
@@ -45,7 +45,7 @@ def are_same(one: Array, other: Array) -> bool:
 
 
 def union(lists: Sequence[Array], column: str) -> Array:
-    """The one list where all agree, or else the sorted union, as the joined column would have."""
+    """Merge lists of categories: their sorted union, unless all are equal."""
     if all(np.array_equal(each, lists[0]) for each in lists):
         return lists[0]
     filled = [each for each in lists if len(each)]
@@ -83,7 +83,7 @@ def _require_same_kind(given: Array, wanted: Array, column: str) -> None:
 
 
 def recode(codes: F32, given: Array, wanted: Array, column: str) -> tuple[F32, list[Any]]:
-    """Codes for `given` as codes for `wanted`, and the categories that so became missing."""
+    """Translate codes for `given` into codes for `wanted`, and list the categories it lacks."""
     places = _codes_of(wanted)
     if given.dtype != object and wanted.dtype == object:  # Perhaps the whole ones of some floats.
         spelled = [str(float(category)) for category in given.tolist()]

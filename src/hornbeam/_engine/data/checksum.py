@@ -13,7 +13,7 @@ from hornbeam._engine.runtime.parallel import ThreadPool, parallel, span, tasks_
 
 @parallel
 def _add_words(task: int, worker: int, tasks: int, flat: I32, first: int, total: I64) -> None:
-    """Each word counts an odd number of times that its place sets, and the sum wraps around."""
+    """Add each word times an odd number that its position sets. The sum wraps around."""
     start, stop = span(task, tasks, len(flat))
     words, own = flat[start:stop], 0
     for index in range(len(words)):
@@ -22,7 +22,7 @@ def _add_words(task: int, worker: int, tasks: int, flat: I32, first: int, total:
 
 
 def checksum(pool: ThreadPool, dataset: Dataset, cluster: Cluster = ALONE) -> list[int]:
-    """Of the values and the fields of all workers' rows, however they are shared out."""
+    """A checksum of all workers' values and fields, which their partitioning does not change."""
     matrix = dataset.require_values("A checksum")
     arrays: list[Array] = [matrix.values]
     arrays += [dataset.fields[name] for name in ROW_FIELDS if name in dataset.fields]

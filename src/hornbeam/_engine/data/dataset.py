@@ -57,15 +57,16 @@ class Dataset:
     def with_features(
         self, features: Matrix | Page | Pages, value_counts: ValueCounts | None = None
     ) -> "Dataset":
-        twin = copy(self)
-        twin.features, twin.fields, twin._derived = features, dict(self.fields), {}
-        twin._value_counts = value_counts or (
-            None if isinstance(features, Dense | Sparse) else self.value_counts
-        )
-        return twin
+        """A copy with the same fields and columns, and these values."""
+        if value_counts is None and not isinstance(features, Dense | Sparse):
+            value_counts = self.value_counts  # Bins no longer tell which values were zeros.
+        changed = copy(self)
+        changed.features, changed.fields = features, dict(self.fields)
+        changed._derived, changed._value_counts = {}, value_counts
+        return changed
 
     def derived(self, name: str, compute: Callable[[], T], key: Hashable = None) -> T:
-        """What `compute` gives, kept until the dataset changes or `name` comes with another key."""
+        """Memoise `compute` under `name`, until the dataset or the `key` changes."""
         kept = self._derived.get(name)
         if kept is None or kept[0] != key:
             self._derived.pop(name, None)
@@ -77,7 +78,7 @@ class Dataset:
         self.version += 1
 
     def set_field(self, name: str, data: Any) -> None:
-        """As in XGBoost, an empty list removes a field."""
+        """Check and set a field. As in XGBoost, an empty list removes it."""
         stored = "group_ptr" if name in ("group", "qid") else name
         if stored not in FIELDS:
             raise HornbeamError(f"Unknown field {name!r}. Choose from {', '.join(FIELDS)}.")
@@ -157,7 +158,7 @@ class Dataset:
         return self._value_counts
 
     def require_values(self, purpose: str) -> Matrix:
-        """On the host."""
+        """The feature values on the host. It is an error if only their bins were kept."""
         if not isinstance(self.features, Dense | Sparse):
             kind = "data on disk" if isinstance(self.features, Pages) else "a QuantileDMatrix"
             raise HornbeamError(
@@ -166,12 +167,13 @@ class Dataset:
         return values_of(self.features)
 
     def require(self, name: str, purpose: str) -> F32:
+        """A field of labels, which `purpose` cannot do without."""
         if name not in self.fields:
             raise HornbeamError(f"{purpose} needs labels: pass {name}= to the DMatrix.")
         return cast(F32, self.fields[name])
 
     def labels(self, purpose: str) -> F32:
-        """A contiguous plane for each target."""
+        """The labels, as targets by rows."""
         return self.derived(
             "labels", lambda: np.ascontiguousarray(self.require("label", purpose).T)
         )
@@ -189,12 +191,12 @@ class Dataset:
 
     @property
     def group_starts(self) -> I64:
-        """Without groups, all rows are one."""
+        """Each query group's first row, and the number of rows. Without groups, all are one."""
         return cast(I64, self.fields.get("group_ptr", np.array([0, self.rows], np.int64)))
 
     @property
     def weights(self) -> F32:
-        """One for each row. A group's weight counts for each of its rows."""
+        """Each row's weight, which may be that of its query group."""
         return self.derived("weights", self._row_weights)
 
     def _row_weights(self) -> F32:
@@ -204,13 +206,14 @@ class Dataset:
         if len(weights) == self.rows:
             return cast(F32, weights)
         if "group_ptr" not in self.fields or len(weights) != len(sizes):
-            groups = f" in {len(sizes):,} groups" * ("group_ptr" in self.fields)
+            groups = f" in {len(sizes):,} groups" if "group_ptr" in self.fields else ""
             raise HornbeamError(
                 f"weight has {len(weights):,} values, but the data has {self.rows:,} rows{groups}."
             )
         return np.repeat(weights, sizes)
 
     def group_weights(self, purpose: str) -> F32:
+        """Each query group's weight."""
         starts = self.group_starts
         given = self.fields.get("weight", np.ones(len(starts) - 1, np.float32))
         if len(given) == len(starts) - 1:
@@ -221,6 +224,7 @@ class Dataset:
         return weights
 
     def require_weight(self, role: str, cluster: Cluster = ALONE) -> None:
+        """Raise unless some worker has a row that weighs more than 0."""
         if not self.derived("has rows", lambda: cluster.any(self.rows)):
             raise HornbeamError(f"{role} is empty: it has no rows.")
         if "weight" in self.fields and not self.derived(

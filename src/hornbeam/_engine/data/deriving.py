@@ -16,7 +16,7 @@ from hornbeam._engine.errors import HornbeamError
 
 
 def select_rows(dataset: Dataset, given: Any) -> Dataset:
-    """The result has no groups; each row keeps its group's weight."""
+    """A dataset of the given rows, with no query groups. Each row keeps its group's weight."""
     rows = np.asarray(given)
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
         raise HornbeamError("rindex must be a list of row numbers. np.flatnonzero converts a mask.")
@@ -36,6 +36,7 @@ def select_rows(dataset: Dataset, given: Any) -> Dataset:
 
 
 def changed_categories(dataset: Dataset, wanted: FeatureCategories) -> FeatureCategories:
+    """Those of the `wanted` lists that differ from the dataset's."""
     return {
         feature: wanted[feature]
         for feature, categories in dataset.categories.items()

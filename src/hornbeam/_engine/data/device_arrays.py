@@ -1,4 +1,4 @@
-"""Users' arrays that lie on a GPU. The `GPU` package is imported only once there is one."""
+"""Users' arrays that are on a GPU. The CUDA runtime is imported only once there is one."""
 
 import math
 from contextlib import suppress
@@ -13,6 +13,7 @@ _DLPACK_CUDA = 2
 
 
 def is_on_gpu(data: Any) -> bool:
+    """Whether it offers the CUDA array interface, or DLPack on a CUDA device."""
     if isinstance(data, np.ndarray):
         return False
     if hasattr(data, "__cuda_array_interface__"):
@@ -40,7 +41,7 @@ def to_host(data: Any, what: str) -> Any:
 
 
 def as_features(values: Any, marker: float, copy: bool) -> Any:
-    """On the same GPU: float32 in C order, with NaN for the marker."""
+    """A device array as float32 in C order on the same GPU, with NaN for the marker."""
     if not math.isnan(marker):
         own = values.without(marker)
     else:
@@ -50,7 +51,7 @@ def as_features(values: Any, marker: float, copy: bool) -> Any:
 
 
 def placed_like(data: Any, values: Any) -> Any:
-    """Results for `data`: on its GPU and of its library if it has those, and else on the host."""
+    """The results for `data`, on its GPU and in its array library, or else on the host."""
     if not is_on_gpu(data) or values.dtype.kind not in "biuf":
         return on_host(values)
     from hornbeam._engine.cuda_runtime.interop import like

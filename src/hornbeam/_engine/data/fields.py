@@ -43,7 +43,7 @@ def _require_length(values: Any, what: str, length: int, unit: str = "rows") -> 
 
 
 def read_weights(data: Any, what: str, most: int, unit: str = "rows") -> F32:
-    """Fewer weights than rows may be those of groups that are yet to be set."""
+    """Checked weights. Fewer than the rows may be those of groups that are yet to be set."""
     weights = _read_column(data, what)
     if len(weights) > most or unit != "rows":
         _require_length(weights, what, most, unit)
@@ -52,6 +52,7 @@ def read_weights(data: Any, what: str, most: int, unit: str = "rows") -> F32:
 
 
 def read_times(data: Any, what: str, rows: int) -> F32:
+    """A survival time for each row, which may be infinite."""
     times = _read_column(data, what)
     _require_length(times, what, rows)
     require(~np.isnan(times), times, f"{what} must not be NaN (an open end is 0 or inf)")
@@ -59,7 +60,7 @@ def read_times(data: Any, what: str, rows: int) -> F32:
 
 
 def read_group_sizes(data: Any, rows: int) -> I64:
-    """Where each group starts, and the last one ends."""
+    """Turn the sizes of query groups into the first row of each, and the number of rows."""
     sizes = np.asarray(to_host(data, "group"))
     if sizes.dtype.kind not in "iuf" or sizes.ndim == 0 or sizes.size != len(sizes):
         raise HornbeamError("group must be a list of whole numbers: the rows in each group.")

@@ -63,7 +63,7 @@ class BatchLayout(NamedTuple):
 
 
 def _with_empty_columns_typed(layout: BatchLayout, other: BatchLayout) -> BatchLayout:
-    """A column without values has no type of its own, and so takes that of another batch."""
+    """The layout with its empty columns, which have no type, given that of another batch."""
     if not (layout.types and other.types):
         return layout
     types, categories = list(layout.types), dict(layout.categories)

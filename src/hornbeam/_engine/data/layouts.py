@@ -76,6 +76,7 @@ Page = DensePage | SparsePage
 
 
 def shape_of(rows: Matrix | Page) -> tuple[int, int]:
+    """The numbers of rows and of features."""
     match rows:
         case Dense():
             return len(rows.values), rows.values.shape[1]
@@ -88,7 +89,7 @@ def shape_of(rows: Matrix | Page) -> tuple[int, int]:
 
 
 def starts_from(counts: Array) -> I64:
-    """Where each run begins, and the last one ends, when runs of these lengths are joined."""
+    """The offsets of runs of these lengths: an exclusive prefix sum, and then the total."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts

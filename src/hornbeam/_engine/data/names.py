@@ -9,6 +9,7 @@ _FEATURE_TYPES = ("int", "float", "i", "q", "c")
 
 
 def require_unique(names: Sequence[str]) -> None:
+    """Raise if a name comes twice."""
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         raise HornbeamError(f"Feature names must be unique, but these are duplicates: {repeated}.")
@@ -26,6 +27,7 @@ def _strings(given: Iterable[str], what: str, width: int | None) -> list[str]:
 
 
 def read_feature_names(given: Iterable[str] | None, width: int | None) -> list[str] | None:
+    """Check the user's names, and their number if `width` is known."""
     if given is None:
         return None
     names = _strings(given, "feature_names", width)
@@ -34,6 +36,7 @@ def read_feature_names(given: Iterable[str] | None, width: int | None) -> list[s
 
 
 def read_feature_types(given: Iterable[str] | None, width: int | None) -> list[str] | None:
+    """Check the user's types. A single one applies to every feature."""
     if given is None:
         return None
     if isinstance(given, str) and width is not None:

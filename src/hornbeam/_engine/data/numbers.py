@@ -14,7 +14,10 @@ _NOISE = 1e-13
 
 
 def as_float32(data: Any, what: str, *, copy: bool) -> F32:
-    """An aligned array in C order. Masked cells become NaN, and too large ones infinite."""
+    """Convert to native float32, aligned and in C order.
+
+    Masked cells become NaN, and too large ones infinite. `what` names the data in an error.
+    """
     if is_on_gpu(data):
         data, copy = to_host(data, what), False
     try:
@@ -47,17 +50,19 @@ def require(valid: Any, values: Any, rule: str) -> None:
 
 
 def require_classes(labels: F32, classes: int, purpose: str) -> None:
+    """Raise unless each label is the number of a class."""
     valid = (labels >= 0) & (labels < classes) & (labels == np.floor(labels))
     rule = f"{purpose} with num_class={classes} needs whole labels from 0 to {classes - 1}"
     require(valid, labels, rule)
 
 
 def _is_finer(dtype: np.dtype[Any]) -> bool:
+    """Whether the type has values that float32 cannot hold."""
     return dtype.kind in "iuf" and dtype.itemsize >= (8 if dtype.kind == "f" else 4)
 
 
 def _sample(array: Array, count: int) -> Array:
-    """Neighbouring rows show a fine step, as between times; distant rows show a narrow range."""
+    """The first rows, which show fine steps as between times, and rows from all over."""
     return np.concatenate([array[:count], array[count :: max(1, len(array) // count)]])
 
 
@@ -71,7 +76,7 @@ def _steps(ordered: Array) -> tuple[Mask, Mask]:
 
 
 def _is_common(dtype: np.dtype[Any], distinct: Array, merged: Array) -> Array:
-    """Some floats in any large sample are close by chance."""
+    """Whether too many values are merged. Some floats in any large sample are close by chance."""
     return np.asarray(merged > (0.01 * distinct if dtype.kind == "f" else 0))
 
 

@@ -38,6 +38,7 @@ def _read_ahead(arrays: Iterable[Array]) -> None:
 
 
 def whole(page: Page) -> Iterable[Array]:
+    """All the arrays of a page, but for its cuts."""
     return page[1:]
 
 

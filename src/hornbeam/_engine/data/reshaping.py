@@ -24,9 +24,9 @@ from hornbeam._extras import needing_extras
 
 
 def values_of(source: Matrix | Page | Pages) -> Matrix:
-    """A page gives each bin's least value, which goes the way of the whole bin at its cuts.
+    """Any features as a matrix of values on the host.
 
-    Values on a GPU are copied to the host.
+    Binned features give each bin's least value, which a split at the cuts treats as the whole bin.
     """
     if isinstance(source, Dense) and isinstance(source.values, DeviceArray):
         return Dense(read_only(source.values.to_host()))
@@ -44,6 +44,7 @@ def values_of(source: Matrix | Page | Pages) -> Matrix:
 
 
 def as_sparse(matrix: Matrix) -> Sparse:
+    """The values that are present, as compressed rows."""
     if isinstance(matrix, Sparse):
         return matrix
     present = ~np.isnan(matrix.values)
@@ -52,6 +53,7 @@ def as_sparse(matrix: Matrix) -> Sparse:
 
 
 def as_scipy(matrix: Matrix) -> Any:
+    """The values that are present, as a SciPy CSR matrix."""
     with needing_extras("A sparse matrix"):
         import scipy.sparse
 
@@ -65,16 +67,19 @@ def _from_scipy(rows: Any) -> Sparse:
 
 
 def sparse_columns(matrix: Matrix) -> SparseColumns:
+    """The values that are present, as compressed columns."""
     if isinstance(matrix, Dense):
         return SparseColumns(*as_sparse(Dense(matrix.values.T))[:3])
     return SparseColumns(*_from_scipy(as_scipy(matrix).tocsc())[:3])
 
 
 def columns_of(matrix: Matrix) -> Columns:
+    """The matrix in a layout that can be read column by column."""
     return matrix if isinstance(matrix, Dense) else sparse_columns(matrix)
 
 
 def take_rows(matrix: Matrix, rows: I64) -> Matrix:
+    """A copy of these rows, in this order."""
     if isinstance(matrix, Dense):
         return Dense(read_only(matrix.values[rows]))
     return _from_scipy(as_scipy(matrix)[rows])
@@ -90,6 +95,7 @@ def row_range(matrix: Matrix, start: int, stop: int) -> Matrix:
 
 
 def join_rows(matrices: Sequence[Matrix]) -> Matrix:
+    """The matrices one below another, which is sparse if any of them is."""
     if all(isinstance(matrix, Dense) for matrix in matrices):
         return Dense(read_only(np.concatenate([matrix.values for matrix in matrices])))
     import scipy.sparse

@@ -33,6 +33,7 @@ _FAULTS = (ValueError, TypeError, LookupError, OverflowError, RuntimeError, EOFE
 
 
 def save_dataset(dataset: Dataset, path: str | os.PathLike[str]) -> None:
+    """Write the dataset to a file, atomically."""
     matrix = dataset.require_values("save_binary")
     description = {
         "format": FORMAT_VERSION,
@@ -95,7 +96,7 @@ def _arrays(archive: "ZipFile", size: int) -> dict[str, Any]:
 
 
 def _dataset(arrays: dict[str, Any], missing: float | None, nthread: int) -> Dataset:
-    """Everything goes through the checks that the user's own arrays do."""
+    """Build the dataset from a file's arrays, through the checks that the user's own get."""
     description = json.loads(arrays["hornbeam"].tobytes())
     if description["format"] > FORMAT_VERSION:
         raise NewerFormatError("The saved matrix", description["format"], FORMAT_VERSION)

@@ -11,6 +11,8 @@ from hornbeam._engine.errors import HornbeamError
 
 
 class RiskSets(NamedTuple):
+    """The rows' times and events, as Cox's partial likelihood needs them."""
+
     times: I64  # For each row, the rank of its time among the distinct ones.
     is_event: Mask
     events: F64  # At each distinct time.
@@ -21,6 +23,8 @@ class RiskSets(NamedTuple):
 
 
 def risk_sets(dataset: Dataset, purpose: str) -> RiskSets:
+    """The risk sets of labels that are times, and negative where censored."""
+
     def compute() -> RiskSets:
         labels = dataset.label(purpose)
         if not (labels > 0).any():
@@ -34,7 +38,7 @@ def risk_sets(dataset: Dataset, purpose: str) -> RiskSets:
 
 
 def time_ranges(dataset: Dataset, purpose: str) -> F32:
-    """Two planes: the earliest and the latest time of each row's event."""
+    """The earliest and the latest time of each row's event, as two rows."""
 
     def compute() -> F32:
         lower, upper = (

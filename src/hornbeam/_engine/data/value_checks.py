@@ -11,7 +11,7 @@ from hornbeam._engine.errors import HornbeamError, listed, warn
 
 
 def refuse_infinities(dataset: Dataset) -> None:
-    """No threshold lies beyond an infinite value, and one is far more often a mistake."""
+    """Raise at the first infinite value. No threshold lies beyond one, and most are mistakes."""
     if not dataset.value_counts.infinite:
         return
     matrix = dataset.require_values("This check")
@@ -28,6 +28,7 @@ def refuse_infinities(dataset: Dataset) -> None:
 
 
 def warn_of_collapse(table: Features) -> None:
+    """Warn of the columns in which float32 makes distinct values equal."""
     if table.collapsing:
         columns = [table.names[at] if table.names else at for at in table.collapsing]
         warn(

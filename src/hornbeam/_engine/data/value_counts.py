@@ -13,6 +13,8 @@ from hornbeam._engine.runtime.parallel import ThreadPool, parallel, span, tasks_
 
 
 class ValueCounts(NamedTuple):
+    """How many of a matrix's cells are missing, zero and infinite."""
+
     missing: int  # NaN, or absent from a sparse matrix.
     zeros: int
     infinite: int
@@ -33,6 +35,7 @@ def _count(task: int, worker: int, tasks: int, flat: F32, counts: I64) -> None:
 
 
 def count_values(pool: ThreadPool, matrix: Matrix) -> ValueCounts:
+    """Count the matrix's special values, on the device that holds it."""
     if isinstance(matrix.values, DeviceArray):
         return ValueCounts(*matrix.values.tally())
     flat, (rows, width) = read_only(matrix.values.reshape(-1)), shape_of(matrix)
@@ -43,4 +46,5 @@ def count_values(pool: ThreadPool, matrix: Matrix) -> ValueCounts:
 
 
 def add_counts(one: ValueCounts, other: ValueCounts) -> ValueCounts:
+    """The counts of two parts of a matrix together."""
     return ValueCounts(*map(operator.add, one, other))

@@ -5,7 +5,6 @@ package loads neither DuckDB nor pandas.
 """
 
 from hornbeam._engine import listed
-from hornbeam._tabular.formats.cells import missing_number
 from hornbeam._tabular.formats.chunks import files_in, map_chunks
 from hornbeam._tabular.formats.column_types import ColumnType, TypedColumn
 from hornbeam._tabular.formats.dialect import Dialect
@@ -23,7 +22,6 @@ __all__ = [
     "files_in",
     "listed",
     "map_chunks",
-    "missing_number",
     "open_table",
     "table_writer",
 ]

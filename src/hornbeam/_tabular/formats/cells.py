@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from hornbeam._engine import F64, Array, HornbeamError, Mask
 
 MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "<NA>", "NAN", "-NAN", "NULL", "\\N", "?")
 PADDING = " \t\n\u00a0\u202f\u3000"
+_TRIMMED = PADDING + "\0"  # Exports of fixed width pad with NUL, which SQL cannot spell.
+_SPACES = str.maketrans("\u00a0\u202f", "  ")
 TOO_LARGE = "A value must be finite and within ±3.4e38: correct it, or leave it out."
 
 
@@ -22,7 +24,7 @@ class CellError(HornbeamError):
         self.finding = f"holds {cell[:60]!r} in row {row + 1:,}"
         if count > 1:
             self.finding += f" (and {count - 1:,} more like it)"
-        self.reason = reason
+        self.row, self.reason = row, reason
         super().__init__(f"{self.finding}. {reason}")
 
 
@@ -39,20 +41,25 @@ class Cells(NamedTuple):
     """A column of text, dictionary-encoded so that each spelling is parsed once."""
 
     codes: Array  # Each row's position in `texts`.
-    texts: Array  # Trimmed and in Unicode's composed form. A missing value is the empty string.
+    texts: Array  # As `normalised` gives them. A missing value is the empty string.
 
     @classmethod
-    def of(cls, raw: Array, missing: str | None = None) -> "Cells":
-        """Encode an array of strings, in which None and `missing` are missing values too."""
+    def of(
+        cls, raw: Array, missing: str | None = None, aliases: Mapping[str, str] | None = None
+    ) -> "Cells":
+        """Encode an array of strings, in which None and `missing` are missing values too.
+
+        `aliases` has what some cells are to be read as, from `category_aliases`.
+        """
         import pandas as pd
 
         codes, spellings = pd.factorize(raw, use_na_sentinel=False)
         markers = missing_markers(missing)
-        trimmed = [each.strip(PADDING) if isinstance(each, str) else "" for each in spellings]
-        texts = [
-            "" if each.upper() in markers else unicodedata.normalize("NFC", each)
-            for each in trimmed
-        ]
+        texts = [normalised(each) if isinstance(each, str) else "" for each in spellings]
+        texts = ["" if each.upper() in markers else each for each in texts]
+        if aliases:
+            pairs = zip(spellings, texts, strict=True)
+            texts = [aliases.get(cell) or aliases.get(text, text) for cell, text in pairs]
         return cls(codes, np.array(texts, object))
 
     @property
@@ -70,9 +77,32 @@ class Cells(NamedTuple):
         return CellError(self.texts[self.codes[row]], row, reason, self.count_rows(chosen))
 
 
+def normalised(text: str) -> str:
+    """The text trimmed, in Unicode's composed form, and with plain spaces for no-break ones."""
+    text = text.strip(_TRIMMED)
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_SPACES)
+
+
+def category_aliases(categories: Iterable[str], missing: str | None) -> dict[str, str]:
+    """For the categories of a model that reading would alter, the cells that stand for them.
+
+    A frame's text is taken as it is, so a model may know `Ely ` or Namibia's `NA`.
+    """
+    known, aliases = set(categories) - {"", missing}, {}
+    for category in sorted(known):
+        text = normalised(category)
+        if text.upper() in MISSING_MARKERS:
+            aliases[category] = category
+        elif text != category:
+            aliases[category] = category
+            if text not in known:
+                aliases.setdefault(text, category)
+    return aliases
+
+
 def missing_markers(missing: str | None) -> set[str]:
     """The texts that mean 'no value', in capitals: the usual ones, and the user's own."""
-    own = [] if missing is None else [missing.strip(PADDING)]
+    own = [] if missing is None else [normalised(missing)]
     if (number := missing_number(missing)) is not None:
         own += [repr(number), repr(number).removesuffix(".0")]
     return {*MISSING_MARKERS, *map(str.upper, own)}

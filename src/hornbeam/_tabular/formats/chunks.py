@@ -85,7 +85,7 @@ def _libsvm_chunks(text: Path, name: str, most_cells: int) -> Iterator[SparseTab
 
 
 def _table_chunks(table: Table, most_cells: int) -> Iterator[Table]:
-    """Runs of rows. Only Parquet can be entered at any row, so text is first copied to that."""
+    """Split a table into chunks. Text is first copied to Parquet, to be read from any row."""
     width, stored = len(table.header.names), table.parquet
     step = max(1, most_cells // width)
     if table.rows <= step:

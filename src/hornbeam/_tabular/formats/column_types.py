@@ -38,6 +38,7 @@ class ColumnType:
     missing: str | None = None  # The user's own marker: a word or a number.
     date_format: str | None = None  # To be tried first, or the one that fitted.
     unit: str = ""  # The currency or percent sign that its numbers had.
+    aliases: dict[str, str] | None = None  # Cells that stand for a model's own categories.
 
 
 class TypedColumn(NamedTuple):
@@ -69,7 +70,7 @@ def from_numbers(values: F64, wanted: ColumnType, unit: str = "") -> TypedColumn
 
 def from_text(raw: Array, wanted: ColumnType, decimal: DecimalMark) -> TypedColumn:
     """The column of these strings. Raises a `CellError` if they do not fit the wanted type."""
-    cells = Cells.of(raw, wanted.missing)
+    cells = Cells.of(raw, wanted.missing, wanted.aliases)
     if wanted.name == "text":
         return _text(cells, wanted)
     if wanted.name == "date":

@@ -105,7 +105,7 @@ def _decompressed(database: sql.Database, path: Path) -> Iterator[BinaryIO]:
 
 
 def _decompress_zstd(database: sql.Database, path: Path) -> Path:
-    """Python has no zstd before 3.14, so DuckDB copies the lines, each as a single cell."""
+    """Decompress zstd, which Python lacks before 3.14: DuckDB copies each line as one cell."""
     copy = database.scratch / "unpacked"
     whole_lines = "header false, delimiter '\x01', quote '', escape ''"
     database.rows("CREATE TABLE lines (line VARCHAR)")

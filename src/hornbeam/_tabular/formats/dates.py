@@ -178,17 +178,3 @@ def _to_datetimes(texts: Array, date_format: str) -> Array:
     texts = np.where((texts == "now") | (texts == "today"), "", texts)
     moments = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True, cache=False)
     return np.array(moments.tz_localize(None), "datetime64[us]")
-
-
-class DatesInDays(NamedTuple):
-    days: Array
-    format: str
-
-
-def read_dates(
-    texts: Array, column: str, preferred: str | None, required: bool
-) -> DatesInDays | None:
-    """`parse_dates`, as days from 1970 or from midnight."""
-    values, date_format = parse_dates(texts, column, preferred)
-    lengths = values - np.datetime64(0, "D") if has_date(date_format) else values
-    return DatesInDays(lengths / np.timedelta64(1, "D"), date_format)

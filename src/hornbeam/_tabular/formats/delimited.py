@@ -14,7 +14,7 @@ from hornbeam._tabular.formats.table import Table
 
 
 def read_delimited(database: sql.Database, text: Path, dialect: Dialect) -> Table:
-    """Open a text file's scratch copy as a table of strings, whose rows must have one width."""
+    """Open the scratch copy of a text file as a table of strings, whose rows have one width."""
     name, layout = database.source, detect_layout(text, dialect)
     with text.open(encoding="utf-8") as lines:
         if not any(line.strip() for at, line in enumerate(lines) if at >= layout.skip):

@@ -2,13 +2,12 @@
 
 import difflib
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
 from hornbeam._engine import HornbeamError, listed
-from hornbeam._tabular.formats.cells import MISSING_MARKERS
+from hornbeam._tabular.formats.cells import MISSING_MARKERS, normalised
 from hornbeam._tabular.formats.numbers import is_number
 
 _DATE_OR_TIME = re.compile(r"\d+[-/.:]\d[\d/.:+ TZ-]*")
@@ -127,4 +126,4 @@ def _shown(names: Sequence[str]) -> str:
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip().casefold())
+    return normalised(name.casefold())

@@ -27,7 +27,6 @@ class SparseTable:
     labels: F64
     weights: F64 | None
     queries: list[str] | None
-    is_whole: bool = True
 
     @property
     def rows(self) -> int:

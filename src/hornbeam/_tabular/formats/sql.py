@@ -85,7 +85,7 @@ def open_database(source: str) -> Iterator[Database]:
 
 
 def column(index: int) -> str:
-    """Queries name a column by its position, so that no user's text is ever an identifier."""
+    """A column's name in queries. It goes by position, so no user's text is ever an identifier."""
     return f"c{index}"
 
 
