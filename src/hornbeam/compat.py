@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from hornbeam import _alias
+from hornbeam._extras import needing_extras
 
 __all__ = ["install"]
 
@@ -18,6 +19,7 @@ Restart Python, or the notebook's kernel, and put these lines before every other
 Or leave the script as it is, and start it with: hornbeam run script.py"""
 
 
+@needing_extras("The alias")
 def install() -> None:
     """Make `import xgboost` give hornbeam, here and in joblib's and multiprocessing's workers.
 

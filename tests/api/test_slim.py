@@ -79,6 +79,7 @@ def test_all_else_says_what_to_install(tmp_path):
         "xgb.plot_importance(booster)",
         "xgb.to_graphviz(booster)",
         "xgb.report(booster)",
+        "xgb.compat.install()",
     ]
     attempts = f"""
         for use in {uses}:

@@ -71,3 +71,8 @@ def test_an_unknown_zone_or_a_span_is_named(read, cell):
 @pytest.mark.parametrize("cells", [["May", "June"], ["1-1001", "2-1002"], ["Plan 2024", "Q1 2024"]])
 def test_words_and_codes_are_no_dates(read, cells):
     assert read(cells) == cells
+
+
+@pytest.mark.parametrize("cells", [["Sept-2018", "Mar-2018"], ["1 Sept 2018", "1 Mar 2018"]])
+def test_september_may_have_four_letters(read, cells):
+    assert read(cells) == [pd.Timestamp("2018-09-01"), pd.Timestamp("2018-03-01")]

@@ -32,6 +32,7 @@ _IN_UTC = re.compile(r"(.*\d(?: [AP]M)?) ?(?:UTC|GMT|Z)", re.IGNORECASE)
 _WITH_OFFSET = re.compile(
     r"(.*\d[ T]\d\d?:[\d:.]+(?: [AP]M)?) ?(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?(?: UTC| GMT)?"
 )
+_SEPT = re.compile(r"\bSept\b", re.IGNORECASE)  # As British spreadsheets shorten September.
 _SAMPLES = 9
 
 
@@ -165,7 +166,8 @@ def _parse(texts: Array, date_format: str) -> Array:
     """Each text as a moment in UTC, or NaT. Any may end in a zone that the format leaves out."""
     values = _to_datetimes(texts, date_format)
     if len(failed := np.flatnonzero(np.isnat(values) & (texts != ""))):
-        local, minutes = zip(*map(_split_zone, texts[failed]), strict=True)
+        retried = (_SEPT.sub("Sep", each) for each in texts[failed])
+        local, minutes = zip(*map(_split_zone, retried), strict=True)
         offsets = np.array(minutes, "timedelta64[m]")
         values[failed] = _to_datetimes(np.array(local, object), date_format) - offsets
     return values
