@@ -17,7 +17,7 @@ import hornbeam.dask
 from benchmarks import tables
 from benchmarks.disk import PARAMS
 from benchmarks.turns import take_turns
-from hornbeam.dask import _session
+from hornbeam.dask._session import DaskCommunicator
 
 _PARTITIONS, _FEW_ROWS = 8, 20_000
 
@@ -50,13 +50,13 @@ def _train(library: Any, client: Client, table: list[da.Array], rounds: int) -> 
 
 def _note_messages() -> None:
     """On a worker: from now on, list the size of each message that it sends."""
-    send, sizes = _session._Link.send, []
+    send, sizes = DaskCommunicator.send, []
 
     def noting(link: Any, rank: int, step: int, value: Any) -> None:
         sizes.append(len(pickle.dumps(value)))
         send(link, rank, step, value)
 
-    _session._Link.send, _session._Link.sizes = noting, sizes
+    DaskCommunicator.send, DaskCommunicator.sizes = noting, sizes
 
 
 def _messages_of_a_round(client: Client, table: list[da.Array]) -> list[int]:
@@ -65,7 +65,7 @@ def _messages_of_a_round(client: Client, table: list[da.Array]) -> list[int]:
     logs = []
     for rounds in (1, 2):
         _train(hornbeam.dask, client, table, rounds)
-        logs.append(max(client.run(lambda: _session._Link.sizes).values(), key=len))
+        logs.append(max(client.run(lambda: DaskCommunicator.sizes).values(), key=len))
     return logs[1][2 * len(logs[0]) :]
 
 

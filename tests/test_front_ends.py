@@ -147,8 +147,16 @@ def test_dask_scores_it(name, trained, tables, client):  # noqa: F811
     for frame in map(spread, tables[:2]):
         matrix = dxgb.DaskDMatrix(client, frame)
         lazy = [estimator.predict(frame), dxgb.inplace_predict(client, booster, frame)]
-        for found in client.compute([*lazy, dxgb.predict(client, booster, matrix)], sync=True):
-            assert_allclose(found, expected, rtol=1e-6)
+        for each in [*lazy, dxgb.predict(client, booster, matrix)]:
+            assert_allclose(client.compute(each).result(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", TRAINERS)
+def test_dask_scores_it_as_an_estimator(name, trained, tables, client):  # noqa: F811
+    path, expected = trained(name)
+    for frame in map(spread, tables[:2]):
+        lazy = dxgb.inplace_predict(client, hb.load(path), frame)
+        assert_allclose(client.compute(lazy).result(), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", TRAINERS)

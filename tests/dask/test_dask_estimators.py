@@ -151,3 +151,18 @@ def test_validation_fraction_is_refused_with_the_remedy(client):
     estimator, parts = dxgb.DaskXGBRegressor(validation_fraction=0.2), spread(CLASSES)
     with pytest.raises(XGBoostError, match=r"validation_fraction cannot .* pass eval_set"):
         estimator.fit(parts.values, parts.label)
+
+
+def test_any_fitted_estimator_predicts_in_place(client):
+    model = hornbeam.XGBClassifier(n_estimators=3).fit(NAMED.values, NAMED.label)
+    X = spread(NAMED).values
+    lazy = dxgb.inplace_predict(client, model, X)
+    margins = dxgb.inplace_predict(client, model, X, predict_type="margin")
+    expected = model.predict_proba(NAMED.values), model.predict(NAMED.values, output_margin=True)
+    model.fit(NAMED.values, NAMED.label == "a")  # The lazy results keep the earlier model.
+    assert_computes(client, lazy, expected[0])
+    assert_computes(client, margins, expected[1])
+    with pytest.raises(XGBoostError, match="iteration_range and validate_features need a Booster"):
+        dxgb.inplace_predict(client, model, X, iteration_range=(0, 1))
+    with pytest.raises(TypeError, match="Give an estimator to inplace_predict"):
+        dxgb.predict(client, model, X)

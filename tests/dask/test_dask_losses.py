@@ -79,11 +79,11 @@ def test_a_round_that_always_loses_a_worker(client, monkeypatch):
     def dropping(margins, matrix):
         from hornbeam.dask import _session
 
-        for link in list(_session._LINKS.values()):
-            link.end("it ran out of memory")
+        for mailbox in list(_session._MAILBOXES.values()):
+            mailbox.close("it ran out of memory")
         return margins, np.ones_like(margins)
 
-    monkeypatch.setattr("hornbeam.dask._job.POLL_SECONDS", 0)
+    monkeypatch.setattr("hornbeam._distributed.driver._BACKOFF_SECONDS", 0)
     with pytest.raises(XGBoostError, match="lost a worker 4 times without finishing a round"):
         dxgb.train(client, {}, matrix_of(client, TABLE), obj=dropping)
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 
 import numpy as np
 import psutil
@@ -114,6 +115,25 @@ def test_a_worker_that_is_killed_while_the_others_wait_for_its_sums(processes, t
         found = dxgb.train(processes, {"subsample": 0.5}, matrix_of(processes, TRAIN), obj=Dying())
     local = hornbeam.train({"subsample": 0.5}, TRAIN.matrix(hornbeam), obj=Dying())
     assert found["booster"].save_raw() == local.save_raw()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGCONT, signal.SIGKILL], ids=["resumes", "is killed"])
+def test_a_worker_that_stops_answering_is_named(ending, expected, processes, monkeypatch):
+    processes.wait_for_workers(3)
+    address, process = min(processes.run(os.getpid).items())
+    messages = []
+
+    def on_warning(message):
+        messages.append(message)
+        if address in message:
+            os.kill(process, ending)
+
+    monkeypatch.setattr("hornbeam.dask._client._STALL_POLLS", 4)
+    monkeypatch.setattr("hornbeam.dask._client.warn", on_warning)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", LOST)
+        assert trained(processes, After(2, lambda: os.kill(process, signal.SIGSTOP))) == expected
+    assert any(f"worker {address} has not answered for 2 s" in each for each in messages)
 
 
 def test_the_benchmark_gives_like_losses_and_the_messages_of_a_round(processes, capsys):

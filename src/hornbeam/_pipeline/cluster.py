@@ -16,11 +16,11 @@ from hornbeam._tabular.diagnostics import WarningFilter
 from hornbeam._tabular.formats import Dialect, map_chunks
 from hornbeam._tabular.sources import Scanned
 from hornbeam.core import Booster
-from hornbeam.dask._partitions import Partitions
-from hornbeam.dask._training import scores_of
-from hornbeam.dask._waiting import results_of
+from hornbeam.dask._client import results_of
+from hornbeam.dask._collections import Partitions
+from hornbeam.dask._training import evaluate
 
-# Each task returns a pair: the rows, which stay on the worker, and a little for the client.
+# Each task returns a pair: the rows, which stay on the worker, and a summary for the client.
 
 
 def _read_file(reader: ChunkReader, dialect: Dialect, path: str) -> tuple[Chunk, Any]:
@@ -43,7 +43,7 @@ def _class_weights(encoder: MatrixEncoder, cluster: Cluster, fields: dict[str, A
 
 
 class OnCluster:
-    """Each file is one chunk and one partition, whose handle is a future.
+    """Storage on a Dask cluster. Each file is one chunk and one partition, held as a future.
 
     With `keeps_values`, workers keep the rows' values and not only their bins.
     """
@@ -59,7 +59,7 @@ class OnCluster:
         paths = [str(Path(name).expanduser().absolute()) for name in files]
         futures = self._client.map(partial(_read_file, reader, self._dialect), paths, pure=False)
         once = WarningFilter()
-        for future, (summary, warnings) in zip(futures, self._seconds(futures), strict=True):
+        for future, (summary, warnings) in zip(futures, self._summaries(futures), strict=True):
             for message in warnings:
                 once.warn(message, summary.source)
             yield future, summary
@@ -67,7 +67,7 @@ class OnCluster:
     def matrix(self, part: Scanned, encoder: MatrixEncoder, binning: dict[str, Any]) -> Any:
         futures = self._client.map(partial(_encode, encoder), part.chunks, pure=False)
         part.chunks.clear()
-        partitions, names = Partitions(futures), self._seconds(futures)[0]
+        partitions, names = Partitions(futures), self._summaries(futures)[0]
         arguments: dict[str, Any] = {
             name: partitions.map(partial(_argument, name)) for name in names
         }
@@ -77,7 +77,7 @@ class OnCluster:
         else:
             matrix = dask.DaskQuantileDMatrix(self._client, **arguments, **binning)
         if encoder.class_weight:
-            matrix._recode = partial(_class_weights, encoder)
+            matrix._encode_fields = partial(_class_weights, encoder)
         return matrix
 
     def train(
@@ -86,12 +86,12 @@ class OnCluster:
         return dask.train(self._client, parameters, matrix, rounds, **options)["booster"]
 
     def scores(self, booster: Booster, evals: Sequence[tuple[Any, str]]) -> dict[str, float]:
-        scores = scores_of(self._client, booster, evals)
+        scores = evaluate(self._client, booster, evals)
         return {"-".join(names): score for names, score in scores.items()}
 
-    def _seconds(self, futures: list[Any]) -> list[Any]:
+    def _summaries(self, futures: list[Any]) -> list[Any]:
         """Fetch the second item of each task's pair."""
-        return results_of(self._client, self._client.map(operator.itemgetter(1), futures))
+        return list(results_of(self._client, self._client.map(operator.itemgetter(1), futures)))
 
 
 @contextmanager

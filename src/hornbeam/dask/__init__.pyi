@@ -155,6 +155,16 @@ class DaskScikitLearnBase(_DaskScikitLearnBase):
         best_score: The watched metric at that round.
         intercept_: The trees' `base_score`, or the bias of `gblinear`.
         coef_: Each feature's weight, for `gblinear` only.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskScikitLearnBase
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskScikitLearnBase(n_estimators=20).fit(X, 10 * (X[:, 0] // 50))
+        ...     model.predict(X[25::50]).compute().round()
+        array([ 0., 10.], dtype=float32)
     """
 
     def __init__(
@@ -213,7 +223,7 @@ class DaskScikitLearnBase(_DaskScikitLearnBase):
     ) -> None: ...
 
 class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
-    """`XGBClassifier` on a cluster.
+    """`XGBClassifier` on a Dask cluster: it takes Dask arrays and frames, and predicts lazily.
 
     Args:
         coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
@@ -331,6 +341,16 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
         coef_: Each feature's weight, for `gblinear` only.
         classes_: The class labels, in the order of the columns of `predict_proba`.
         n_classes_: The number of classes.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBClassifier
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBClassifier(n_estimators=5).fit(X, da.where(X[:, 0] < 50, "a", "b"))
+        ...     model.predict(X[25::50]).compute().tolist()
+        ['a', 'b']
     """
 
     def __init__(
@@ -390,7 +410,7 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
     ) -> None: ...
 
 class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
-    """`XGBRanker` on a cluster. Its rows must be sorted by `qid`, across the partitions too.
+    """`XGBRanker` on a Dask cluster. Its rows must be sorted by `qid`, across partitions too.
 
     Args:
         objective: The loss: `rank:ndcg`, `rank:map` or `rank:pairwise`. Default: 'rank:ndcg'.
@@ -504,6 +524,16 @@ class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
         best_score: The watched metric at that round.
         intercept_: The trees' `base_score`, or the bias of `gblinear`.
         coef_: Each feature's weight, for `gblinear` only.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRanker
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRanker(n_estimators=5).fit(X % 2, X[:, 0] % 2, qid=X[:, 0] // 4)
+        ...     model.predict(X[:2]).compute().argsort().tolist()
+        [0, 1]
     """
 
     def __init__(
@@ -563,7 +593,7 @@ class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
     ) -> None: ...
 
 class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
-    """`XGBRegressor` on a cluster.
+    """`XGBRegressor` on a Dask cluster: it takes Dask arrays and frames, and predicts lazily.
 
     Args:
         coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
@@ -677,6 +707,16 @@ class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
         best_score: The watched metric at that round.
         intercept_: The trees' `base_score`, or the bias of `gblinear`.
         coef_: Each feature's weight, for `gblinear` only.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRegressor
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRegressor(n_estimators=20).fit(X, 10 * (X[:, 0] // 50))
+        ...     model.predict(X[25::50]).compute().round()
+        array([ 0., 10.], dtype=float32)
     """
 
     def __init__(
@@ -735,18 +775,18 @@ class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
     ) -> None: ...
 
 class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
-    """`XGBRFClassifier` on a cluster.
+    """`XGBRFClassifier` on a Dask cluster: a random forest that predicts a class.
 
     Args:
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             1.
+        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         subsample: The share of the rows that grow a tree. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         colsample_bynode: The share of those for a node. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         reg_lambda: L2 penalty on weights. 0 for `gblinear`. Values: a number from 0 up. Default:
             1e-05.
-        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         objective: The loss: a built-in objective's name, a `CompiledLoss`, or a function `f(y_true,
             margins)` that returns gradients and Hessians. With weights, the function is also passed
             `sample_weight`. Default: 'binary:logistic'.
@@ -851,16 +891,26 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
         coef_: Each feature's weight, for `gblinear` only.
         classes_: The class labels, in the order of the columns of `predict_proba`.
         n_classes_: The number of classes.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRFClassifier
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRFClassifier(n_estimators=5).fit(X, da.where(X[:, 0] < 50, "a", "b"))
+        ...     model.predict(X[25::50]).compute().tolist()
+        ['a', 'b']
     """
 
     def __init__(
         self,
         *,
         learning_rate: float = 1,
+        coll_cfg: Any = None,
         subsample: float = 0.8,
         colsample_bynode: float = 0.8,
         reg_lambda: float = 1e-05,
-        coll_cfg: Any = None,
         objective: SklObjective = 'binary:logistic',
         max_depth: int | None = None,
         max_leaves: int | None = None,
@@ -910,18 +960,18 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
     ) -> None: ...
 
 class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
-    """`XGBRFRegressor` on a cluster.
+    """`XGBRFRegressor` on a Dask cluster: a random forest that predicts a number.
 
     Args:
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             1.
+        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         subsample: The share of the rows that grow a tree. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         colsample_bynode: The share of those for a node. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         reg_lambda: L2 penalty on weights. 0 for `gblinear`. Values: a number from 0 up. Default:
             1e-05.
-        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         objective: The loss: a built-in objective's name, a `CompiledLoss`, or a function `f(y_true,
             margins)` that returns gradients and Hessians. With weights, the function is also passed
             `sample_weight`. Default: 'reg:squarederror'.
@@ -1022,16 +1072,26 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
         best_score: The watched metric at that round.
         intercept_: The trees' `base_score`, or the bias of `gblinear`.
         coef_: Each feature's weight, for `gblinear` only.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRFRegressor
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRFRegressor(n_estimators=5).fit(X, 10 * (X[:, 0] // 50))
+        ...     model.predict(X[25::50]).compute().round()
+        array([ 0., 10.], dtype=float32)
     """
 
     def __init__(
         self,
         *,
         learning_rate: float = 1,
+        coll_cfg: Any = None,
         subsample: float = 0.8,
         colsample_bynode: float = 0.8,
         reg_lambda: float = 1e-05,
-        coll_cfg: Any = None,
         objective: SklObjective = 'reg:squarederror',
         max_depth: int | None = None,
         max_leaves: int | None = None,

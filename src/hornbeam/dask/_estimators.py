@@ -13,15 +13,15 @@ from hornbeam._api.class_weights import class_weighted
 from hornbeam._api.estimators.inputs import Rows, with_offset
 from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.positional import also_by_position
+from hornbeam._distributed.shards import FieldEncoder
 from hornbeam._engine import Array, Cluster, HornbeamError, read_weights
 from hornbeam._tabular.labels import Labels, encode, read_labels
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
+from hornbeam.dask._client import client_or_default, results_of, run_blocking
+from hornbeam.dask._collections import Partitions
 from hornbeam.dask._matrix import DaskDMatrix, DaskQuantileDMatrix
-from hornbeam.dask._partitions import Partitions
-from hornbeam.dask._prediction import blank_row, by_partition
-from hornbeam.dask._share import Recode
-from hornbeam.dask._training import scores_of, train
-from hornbeam.dask._waiting import client_or_default, results_of, run_for
+from hornbeam.dask._scoring import Scorer, empty_result, score_partitions
+from hornbeam.dask._training import evaluate, train
 from hornbeam.sklearn import (
     XGBClassifier,
     XGBModel,
@@ -32,17 +32,23 @@ from hornbeam.sklearn import (
 )
 
 
-class _Coded(NamedTuple):
-    """Labels that the workers are to turn into the numbers of classes."""
+class _ClassLabels(NamedTuple):
+    """Labels on the cluster, with the function by which workers turn them into class numbers."""
 
     labels: Any
-    recode: Recode
+    encode: FieldEncoder
 
 
-def _on_rows(
+def _call_method(
     method: Callable[..., Array], options: dict[str, Any], part: Any, margin: Any
 ) -> Array:
-    return method(part, **options | ({} if margin is None else {"base_margin": margin}))
+    if margin is None:
+        return method(part, **options)
+    return method(part, base_margin=margin, **options)
+
+
+def _offset_margins(offset: list[str], part: Any) -> Any:
+    return with_offset(Rows(part), offset).base_margin
 
 
 @with_all_parameters
@@ -55,6 +61,16 @@ class DaskScikitLearnBase(XGBModel):
     Args:
         coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskScikitLearnBase
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskScikitLearnBase(n_estimators=20).fit(X, 10 * (X[:, 0] // 50))
+        ...     model.predict(X[25::50]).compute().round()
+        array([ 0., 10.], dtype=float32)
     """
 
     _client: Client | None = None
@@ -66,7 +82,7 @@ class DaskScikitLearnBase(XGBModel):
 
     @property
     def client(self) -> Client:
-        """Dask's default one, unless another is set. It is not pickled or cloned."""
+        """The client: Dask's default one unless it is set. It is not pickled or cloned."""
         return client_or_default(self._client)
 
     @client.setter
@@ -90,23 +106,27 @@ class DaskScikitLearnBase(XGBModel):
             raise HornbeamError(
                 "validation_fraction cannot run on a cluster. Split the data, and pass eval_set."
             )
-        return run_for(self.client, partial(super()._fit, *arguments))
+        return run_blocking(self.client, partial(super()._fit, *arguments))
 
     def _matrix_arguments(self, rows: Rows, offset: list[str]) -> Rows:
         if not offset:
             return rows
-        with_offset(replace(rows, data=getattr(rows.data, "_meta", None)), offset)  # It checks.
+        # The empty frame that describes the columns fails wherever the partitions would.
+        with_offset(replace(rows, data=getattr(rows.data, "_meta", None)), offset)
         if rows.base_margin is not None:
             return rows
-        return replace(rows, data=rows.data.drop(columns=offset), base_margin=rows.data[offset])
+        margins = Partitions.of(rows.data, "X").map(partial(_offset_margins, offset))
+        return replace(rows, data=rows.data.drop(columns=offset), base_margin=margins)
 
     def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> Any:
-        label, recode = rows.label if isinstance(rows.label, _Coded) else (rows.label, None)
+        label, encode_fields = rows.label, None
+        if isinstance(label, _ClassLabels):
+            label, encode_fields = label
         settings = self._matrix_settings() | more
         del settings["nthread"]
         build = DaskQuantileDMatrix if kind is QuantileDMatrix else DaskDMatrix
         matrix = build(self.client, **vars(rows) | {"label": label}, **settings)
-        matrix._recode = recode
+        matrix._encode_fields = encode_fields
         return matrix
 
     def _train(self, *arguments: Any, **options: Any) -> Booster:
@@ -117,21 +137,27 @@ class DaskScikitLearnBase(XGBModel):
 
     # Prediction
 
-    def _twin(self, offset: list[str]) -> Any:
-        """The model as it is now, for one partition at a time."""
-        twin: Any = object.__new__(self._local)
+    def _local_copy(self, offset: list[str]) -> Any:
+        """A copy of the fitted model as the estimator that predicts in memory."""
+        local: Any = object.__new__(self._local)
         unneeded = dict.fromkeys(("callbacks", "eval_metric", "objective", "evals_result_"))
         own = {"_Booster": self.get_booster().copy(), "_offset": offset}
-        vars(twin).update(self.__getstate__() | unneeded | own)
-        return twin
+        vars(local).update(self.__getstate__() | unneeded | own)
+        return local
 
-    def _lazily(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
+    def _on_partitions(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
+        """Apply a method of the estimator in memory to each partition, lazily."""
+
+        def scorer(offset: list[str]) -> Scorer:
+            return partial(_call_method, getattr(self._local_copy(offset), method), options)
+
         def run() -> Any:
-            example = getattr(self._twin([]), method)(blank_row(self._Booster), **options)
-            scorer = partial(_on_rows, getattr(self._twin(self._offset), method), options)
-            return by_partition(self.client, scorer, example, X, base_margin, example.ndim == 1)
+            meta = empty_result(scorer([]), self.n_features_in_)
+            return score_partitions(
+                self.client, scorer(self._offset), meta, X, base_margin, keeps_index=meta.ndim == 1
+            )
 
-        return run_for(self.client, run)
+        return run_blocking(self.client, run)
 
     @also_by_position
     def predict(
@@ -143,8 +169,21 @@ class DaskScikitLearnBase(XGBModel):
         base_margin: Any = None,
         iteration_range: tuple[int, int] | None = None,
     ) -> Any:
-        """A Dask array or, where a frame's rows get one value each, a series with its index."""
-        return self._lazily(
+        """Predict for each row, lazily. A classifier gives the label of the most probable class.
+
+        Args:
+            X: A Dask array with the features in the order of training, or a Dask frame that holds
+                the model's columns, in any order and among any others.
+            output_margin: Whether to give the sum of the trees, before the link function.
+            validate_features: Whether a frame's columns go by name. Otherwise, by position.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+            iteration_range: The first round to use, and the one after the last. By default, all
+                up to the best one.
+
+        Returns:
+            A Dask array or, where a frame's rows get one value each, a series with its index.
+        """
+        return self._on_partitions(
             "predict",
             X,
             base_margin,
@@ -154,7 +193,7 @@ class DaskScikitLearnBase(XGBModel):
         )
 
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> Any:
-        return self._lazily("apply", X, iteration_range=iteration_range)
+        return self._on_partitions("apply", X, iteration_range=iteration_range)
 
     def _stages(self) -> Iterator[tuple[int, int]]:
         rounds = self._get_iteration_range(None)[1] or self._Booster.num_boosted_rounds()
@@ -169,17 +208,29 @@ class DaskScikitLearnBase(XGBModel):
 
 @with_all_parameters
 class DaskXGBRegressor(DaskScikitLearnBase, XGBRegressor):
-    """`XGBRegressor` on a cluster."""
+    """`XGBRegressor` on a Dask cluster: it takes Dask arrays and frames, and predicts lazily.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRegressor
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRegressor(n_estimators=20).fit(X, 10 * (X[:, 0] // 50))
+        ...     model.predict(X[25::50]).compute().round()
+        array([ 0., 10.], dtype=float32)
+    """
 
     _local: type[XGBModel] = XGBRegressor
 
 
-def _distinct(what: str, part: Any) -> Labels:
+def _distinct_labels(what: str, part: Any) -> Labels:
+    """A partition's distinct labels or, of a multi-label target, its first row."""
     labels = read_labels(part, what)
     return labels[:1] if labels.ndim == 2 else np.asarray(pd.unique(labels))
 
 
-def _recoded(
+def _encode_labels(
     classes: Labels, class_weight: Any, what: str, cluster: Cluster, fields: dict[str, Any]
 ) -> dict[str, Any]:
     codes = encode(read_labels(fields["label"], what), classes, what)
@@ -192,26 +243,39 @@ def _recoded(
 
 @with_all_parameters
 class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
-    """`XGBClassifier` on a cluster."""
+    """`XGBClassifier` on a Dask cluster: it takes Dask arrays and frames, and predicts lazily.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBClassifier
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBClassifier(n_estimators=5).fit(X, da.where(X[:, 0] < 50, "a", "b"))
+        ...     model.predict(X[25::50]).compute().tolist()
+        ['a', 'b']
+    """
 
     _local: type[XGBModel] = XGBClassifier
 
     def _encode_targets(
         self, sets: list[Rows], params: dict[str, Any], start: Booster | None
     ) -> tuple[list[Rows], Labels | None]:
-        """The classes are settled here, from the distinct labels alone."""
+        """Find the classes from the distinct labels, and leave the encoding to the workers."""
         names, samples = ["y", *(f"eval_set[{at}]" for at in range(len(sets) - 1))], []
         for rows, name in zip(sets, names, strict=True):
-            distinct = Partitions.of(rows.label, name).map(partial(_distinct, name))
+            distinct = Partitions.of(rows.label, name).map(partial(_distinct_labels, name))
             found = results_of(self.client, self.client.compute(distinct.parts))
-            samples.append(Rows(None, np.concatenate([*filter(len, found)] or found)))
-        class_weights = [params.get("class_weight"), *[None] * len(sets)]
+            with_rows = [labels for labels in found if len(labels)]  # Others may differ in type.
+            samples.append(Rows(None, np.concatenate(with_rows or found)))
+        class_weight = params.get("class_weight")
         _, classes = super()._encode_targets(samples, params, start)
         known = np.arange(params["num_class"] or 2) if classes is None else classes
-        return [
-            replace(rows, label=_Coded(rows.label, partial(_recoded, known, weight, name)))
-            for rows, weight, name in zip(sets, class_weights, names, strict=False)
-        ], classes
+        encoded = []
+        for rows, name in zip(sets, names, strict=True):
+            encoder = partial(_encode_labels, known, class_weight if name == "y" else None, name)
+            encoded.append(replace(rows, label=_ClassLabels(rows.label, encoder)))
+        return encoded, classes
 
     def predict_proba(
         self,
@@ -220,9 +284,20 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
         base_margin: Any = None,
         iteration_range: tuple[int, int] | None = None,
     ) -> Any:
-        """A Dask array, with a column of probabilities for each of `classes_`."""
+        """Predict each row's probability of each class, lazily.
+
+        Args:
+            X: A Dask array or frame, as `predict` takes it.
+            validate_features: Whether a frame's columns go by name. Otherwise, by position.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+            iteration_range: The first round to use, and the one after the last. By default, all
+                up to the best one.
+
+        Returns:
+            A Dask array, with a column for each of `classes_`.
+        """
         options = {"validate_features": validate_features, "iteration_range": iteration_range}
-        return self._lazily("predict_proba", X, base_margin, **options)
+        return self._on_partitions("predict_proba", X, base_margin, **options)
 
     def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[Any]:
         return (self.predict_proba(X, True, base_margin, stage) for stage in self._stages())
@@ -230,10 +305,20 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
 
 @with_all_parameters
 class DaskXGBRanker(DaskScikitLearnBase, XGBRanker):
-    """`XGBRanker` on a cluster. Its rows must be sorted by `qid`, across the partitions too.
+    """`XGBRanker` on a Dask cluster. Its rows must be sorted by `qid`, across partitions too.
 
     Args:
         allow_group_split: Has no effect, since a query always goes whole to one worker.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRanker
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRanker(n_estimators=5).fit(X % 2, X[:, 0] % 2, qid=X[:, 0] // 4)
+        ...     model.predict(X[:2]).compute().argsort().tolist()
+        [0, 1]
     """
 
     _local: type[XGBModel] = XGBRanker
@@ -263,11 +348,42 @@ class DaskXGBRanker(DaskScikitLearnBase, XGBRanker):
         base_margin_eval_set: Any = None,
         feature_weights: Any = None,
     ) -> Self:
-        """`XGBRanker.fit`, but quiet by default, as in XGBoost. Queries are given by `qid`."""
-        given = {
-            name: value for name, value in locals().items() if name not in ("self", "__class__")
-        }
-        return super().fit(**given)
+        """Train a new model on rows that are grouped by query. A failure changes nothing.
+
+        Args:
+            X: The features: a Dask array or frame.
+            y: Each row's relevance.
+            group, eval_group: Must be None, since groups cannot be divided among workers.
+            qid: Each row's query, in place of a column `qid`.
+            sample_weight: A weight for each query, not for each row. By default, 1.
+            base_margin: What each row's trees add to, in place of the intercept.
+            eval_set: (X, y) pairs to score after each round, as `validation_0` and so on.
+            eval_qid: A `qid` for each pair in `eval_set`.
+            verbose: Whether to print those scores, or every how many rounds. By default, not.
+            xgb_model: An estimator, a booster or a model file, a copy of which is continued.
+            sample_weight_eval_set: Weights of queries for each pair in `eval_set`.
+            base_margin_eval_set: Base margins for each pair in `eval_set`.
+            feature_weights: The parameter of that name, for older code.
+
+        Returns:
+            The estimator itself.
+        """
+        return super().fit(
+            X,
+            y,
+            group=group,
+            qid=qid,
+            sample_weight=sample_weight,
+            base_margin=base_margin,
+            eval_set=eval_set,
+            eval_group=eval_group,
+            eval_qid=eval_qid,
+            verbose=verbose,
+            xgb_model=xgb_model,
+            sample_weight_eval_set=sample_weight_eval_set,
+            base_margin_eval_set=base_margin_eval_set,
+            feature_weights=feature_weights,
+        )
 
     @staticmethod
     def _split_qid(X: Any) -> tuple[Any, Any]:
@@ -275,29 +391,44 @@ class DaskXGBRanker(DaskScikitLearnBase, XGBRanker):
         return (X.drop(columns="qid"), X["qid"]) if has_column else (X, None)
 
     def _scores(self, booster: Booster, matrix: Any, custom: Any) -> list[tuple[str, float]]:
-        scores = scores_of(self.client, booster, [(matrix, "eval")], custom)
+        scores = evaluate(self.client, booster, [(matrix, "eval")], custom)
         return [(name, value) for (_, name), value in scores.items()]
 
 
 class _DaskForest(DaskScikitLearnBase):
-    def __init__(
-        self,
-        *,
-        learning_rate: float = 1,
-        subsample: float = 0.8,
-        colsample_bynode: float = 0.8,
-        reg_lambda: float = 1e-5,
-        **kwargs: Any,
-    ) -> None:
-        sampling = {"subsample": subsample, "colsample_bynode": colsample_bynode}
-        super().__init__(learning_rate=learning_rate, reg_lambda=reg_lambda, **sampling, **kwargs)
+    """XGBoost's forests on Dask spell their default learning rate as an integer."""
+
+    def __init__(self, *, learning_rate: float = 1, **kwargs: Any) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
 
 
 @with_all_parameters
 class DaskXGBRFRegressor(_DaskForest, DaskXGBRegressor, XGBRFRegressor):
-    """`XGBRFRegressor` on a cluster."""
+    """`XGBRFRegressor` on a Dask cluster: a random forest that predicts a number.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRFRegressor
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRFRegressor(n_estimators=5).fit(X, 10 * (X[:, 0] // 50))
+        ...     model.predict(X[25::50]).compute().round()
+        array([ 0., 10.], dtype=float32)
+    """
 
 
 @with_all_parameters
 class DaskXGBRFClassifier(_DaskForest, DaskXGBClassifier, XGBRFClassifier):
-    """`XGBRFClassifier` on a cluster."""
+    """`XGBRFClassifier` on a Dask cluster: a random forest that predicts a class.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam.dask import DaskXGBRFClassifier
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
+        ...     model = DaskXGBRFClassifier(n_estimators=5).fit(X, da.where(X[:, 0] < 50, "a", "b"))
+        ...     model.predict(X[25::50]).compute().tolist()
+        ['a', 'b']
+    """

@@ -1,117 +1,20 @@
-"""Prediction, as lazy tasks on each partition."""
+"""`predict` and `inplace_predict`."""
 
-from collections.abc import Callable
+import copy
 from functools import partial
 from typing import Any
 
-import dask
-import dask.array as da
 import distributed
 import numpy as np
-import pandas as pd
 from distributed import Client
 
+from hornbeam._api.fitted import fitted_model
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import Array, holding_warnings
-from hornbeam.config import config_context, get_config
+from hornbeam._engine import Array, HornbeamError, squeezed
 from hornbeam.core import Booster, DMatrix
+from hornbeam.dask._client import client_or_default, run_blocking
 from hornbeam.dask._matrix import DaskDMatrix, require_matrix
-from hornbeam.dask._partitions import Partitions, Piece, joined, pieces_of
-from hornbeam.dask._waiting import client_or_default, run_for
-
-Scorer = Callable[[Any, Any], Array]
-"""From a partition and its base margins, or None, to a result for each row."""
-
-
-def _on_partition(scorer: Scorer, verbosity: int, part: Any, margin: Any = None) -> Array:
-    """On one thread unless the model says otherwise, since Dask runs several tasks at once."""
-    with holding_warnings() as held, config_context(nthread=1, verbosity=verbosity):
-        values = scorer(part, margin)
-    for message in held:
-        distributed.warn(message)  # This reaches the client.
-    return values
-
-
-def _as_frame(values: Array, index: Any) -> Any:
-    if values.ndim == 1:
-        return pd.Series(values, index, name="prediction")
-    return pd.DataFrame(values, index)
-
-
-def _on_frame(part: Any, call: Scorer, margin: Any = None) -> Any:
-    return _as_frame(call(part, margin), part.index)
-
-
-def _joined_margins(pieces: list[Piece], *parts: Any) -> Any:
-    return joined(pieces, parts)
-
-
-def _margins_by_partition(matrix: DaskDMatrix) -> list[Any]:
-    sizes, parts = matrix._sizes, matrix._futures.get("base_margin")
-    if parts is None:
-        return [None] * len(sizes["data"])
-    ends = np.cumsum([0, *sizes["data"]]).tolist()
-    runs = map(partial(pieces_of, sizes["base_margin"]), ends, ends[1:])
-    return [
-        dask.delayed(partial(_joined_margins, pieces))(*(parts[each.partition] for each in pieces))
-        for pieces in runs
-    ]
-
-
-def by_partition(
-    client: Client, scorer: Scorer, example: Array, data: Any, margin: Any, keeps_index: bool = True
-) -> Any:
-    """A frame or a series for a frame, where the result fits one, and otherwise an array.
-
-    `example` is one row's result, which shows its shape and type.
-    """
-    # One task holds the model, so that the graph does not have it once for each partition.
-    call = dask.delayed(partial(_on_partition, scorer, get_config()["verbosity"]))
-    is_frame, tail = hasattr(data, "map_partitions"), example.shape[1:]
-    if is_frame and keeps_index and len(tail) < 2:
-        if hasattr(margin, "chunks"):
-            margin = margin.to_dask_dataframe(index=data.index)
-        meta = _as_frame(example[:0], data._meta.index)
-        return data.map_partitions(_on_frame, call, margin, meta=meta)
-    if margin is not None:
-        data = DaskDMatrix(client, data, base_margin=margin)
-    if isinstance(data, DaskDMatrix):
-        parts, sizes = data._futures["data"], data._sizes["data"]
-        margins = _margins_by_partition(data)
-    else:
-        parts = Partitions.of(data, "data").parts
-        sizes, margins = [np.nan] * len(parts) if is_frame else data.chunks[0], [None] * len(parts)
-    blocks = [
-        da.from_delayed(dask.delayed(_call)(call, part, own), (size, *tail), meta=example[:0])
-        for part, own, size in zip(parts, margins, sizes, strict=True)
-    ]
-    return da.concatenate(blocks)
-
-
-def _call(call: Scorer, part: Any, margin: Any) -> Array:
-    return call(part, margin)
-
-
-def blank_row(booster: Booster) -> Array:
-    return np.full((1, booster.num_features()), np.nan, np.float32)
-
-
-def _booster_of(model: Any) -> Booster:
-    """A copy, so that a result that is computed later comes from the model as it is now."""
-    model = model.result() if isinstance(model, distributed.Future) else model
-    booster = model["booster"] if isinstance(model, dict) else model
-    if not isinstance(booster, Booster):
-        raise TypeError(
-            "model must be a Booster, a future of one or what train returned, not "
-            f"{type(model).__name__}."
-        )
-    return booster.copy()
-
-
-def _predict(
-    booster: Booster, reading: dict[str, Any], options: dict[str, Any], part: Any, margin: Any
-) -> Array:
-    return booster.predict(DMatrix(part, base_margin=margin, **reading), **options)
+from hornbeam.dask._scoring import empty_result, score_partitions
 
 
 @also_by_position
@@ -130,35 +33,54 @@ def predict(
     iteration_range: tuple[int, int] = (0, 0),
     strict_shape: bool = False,
 ) -> Any:
-    """Like `Booster.predict`, for a `DaskDMatrix`, or a Dask array or frame.
+    """Predict for each partition, or explain those predictions, as `Booster.predict` does.
 
-    A frame gets a series or a frame with its index, if the result has at most two axes. Anything
-    else gets an array. `missing` is for data that is not a `DaskDMatrix`, which has its own.
+    Args:
+        client: The cluster's client, or None for Dask's default one.
+        model: A `Booster`, a future of one, or what `train` returned.
+        data: A `DaskDMatrix`, or a Dask array or frame.
+        output_margin: Whether to return margins, before the objective's link.
+        missing: A value that stands for a missing one, as NaN does. A `DaskDMatrix` has its own.
+        pred_leaf: Whether to return the number of each row's leaf in each tree.
+        pred_contribs: Whether to return SHAP values, with the expected margin as a last column.
+        approx_contribs: With `pred_contribs`, credit only the splits on the row's own path.
+        pred_interactions: Whether to return SHAP interaction values, a square for each row.
+        validate_features: Whether to match the columns to the model's by their names.
+        iteration_range: The first round to use, and the one after the last. An end of 0 means all
+            rounds, even after early stopping.
+        strict_shape: Whether to keep the axis of the outputs where there is only one.
+
+    Returns:
+        A lazy Dask collection. A frame gets a series or a frame with its index, if the result has
+        at most two axes, and anything else gets an array. With an asynchronous client, an
+        awaitable of that.
     """
-    options = {
-        name: value
-        for name, value in dict(locals()).items()
-        if name not in ("client", "model", "data", "missing")
+    options: dict[str, Any] = {
+        "output_margin": output_margin,
+        "pred_leaf": pred_leaf,
+        "pred_contribs": pred_contribs,
+        "approx_contribs": approx_contribs,
+        "pred_interactions": pred_interactions,
+        "validate_features": validate_features,
+        "iteration_range": iteration_range,
+        "strict_shape": strict_shape,
     }
-    reading: dict[str, Any] = {"missing": missing}
+    matrix_options: dict[str, Any] = {"missing": missing}
     if isinstance(data, DaskDMatrix):
         names = ("missing", "feature_names", "feature_types", "enable_categorical")
-        reading = {name: getattr(require_matrix(data, "data"), name) for name in names}
+        matrix_options = {name: getattr(require_matrix(data, "data"), name) for name in names}
     client = client_or_default(client)
 
     def run() -> Any:
-        booster = _booster_of(model)
-        unnamed = options | {"validate_features": False}
-        example = _predict(booster, {}, unnamed, blank_row(booster), None)
-        return by_partition(
-            client, partial(_predict, booster, reading, options), example, data, None
-        )
+        booster = _snapshot(model)
+        if not isinstance(booster, Booster):
+            raise TypeError("predict takes a Booster. Give an estimator to inplace_predict.")
+        by_position = partial(_predict, booster, {}, options | {"validate_features": False})
+        meta = empty_result(by_position, booster.num_features())
+        scorer = partial(_predict, booster, matrix_options, options)
+        return score_partitions(client, scorer, meta, data, None)
 
-    return run_for(client, run)
-
-
-def _inplace(booster: Booster, options: dict[str, Any], part: Any, margin: Any) -> Array:
-    return booster.inplace_predict(part, base_margin=margin, **options)
+    return run_blocking(client, run)
 
 
 @also_by_position
@@ -174,19 +96,95 @@ def inplace_predict(
     base_margin: Any = None,
     strict_shape: bool = False,
 ) -> Any:
-    """Like `Booster.inplace_predict`, for a Dask array or frame. Results are as from `predict`."""
-    options = {
-        name: value
-        for name, value in dict(locals()).items()
-        if name not in ("client", "model", "data", "base_margin")
+    """Predict straight from each partition, as `Booster.inplace_predict` does.
+
+    Args:
+        client: The cluster's client, or None for Dask's default one.
+        model: A `Booster`, a future of one, or what `train` returned. Or else any fitted estimator,
+            such as an `AutoRegressor`: it predicts up to its best round, and a classifier gives
+            probabilities.
+        data: A Dask array, or a Dask frame that holds the model's columns among any others.
+        iteration_range: A booster's first round to use, and the one after the last. An end of 0
+            means all rounds, even after early stopping.
+        predict_type: `"value"` for predictions, or `"margin"` for margins.
+        missing: A value that stands for a missing one, as NaN does. An estimator has its own.
+        validate_features: Whether a booster matches a frame's columns to its own by their names.
+        base_margin: What each row's trees add to, as a Dask collection. None uses the intercept,
+            or a frame's offset column if the model was trained with one.
+        strict_shape: Whether to keep the axis of the outputs where there is only one.
+
+    Returns:
+        A lazy Dask collection, as from `predict`.
+    """
+    options: dict[str, Any] = {
+        "iteration_range": iteration_range,
+        "predict_type": predict_type,
+        "missing": missing,
+        "validate_features": validate_features,
+        "strict_shape": strict_shape,
     }
     if isinstance(data, DaskDMatrix):
         raise TypeError("inplace_predict takes an array or a frame. Give a DaskDMatrix to predict.")
     client = client_or_default(client)
 
     def run() -> Any:
-        booster = _booster_of(model)
-        scorer = partial(_inplace, booster, options)
-        return by_partition(client, scorer, scorer(blank_row(booster), None), data, base_margin)
+        snapshot = _snapshot(model)
+        if isinstance(snapshot, Booster):
+            scorer, width = partial(_inplace_predict, snapshot, options), snapshot.num_features()
+        else:
+            scorer, width = partial(_estimate, snapshot, **options), snapshot.n_features_in_
+        return score_partitions(client, scorer, empty_result(scorer, width), data, base_margin)
 
-    return run_for(client, run)
+    return run_blocking(client, run)
+
+
+def _snapshot(model: Any) -> Any:
+    """Copy a booster or an estimator, so that lazy results come from the model as it is now."""
+    if isinstance(model, distributed.Future):
+        model = model.result()
+    if isinstance(model, dict):
+        model = model["booster"]
+    if isinstance(model, Booster):
+        return model.copy()
+    if hasattr(model, "_fitted_model"):
+        return copy.deepcopy(model)
+    raise TypeError(
+        "model must be a Booster, a future of one or what train returned, not "
+        f"{type(model).__name__}."
+    )
+
+
+def _predict(
+    booster: Booster,
+    matrix_options: dict[str, Any],
+    options: dict[str, Any],
+    part: Any,
+    margin: Any,
+) -> Array:
+    return booster.predict(DMatrix(part, base_margin=margin, **matrix_options), **options)
+
+
+def _inplace_predict(booster: Booster, options: dict[str, Any], part: Any, margin: Any) -> Array:
+    return booster.inplace_predict(part, base_margin=margin, **options)
+
+
+def _estimate(
+    estimator: Any,
+    part: Any,
+    margin: Any,
+    *,
+    iteration_range: tuple[int, int],
+    predict_type: str,
+    missing: float,
+    validate_features: bool,
+    strict_shape: bool,
+) -> Array:
+    """`inplace_predict` for an estimator of any class."""
+    if tuple(iteration_range) != (0, 0) or not validate_features:
+        raise HornbeamError("iteration_range and validate_features need a Booster as the model.")
+    if predict_type not in ("value", "margin"):
+        raise HornbeamError(f"predict_type must be 'value' or 'margin', not {predict_type!r}.")
+    model = fitted_model(estimator)
+    dataset = model.read(part, None if np.isnan(missing) else missing, margin)
+    values = model.margins(dataset) if predict_type == "margin" else model.predict(dataset)
+    return values if strict_shape else squeezed(values)

@@ -1,83 +1,42 @@
-"""`train`. The client runs the rounds and the callbacks, and so always holds the last model."""
+"""`train`, with the client as the driver."""
 
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from distributed import Client
 
-from hornbeam._api.booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
+from hornbeam._api.booster import Metric, ModelSource, Objective
 from hornbeam._api.positional import also_by_position
 from hornbeam._api.training_loop import (
     checked_evals_pairs,
-    run_rounds,
     with_default_callbacks,
     wrong_bins_error,
 )
+from hornbeam._distributed.driver import evaluate_on, train_on
+from hornbeam._distributed.worker import Scores
 from hornbeam._engine import ParamsLike, warn
 from hornbeam.callback import CallbackContainer, TrainingCallback
 from hornbeam.core import Booster
-from hornbeam.dask._job import Job
+from hornbeam.dask._client import client_or_default, run_blocking
 from hornbeam.dask._matrix import DaskDMatrix, DaskQuantileDMatrix, require_matrix
-from hornbeam.dask._share import outline_of
-from hornbeam.dask._trainer import Scores, Task, Trainer
-from hornbeam.dask._waiting import client_or_default, run_for
-
-DaskEvals = Sequence[tuple[DaskDMatrix, str]]
+from hornbeam.dask._worker_group import DaskEvals, DaskWorkerGroup
 
 
 class TrainReturnT(TypedDict):
+    """The type of the dict that `train` returns. `predict` takes it as a model.
+
+    Attributes:
+        booster: The trained model.
+        history: Each round's scores, by the name of the evaluation matrix and then by metric.
+
+    Examples:
+        >>> from hornbeam.dask import TrainReturnT
+        >>> sorted(TrainReturnT.__required_keys__)
+        ['booster', 'history']
+    """
+
     booster: Booster
     history: TrainingCallback.EvalsLog
-
-
-class _Rounds(CallbackContainer):
-    """Has the workers grow each round, and takes its scores from them."""
-
-    def __init__(self, job: Job, callbacks: list[TrainingCallback], metric: Metric | None) -> None:
-        super().__init__(callbacks, metric)
-        self._job, self._latest = job, Scores()
-        self._handed: tuple[int, object] = (0, None)
-
-    def update(self, booster: Booster, epoch: int) -> None:
-        job, learner = self._job, booster._learner
-
-        def boost() -> Any:
-            # A callback may have changed the model, and new workers have none.
-            if self._handed[0] != job.generation or self._handed[1] is not learner.model:
-                job.call(Trainer.take_over, learner.model_state())
-            return job.call(Trainer.boost, epoch, learner.state.given)
-
-        learner.start()
-        changes, self._latest = job.attempt(boost)
-        learner.apply_update(changes)
-        self._handed = job.generation, learner.model
-
-    def _scores(self, booster: Booster, evals: Evals) -> Scores:
-        return self._latest
-
-
-def _job_for(
-    client: Client, dtrain: DaskDMatrix, evals: DaskEvals, obj: Any = None, metric: Any = None
-) -> Job:
-    matrices: list[DaskDMatrix] = []
-
-    def place_of(matrix: DaskDMatrix) -> int:
-        if matrix not in matrices:
-            if isinstance(matrix, DaskQuantileDMatrix) and matrix.ref is not None:
-                place_of(matrix.ref)
-            matrices.append(matrix)
-        return matrices.index(matrix)
-
-    task = Task(place_of(dtrain), [(place_of(each), name) for each, name in evals], obj, metric)
-    return Job(client, matrices, task)
-
-
-def _checked_evals(evals: DaskEvals | None, dtrain: DaskDMatrix) -> DaskEvals:
-    pairs = checked_evals_pairs(evals, require_matrix)
-    for matrix, name in pairs:
-        if isinstance(matrix, DaskQuantileDMatrix) and dtrain not in (matrix, matrix.ref):
-            raise wrong_bins_error(name)
-    return pairs
 
 
 @also_by_position
@@ -97,46 +56,66 @@ def train(
     coll_cfg: Any = None,
     maximize: bool | None = None,
 ) -> TrainReturnT:
-    """Like `hornbeam.train`, on all of a cluster's workers. It outlives the loss of any of them.
+    """Train a booster on all of a cluster's running workers. It survives the loss of any of them.
 
-    Returns a dict of the `booster` and the `history` of its scores.
+    The model is the one that `hornbeam.train` gives for the same rows in the same order.
 
     Args:
-        obj: Is called on each worker, with that worker's rows.
-        callbacks: Are called here, on the client.
-        custom_metric: Is called on one worker with all predictions, and a matrix that has all
-            labels, weights and queries but no features.
-        coll_cfg: Describes XGBoost's own connections, and is not used.
+        client: The cluster's client, or None for Dask's default one.
+        params: Parameters by XGBoost's names, as a dict or a list of pairs.
+        dtrain: The training data.
+        num_boost_round: The most rounds to add.
+        evals: (matrix, name) pairs to score after each round. By default, none.
+        obj: A custom objective, as for `hornbeam.train`. Each worker calls it on its own rows.
+        early_stopping_rounds: Stop once the last metric on the last of `evals` has not improved
+            for this many rounds. By default, training does not stop early.
+        xgb_model: A booster or a model file, a copy of which is continued. By default, none.
+        verbose_eval: Whether to print the scores, or every how many rounds.
+        callbacks: Objects to call around each round. They run on the client.
+        custom_metric: A custom metric, as for `hornbeam.train`. One worker calls it with all of
+            the predictions, and a matrix that has all labels, weights and queries but no features.
+        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
+        maximize: Whether early stopping seeks a high score. By default, the metric's name decides.
+
+    Returns:
+        A dict of the `booster` and the `history` of its scores. With an asynchronous client, an
+        awaitable of that.
+
+    Examples:
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> from hornbeam import dask as dxgb
+        >>> X = da.arange(100, chunks=50).reshape(100, 1)
+        >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0") as client:
+        ...     data = dxgb.DaskDMatrix(client, X, label=X[:, 0] >= 50)
+        ...     result = dxgb.train(client, {"objective": "binary:logistic"}, data, 20)
+        ...     dxgb.predict(client, result, X[::50]).compute().round(1)
+        array([0., 1.], dtype=float32)
     """
     if coll_cfg is not None:
         warn("coll_cfg is not used: workers talk through Dask's own connections.")
-    client, evals = (
-        client_or_default(client),
-        _checked_evals(evals, require_matrix(dtrain, "dtrain")),
+    client = client_or_default(client)
+    require_matrix(dtrain, "dtrain")
+    evals = checked_evals_pairs(evals, require_matrix)
+    for matrix, name in evals:
+        if isinstance(matrix, DaskQuantileDMatrix) and dtrain not in (matrix, matrix.ref):
+            raise wrong_bins_error(name)
+    callbacks = with_default_callbacks(
+        callbacks, verbose_eval, False, early_stopping_rounds, maximize
     )
-    usual = with_default_callbacks(callbacks, verbose_eval, False, early_stopping_rounds, maximize)
-    job = _job_for(client, dtrain, evals, obj, custom_metric)
-    rounds, booster = _Rounds(job, usual, custom_metric), Booster(params, model_file=xgb_model)
+    checked = CallbackContainer(callbacks, custom_metric).callbacks
+    workers = DaskWorkerGroup(client, dtrain, evals, obj, custom_metric)
+    booster = Booster(params, model_file=xgb_model)
 
     def run() -> TrainReturnT:
-        with job:
-            outline = job.attempt(lambda: outline_of(job.schema))
-            booster._learner.trains_elsewhere = True
-            booster._learner.offer(outline._dataset)
-            if num_boost_round:
-                booster.set_attr(**dict.fromkeys(BEST_ATTRIBUTES))  # They spoke of an earlier run.
-            trained, _ = run_rounds(booster, rounds.update, num_boost_round, rounds, outline, None)
-        return {"booster": trained.reset(), "history": rounds.history}
+        trained, history = train_on(workers, booster, num_boost_round, checked)
+        return {"booster": trained, "history": history}
 
-    return run_for(client, run)
+    return run_blocking(client, run)
 
 
-def scores_of(client: Client, booster: Booster, evals: DaskEvals, metric: Any = None) -> Scores:
-    """The booster's metrics. The first of `evals` is the `ref` of any that need one."""
-
-    def score() -> Scores:
-        job.call(Trainer.take_over, booster._learner.model_state())
-        return job.call(Trainer.scores)
-
-    with _job_for(client, evals[0][0], evals, metric=metric) as job:
-        return job.attempt(score)
+def evaluate(
+    client: Client, booster: Booster, evals: DaskEvals, metric: Metric | None = None
+) -> Scores:
+    """Score a booster on matrices. The first of `evals` is the `ref` of any that need one."""
+    return evaluate_on(DaskWorkerGroup(client, evals[0][0], evals, None, metric), booster)
