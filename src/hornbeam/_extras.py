@@ -7,8 +7,8 @@ from contextlib import contextmanager
 _EXTRAS = {
     "dask": ("dask", "distributed"),
     "full": (
-        *("duckdb", "joblib", "narwhals", "pandas", "pooch"),
-        *("rich", "scipy", "sklearn", "typer"),
+        *("duckdb", "joblib", "llvmlite", "narwhals", "numba", "pandas"),
+        *("platformdirs", "pooch", "rich", "scipy", "sklearn", "typer"),
     ),
     "plot": ("graphviz", "jinja2", "matplotlib"),
 }

@@ -90,7 +90,8 @@ REFUSALS = {
     "features": (lambda _: hornbeam.DMatrix(repeated(1, 2**27 + 1)), "134,217,728 features"),
     "sparse rows": (lambda _: hornbeam.DMatrix(sp.coo_array((HUGE, 1))), "limit is"),
     "sparse features": (lambda _: hornbeam.DMatrix(sp.csr_array((1, HUGE))), "limit is"),
-    "libsvm index": (lambda at: written(at, b"1 2000000000:1", "?format=libsvm"), "limit is"),
+    "libsvm index": (lambda at: written(at, b"1 200000000:1", "?format=libsvm"), "limit is"),
+    "libsvm digits": (lambda at: written(at, b"1 2000000000:1", "?format=libsvm"), "9 digits"),
     "category code": (
         lambda _: hornbeam.QuantileDMatrix([[2**24]], feature_types=["c"], nthread=1),
         "from 0 to 16,777,215",

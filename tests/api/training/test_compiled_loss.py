@@ -133,7 +133,7 @@ def recurs(margin, label):
     ("function", "words"),
     [
         (lambda margin, label: margin - label, "must return two numbers"),
-        (lambda margin, label: (np.array([margin]).sum(), 1), "cannot be compiled"),
+        (lambda margin, label: (float.fromhex("0x1"), 1), "cannot be compiled"),
         (lambda margin, label: (EDGES[0], 1), "EDGES has the type list"),
         (lambda margin, label: (math.log(margin - 9), 1), "gave a derivative that is NaN"),
         (lambda margin, label: raises(margin, label) or (0, 1), "<lambda>"),

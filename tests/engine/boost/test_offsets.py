@@ -117,7 +117,9 @@ def test_a_resumed_run_on_other_threads_has_the_same_bytes(claims, more, given):
 
 def test_dropout_may_shrink_the_first_tree_without_end(claims):
     params = POISSON | {"rate_drop": 1, "normalize_type": "forest", "eta": 1, "max_depth": 1}
-    assert_total_is_right(load(hornbeam, trained(claims, params, 160)), claims)
+    # With all others dropped, each round grows the same tree, and their weights come to 1.
+    expected = margins(trained(claims, params | {"rate_drop": 0}, 1), claims)
+    assert_close(margins(load(hornbeam, trained(claims, params, 160)), claims), expected)
 
 
 @pytest.mark.parametrize("steps", [{"updater": "refresh"}, {"updater": "prune", "gamma": 1e9}])
@@ -155,7 +157,8 @@ def test_an_intercept_may_be_given(claims, params, intercept):
 
 
 def test_a_plain_base_margin_gets_no_intercept(claims):
-    assert_close(claims.fitted(hornbeam, POISSON), claims.fitted(xgboost, POISSON), 1e-2)
+    params = POISSON | {"tree_method": "exact"}
+    assert_close(claims.fitted(hornbeam, params), claims.fitted(xgboost, params), 1e-4)
 
 
 def test_a_model_without_an_offset_may_go_on_with_one(claims):

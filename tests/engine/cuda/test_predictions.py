@@ -38,7 +38,7 @@ def test_every_kind_of_prediction_has_the_same_bits(case, launches):
     model = table.train(hb, params | {"max_depth": DEPTH}, ROUNDS)
     for kind in KINDS:
         assert_alike(model, table.matrix(hb), **kind)
-    assert {"_walk_rows", "_explain_rows"} <= {kernel.__name__ for kernel, _, _ in launches}
+    assert {"_predict_rows", "_explain_rows"} <= {kernel.__name__ for kernel, _, _ in launches}
 
 
 @pytest.mark.parametrize("case", ["missing", "sparse"])
@@ -55,7 +55,9 @@ def test_more_features_than_shared_memory_holds(launches):
     matrix = hb.DMatrix(random.random((FEW_ROWS, 200)), random.random(FEW_ROWS))
     model = hb.train({"colsample_bynode": 0.02, "eta": 0.01}, matrix, 25)
     assert_alike(model, matrix.slice(range(20)))
-    assert [grid.shared_bytes for kernel, grid, _ in launches if "walk" in kernel.__name__] == [0]
+    assert [grid.shared_bytes for kernel, grid, _ in launches if "predict" in kernel.__name__] == [
+        0
+    ]
 
 
 def test_no_rows_no_trees_and_stages():

@@ -11,7 +11,7 @@ import hornbeam as hb
 from hornbeam._engine.cuda_runtime.arguments import flatten, signature_of
 from hornbeam._engine.cuda_runtime.ptx_compiler import KERNELS
 from hornbeam._engine.maths import links, losses, row_errors
-from hornbeam._engine.runtime.jit import _CASES
+from hornbeam._engine.runtime.declarations import DECLARED
 from tests import samples
 from tests.engine.cuda.devices import Foreign
 
@@ -25,9 +25,9 @@ for ptx in {kernel: ptx for (kernel, _), ptx in zip(jobs, found)}.values():
 pickle.dump(found, sys.stdout.buffer)
 """
 FAMILIES = {
-    "loss_gradients": {
-        kind for kind in _CASES[losses.derivatives] if not issubclass(kind, losses.UserLoss)
-    },
+    "loss_gradients": [
+        kind for kind in DECLARED.generics[losses.derivatives] if "hornbeam" in kind.__module__
+    ],
     "weighted_errors": row_errors.RowMetric.__args__,
     "link_in_place": links.Link.__subclasses__(),
 }
@@ -35,7 +35,7 @@ FAMILIES = {
 
 def tour():
     """Each kernel, with each layout of rows and each kind of search."""
-    params = {"device": "cuda", "max_depth": 1, "max_bin": 4, "min_child_weight": 0}
+    params = {"device": "cuda", "max_depth": 1, "max_bin": 4, "min_child_weight": 0, "lambda": 0}
     dense = samples.generated("binary:logistic", rows=20, columns=4, missing=0.3)
     sampled = {"subsample": 0.9, "sampling_method": "gradient_based", "min_samples_leaf": 2}
     model = dense.train(hb, params | sampled, 1)

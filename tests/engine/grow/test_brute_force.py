@@ -49,6 +49,7 @@ def grow(values, grad, hess, params, depth=0):
 
 
 @pytest.mark.parametrize("method", ["exact", "hist"])
+@pytest.mark.filterwarnings("ignore:The model has learned nothing")  # Some of its tables are such.
 @settings(max_examples=160)
 @given(
     rows=st.integers(1, 60),

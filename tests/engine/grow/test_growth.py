@@ -24,12 +24,15 @@ def test_a_weak_split_above_a_strong_one_survives_pruning(exclusive_or):
 
 
 def test_pruning_climbs_to_the_root_where_every_split_is_weak(exclusive_or):
-    model = exclusive_or.train(hornbeam, {"tree_method": "exact", "gamma": 50}, 1)
+    with pytest.warns(UserWarning, match="gamma=50"):
+        model = exclusive_or.train(hornbeam, {"tree_method": "exact", "gamma": 50}, 1)
     assert leaf_counts(model) == [1]
 
 
 def test_hist_refuses_a_weak_split_at_once(exclusive_or):
-    assert leaf_counts(exclusive_or.train(hornbeam, {"tree_method": "hist", "gamma": 5}, 1)) == [1]
+    with pytest.warns(UserWarning, match="gamma=5"):
+        model = exclusive_or.train(hornbeam, {"tree_method": "hist", "gamma": 5}, 1)
+    assert leaf_counts(model) == [1]
 
 
 @both_methods

@@ -37,7 +37,7 @@ def test_high_category_codes_load_and_predict_in_little_memory():
     high[[0, -1]] = 0, 2**24 - 1
     labels, models = random.normal(size=2000)[rows], []
     for codes in (low, high):
-        models.append(hornbeam.train({}, categorical(codes[rows], labels), 60))
+        models.append(hornbeam.train({"eta": 0.05}, categorical(codes[rows], labels), 120))
     assert sum(len(tree["categories_nodes"]) for tree in trees(models[1])) > 600
     assert_loads(models[1], categorical(high))
 

@@ -9,19 +9,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hornbeam
-from hornbeam._engine import DEFAULT_OBJECTIVES, OBJECTIVES, objective_info
 from hornbeam._engine.maths.elementary import exp
 from hornbeam._engine.maths.losses import derivatives
-from hornbeam._engine.objectives import register
+from hornbeam._engine.objectives import DEFAULT_OBJECTIVES, OBJECTIVES, objective_info, register
 from hornbeam._engine.objectives.base import LogLink
 from hornbeam._engine.objectives.rowwise import SCALES_POSITIVES, RowWiseObjective
 from hornbeam._engine.params.objectives import OBJECTIVE_PARAMS
-from hornbeam._engine.runtime.cache import TRANSIENT
 from hornbeam._engine.runtime.jit import case
 from tests.samples import generated, params_for
 
-# The name keeps its kernel out of the disk cache, whose key covers only the engine's own files.
-InverseGaussianLoss = NamedTuple(f"InverseGaussianLoss{TRANSIENT}", [("weight_of_ones", float)])  # noqa: UP014
+
+class InverseGaussianLoss(NamedTuple):
+    weight_of_ones: float
 
 
 @case(derivatives, InverseGaussianLoss)
@@ -51,6 +50,7 @@ def params():
     del OBJECTIVES[InverseGaussian.name], OBJECTIVE_PARAMS[InverseGaussian.name]
 
 
+@pytest.mark.undeclared_signatures
 def test_a_registered_objective_trains_saves_and_loads(params):
     table, history = generated("reg:gamma"), {}
     matrix = table.matrix(hornbeam)

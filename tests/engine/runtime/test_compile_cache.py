@@ -37,8 +37,8 @@ class Installation:
     def __init__(self, folder):
         self.folder, self.cache = folder, folder / "cache"
         self.engine = folder / "hornbeam" / "_engine"
-        shutil.copytree(Path(hornbeam.__file__).parent / "_engine", self.engine)
-        (folder / "hornbeam" / "__init__.py").touch()
+        unwanted = shutil.ignore_patterns("libkernels.*")
+        shutil.copytree(Path(hornbeam.__file__).parent, self.engine.parent, ignore=unwanted)
         (self.engine / "__init__.py").write_text("")
         (self.engine / "tiny.py").write_text(KERNEL)
         (self.engine / "callee.py").write_text(CALLEE)

@@ -2,6 +2,7 @@
 
 import sys
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hornbeam._engine.arrays import F32
@@ -63,17 +64,14 @@ class GBTree(TreeBooster):
         bins = device.page_of(dataset, params.max_bin)
         return HistGrower(device, dataset, params, bins)
 
-    def _requests(self, round_number: int, eta: float) -> list[TreeRequest]:
+    def _requests(self, round_number: int, eta: float) -> Iterator[TreeRequest]:
         planes, copies = self.gradients.planes, self.params.num_parallel_tree
         width = len(planes) if self.params.multi_strategy == "multi_output_tree" else 1
-        count, requests = len(planes) // width * copies, []
+        count = len(planes) // width * copies
         for index in range(count):
             number, output = round_number * count + index, index // copies
             own = planes[output : output + width]
-            requests.append(
-                TreeRequest(number, output, eta / copies, own, self.gradients.split_planes)
-            )
-        return requests
+            yield TreeRequest(number, output, eta / copies, own, self.gradients.split_planes)
 
     def new_trees(self, model: Model, eta: float, margins: F32) -> Round:
         trees = []
@@ -89,7 +87,7 @@ class GBTree(TreeBooster):
     def why_constant(self, model: Model) -> str | None:
         if not model.is_constant:
             return None
-        requests = self._requests(len(model.rounds) - 1, eta=0.0)
+        requests = list(self._requests(len(model.rounds) - 1, eta=0.0))
         scratch = self.device.zeros((self.dataset.rows, model.outputs), "f4")
 
         def splits_with(params: Params) -> bool:

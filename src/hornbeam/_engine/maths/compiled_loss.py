@@ -20,6 +20,7 @@ from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths import portable
 from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.runtime.interrupts import compile_uninterrupted
+from hornbeam._extras import needing_extras
 
 _Named = tuple[tuple[str, Hashable], ...]
 
@@ -62,7 +63,8 @@ def _frozen(name: str, value: Any, members: tuple[str, ...] = ()) -> Hashable:
     if isinstance(value, ModuleType):
         found = {each: vars(value)[each] for each in members if each in vars(value)}
         rest = {each: tuple(other for other in members if other != each) for each in found}
-        return _Module(name, tuple((n, _frozen(n, each, rest[n])) for n, each in found.items()))
+        frozen = tuple((key, _frozen(key, each, rest[key])) for key, each in found.items())
+        return _Module(value.__name__, frozen)
     if isinstance(value, FunctionType):
         return _frozen_function(value)
     if _is_constant(value):
@@ -112,6 +114,7 @@ def _thawed(frozen: Any) -> Any:
     return register_jitable(forceinline=True, error_model="numpy")(copy)
 
 
+@needing_extras("A compiled loss")
 def _compile_loop(frozen: _Function, settings: tuple[Hashable, ...]) -> Any:
     """The C function that `user_loss_gradients` calls. It returns 1 if the user's code raises."""
     import numba

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.maths import elementary
+from hornbeam._engine.maths.elementary import LN2
+from hornbeam._engine.maths.elementary import exp as finite_exp
+from hornbeam._engine.maths.elementary import log as positive_log
 
 _LEAST_NORMAL, _LIFT_BITS = sys.float_info.min, 64
 
 
 def exp(x: float) -> float:
-    return elementary.exp(float(x)) if x == x else math.nan
+    return finite_exp(float(x)) if x == x else math.nan
 
 
 def log(x: float) -> float:
     lift = _LIFT_BITS if x < _LEAST_NORMAL else 0
-    value = elementary.log(x * (2.0**_LIFT_BITS if lift else 1.0)) - lift * elementary.LN2
+    value = positive_log(x * (2.0**_LIFT_BITS if lift else 1.0)) - lift * LN2
     beyond = -math.inf if x == 0 else math.inf if x > 0 else math.nan
     return value if (x > 0) & (x < math.inf) else beyond
 

@@ -50,9 +50,10 @@ def _is_old_binary(content: bytes) -> bool:
 def read_document(content: bytes) -> Any:
     check(len(content) > 0, "it is empty")
     check(not content.startswith(b"\x80"), "it is a pickle. Open it with pickle.load")
+    if re.match(rb"\{[iUIlL#]", content):  # A count, or the length of the first key.
+        return ubjson.loads(content)
     check(not _is_old_binary(content), _OLD_BINARY)
-    # In UBJSON an object opens with a count or with the length of its first key.
-    return ubjson.loads(content) if re.match(rb"\{[iUIlL#]", content) else json.loads(content)
+    return json.loads(content)
 
 
 def model_from(document: Any) -> Model:

@@ -7,11 +7,12 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, Array
 from hornbeam._engine.backend import Device
+from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.elementary import sigmoid
 from hornbeam._engine.maths.links import Log, Sigmoid, Step
 from hornbeam._engine.maths.losses import TINY, Loss, derivatives
-from hornbeam._engine.objectives.base import PredictionKind, TaskName
+from hornbeam._engine.objectives.base import PredictionKind, TaskName, minimise_convex, value_range
 from hornbeam._engine.objectives.rowwise import SCALES_POSITIVES, RowWiseObjective, weighted_mean
 from hornbeam._engine.runtime.jit import case
 
@@ -51,6 +52,22 @@ class Hinge(_BinaryObjective):
     def estimate(self, device: Device, labels: F32, weights: F32) -> float:
         """The majority class, as in XGBoost."""
         return float(weighted_mean(device, labels, weights) > 0.5)
+
+    def exact_intercept(self, device: Device, dataset: Dataset, offsets: F32) -> list[float]:
+        """The loss is piecewise linear, so Newton's method would stop short."""
+        columns = zip(dataset.labels("Training"), offsets.T, strict=True)
+        return [_hinge_intercept(device, *column, dataset.weights) for column in columns]
+
+
+def _hinge_intercept(device: Device, labels: F32, offsets: F32, weights: F32) -> float:
+    signs = 2 * labels - 1
+
+    def slope(intercept: float) -> float:
+        is_active = signs * (offsets + intercept) < 1
+        return device.total(device.put(-signs * weights * is_active))
+
+    low, high = value_range(device, offsets)
+    return minimise_convex(slope, -1 - high, 1 - low)
 
 
 class LogisticLoss(NamedTuple):

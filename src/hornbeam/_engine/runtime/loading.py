@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from hornbeam._engine.runtime import cache
 from hornbeam._engine.runtime.interrupts import COMPILER_LOCK, compile_uninterrupted
 from hornbeam._engine.runtime.processor import LEVELS
 from hornbeam._engine.runtime.signatures import ENGINE, Variant, is_built_in
+from hornbeam._extras import needing_extras
 
 LIBRARY_NAMES = {"linux": "libkernels.so", "darwin": "libkernels.dylib", "win32": "libkernels.dll"}
 LIBRARY_PATH = Path(__file__).with_name(LIBRARY_NAMES.get(sys.platform, "libkernels.so"))
@@ -75,14 +75,9 @@ def address_of(variant: Variant, level: str) -> int:
     if built := library_level(variant, level):
         function = getattr(_LIBRARY, variant.symbol(built))
         return ctypes.c_size_t.from_buffer(function).value
-    if not importlib.util.find_spec("numba"):
-        raise ModuleNotFoundError(
-            f"This install of hornbeam has no compiled {variant.name} for a processor of level "
-            f"{level}, and compiling it needs Numba: pip install numba platformdirs",
-            name="numba",
-        )
-    code = object_code(variant, level)
+    with needing_extras(f"This install has no kernels for {level} processors. Compiling them"):
+        with COMPILER_LOCK:
+            from hornbeam._engine.runtime import machine_code
+        code = object_code(variant, level)
     with COMPILER_LOCK:
-        from hornbeam._engine.runtime import machine_code
-
         return machine_code.load(code, variant.symbol(level))
