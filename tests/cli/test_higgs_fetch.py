@@ -37,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch, tmp_path):
-    """A local stand-in for CERN, which is also the default address in these tests."""
+    """A local mock of CERN's server, which is also the default address in these tests."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         vars(server).update(requests=0, status=200, length=None, body=WHOLE)
         server.url = f"http://127.0.0.1:{server.server_port}/events.csv.gz"
@@ -91,6 +91,23 @@ def test_a_sound_table_that_is_not_the_published_file_is_refused(refusal, server
     assert "CERN's has 65,630,848" in refusal("higgs fetch")
     server.body = WHOLE.ljust(65_630_848, b"\0")
     assert "CERN's is adler32:e4717bbe" in refusal("higgs fetch")
+
+
+def test_a_file_of_the_published_size_and_checksum_is_kept(run, server, monkeypatch):
+    monkeypatch.setattr(_fetch, "_BYTES", PUBLISHED[0])
+    monkeypatch.setattr(_fetch, "_ADLER32", PUBLISHED[1])
+    server.body = with_adler32(65_630_848, 0xE4717BBE)
+    assert Path(run("higgs fetch").out.strip()).read_bytes() == server.body
+
+
+def with_adler32(size, checksum):
+    """Bytes with that checksum. Its low half is set by their sum, and its high half by places."""
+    modulus, body = 65_521, bytearray(size)
+    full, rest = divmod((checksum & 0xFFFF) - 2, 255)
+    body[: full + 1] = [*[255] * full, rest]
+    lacking = ((checksum >> 16) - (zlib.adler32(body) >> 16)) % modulus
+    body[size - (lacking or modulus)] = 1
+    return bytes(body)
 
 
 def test_a_cached_file_that_was_damaged_is_replaced(run):

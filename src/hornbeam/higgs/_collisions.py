@@ -18,14 +18,16 @@ _MET_RESOLUTION = 9.0
 
 
 class Process(NamedTuple):
+    """A physical process that produces events."""
+
     is_signal: bool
     share: float  # Of the events in a file.
     weight: float  # Relative to the other processes of its class.
     mass: float
-    mass_spread: float  # Of the logarithm.
-    jet_counts: tuple[float, float, float, float]  # The chances of 0 to 3 jets.
+    mass_width: float  # The standard deviation of its logarithm.
+    jet_counts: tuple[float, float, float, float]  # The probabilities of 0 to 3 jets.
     jet_gap: float  # In eta, between the two leading jets.
-    stray_neutrino: float  # The mean pT of a neutrino that comes from no tau.
+    prompt_neutrino: float  # The mean pT of a neutrino that comes from no tau.
 
 
 PROCESSES = {
@@ -42,29 +44,33 @@ def collide(process: Process, count: int, random: np.random.Generator) -> pd.Dat
     batches: list[pd.DataFrame] = []
     found = 0
     while not batches or found < count:
-        events = _attempt(process, min(8 * count + 8, 100_000), random)
+        events = _generate(process, min(8 * count + 8, 100_000), random)
         central = (events["PRI_tau_eta"].abs() < 2.5) & (events["PRI_lep_eta"].abs() < 2.5)
         batches.append(events[central & (events["PRI_tau_pt"] > 20) & (events["PRI_lep_pt"] > 26)])
         found += len(batches[-1])
     return pd.concat(batches).iloc[:count]
 
 
-def _attempt(process: Process, count: int, random: np.random.Generator) -> pd.DataFrame:
-    """Transverse vectors are complex numbers, px + i py."""
+def _generate(process: Process, count: int, random: np.random.Generator) -> pd.DataFrame:
+    """Generate events before any selection. Transverse vectors are complex numbers, px + i py."""
 
-    def around(size: Floats) -> np.ndarray:
+    def at_random_angle(size: Floats) -> np.ndarray:
         return np.asarray(size * np.exp(1j * random.uniform(-np.pi, np.pi, size.shape)))
 
     jet_pt, jet_eta = _jets(process, count, random)
-    jets = around(jet_pt)
-    stray = around(random.gamma(4, process.stray_neutrino / 4, count))
-    soft = around(random.rayleigh(9, count))
-    mass = process.mass * random.lognormal(0, process.mass_spread, count)
-    taus, taus_pz = _decay(mass, -(np.nansum(jets, axis=0) + stray + soft), random)
+    jets = at_random_angle(jet_pt)
+    prompt = at_random_angle(random.gamma(4, process.prompt_neutrino / 4, count))
+    soft = at_random_angle(random.rayleigh(9, count))
+    mass = process.mass * random.lognormal(0, process.mass_width, count)
+    taus, taus_pz = _decay(mass, -(np.nansum(jets, axis=0) + prompt + soft), random)
 
     # A fast tau's products keep its direction. The lepton shares with two neutrinos, not one.
     visible = taus * np.array([random.beta(2.2, 1.1, count), random.beta(1.2, 1.8, count)])
-    met = (taus - visible).sum(axis=0) + stray + around(random.rayleigh(_MET_RESOLUTION, count))
+    met = (
+        (taus - visible).sum(axis=0)
+        + prompt
+        + at_random_angle(random.rayleigh(_MET_RESOLUTION, count))
+    )
     eta = np.arcsinh(taus_pz / abs(taus))
 
     columns: dict[str, Floats | None] = {}
@@ -73,7 +79,7 @@ def _attempt(process: Process, count: int, random: np.random.Generator) -> pd.Da
         columns |= dict(zip(names, (abs(vector), np.angle(vector), along), strict=False))
     jet_sum = np.nansum(jet_pt, axis=0)
     # The real fit fails where the missing energy does not come from the taus.
-    fit_fails = random.random(count) < 0.03 + 0.6 * np.tanh(abs(stray) / 60)
+    fit_fails = random.random(count) < 0.03 + 0.6 * np.tanh(abs(prompt) / 60)
     return pd.DataFrame(
         columns
         | {

@@ -10,7 +10,7 @@ from hornbeam.higgs._layout import Floats
 
 
 def derived_columns(measured: Mapping[str, Floats]) -> dict[str, Floats]:
-    """All but `DER_mass_MMC`, which comes from a fit that needs more than the file holds."""
+    """The `DER_` columns, but for `DER_mass_MMC`, whose fit needs more than the file holds."""
     tau, lep, jet1, jet2, met = particles = kinematics.particles_of(measured).values()
     px, py = (np.nansum([getattr(each, axis) for each in particles], 0) for axis in ("px", "py"))
     delta_phi = np.arccos(np.cos(tau.phi - lep.phi))

@@ -31,6 +31,10 @@ def load(
         subset: For the CERN file: `training`, `public`, `private`, `test` (both of those) or
             `unused`. `Weight` is then normalised within that set. None reads every event as it is.
         sep, decimal, skip, encoding: How a text file is written, where that is not detected.
+
+    Returns:
+        A frame with `EventId` and the 30 features, and with `Weight`, `Label` and CERN's columns
+        where the file has them.
     """
     if subset is not None and subset not in SUBSETS:
         raise HornbeamError(f"subset must be one of {listed(list(SUBSETS))}, not {subset!r}.")
@@ -46,7 +50,7 @@ def load(
 
 
 def select(events: pd.DataFrame, subset: str) -> pd.DataFrame:
-    """One set of the CERN file, with the weights that the challenge gave it."""
+    """Select one set of the CERN file, with the weights that the challenge gave it."""
     chosen = events[events["KaggleSet"].isin(list(SUBSETS[subset]))].reset_index(drop=True)
     # Each set's weights reach the full sums alone, so two sets are averaged by their sizes.
     sizes = chosen.groupby("KaggleSet", observed=True)["EventId"].transform("size")
@@ -104,13 +108,14 @@ def _labels(cells: Any) -> Any:
 
 
 def label_column(signal: layout.Mask) -> pd.Categorical:
+    """The column `Label`: `s` for signal, and `b` for background."""
     return pd.Categorical.from_codes(signal.astype(np.int8), ["b", "s"])
 
 
 def _sets(cells: Any) -> Any:
     codes = pd.Index(list(SET_SIZES)).get_indexer(pd.Series(cells).str.lower())
-    if (stray := codes < 0).any():
-        row = stray.argmax()
+    if (unknown := codes < 0).any():
+        row = unknown.argmax()
         raise HornbeamError(
             f"KaggleSet is {cells[row]!r} in row {row + 1:,}. It must be t, b, v or u."
         )

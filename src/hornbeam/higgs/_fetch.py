@@ -42,9 +42,9 @@ def fetch(
     folder = cache or os.environ.get("HORNBEAM_CACHE_DIR") or pooch.os_cache("hornbeam")
     target = Path(folder).expanduser() / _NAME
     if target.exists():
-        if (fault := _fault(target)) is None:
+        if (mismatch := _mismatch(target)) is None:
             return target
-        warn(f"downloading again, since the cached file is unsound: {fault}")
+        warn(f"downloading again, since the cached file is damaged: {mismatch}")
         target.unlink()
     target.parent.mkdir(parents=True, exist_ok=True)
     url = url or _URL
@@ -52,8 +52,8 @@ def fetch(
     with tempfile.TemporaryDirectory(prefix="hornbeam-") as scratch:
         download = Path(scratch) / _NAME
         _download(url, download, progressbar)
-        if fault := _fault(download):
-            raise HornbeamError(f"the download from {url} was not kept: {fault}")
+        if mismatch := _mismatch(download):
+            raise HornbeamError(f"the download from {url} was not kept: {mismatch}")
         with replacing(target) as draft:
             shutil.copyfile(download, draft)
     return target
@@ -74,7 +74,7 @@ def _download(url: str, path: Path, progressbar: Any) -> None:
             raise HornbeamError(f"cannot download {url}: {error}") from error
 
 
-def _fault(path: Path) -> str | None:
+def _mismatch(path: Path) -> str | None:
     """How a file differs from CERN's, or None if it does not."""
     if (size := path.stat().st_size) != _BYTES:
         return f"it has {size:,} bytes, but CERN's has {_BYTES:,}."

@@ -1,4 +1,4 @@
-"""Massless particles, and what a set of them adds up to. Momenta are in GeV."""
+"""The kinematics of massless particles, and of sets of them. Momenta are in GeV."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -50,6 +50,7 @@ class Particle:
 
 
 def particles_of(columns: Mapping[str, Floats]) -> dict[str, Particle]:
+    """Each particle of `COLUMNS`, from the measured columns."""
     particles = {}
     for name, names in COLUMNS.items():
         values = np.array([columns[each] for each in names])

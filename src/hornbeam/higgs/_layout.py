@@ -74,6 +74,7 @@ def as_frame(events: Any) -> pd.DataFrame:
 
 
 def require(events: pd.DataFrame, names: Sequence[str]) -> None:
+    """Raise unless the events have all of these columns."""
     if absent := [name for name in names if name not in events]:
         raise HornbeamError(f"the events have no column {listed(absent)}.")
 
@@ -103,10 +104,11 @@ def labels_and_weights(events: pd.DataFrame) -> tuple[Mask, Floats]:
 
 
 def is_signal(labels: ArrayLike) -> Mask:
+    """Which labels are signal. Each must be `s` or `b`, or 1 or 0."""
     column = pd.Series(labels)
     signal, background = column.isin(["s", "S", 1]), column.isin(["b", "B", 0])
-    if (stray := ~(signal | background).to_numpy()).any():
-        row = int(stray.argmax())
+    if (unknown := ~(signal | background).to_numpy()).any():
+        row = int(unknown.argmax())
         raise HornbeamError(
             f"Label is {str(column.iloc[row])!r} in row {row + 1:,}. It must be s or b, or 1 or 0."
         )
@@ -114,6 +116,7 @@ def is_signal(labels: ArrayLike) -> Mask:
 
 
 def checked_weights(weights: Floats, name: str) -> Floats:
+    """The weights, once each is known to be finite and not negative."""
     if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
         raise HornbeamError(
             f"{name} in row {wrong.argmax() + 1:,} is missing, infinite or negative. "

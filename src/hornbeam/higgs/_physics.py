@@ -81,6 +81,9 @@ def physics_features(events: Any, families: str | Sequence[str] = "subsets") -> 
     Args:
         events: A frame with the `PRI_` columns, or an array of the 30 features. -999 is missing.
         families: `all`, or any of `subsets` (the paper's 138), `components`, `pairs`, `triples`.
+
+    Returns:
+        A frame with the index of `events`, and a column for each feature.
     """
     events = layout.as_frame(events)
     particles = kinematics.particles_of(layout.numbers(events, MEASURED))
@@ -91,6 +94,7 @@ def physics_features(events: Any, families: str | Sequence[str] = "subsets") -> 
 
 
 def physics_names(families: str | Sequence[str] = "subsets") -> list[str]:
+    """The names of the columns that `physics_features` returns."""
     return list(physics_features(np.empty((0, len(FEATURES))), families))
 
 

@@ -27,13 +27,24 @@ _PARAMS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, init=False)
 class Recipe:
-    """How to train: one of the paper's recipes, with any changes.
+    """One of the paper's two sets of training parameters, with any changes.
 
     Args:
         name: `baseline` or `tuned`.
         physics: Whether to add the paper's 138 physics features to the challenge's 30.
         rounds: The number of trees, if not the recipe's own.
         params: Training parameters that replace or add to the recipe's own.
+
+    Attributes:
+        name, physics: The arguments of those names.
+        rounds: The number of trees.
+        params: All of the training parameters, with the changes made.
+
+    Examples:
+        >>> from hornbeam import higgs
+        >>> recipe = higgs.Recipe("tuned", rounds=500, params={"eta": 0.05})
+        >>> recipe.rounds, recipe.params["max_depth"], recipe.params["eta"]
+        (500, 9, 0.05)
     """
 
     name: str

@@ -21,7 +21,27 @@ _REGULARISER = 10.0  # Added to the background, so that a tiny selection cannot 
 
 @dataclass(frozen=True)
 class Score:
-    """`signal` and `background` are the expected counts in the selection that `ams` is for."""
+    """The scores of some predictions, as `score` and `cross_validate` return them.
+
+    An error is one standard deviation over samples of events, with the model held fixed.
+
+    Args:
+        auc: The weighted area under the ROC curve.
+        auc_error: Its error.
+        ams: The approximate median significance of the selected events.
+        ams_error: Its error.
+        signal: The expected number of signal events among those selected.
+        background: The expected number of background events among them.
+
+    Attributes:
+        auc, auc_error, ams, ams_error, signal, background: The arguments of those names.
+
+    Examples:
+        >>> from hornbeam import higgs
+        >>> events = higgs.simulate(100)
+        >>> round(higgs.score(events, events["Label"] == "s").auc, 3)
+        1.0
+    """
 
     auc: float
     auc_error: float
@@ -32,7 +52,15 @@ class Score:
 
 
 def ams(signal: ArrayLike, background: ArrayLike) -> Any:
-    """The AMS of a selection, from its summed signal and background weights, or arrays of them."""
+    """Compute the approximate median significance (AMS) of a selection of events.
+
+    Args:
+        signal: The sum of the weights of the selected signal events, or an array of such sums.
+        background: The same for the selected background events.
+
+    Returns:
+        The AMS, with the challenge's 10 added to the background: a number, or an array.
+    """
     s, b = np.asarray(signal, np.float64), np.asarray(background, np.float64)
     if not ((s >= 0) & (b >= 0) & np.isfinite(s + b)).all():
         raise HornbeamError("signal and background are sums of weights: finite, and 0 or more.")
@@ -41,10 +69,15 @@ def ams(signal: ArrayLike, background: ArrayLike) -> Any:
 
 
 def ams_curve(events: pd.DataFrame, predictions: ArrayLike) -> pd.DataFrame:
-    """The AMS at every threshold, with each class's weights rescaled to its full sum.
+    """Compute the AMS at every threshold, with each class's weights rescaled to its full sum.
 
-    A row selects the events at or above its `threshold`, which are `share` of them all. The other
-    columns are `signal`, `background`, `ams` and `ams_error`.
+    Args:
+        events: A frame with the columns `Label` and `Weight`.
+        predictions: A score for each event, which is higher for one that is more like signal.
+
+    Returns:
+        A frame in which a row selects the events at or above its `threshold`, which are `share` of
+        them all. The other columns are `signal`, `background`, `ams` and `ams_error`.
     """
     signal, weights, scores = _checked(events, predictions)
     order = _best_first(scores)
@@ -57,9 +90,17 @@ def ams_curve(events: pd.DataFrame, predictions: ArrayLike) -> pd.DataFrame:
 
 
 def score(events: pd.DataFrame, predictions: ArrayLike, share: float = SELECTED_SHARE) -> Score:
-    """The weighted AUC, and the AMS of the top `share` of the events.
+    """Score predictions by their weighted AUC, and by the AMS of the highest ones.
 
     Each class's weights are rescaled to its full sum, so that any subset can be scored.
+
+    Args:
+        events: A frame with the columns `Label` and `Weight`.
+        predictions: A score for each event, which is higher for one that is more like signal.
+        share: The fraction of the events to select for the AMS. By default, the paper's 0.15.
+
+    Returns:
+        Both scores with their errors, and the expected counts in the selection.
     """
     signal, weights, scores = _checked(events, predictions)
     order, count = _best_first(scores), _selected(len(scores), share)
@@ -83,7 +124,17 @@ def auc_gain(events: pd.DataFrame, before: ArrayLike, after: ArrayLike) -> tuple
 def submission(
     events: pd.DataFrame, predictions: ArrayLike, share: float = SELECTED_SHARE
 ) -> pd.DataFrame:
-    """`EventId`, `RankOrder` (N is the most signal-like) and `Class` (`s` for the top `share`)."""
+    """Rank events as a submission to the challenge does.
+
+    Args:
+        events: A frame with the column `EventId`.
+        predictions: A score for each event, which is higher for one that is more like signal.
+        share: The fraction of the events to call signal. By default, the paper's 0.15.
+
+    Returns:
+        A frame of `EventId`, `RankOrder`, which is highest for the event most like signal, and
+        `Class`, which is `s` or `b`.
+    """
     events = layout.as_frame(events)
     layout.require(events, ["EventId"])
     count = len(events)
@@ -122,15 +173,15 @@ def _best_first(scores: Floats) -> NDArray[np.intp]:
 
 
 def _selections(signal: Mask, weights: Floats, counts: NDArray[np.intp]) -> dict[str, Floats]:
-    """What selecting the first `counts` events gives."""
+    """The expected counts, the AMS and its error, for selections of the first `counts` events."""
     s, s_variance = _running_sum(weights * signal, counts)
     b, b_variance = _running_sum(weights * ~signal, counts)
     significance = ams(s, b)
     ratio = s / (b + _REGULARISER)
     # The derivatives of AMS^2 / 2 by s and by b.
     by_s, by_b = np.log1p(ratio), np.log1p(ratio) - ratio
-    spread = np.sqrt(by_s**2 * s_variance + by_b**2 * b_variance)
-    error = np.divide(spread, significance, out=np.zeros_like(s), where=significance > 0)
+    deviation = np.sqrt(by_s**2 * s_variance + by_b**2 * b_variance)
+    error = np.divide(deviation, significance, out=np.zeros_like(s), where=significance > 0)
     return {"signal": s, "background": b, "ams": significance, "ams_error": error}
 
 
@@ -143,12 +194,12 @@ def _running_sum(weights: Floats, counts: NDArray[np.intp]) -> tuple[Floats, Flo
 
 def _auc(signal: Mask, weights: Floats, scores: Floats) -> tuple[float, Floats]:
     """The weighted AUC, and each event's influence on it, whose norm is DeLong's error."""
-    _, level = np.unique(scores, return_inverse=True)
+    _, ranks = np.unique(scores, return_inverse=True)
     shares = weights / np.where(signal, layout.SIGNAL_SUM, layout.BACKGROUND_SUM)
 
     def share_below(members: Mask) -> Floats:
-        tied = np.bincount(level, shares * members)
-        return np.asarray(np.cumsum(tied) - tied / 2)[level]
+        tied = np.bincount(ranks, shares * members)
+        return np.asarray(np.cumsum(tied) - tied / 2)[ranks]
 
     # For each event, the share of the other class that it is rightly ordered against.
     ordered = np.where(signal, share_below(~signal), 1 - share_below(signal))

@@ -17,7 +17,7 @@ _DECIMALS = 3
 
 
 def simulate(count: int = 10_000, *, layout: str = "training", seed: int = 0) -> pd.DataFrame:
-    """Toy events as `load` would give them, marked by a last column `Toy` that is always 1.
+    """Simulate toy events as `load` would give them, marked by a last column `Toy` of 1s.
 
     Their `DER_` columns follow from their `PRI_` columns, as in the real files. They are for
     trying the tools: no score on them says anything about physics.
@@ -26,7 +26,10 @@ def simulate(count: int = 10_000, *, layout: str = "training", seed: int = 0) ->
         count: The number of events.
         layout: Kaggle's `training` or unlabelled `test` file, or `cern`, whose sets are in the
             real proportions.
-        seed: With the layout, it sets the events: one seed's training and test events differ.
+        seed: The random seed. One seed's training and test events differ.
+
+    Returns:
+        A frame of the events, with the columns of that layout.
     """
     if layout not in _FIRST_ID:
         raise HornbeamError(f"layout must be one of {listed(list(_FIRST_ID))}, not {layout!r}.")

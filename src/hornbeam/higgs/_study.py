@@ -16,14 +16,18 @@ from hornbeam.higgs._training import FOLDS, Callbacks, cross_validate, predict, 
 
 @dataclass(frozen=True)
 class Study:
-    """Labelled test events are scored if there are any; else the training events, out of fold."""
+    """The training events, and any test events.
+
+    Labelled test events are scored if there are any, and otherwise the training events are,
+    out of fold.
+    """
 
     training: pd.DataFrame
     test: pd.DataFrame | None
 
     @classmethod
     def read(cls, data: str, test_file: str | None, dialect: Dialect) -> "Study":
-        """The CERN file brings its own test events, unless `test_file` takes their place."""
+        """Read the files. The CERN file has test events too, unless `test_file` replaces them."""
         training, test = load(data, **asdict(dialect)), None
         if "Label" not in training:
             raise HornbeamError(
@@ -70,7 +74,7 @@ class Study:
         return FOLDS if self.is_cross_validated else 1
 
     def predictions(self, recipe: Recipe, callbacks: Callbacks) -> Floats:
-        """For each of `scored`, by a model that never saw it."""
+        """A prediction for each of the `scored` events, by a model that never saw it."""
         if self.is_cross_validated:
             return cross_validate(self.training, recipe, callbacks=callbacks)[1]
         return predict(train(self.training, recipe, callbacks=callbacks), self.test)

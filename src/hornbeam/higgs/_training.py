@@ -42,6 +42,9 @@ def train(
         valid: Events to score after each round, for callbacks such as `EarlyStopping`. Their
             weights are rescaled to the full sums. The default metrics are `auc` and `ams@0.15`.
         callbacks: As for `hornbeam.train`.
+
+    Returns:
+        The booster, which `predict` scores events with.
     """
     events, recipe = layout.as_frame(events), _as_recipe(recipe)
     _refuse_mixed_sets(events)
@@ -62,7 +65,15 @@ def train(
 
 
 def predict(model: Booster, events: Any) -> Floats:
-    """Each event's log-odds of being signal, with physics features added if the model has them."""
+    """Score events, with the physics features added if the model was trained with them.
+
+    Args:
+        model: A booster from `train`.
+        events: A frame of events, or an array of the 30 features.
+
+    Returns:
+        Each event's log-odds of being signal.
+    """
     physics = model.num_features() > len(FEATURES)
     if list(model.feature_names or ()) != feature_names(physics):
         raise HornbeamError("the model's features are not those of a recipe. Use its own predict.")
@@ -81,9 +92,17 @@ def cross_validate(
     seed: int = 0,
     callbacks: Callbacks = (),
 ) -> tuple[Score, Floats]:
-    """The score of the out-of-fold predictions taken together, and those predictions.
+    """Cross-validate a recipe, in folds that each have the same share of signal events.
 
-    Folds keep the share of signal events, and `seed` sets which events fall in each.
+    Args:
+        events: Labelled events.
+        recipe: A `Recipe`, or the name of one.
+        folds: The number of folds.
+        seed: The random seed that assigns events to folds.
+        callbacks: As for `hornbeam.train`. Each fold's training calls them.
+
+    Returns:
+        The score of all the out-of-fold predictions together, and those predictions, as log-odds.
     """
     events = layout.as_frame(events)
     _refuse_mixed_sets(events)
@@ -108,10 +127,12 @@ def balance(signal: Mask, weights: Floats) -> float:
 
 
 def feature_names(physics: bool) -> list[str]:
+    """The features of a recipe's model: the challenge's 30, and then any physics features."""
     return [*FEATURES, *(physics_names() if physics else ())]
 
 
 def feature_values(events: Any, physics: bool) -> NDArray[np.float32]:
+    """The events as rows by `feature_names`."""
     events = layout.as_frame(events)
     values = np.empty((len(events), len(feature_names(physics))), np.float32)
     for rows, block in _blocks(events, physics):

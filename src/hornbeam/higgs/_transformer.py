@@ -14,13 +14,19 @@ from hornbeam.higgs._physics import physics_features, physics_names
 
 
 class PhysicsFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Adds `physics_features` to the challenge's 30, with NaN in place of -999.
+    """A scikit-learn transformer that adds `physics_features` to the challenge's 30.
 
-    Other columns are dropped, so `Weight` and `Label` never reach the model.
+    It puts NaN in place of -999. Other columns are dropped, so `Weight` and `Label` never reach
+    the model.
 
     Args:
-        families: As for `physics_features`.
+        families: `all`, or any of `subsets` (the paper's 138), `components`, `pairs`, `triples`.
         keep_original: Whether the output starts with the challenge's 30 features.
+
+    Examples:
+        >>> from hornbeam import higgs
+        >>> higgs.PhysicsFeatures().fit_transform(higgs.simulate(100)).shape
+        (100, 168)
     """
 
     def __init__(
@@ -30,11 +36,27 @@ class PhysicsFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.keep_original = keep_original
 
     def fit(self, X: Any, y: Any = None) -> "PhysicsFeatures":
-        """Check the parameters and the columns. There is nothing to learn."""
+        """Check the parameters and the columns. There is nothing to learn.
+
+        Args:
+            X: A frame of events, or an array of the 30 features.
+            y: Not used.
+
+        Returns:
+            The transformer itself.
+        """
         self.transform(layout.as_frame(X).iloc[:1])
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
+        """Compute the features of each event. It needs no `fit` first.
+
+        Args:
+            X: A frame of events, or an array of the 30 features.
+
+        Returns:
+            A frame with the index of `X`, and the columns that `get_feature_names_out` names.
+        """
         events = layout.as_frame(X)
         added = physics_features(events, self.families)
         if not self.keep_original:
@@ -43,7 +65,14 @@ class PhysicsFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return pd.concat([original, added], axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The output's names, which do not depend on the input's."""
+        """Get the names of the output's columns.
+
+        Args:
+            input_features: Not used, since the output's names do not depend on the input's.
+
+        Returns:
+            An array of the names, in order.
+        """
         original = FEATURES if self.keep_original else ()
         return np.array([*original, *physics_names(self.families)], dtype=object)
 

@@ -22,6 +22,7 @@ Scores = dict[str, higgs.Score]  # "all", and "public" and "private" where the e
 def analyse(
     study: Study, recipe: higgs.Recipe, submission: str | None, model: str | None
 ) -> Scores:
+    """Score a recipe, and write the submission and the model to any files that are named."""
     # Files come first: they take one fit, and cross-validation takes five.
     if submission or model or not study.is_cross_validated:
         predictions = _fit_and_save(study, recipe, submission, model)
@@ -31,7 +32,9 @@ def analyse(
     assert predictions is not None
     events = study.scored
     scores = {"all": higgs.score(events, predictions)}
-    for name in ("public", "private") if "KaggleSet" in events else ():
+    if "KaggleSet" not in events:
+        return scores
+    for name in ("public", "private"):
         members = (events["KaggleSet"] == SUBSETS[name]).to_numpy()
         part = events.loc[members, ["Label", "Weight"]]
         if part.loc[part["Weight"] > 0, "Label"].nunique() == 2:
@@ -62,10 +65,12 @@ def _fit_and_save(
 
 
 def as_text(study: Study, recipe: higgs.Recipe, scores: Scores) -> str:
+    """The result as lines for a reader."""
     overall = scores["all"]
     selection = f"{overall.signal:,.1f} signal, {overall.background:,.1f} background"
+    trees = "1 tree" if recipe.rounds == 1 else f"{recipe.rounds:,} trees"
     lines = [
-        f"The {recipe.name} recipe: {recipe.rounds:,} tree{'s' * (recipe.rounds > 1)}"
+        f"The {recipe.name} recipe: {trees}"
         + (", with physics features." if recipe.physics else "."),
         study.describe(),
         f"Weighted AUC: {overall.auc:.4f} +/- {overall.auc_error:.4f}",
@@ -82,6 +87,7 @@ def as_text(study: Study, recipe: higgs.Recipe, scores: Scores) -> str:
 
 
 def as_json(study: Study, recipe: higgs.Recipe, scores: Scores) -> str:
+    """The result as one JSON object."""
     return json.dumps(
         asdict(scores["all"])
         | {name: asdict(each) for name, each in scores.items() if name != "all"}

@@ -41,7 +41,7 @@ def paper(
     from hornbeam._cli.output import check_writable
     from hornbeam._cli.progress import rounds_bar
     from hornbeam.higgs._paper import regularisation, significance, timing
-    from hornbeam.higgs._paper.report import Report
+    from hornbeam.higgs._paper.run import PaperRun
     from hornbeam.higgs._study import Study
 
     folder = Path(out).expanduser()
@@ -53,12 +53,12 @@ def paper(
     folder.mkdir(parents=True, exist_ok=True)
     check_writable(str(folder / "table1.csv"), "--out", inputs=[data, test])
 
-    report = Report(study, folder, rounds, rounds_bar)
+    run = PaperRun(study, folder, rounds, rounds_bar)
     parts = {
         Part.table1: significance.table1,
         Part.figure3: timing.figure3,
         Part.figure4: regularisation.figure4,
     }
     for part in dict.fromkeys(only or parts):
-        print(parts[part](report), flush=True)
-    note(f"Wrote {', '.join(path.name for path in report.written)} to {out}")
+        print(parts[part](run), flush=True)
+    note(f"Wrote {', '.join(path.name for path in run.written)} to {out}")

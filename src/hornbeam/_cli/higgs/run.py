@@ -69,4 +69,5 @@ def run(
     if test is not None and study.is_cross_validated and submission is None:
         warn(f"'{test}' has no labels to score, and is not used. Rank it with --submission OUT.")
     scores = analysis.analyse(study, chosen, submission, model)
-    print((analysis.as_json if as_json else analysis.as_text)(study, chosen, scores))
+    formatted = analysis.as_json if as_json else analysis.as_text
+    print(formatted(study, chosen, scores))

@@ -20,7 +20,7 @@ def simulate(
     layout: Annotated[
         Layout, typer.Option(help="Kaggle's training or unlabelled test file, or CERN's.")
     ] = Layout.training,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Sets the events.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The random seed.")] = 0,
 ) -> None:
     """Write toy events in the challenge's layout, to try the other commands on."""
     from hornbeam import higgs

@@ -4,7 +4,7 @@ import itertools
 
 import pandas as pd
 
-from hornbeam.higgs._paper.report import COLOURS, Report, new_figure
+from hornbeam.higgs._paper.run import COLOURS, PaperRun, new_figure
 from hornbeam.higgs._recipes import Recipe
 from hornbeam.higgs._scores import auc_gain, score
 
@@ -12,13 +12,14 @@ _GAMMAS = (0, 0.1)
 _LAMBDAS = (0, 0.1, 1, 5, 10)
 
 
-def figure4(report: Report) -> str:
-    study = report.study
+def figure4(run: PaperRun) -> str:
+    """Write the figure and its numbers, and return a summary."""
+    study = run.study
     recipes = [
-        report.shortened(Recipe(params={"gamma": gamma, "lambda": penalty}))
+        run.shortened(Recipe(params={"gamma": gamma, "lambda": penalty}))
         for gamma, penalty in itertools.product(_GAMMAS, _LAMBDAS)
     ]
-    with report.bar(study.fits * sum(recipe.rounds for recipe in recipes), "Figure 4") as bar:
+    with run.bar(study.fits * sum(recipe.rounds for recipe in recipes), "Figure 4") as bar:
         predicted = [study.predictions(recipe, [bar]) for recipe in recipes]
     grid = pd.DataFrame(
         {
@@ -46,8 +47,8 @@ def figure4(report: Report) -> str:
     axes.set_xticks(range(len(_LAMBDAS)), [f"{penalty:g}" for penalty in _LAMBDAS])
     axes.legend(frameon=False, loc="upper left")  # Above the one point that has no bar.
     method = f"The baseline recipe, {recipes[0].rounds:,} trees. {study.describe()}"
-    report.save_numbers("figure4.csv", grid)
-    report.save_figure(
+    run.save_numbers("figure4.csv", grid)
+    run.save_figure(
         "figure4.png", figure, method, "A bar is the error of the change from gamma = lambda = 0."
     )
     return (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam.higgs._layout import Floats
-from hornbeam.higgs._paper.report import COLOURS, Report, new_figure
+from hornbeam.higgs._paper.run import COLOURS, PaperRun, new_figure
 from hornbeam.higgs._recipes import Recipe
 from hornbeam.higgs._scores import SELECTED_SHARE, Score, ams_curve, auc_gain, score
 from hornbeam.higgs._study import Study
@@ -25,14 +25,13 @@ class _Model(NamedTuple):
     score: Score
 
 
-def table1(report: Report) -> str:
-    study = report.study
+def table1(run: PaperRun) -> str:
+    """Write the table and the AMS curves, and return the table as Markdown."""
+    study = run.study
     recipes = [
-        report.shortened(Recipe(name, physics=physics))
-        for name in _PAPER
-        for physics in (False, True)
+        run.shortened(Recipe(name, physics=physics)) for name in _PAPER for physics in (False, True)
     ]
-    with report.bar(study.fits * sum(recipe.rounds for recipe in recipes), "Table 1") as bar:
+    with run.bar(study.fits * sum(recipe.rounds for recipe in recipes), "Table 1") as bar:
         predicted = [study.predictions(recipe, [bar]) for recipe in recipes]
     models = [
         _Model(recipe, each, score(study.scored, each))
@@ -43,9 +42,9 @@ def table1(report: Report) -> str:
         for recipe, _, found in models
     ]
     text = _markdown(study, models)
-    report.save_text("table1.md", text)
-    report.save_numbers("table1.csv", pd.DataFrame(rows))
-    _draw_curves(report, models)
+    run.save_text("table1.md", text)
+    run.save_numbers("table1.csv", pd.DataFrame(rows))
+    _draw_curves(run, models)
     return text
 
 
@@ -85,11 +84,11 @@ def _markdown(study: Study, models: list[_Model]) -> str:
     return "\n".join([*table, "", *filter(None, notes), *gains, ""])
 
 
-def _draw_curves(report: Report, models: list[_Model]) -> None:
+def _draw_curves(run: PaperRun, models: list[_Model]) -> None:
     figure, axes = new_figure("AMS against the threshold", "events selected (%)", "AMS")
     curves = []
     for (recipe, predictions, _), colour in zip(models, COLOURS, strict=True):
-        curve = ams_curve(report.study.scored, predictions)
+        curve = ams_curve(run.study.scored, predictions)
         steps = np.linspace(0, 1, _CURVE_POINTS + 1)[1:]
         curve = curve.iloc[np.unique(curve["share"].searchsorted(steps))]
         curves.append(curve.assign(**_key(recipe)))
@@ -102,5 +101,5 @@ def _draw_curves(report: Report, models: list[_Model]) -> None:
     axes.axvline(100 * SELECTED_SHARE, color="0.4", linestyle=":", label="the submission's cut")
     axes.set(xlim=(0, 100), ylim=(0, None))
     axes.legend(frameon=False)
-    report.save_numbers("ams_curve.csv", pd.concat(curves))
-    report.save_figure("ams_curve.png", figure, report.study.describe(), report.study.caveat())
+    run.save_numbers("ams_curve.csv", pd.concat(curves))
+    run.save_figure("ams_curve.png", figure, run.study.describe(), run.study.caveat())

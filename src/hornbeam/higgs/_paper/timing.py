@@ -11,7 +11,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 
 from hornbeam.callback import TrainingCallback
 from hornbeam.higgs import _layout as layout
-from hornbeam.higgs._paper.report import COLOURS, Report, new_figure
+from hornbeam.higgs._paper.run import COLOURS, PaperRun, new_figure
 from hornbeam.higgs._recipes import Recipe
 from hornbeam.higgs._training import WEIGHT_FACTOR, balance, feature_values, train
 
@@ -34,29 +34,31 @@ class _Stopwatch(TrainingCallback):
         return self._bar.after_iteration(model, epoch, evals_log)
 
 
-def figure3(report: Report) -> str:
-    events, recipe = report.study.training, report.shortened(Recipe(rounds=_TREES))
+def figure3(run: PaperRun) -> str:
+    """Write the figure and its numbers, and return a summary."""
+    events, recipe = run.study.training, run.shortened(Recipe(rounds=_TREES))
     cores = joblib.cpu_count()
     counts = [threads for threads in _THREADS if threads <= cores]
     seconds = {}
-    with report.bar((len(counts) + 1) * recipe.rounds, "Figure 3") as bar:
+    with run.bar((len(counts) + 1) * recipe.rounds, "Figure 3") as bar:
         for threads in counts:
             seconds["hornbeam", threads] = _time_hornbeam(events, recipe, threads, bar)
         seconds["scikit-learn", 1] = _time_scikit_learn(events, recipe, bar)
 
     figure, axes = new_figure("Figure 3: training time", "trees", "seconds")
-    trees, runs, labels = np.arange(1, recipe.rounds + 1), [], []
+    trees, frames, labels = np.arange(1, recipe.rounds + 1), [], []
     for ((library, threads), times), colour in zip(seconds.items(), COLOURS, strict=False):
-        labels.append(f"{library}, {threads} thread{'s' * (threads > 1)}: {times[-1]:.1f} s")
+        unit = "thread" if threads == 1 else "threads"
+        labels.append(f"{library}, {threads} {unit}: {times[-1]:.1f} s")
         axes.plot(trees, times, color=colour, label=labels[-1])
-        run = {"library": library, "threads": threads, "trees": trees, "seconds": times}
-        runs.append(pd.DataFrame(run))
+        columns = {"library": library, "threads": threads, "trees": trees, "seconds": times}
+        frames.append(pd.DataFrame(columns))
     axes.set(xlim=(0, recipe.rounds), ylim=(0, None))
     axes.legend(frameon=False)
     note = f"The baseline recipe, with exact splits, on {len(events):,} "
-    note += f"{'toy ' if report.study.is_toy else ''}events. This machine has {cores} core(s)."
-    report.save_numbers("figure3.csv", pd.concat(runs))
-    report.save_figure("figure3.png", figure, note)
+    note += f"{'toy ' if run.study.is_toy else ''}events. This machine has {cores} core(s)."
+    run.save_numbers("figure3.csv", pd.concat(frames))
+    run.save_figure("figure3.png", figure, note)
     return f"Time for {recipe.rounds:,} trees. {'; '.join(labels)}.\n"
 
 

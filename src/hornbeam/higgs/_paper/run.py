@@ -19,7 +19,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
 
 
 @dataclass(frozen=True)
-class Report:
+class PaperRun:
+    """One run of `hornbeam higgs paper`: its events, its settings and the files it has written."""
+
     study: Study
     folder: Path
     most_rounds: int | None
@@ -27,6 +29,7 @@ class Report:
     written: list[Path] = field(default_factory=list)
 
     def shortened(self, recipe: Recipe) -> Recipe:
+        """The recipe with at most `most_rounds` trees."""
         return replace(recipe, rounds=min(recipe.rounds, self.most_rounds or recipe.rounds))
 
     def save_text(self, name: str, text: str) -> None:
@@ -37,7 +40,7 @@ class Report:
         self.save_text(name, numbers.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
 
     def save_figure(self, name: str, figure: Figure, *notes: str | None) -> None:
-        """The notes go into the picture, so that they travel with it."""
+        """Save a figure with the notes as its caption."""
         figure.supxlabel("\n".join(filter(None, notes)), fontsize=8, color="0.35")
         with replacing(self.folder / name) as draft:
             figure.savefig(draft, dpi=120)
