@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hornbeam._api.fitted import fitted_model
-from hornbeam._engine import write_atomically
+from hornbeam._engine import file_errors, write_atomically
 from hornbeam._extras import needing_extras
 
 with needing_extras("The report"):
@@ -43,7 +43,8 @@ class Report:
         Args:
             fname: The file's name, which should end in `.html`.
         """
-        write_atomically(fname, self.html.encode())
+        with file_errors():
+            write_atomically(fname, self.html.encode())
 
     def __repr__(self) -> str:
         return f"<Report {self._page.title!r}: save it, or show it in a notebook>"
@@ -57,7 +58,6 @@ class Report:
         )
 
 
-@needing_extras("The report")
 def report(
     model: Any,
     X: Any = None,
@@ -90,7 +90,8 @@ def report(
         getattr(model, "evals_result_", {}) if evals_result is None else evals_result
     )
     notes: list[str] = []
-    with collecting_warnings(notes):
+    with needing_extras("The report"), collecting_warnings(notes):
         classes = getattr(model, "classes_", fitted.schema.classes)
         dataset = read_rows(fitted, X, y, sample_weight, classes)
-    return Report(compose(fitted, dataset, str(title), notes=notes, history=history))
+    with needing_extras("The report"):
+        return Report(compose(fitted, dataset, str(title), notes=notes, history=history))

@@ -1,6 +1,7 @@
 """An `except` clause that was written for XGBoost catches the same mistake here."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,3 +82,14 @@ def test_a_file_error_is_pythons_too_and_names_the_file(name):
         FILE_MISTAKES[name](hornbeam)
     assert isinstance(caught.value, hornbeam.core.XGBoostError)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_a_warning_about_a_file_points_at_the_callers_line():
+    Path("t.csv").write_text("a;b\n1,5;2\n")
+    Path("wide.csv").write_text("".join(f"{1_700_000_000 + row}\n" for row in range(9)))
+    model = booster(hornbeam)
+    with pytest.warns(UserWarning, match="decimal|float32|UBJSON") as caught:  # noqa: PT031
+        hornbeam.read_table("t.csv")
+        hornbeam.DMatrix("wide.csv?format=csv")
+        model.save_model("model")
+    assert [each.filename for each in caught] == [__file__] * 3

@@ -25,7 +25,6 @@ _FLAG = re.compile(
 )
 
 
-@needing_extras("read_table")
 def read_table(
     path: str | os.PathLike[str],
     *,
@@ -86,7 +85,7 @@ def read_table(
         categories=categories, ignore=_names(ignore), missing=marker, date_format=date_format
     )
     try:
-        with holding_warnings() as warnings:
+        with needing_extras("read_table"), holding_warnings() as warnings:
             if date_format is not None:
                 check_format(date_format)
             source = MemorySource(Dialect(sep, decimal, skip, encoding))

@@ -98,7 +98,6 @@ class PersistenceMixin(AttributesMixin):
         """
         return bytearray(write_model(self._learner.snapshot(), raw_format))
 
-    @file_errors()
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write the model to a file in XGBoost's format, atomically.
 
@@ -111,7 +110,8 @@ class PersistenceMixin(AttributesMixin):
         suffix = Path(fname).suffix.lower()
         if suffix not in (".json", ".ubj"):
             warn(f"Saving '{fname}' as UBJSON. End the name in .json or .ubj to choose.")
-        write_atomically(fname, self.save_raw("json" if suffix == ".json" else "ubj"))
+        with file_errors():
+            write_atomically(fname, self.save_raw("json" if suffix == ".json" else "ubj"))
 
     def load_model(self, fname: ModelSource) -> None:
         """Replace the model with a saved one, from hornbeam or XGBoost. A failure changes nothing.

@@ -10,16 +10,13 @@ from urllib.parse import parse_qsl
 import numpy as np
 
 from hornbeam._api.dmatrix.building import read_dataset, with_info
-from hornbeam._engine import Dataset, HornbeamError, file_errors, load_dataset, not_built
-from hornbeam._extras import needing_extras
+from hornbeam._engine import Dataset, HornbeamError, load_dataset, not_built
 from hornbeam._tabular.formats.cells import MISSING_MARKERS
 from hornbeam._tabular.formats.libsvm import read_libsvm
 
 _OPTIONS = {"libsvm": ("indexing_mode",), "csv": ("label_column", "weight_column", "delimiter")}
 
 
-@needing_extras("Reading this file")
-@file_errors()
 def read_file(uri: str | os.PathLike[str], missing: float | None, nthread: int) -> Dataset:
     """Read a saved matrix, or a text file named as `path?format=libsvm` or `path?format=csv`."""
     name, _, query = os.fspath(uri).rpartition("?")

@@ -29,6 +29,7 @@ from hornbeam._engine import (
     select_rows,
     values_of,
 )
+from hornbeam._extras import needing_extras
 
 
 class DMatrix:
@@ -106,7 +107,8 @@ class DMatrix:
         elif isinstance(data, str | os.PathLike):
             from hornbeam._api.dmatrix.files import read_file
 
-            dataset = read_file(data, missing, self.nthread)
+            with needing_extras("Reading this file"), file_errors():
+                dataset = read_file(data, missing, self.nthread)
         else:
             dataset = building.read_dataset(data, missing, self.nthread, copy=self._keeps_values)
         if not enable_categorical:

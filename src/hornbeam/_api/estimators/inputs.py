@@ -100,11 +100,7 @@ def with_columns(rows: Rows, names: Sequence[str] | None) -> Rows:
 
 def split_qid(X: Any) -> tuple[Any, Any]:
     """A frame without its column `qid`, and that column. Other data has no such column."""
-    if nw.dependencies.is_polars_lazyframe(X):
-        X = X.collect()
-    if not nw.dependencies.is_into_dataframe(X):
-        return X, None
-    frame = nw.from_native(X, eager_only=True)
-    if "qid" not in frame.columns:
+    frame = frame_of(X)
+    if frame is None or "qid" not in frame.columns:
         return X, None
     return frame.drop("qid").to_native(), frame.get_column("qid").to_numpy()
