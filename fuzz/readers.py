@@ -3,6 +3,7 @@
 NUMBA_BOUNDSCHECK=1 python -m fuzz.readers -max_total_time=180
 """
 
+import importlib
 import sys
 
 import atheris
@@ -10,13 +11,15 @@ import atheris
 from fuzz import targets
 
 # Only plain Python is instrumented: Numba cannot compile a function that has been.
-_READERS = ("reading", "reading_trees", "checks", "ubjson", "configuration")
-_MODULES = [f"model.{name}" for name in _READERS] + ["data.saved", "data.fields", "params.ranges"]
+_MODULES = (
+    *("model.reading", "model.reading_trees", "model.checks", "model.ubjson"),
+    *("boost.configuration", "params.ranges", "data.saved", "data.fields", "data.kinds"),
+)
 
 
 def _instrument() -> None:
     for name in _MODULES:
-        module = sys.modules[f"hornbeam._engine.{name}"]
+        module = importlib.import_module(f"hornbeam._engine.{name}")
         for item in vars(module).values():
             if getattr(item, "__module__", None) == module.__name__:
                 for function in vars(item).values() if isinstance(item, type) else [item]:

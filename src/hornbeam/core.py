@@ -1,10 +1,10 @@
 """The core classes, where XGBoost's users expect to find them."""
 
 import platform
+import sys
 from importlib.util import find_spec
 from typing import Any
 
-from hornbeam import __version__
 from hornbeam._api.booster import Booster, Metric, Objective
 from hornbeam._api.dmatrix import (
     Categories,
@@ -52,7 +52,8 @@ def build_info() -> dict[str, Any]:
     flags = ("DEBUG", "USE_DLOPEN_NCCL", "USE_FEDERATED", "USE_NCCL", "USE_OPENMP", "USE_RMM")
     info: dict[str, Any] = dict.fromkeys(flags, False)
     info["USE_CUDA"] = find_spec("numba_cuda") is not None
-    info["hornbeam"], info["python"] = __version__, platform.python_version()
+    info["hornbeam"] = sys.modules["hornbeam"].__version__  # To import it would make a cycle.
+    info["python"] = platform.python_version()
     for package in ("llvmlite", "numba", "numpy"):
         info[package] = version(package) if find_spec(package) else None
     return info | describe_kernels()

@@ -1,6 +1,7 @@
 """Each release's models of dates, times and empty columns still score their table."""
 
 import io
+import pickle
 
 import pandas as pd
 import pytest
@@ -41,3 +42,10 @@ def test_a_saved_matrix_still_knows_its_dates(path):
     model = path.with_name("model-estimator.ubj")
     found = hornbeam.Booster(model_file=model).predict(hornbeam.DMatrix(path))
     assert_allclose(found, expected_of(model), rtol=1e-6)
+
+
+@each_file("categories.pickle")
+def test_pickled_categories_still_code_a_matrix(path):
+    categories = pickle.loads(path.read_bytes())
+    matrix = hornbeam.DMatrix(pd.DataFrame({"town": ["York"]}), feature_types=categories)
+    assert matrix.get_data().toarray().tolist() == [[1]]
