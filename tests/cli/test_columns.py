@@ -339,3 +339,29 @@ def test_another_unit_than_in_training_gets_a_warning(run, loans, column, old, n
     assert run(PREDICT).err.count(warning) == 1
     with pytest.warns(UserWarning, match=re.escape(warning)):
         hornbeam.load("m.json").predict(changed)
+
+
+@pytest.mark.parametrize("cells", [["", "York", None], [True, False, None]])
+@pytest.mark.parametrize("flags", ["", "--memory-limit 10kB"])
+def test_parquet_gives_a_python_models_empty_text_and_booleans(run, cells, flags):
+    table = pd.DataFrame({"a": 1, "place": pd.Categorical(cells * 20)})
+    model = hornbeam.XGBRegressor(n_estimators=5).fit(table, [1, 5, 9] * 20)
+    model.save_model("m.json")
+    table.to_parquet("t.parquet")
+    result = run(f"predict m.json t.parquet {flags}")
+    assert result.err == ""
+    np.testing.assert_array_equal(scores(result), model.predict(table))
+    assert len(set(scores(result))) == 3
+
+
+def test_empty_cells_get_a_warning_where_the_model_knows_empty_text(run):
+    save(table := pd.DataFrame({"a": 1, "place": ["", "York"] * 20}))
+    hornbeam.XGBRegressor(n_estimators=5).fit(table, [1, 5] * 20).save_model("m.json")
+    assert "empty cells in column 'place' of 't.csv' count as missing" in run(PREDICT).err
+
+
+def test_categories_of_integers_score_as_the_numbers_that_their_file_held(run, frame):
+    table = frame.assign(b=pd.Categorical(np.resize([300, 20, None, 1], 200)), y=np.arange(200) % 4)
+    save(table)
+    run(f"{TRAIN} -p objective=reg:squarederror")
+    np.testing.assert_array_equal(hornbeam.load("m.json").predict(table), scores(run(PREDICT)))

@@ -87,7 +87,7 @@ class Column:
         """`data` as this kind of column: the very object, if it needs no change.
 
         Categories keep codes of their own, which `recode` then turns into the model's. If the
-        model was trained `from_file`, text such as `$1,250` is a number, as it was there.
+        model was trained `from_file`, `$1,250` and the category 7 are numbers, as they were there.
         """
         if self.accepts(data):
             return data
@@ -96,6 +96,8 @@ class Column:
         if data.kind == "category" and np.isnan(data.values).all():
             return ColumnData(data.name, "empty", "float", data.values)
         texts = data.categories
+        if from_file and self.kind == "number" and texts is not None and not _is_text(texts):
+            return ColumnData(data.name, "number", "float", data.decoded(texts))
         if texts is None or not _is_text(texts):
             self._refuse(data)
         if self.kind in TEMPORAL:

@@ -88,11 +88,13 @@ def category_aliases(categories: Iterable[str], missing: str | None) -> dict[str
 
     A frame's text is taken as it is, so a model may know `Ely ` or Namibia's `NA`.
     """
-    known, aliases = set(categories) - {"", missing}, {}
+    known, aliases = set(categories) - {missing}, {}
     for category in sorted(known):
         text = normalised(category)
         if text.upper() in MISSING_MARKERS:
             aliases[category] = category
+        elif category in ("True", "False") and category.lower() not in known:
+            aliases[category.lower()] = category  # As DuckDB spells Parquet's booleans.
         elif text != category:
             aliases[category] = category
             if text not in known:

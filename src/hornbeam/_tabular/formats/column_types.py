@@ -40,6 +40,11 @@ class ColumnType:
     unit: str = ""  # The currency or percent sign that its numbers had.
     aliases: dict[str, str] | None = None  # Cells that stand for a model's own categories.
 
+    @property
+    def knows_empty_text(self) -> bool:
+        """Whether the empty string is one of the model's categories, and so is no null."""
+        return "" in (self.aliases or ())
+
 
 class TypedColumn(NamedTuple):
     """A column's values, and the type that it turned out to have.
@@ -69,10 +74,14 @@ def from_numbers(values: F64, wanted: ColumnType, unit: str = "") -> TypedColumn
 
 
 def from_text(raw: Array, wanted: ColumnType, decimal: DecimalMark) -> TypedColumn:
-    """The column of these strings. Raises a `CellError` if they do not fit the wanted type."""
+    """The column of these strings and Nones. Raises a `CellError` if they do not fit the type."""
     cells = Cells.of(raw, wanted.missing, wanted.aliases)
     if wanted.name == "text":
-        return _text(cells, wanted)
+        column = _text(cells, wanted)
+        if wanted.knows_empty_text:
+            column = column._replace(values=column.values.add_categories(""))
+            column.values[raw == ""] = ""
+        return column
     if wanted.name == "date":
         return _dates(cells, wanted)
     if (values := parse_plain(cells.texts, decimal)) is not None:

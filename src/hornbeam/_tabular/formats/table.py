@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from hornbeam._engine import F64, Array, HornbeamError
+from hornbeam._engine import F64, Array, HornbeamError, warn
 from hornbeam._tabular.formats import sql
 from hornbeam._tabular.formats.cells import CellError, columns_error, missing_markers
 from hornbeam._tabular.formats.column_types import ColumnType, TypedColumn, from_numbers, from_text
@@ -50,8 +50,7 @@ class Table:
         rest = [at for at in range(len(wanted)) if found.get(at) is None]
         texts = self._fetch([f"{sql.column(wanted[at][0])}::VARCHAR" for at in rest])
         for at in rest:
-            raw = np.ma.filled(texts.pop(0), "")
-            found[at] = _attempt(from_text, raw, wanted[at][1], self.decimal)
+            found[at] = self._parse(texts.pop(0), *wanted[at])
         columns = [found[at] for at in range(len(wanted))]
         names = [self.header.names[index] for index, _ in wanted]
         errors = {
@@ -69,6 +68,20 @@ class Table:
     def text(self, column: int, missing: str | None = None) -> Array:
         """One column's strings, with the empty one where a value is missing."""
         return self.read([(column, ColumnType("text", missing))])[0].strings()
+
+    def _parse(
+        self, cells: Array, index: int, wanted: ColumnType
+    ) -> TypedColumn | CellError | None:
+        """A column from its cells as text, which are masked where they are null."""
+        is_null = np.ma.getmaskarray(cells)
+        if wanted.knows_empty_text and self.parquet is None and is_null.any():
+            warn(
+                f"the empty cells in column {self.header.names[index]!r} of '{self.source}' count "
+                "as missing, but the model also knows '' as a category. Parquet tells them apart."
+            )
+        raw = np.asarray(cells)
+        raw[is_null] = None
+        return _attempt(from_text, raw, wanted, self.decimal)
 
     def _fetch(self, expressions: list[str]) -> list[Array]:
         return self.database.columns(expressions, self.relation) if expressions else []
