@@ -41,7 +41,8 @@ batches = Batches(cache_prefix="pages")
 batches.reset()
 hornbeam.train({}, hornbeam.ExtMemQuantileDMatrix(batches), 3)
 
-with distributed.Client(n_workers=2, processes=False, dashboard_address=None, host="127.0.0.1"):
+loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+with distributed.Client(n_workers=2, processes=False, **loopback):
     parts = [dask.array.from_array(each, 300) for each in (values, labels)]
     hornbeam.dask.DaskXGBClassifier(n_estimators=3).fit(*parts).predict(parts[0]).compute()
 print(*sys.modules)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -23,6 +24,7 @@ from hornbeam._engine.runtime.compiler.lowering import (
     returning,
 )
 from hornbeam._engine.runtime.declarations import DECLARED, Function
+from hornbeam._engine.runtime.machine_code import PAUSE
 
 _OPTIONS: dict[str, Any] = {
     "_nrt": False,
@@ -30,10 +32,14 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "no_cpython_wrapper": True,
 }
-if numba.version_info.short == (0, 68):  # Any other release gives the same results, more slowly.
+if numba.version_info.short == (0, 68):
     from hornbeam._engine.runtime.compiler.pipeline import KernelCompiler
 
     _OPTIONS["pipeline_class"] = KernelCompiler
+else:
+    # The results are the same, but slower to come: Numba also links machine code of its own. That
+    # never runs, so any address serves for the function that is defined later.
+    llvm.add_symbol(PAUSE, 1)
 _INLINED = _OPTIONS | {"forceinline": True}
 
 _C_TYPES = {

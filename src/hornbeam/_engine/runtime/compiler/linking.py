@@ -31,7 +31,8 @@ TARGETS = {
 
 
 def _zig(*words: str, folder: Path | None = None) -> None:
-    subprocess.run([sys.executable, "-m", "ziglang", *words], cwd=folder, check=True)
+    command = [sys.executable, "-m", "ziglang", *words]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
 def check_linker() -> None:
