@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hornbeam import AutoRegressor
 from hornbeam._auto.features import FeatureEncoder, read_frame
+from hornbeam._auto.row_ids import find_row_ids
 from hornbeam._tabular.schema import Schema
 from hornbeam.core import XGBoostError
 
@@ -134,6 +135,24 @@ def test_close_numbers_that_a_far_one_makes_float32_merge_get_a_warning(start):
         features(pd.DataFrame({"time": np.r_[0, close]}))
 
 
+def test_integers_that_even_float64_merges_get_a_warning():
+    with pytest.warns(UserWarning, match="'key' has integers so large .* float32 makes them equal"):
+        features(pd.DataFrame({"key": 2**60 + np.arange(200) % 60}))
+
+
+def test_times_within_the_same_seconds_get_a_warning():
+    start = pd.Timestamp("2024-01-01")
+    features(pd.DataFrame({"at": start + pd.to_timedelta(np.arange(200) * 900, "ms")}))
+    with pytest.warns(UserWarning, match="'at' has times so close that its float32 features"):
+        features(pd.DataFrame({"at": start + pd.to_timedelta(np.arange(200) * 20, "ms")}))
+
+
+def row_ids(data):
+    frame, has_names = read_frame(data)
+    encoder = FeatureEncoder.fit(frame, Schema(has_names=has_names))
+    return find_row_ids(encoder, encoder.transform(frame, has_names)).tolist()
+
+
 SHUFFLED = np.random.default_rng(0).permutation(100)
 SCATTERED = np.random.default_rng(0).choice(10**6, 100, replace=False)
 
@@ -146,15 +165,22 @@ SCATTERED = np.random.default_rng(0).choice(10**6, 100, replace=False)
         ("invoice", SHUFFLED * 10),
         ("customer_id", SCATTERED),
         ("EventId", SCATTERED),
+        ("line", np.r_[np.nan, SHUFFLED]),
         ("name", [f"row {each}" for each in SHUFFLED]),
     ],
 )
 def test_a_column_that_looks_like_a_row_id_gets_a_warning(name, values):
     with pytest.warns(UserWarning, match=f"'{name}' looks like a row id"):
-        features(pd.DataFrame({name: values}))
+        assert row_ids(pd.DataFrame({name: values})) == [True]
+
+
+def test_a_row_id_is_found_in_a_table_that_was_repeated():
+    frame = pd.DataFrame({"id": SHUFFLED, "size": SCATTERED / 7})
+    with pytest.warns(UserWarning, match="'id' looks like a row id"):
+        AutoRegressor().fit(pd.concat([frame] * 2), np.tile(SCATTERED, 2))
 
 
 def test_quantities_and_repeated_ids_are_not_taken_for_row_ids():
     days = pd.date_range("2024-01-01", periods=100)
     columns = {"paid": SCATTERED, "shop_id": SHUFFLED // 2, "size": SHUFFLED / 7, "day": days}
-    assert features(pd.DataFrame(columns)).shape == (100, 7)
+    assert row_ids(pd.DataFrame(columns)) == [False] * 7

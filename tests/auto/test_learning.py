@@ -131,13 +131,13 @@ def test_a_time_limit_that_is_not_reached_changes_nothing(table, fresh, regresso
 def test_shap_values_add_up_by_the_original_columns(model, fresh, outputs, monkeypatch):
     frame = fresh[0][:60]
     monkeypatch.setattr(ensemble, "_CELLS_AT_ONCE", 500)
-    shares, bias = model.shap_values(frame)
-    assert shares.shape == (*bias.shape, 5)
-    margins = shares.sum(axis=-1) + bias
+    values, bias = model.shap_values(frame)
+    assert values.shape == (*bias.shape, 5)
+    margins = values.sum(axis=-1) + bias
     if hasattr(model, "classes_"):
         margins = softmax(margins, 1) if bias.ndim > 1 else expit(np.outer(margins, [-1, 1]))
     assert_allclose(margins, outputs(model, frame), atol=1e-4)
-    for sizes in (abs(shares).reshape(-1, 5).mean(axis=0), model.feature_importances_):
+    for sizes in (abs(values).reshape(-1, 5).mean(axis=0), model.feature_importances_):
         assert sizes[:3].min() > 3 * sizes[3:].max()
 
 

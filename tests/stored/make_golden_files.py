@@ -113,8 +113,8 @@ def write_blends(folder, values, score, classes):
     """Of two folds and a few rounds, to keep the files small."""
     frame, expected = raw_frame_of(values), {}
     with (
-        patch("hornbeam._auto.folds._FOLDS", 2),
-        patch("hornbeam._auto.folds._STEP", 2),
+        patch("hornbeam._auto.cross_validation._FOLDS", 2),
+        patch("hornbeam._auto.cross_validation._STEP", 2),
         patch("hornbeam._auto.portfolio._MOST_ROUNDS", 2),
         patch("hornbeam._auto.portfolio._FIRST_RATE", 1),
         patch("hornbeam._auto.recipe.find_crosses", return_value=[(2, 3), (2, 3, 5)]),

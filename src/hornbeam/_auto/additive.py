@@ -11,11 +11,11 @@ from hornbeam._api.fitted import linear_weights
 from hornbeam._auto.cross_validation import CrossValidation, LearningRateSchedule
 from hornbeam._auto.deadline import Deadline
 from hornbeam._auto.target_encoding import Grouping
-from hornbeam._auto.targets import Target
+from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import F32, F64, I64, Mask
 
-_PIECES = 4
-_PIECE_SCALE = 0.3  # Relative to the linear term's, so that the knots are penalised more.
+_SEGMENTS = 4
+_SEGMENT_SCALE = 0.3  # Relative to the linear term's, so that the knots are penalised more.
 _PENALTY = {"squared": 15.0, "binary": 4.5, "classes": 4.5}
 _SCHEDULE = LearningRateSchedule(0.8, 0.8, 15)
 _MOST_CELLS = 20_000_000  # Rows by terms by outputs. Trees need no help with more data.
@@ -35,30 +35,32 @@ class LinearSplines(NamedTuple):
     absent: F32
 
     @classmethod
-    def of(cls, values: F32, is_coded: Mask) -> "LinearSplines":
+    def of(cls, values: F32, is_nominal: Mask) -> "LinearSplines":
         terms = [
             (feature, *term)
-            for feature in np.flatnonzero(~is_coded)
+            for feature in np.flatnonzero(~is_nominal)
             for term in _terms(values[:, feature])
         ]
         features, *rest = np.array(terms, np.float64).reshape(-1, len(cls._fields)).T
         return cls(features.astype(np.int64), *(each.astype(np.float32) for each in rest))
 
     def terms(self, values: F32) -> F32:
+        """The basis, as rows by terms."""
         own = values[:, self.features]
         scaled = (own.clip(self.lows, self.highs) - self.centres) * self.slopes
         return np.where(np.isnan(own), self.absent, scaled)
 
 
 def _terms(column: F32) -> list[tuple[float, ...]]:
+    """One feature's terms: a missing indicator, a linear term, and one for each segment."""
     present = column[~np.isnan(column)].astype(np.float64)
     terms: list[tuple[float, ...]] = [(0, 0, 0, 0, 1)] if 0 < len(present) < len(column) else []
     if not len(present):
         return terms
-    knots = np.unique(np.quantile(present, np.linspace(0, 1, _PIECES + 1), method="nearest"))
+    knots = np.unique(np.quantile(present, np.linspace(0, 1, _SEGMENTS + 1), method="nearest"))
     spans = [(knots[0], knots[-1], 1.0)]
     if len(knots) > 2:
-        spans += [(knots[at], knots[at + 1], _PIECE_SCALE) for at in range(len(knots) - 1)]
+        spans += [(knots[at], knots[at + 1], _SEGMENT_SCALE) for at in range(len(knots) - 1)]
     for low, high, scale in spans:
         clipped = present.clip(low, high)
         if (deviation := clipped.std()) > np.finfo(np.float32).tiny:
@@ -72,7 +74,7 @@ class AdditiveModel:
 
     splines: LinearSplines
     coefficients: F64  # For the splines, then each category's groups, then the bias; by outputs.
-    typical: F64  # The mean of each of those terms in training.
+    term_means: F64  # The mean of each of those terms in training.
 
     def design(self, values: F32, categories: Sequence[Grouping]) -> Any:
         return _design(self.splines, values, categories)
@@ -102,22 +104,22 @@ class AdditiveFit(NamedTuple):
     """The additive model, with its margins on the training table."""
 
     model: AdditiveModel  # The folds' mean, without the prior.
-    starts: list[F64]  # Each fold's margins for all rows.
+    fold_margins: list[F64]  # Each fold's margins for all rows.
     margins: F64  # Out of fold.
 
 
 def fit_additive(
     values: F32,
-    is_coded: Mask,
+    is_nominal: Mask,
     categories: Sequence[Grouping],
-    target: Target,
+    target: WeightedTarget,
     validation: CrossValidation,
     deadline: Deadline,
 ) -> AdditiveFit | None:
     """Fit on each fold. Returns None where the design matrix would be empty or too large."""
     if values.size * target.outputs > _MOST_CELLS:
         return None
-    splines = LinearSplines.of(values, is_coded)
+    splines = LinearSplines.of(values, is_nominal)
     cells = len(values) * (len(splines.features) + len(categories)) * target.outputs
     if not 0 < cells <= _MOST_CELLS:
         return None
@@ -126,8 +128,8 @@ def fit_additive(
     params = {"booster": "gblinear", "lambda": penalty}
     boosted = validation.boost(target, lambda _: terms, params, _SCHEDULE, deadline)
     weights = np.array([linear_weights(each) for each in boosted.boosters], np.float64)
-    starts = [target.prior + design @ each for each in weights]
-    typical = design.T @ target.weights / target.weights.sum()
+    fold_margins = [target.prior + design @ each for each in weights]
+    term_means = design.T @ target.weights / target.weights.sum()
     return AdditiveFit(
-        AdditiveModel(splines, weights.mean(axis=0), typical), starts, boosted.margins
+        AdditiveModel(splines, weights.mean(axis=0), term_means), fold_margins, boosted.margins
     )

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from hornbeam._auto.targets import Target, average
+from hornbeam._auto.targets import WeightedTarget, average
 from hornbeam._engine import F64
 
 _RIDGE = 5.0  # Toward equal weights that sum to 1, in units of log likelihood.
 _MOST_WEIGHT, _LEAST_WEIGHT = 1.5, 0.03
 
 
-def blend(target: Target, prior: F64, margins: list[F64]) -> F64:
+def blend(target: WeightedTarget, prior: F64, margins: list[F64]) -> F64:
     """The weights with the least loss out of fold. They need not sum to 1, and so calibrate."""
     steps, rows = np.array(margins) - prior, len(target.weights)
     # Squared errors are a log likelihood only in units of their variance.

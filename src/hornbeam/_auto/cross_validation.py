@@ -1,5 +1,6 @@
 """Cross-validation in which all of the folds' models take the same number of rounds."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._auto.deadline import Deadline
-from hornbeam._auto.targets import Target
+from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import F64, I64, Array
 from hornbeam.core import Booster, DMatrix
 
@@ -26,27 +27,36 @@ class FoldSplit:
     """The rows that each fold holds out. Large data has few folds, which cover only some rows."""
 
     held_out: list[I64]
-    rows: int
+    groups: I64  # For each row, the first row of its group. A group is never split.
 
     @classmethod
-    def of(cls, labels: Array, random: np.random.Generator) -> "FoldSplit":
-        """A stratified split: each run of rows in the order of their labels spans all folds."""
+    def of(cls, labels: Array, groups: I64, random: np.random.Generator) -> "FoldSplit":
+        """A stratified group split: each run of groups, by first label, spans all folds."""
         rows = len(labels)
-        parts = min(rows, max(_FOLDS, rows // _ENOUGH_VALIDATED))
-        order = random.permutation(rows)
+        _, firsts, codes = np.unique(groups, return_index=True, return_inverse=True)
+        groups, firsts = firsts[codes], np.sort(firsts)
+        parts = min(len(firsts), max(_FOLDS, rows // _ENOUGH_VALIDATED))
+        order = firsts[random.permutation(len(firsts))]
         order = order[np.argsort(labels[order], kind="stable")]
         count = min(parts, _FOLDS, max(1, _ENOUGH_TRAINED // rows))
-        runs = np.full((-(-rows // parts), parts), -1)
-        runs.flat[:rows] = order
+        runs = np.full((math.ceil(len(order) / parts), parts), -1)
+        runs.flat[: len(order)] = order
         by_fold = random.permuted(runs, axis=1).T[:count]
-        return cls([np.sort(fold[fold >= 0]) for fold in by_fold], rows)
+        return cls([np.flatnonzero(np.isin(groups, fold)) for fold in by_fold], groups)
 
     def __len__(self) -> int:
         return len(self.held_out)
 
+    def inner_folds(self, rows: I64, count: int, random: np.random.Generator) -> I64:
+        """Assign one fold's training rows to random inner folds, with their groups whole."""
+        by_row = np.empty(len(self.groups), np.int64)
+        by_row[rows] = random.integers(count, size=len(rows))
+        return by_row[self.groups[rows]]
+
     @cached_property
     def trained(self) -> list[I64]:
-        return [np.delete(np.arange(self.rows), rows) for rows in self.held_out]
+        """The rows that each fold trains on."""
+        return [np.delete(np.arange(len(self.groups)), rows) for rows in self.held_out]
 
     @cached_property
     def validated(self) -> I64:
@@ -62,6 +72,7 @@ class LearningRateSchedule(NamedTuple):
     most_rounds: int
 
     def rate(self, rounds: int) -> float:
+        """The learning rate after that many rounds."""
         return min(self.first_rate * (1 + rounds / _ROUNDS_TO_DOUBLE), self.last_rate)
 
 
@@ -84,7 +95,7 @@ class _FoldModel:
         """Boost for at least one round, and return the held-out margins."""
         self.booster.set_param("eta", rate)
         for done in range(rounds):
-            if done and deadline.forbids_more():
+            if done and deadline.has_passed():
                 break
             self.booster.update(self._trained, 0)
         self.booster.eval(self._held_out)  # It keeps the margins, so each tree is walked once.
@@ -100,23 +111,24 @@ class CrossValidation:
 
     def boost(
         self,
-        target: Target,
+        target: WeightedTarget,
         features: Callable[[int], Any],
         params: dict[str, Any],
         schedule: LearningRateSchedule,
         deadline: Deadline,
-        starts: Sequence[F64] | None = None,
+        base_margins: Sequence[F64] | None = None,
     ) -> CrossValidated:
-        """Stop where the loss over all held-out rows is least, which one fold shows only roughly.
+        """Boost each fold, up to the round where the loss over all held-out rows is least.
 
-        `features` and `starts` give each fold its values and its first margins, for all rows.
+        `features` and `base_margins` give each fold its own values, for all rows.
         """
         folds, seed = self.folds, int(self.random.integers(2**31))
         params = target.parameters | params
 
-        def begin(fold: int) -> _FoldModel:
+        def fold_model(fold: int) -> _FoldModel:
             values = features(fold)
-            start = np.broadcast_to(starts[fold] if starts else target.prior, target.outcomes.shape)
+            own = base_margins[fold] if base_margins else target.prior
+            start = np.broadcast_to(own, target.outcomes.shape)
             trained, held_out = (
                 DMatrix(
                     values[rows],
@@ -128,24 +140,31 @@ class CrossValidation:
             )
             return _FoldModel(params | {"seed": seed + fold}, trained, held_out)
 
-        runs, validated = [begin(fold) for fold in range(len(folds))], target[folds.validated]
+        models, validated = (
+            [fold_model(fold) for fold in range(len(folds))],
+            target[folds.validated],
+        )
         if params.get("booster") == "gblinear":  # It converges, and keeps no rounds apart.
-            margins = _advance(runs, schedule.most_rounds, schedule.last_rate, deadline)
+            margins = _advance(models, schedule.most_rounds, schedule.last_rate, deadline)
             return CrossValidated(
-                [run.booster.reset() for run in runs], margins, schedule.most_rounds
+                [each.booster.reset() for each in models], margins, schedule.most_rounds
             )
         least, best, rounds = np.inf, CrossValidated([], np.empty(0), 0), 0
         while True:
-            margins = _advance(runs, _STEP, schedule.rate(rounds), deadline)
+            margins = _advance(models, _STEP, schedule.rate(rounds), deadline)
             rounds += _STEP
             if (loss := validated.score(margins)) < least * (1 - _LEAST_GAIN):
                 least, best = loss, CrossValidated([], margins, rounds)
             is_stale = rounds - best.rounds >= _PATIENCE * best.rounds
-            if is_stale or rounds >= schedule.most_rounds or deadline.forbids_more():
+            if is_stale or rounds >= schedule.most_rounds or deadline.has_passed():
                 break
-        kept = [run.booster[: min(best.rounds, run.booster.num_boosted_rounds())] for run in runs]
+        kept = [
+            each.booster[: min(best.rounds, each.booster.num_boosted_rounds())] for each in models
+        ]
         return best._replace(boosters=kept)
 
 
-def _advance(runs: list[_FoldModel], rounds: int, rate: float, deadline: Deadline) -> F64:
-    return np.concatenate([run.advance(rounds, rate, deadline) for run in runs], dtype=np.float64)
+def _advance(models: list[_FoldModel], rounds: int, rate: float, deadline: Deadline) -> F64:
+    return np.concatenate(
+        [each.advance(rounds, rate, deadline) for each in models], dtype=np.float64
+    )

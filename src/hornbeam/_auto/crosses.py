@@ -20,11 +20,11 @@ _LEAST_CHI_SQUARE = 15
 
 
 def find_crosses(
-    values: F32, is_coded: Mask, residuals: F64, weights: F64, deadline: Deadline
+    values: F32, is_nominal: Mask, residuals: F64, weights: F64, deadline: Deadline
 ) -> list[Features]:
     """Greedily, the sets of features whose groups explain most of what is left of `residuals`."""
     counts = np.array([len(pd.unique(column)) for column in values.T])
-    usable = np.flatnonzero((counts > 1) & (is_coded | (counts * _ROWS_A_VALUE < len(values))))
+    usable = np.flatnonzero((counts > 1) & (is_nominal | (counts * _ROWS_A_VALUE < len(values))))
     crossed = sorted(usable[np.argsort(-counts[usable], kind="stable")][:_MOST_CROSSED].tolist())
     least = max(_LEAST_SHARE, _LEAST_CHI_SQUARE / len(values))
     values = np.asfortranarray(values)
@@ -34,9 +34,9 @@ def find_crosses(
     def explain(features: Features) -> tuple[float, F64]:
         return _explained(pd.factorize(keys_of(values, features))[0], residuals, weights)
 
-    untried: list[Features] = [(each,) for each in crossed if not is_coded[each]]
+    untried: list[Features] = [(each,) for each in crossed if not is_nominal[each]]
     untried += itertools.combinations(crossed, 2)
-    while (untried or shares) and len(chosen) < _MOST_CHOSEN and not deadline.forbids_more():
+    while (untried or shares) and len(chosen) < _MOST_CHOSEN and not deadline.has_passed():
         if untried:
             features = untried.pop()
             shares[features] = explain(features)[0]

@@ -15,8 +15,8 @@ class Deadline:
         """An earlier deadline for one stage, which gets that share of the time that is left."""
         return Deadline(share * (self._moment - time.monotonic()), self)
 
-    def forbids_more(self) -> bool:
-        """Whether time is up. Ask only while work remains, since True counts as cutting it."""
+    def has_passed(self) -> bool:
+        """Whether time is up. Ask only while work remains, since True sets `was_enforced`."""
         if time.monotonic() < self._moment:
             return False
         deadline: Deadline | None = self

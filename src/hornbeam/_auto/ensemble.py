@@ -23,6 +23,7 @@ class Member(NamedTuple):
     boosters: list[Booster]  # One for each fold.
 
     def margins(self, inputs: F32, fold: int) -> F64:
+        """One fold's weighted part of the ensemble's margins."""
         booster = self.boosters[fold]
         own = inputs[:, : booster.num_features()]
         margins = booster.inplace_predict(own, predict_type="margin", strict_shape=True)
@@ -50,17 +51,19 @@ class Ensemble:
 
     @property
     def categories(self) -> list[Grouping]:
-        return [each.grouping for each in self.encodings[: self.encoder.is_coded.sum()]]
+        """The groups of each nominal feature."""
+        return [each.grouping for each in self.encodings[: self.encoder.is_nominal.sum()]]
 
     @property
     def input_features(self) -> list[tuple[int, ...]]:
         """The features that each of the trees' inputs comes from."""
-        plain = [(feature,) for feature in np.flatnonzero(~self.encoder.is_coded).tolist()]
+        plain = [(feature,) for feature in np.flatnonzero(~self.encoder.is_nominal).tolist()]
         grouped = [[each.grouping.features] * each.tables.shape[2] for each in self.encodings]
         return [*plain, *(features for each in grouped for features in each)]
 
     def inputs(self, values: F32, folds: int) -> Iterator[F32]:
-        plain = values[:, ~self.encoder.is_coded]
+        """The trees' inputs in each fold: the plain features, and then the target encodings."""
+        plain = values[:, ~self.encoder.is_nominal]
         found = [(each.tables, each.grouping.groups(values)) for each in self.encodings]
         for fold in range(folds):
             yield np.hstack([plain, *(tables[fold, groups] for tables, groups in found)])
@@ -91,19 +94,20 @@ class Ensemble:
 
     def shap_values(self, values: F32, exact: bool = True) -> F64:
         """SHAP values, as rows by outputs by columns and then the bias. They sum to the margins."""
-        owners = self._owners([*self.input_features, ()])
+        attribution = self._attribution_matrix([*self.input_features, ()])
 
         def of_block(block: F32) -> F64:
             shape = len(block), len(self.prior)
-            by_input = np.zeros((*shape, owners.shape[0]))
+            by_input = np.zeros((*shape, attribution.shape[0]))
             by_input[..., -1] = self.prior
             for member, inputs, fold in self._by_member(block):
                 own = member.shap_values(inputs, fold, exact)
                 by_input[..., : own.shape[2] - 1] += own[..., :-1]
                 by_input[..., -1] += own[..., -1]
-            contributions = by_input.reshape(-1, owners.shape[0]) @ owners
+            contributions = by_input.reshape(-1, attribution.shape[0]) @ attribution
             return np.asarray(
-                contributions.reshape(*shape, owners.shape[1]) + self._additive_shap_values(block)
+                contributions.reshape(*shape, attribution.shape[1])
+                + self._additive_shap_values(block)
             )
 
         return self.in_blocks(of_block, values)
@@ -113,22 +117,25 @@ class Ensemble:
             return 0.0
         terms: list[tuple[int, ...]] = [(each,) for each in self.additive.splines.features.tolist()]
         terms += [each.features for each in self.categories for _ in range(each.size)]
-        design, owners = self.additive.design(values, self.categories), self._owners([*terms, ()])
+        design, attribution = (
+            self.additive.design(values, self.categories),
+            self._attribution_matrix([*terms, ()]),
+        )
         by_output = []
         for coefficients in self.additive.coefficients.T:
-            effects = sparse.diags_array(coefficients) @ owners
-            typical = self.additive.typical @ effects
-            by_output.append((design @ effects).toarray() - typical)
-            by_output[-1][:, -1] += typical.sum()
+            effects = sparse.diags_array(coefficients) @ attribution
+            means = self.additive.term_means @ effects
+            by_output.append((design @ effects).toarray() - means)
+            by_output[-1][:, -1] += means.sum()
         return np.stack(by_output, axis=1)
 
-    def _owners(self, sources: list[tuple[int, ...]]) -> Array:
+    def _attribution_matrix(self, sources: list[tuple[int, ...]]) -> Array:
         """A sparse matrix that shares each item equally among its features' columns.
 
         An item that comes from no feature goes to the bias.
         """
         bias = len(self.encoder.schema.columns)
-        owned = [self.encoder.sources[list(each)].tolist() or [bias] for each in sources]
-        counts = np.array([len(each) for each in owned])
-        places = np.repeat(np.arange(len(owned)), counts), np.concatenate(owned)
-        return sparse.csr_array((np.repeat(1 / counts, counts), places), (len(owned), bias + 1))  # type: ignore[no-any-return]
+        columns = [self.encoder.sources[list(each)].tolist() or [bias] for each in sources]
+        counts = np.array([len(each) for each in columns])
+        places = np.repeat(np.arange(len(columns)), counts), np.concatenate(columns)
+        return sparse.csr_array((np.repeat(1 / counts, counts), places), (len(columns), bias + 1))  # type: ignore[no-any-return]

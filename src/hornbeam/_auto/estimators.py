@@ -12,7 +12,7 @@ from hornbeam._auto import recipe, storage
 from hornbeam._auto.base import AutoModel
 from hornbeam._auto.features import FeatureEncoder
 from hornbeam._auto.storage import AutoState
-from hornbeam._auto.targets import Target, average, means_of
+from hornbeam._auto.targets import WeightedTarget, average, means_of
 from hornbeam._engine import F32, F64, Array, HornbeamError, require
 from hornbeam._tabular.labels import classes_of, encode, read_labels
 
@@ -59,18 +59,18 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
         weights: F64,
         context: recipe.FitContext,
     ) -> AutoState:
-        classes, counted = classes_of(y), weights > 0
+        classes, has_weight = classes_of(y), weights > 0
         classes = classes.astype(y.dtype) if y.dtype.kind in "biuf" else classes
         if len(classes) > _MOST_CLASSES:
             raise HornbeamError(
                 f"y has {len(classes):,} classes, and the limit is {_MOST_CLASSES:,}. "
                 "Use AutoRegressor if it is a quantity."
             )
-        labels = encode(y, classes, "y")[counted]
+        labels = encode(y, classes, "y")[has_weight]
         if labels.min() == labels.max():
             only = classes[int(labels[0])]
             raise HornbeamError(f"y has only one class, '{only}', but a classifier needs two.")
-        target = Target.of_classes(labels, len(classes), weights[counted])
+        target = WeightedTarget.of_classes(labels, len(classes), weights[has_weight])
         encoder = replace(encoder, schema=replace(encoder.schema, classes=classes))
         ensemble, _, loss, importances = recipe.fit(encoder, values, target, context)
         return AutoState(ensemble, None, 0.0, 1.0, loss, importances)
@@ -162,7 +162,7 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         size = float(np.abs(y).max()) or 1.0  # Squares of the numbers themselves could overflow.
         middle = float(average(y / size, weights))
         deviation = math.sqrt(average(np.square(y / size - middle), weights)) or 1.0
-        target = Target("squared", (y[:, None] / size - middle) / deviation, weights)
+        target = WeightedTarget("squared", (y[:, None] / size - middle) / deviation, weights)
         ensemble, conformal, loss, importances = recipe.fit(encoder, values, target, context)
         unit = size * deviation
         error = unit * math.sqrt(2 * loss)

@@ -1,6 +1,5 @@
 """The automatic estimators' features: what they derive from each column of their schema."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,10 +30,10 @@ UNSEEN = -1
 """The code of a category that training did not see."""
 
 _DATE_FEATURES = 4
+_SECONDS_A_DAY = 86_400
 _THURSDAY = 3  # The weekday of 1970-01-01.
 _QUANTITIES = ("number", "time", "duration")
-_FEWEST_IDS = 50  # Fewer values may all differ by chance.
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index)($|[\W_]))|[a-z]I[dD]$|^ID")
+_MOST_MERGED_INTEGERS, _MOST_MERGED_DATES = 0.01, 0.5  # As shares of the distinct values.
 
 
 class ColumnStatistics(NamedTuple):
@@ -66,8 +65,8 @@ class FeatureEncoder:
         return np.repeat(range(len(widths)), widths)
 
     @cached_property
-    def is_coded(self) -> Mask:
-        """The features whose codes have no order. Two categories have one, either way round."""
+    def is_nominal(self) -> Mask:
+        """Which features are codes with no order. Two categories have one, either way round."""
         categories = (each.categories for each in self.schema.columns)
         return np.array([each is not None and len(each) > 2 for each in categories])[self.sources]
 
@@ -157,25 +156,49 @@ def _infer(series: nw.Series[Any]) -> tuple[Column, ColumnStatistics]:
     if np.isnan(data.values).all():
         return Column(data.name, "empty"), ColumnStatistics()
     if data.kind == "date" or (series.dtype == nw.String and _holds_iso_dates(data)):
+        if data.kind == "date":
+            _warn_of_merged_dates(data.name, present)
         return Column(data.name, "date"), ColumnStatistics()
-    if _is_row_id(data, present):
-        warn(
-            f"Column {data.name!r} looks like a row id, since no two rows share a value. Leave it "
-            "out: what a model learns from ids seldom holds for new rows."
-        )
     if data.categories is None:
         origin = float(np.clip(0, present.min(), present.max())) if len(present) else 0.0
-        if collapsing_columns((present - origin)[:, None]):
-            warn(
-                f"Column {data.name!r} has values that lie far apart, and others so close that "
-                "float32 makes them equal. If the far ones stand for 'unknown', make them nulls."
-            )
+        _warn_of_merged_numbers(data, present - origin)
         return Column(data.name, data.kind), ColumnStatistics(origin)
     warn_of_misread_text(series, data, dates=False)
     counts = np.bincount(present.astype(np.intp), minlength=len(data.categories))
     unseen_rate = np.count_nonzero(counts == 1) / len(data.values)  # Good and Turing's estimate.
     column = Column(data.name, "category", np.sort(data.categories[counts > 0]))
     return column, ColumnStatistics(unseen_rate=unseen_rate)
+
+
+def _warn_of_merged_numbers(data: ColumnData, centred: F64) -> None:
+    """Warn if the feature of a numeric column cannot keep its values apart."""
+    if collapsing_columns(centred[:, None]):
+        warn(
+            f"Column {data.name!r} has values that lie far apart, and others so close that "
+            "float32 makes them equal. If the far ones stand for 'unknown', make them nulls."
+        )
+        return
+    # Past 2**53, integers were rounded before they were centred.
+    is_integer = data.values.dtype.kind in "iu"
+    if is_integer and _merged_share(data.values, centred) > _MOST_MERGED_INTEGERS:
+        warn(
+            f"Column {data.name!r} has integers so large and close that float32 makes them "
+            "equal. Subtract the least one, or convert them with astype('category')."
+        )
+
+
+def _warn_of_merged_dates(name: str, days: F64) -> None:
+    """Warn if most of a column's moments differ by less than the second that its features keep."""
+    if _merged_share(days, np.round(days * _SECONDS_A_DAY)) > _MOST_MERGED_DATES:
+        warn(
+            f"Column {name!r} has times so close that its float32 features, which count whole "
+            "seconds, make most of them equal. Give them as durations since the first."
+        )
+
+
+def _merged_share(before: Array, after: Array) -> float:
+    """The share of the distinct values that a conversion has lost."""
+    return 1 - len(pd.unique(after)) / len(pd.unique(before))
 
 
 def _holds_iso_dates(data: ColumnData) -> bool:
@@ -191,18 +214,6 @@ def _holds_iso_dates(data: ColumnData) -> bool:
             f"unlike {listed(texts[~is_date].tolist(), 3)}. Correct those, or make them nulls."
         )
     return bool(is_date.all())
-
-
-def _is_row_id(data: ColumnData, present: F64) -> bool:
-    """Whether each row has a value of its own that is text, a count of rows, or called an id."""
-    if len(present) < max(_FEWEST_IDS, len(data.values)) or (present % 1).any():
-        return False
-    steps = np.diff(np.sort(present))
-    if data.kind not in ("number", "category") or not steps.all():
-        return False
-    # A sample of a table keeps only some of its row numbers.
-    is_counter = steps.sum() < 3 * len(present) * steps.min()
-    return bool(data.kind == "category" or is_counter or _ID_NAME.search(data.name))
 
 
 def _centred(data: ColumnData, origin: float) -> F64:
@@ -221,4 +232,5 @@ def _calendar(days: F64) -> list[Array]:
     whole = np.floor(days)
     dates = np.nan_to_num(whole).astype(np.int64).astype("datetime64[D]")
     new_years = dates.astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64)
-    return [days, (whole + _THURSDAY) % 7, whole - new_years, np.round((days - whole) * 86_400)]
+    seconds = np.round((days - whole) * _SECONDS_A_DAY)
+    return [days, (whole + _THURSDAY) % 7, whole - new_years, seconds]

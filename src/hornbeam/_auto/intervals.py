@@ -8,7 +8,7 @@ import numpy as np
 from hornbeam._auto.cross_validation import CrossValidation, FoldSplit, LearningRateSchedule
 from hornbeam._auto.deadline import Deadline
 from hornbeam._auto.ensemble import Ensemble, Member
-from hornbeam._auto.targets import Target
+from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import F32, F64, HornbeamError
 
 _PARAMS = {"max_depth": 4, "max_bin": 64, "min_child_weight": 20, "lambda": 30}
@@ -50,8 +50,9 @@ def fit_conformal(
 ) -> ConformalModel:
     """Fit to the inputs, the margins and the errors that rows had while they were held out."""
     sizes = np.abs(errors) + max(_FLOOR * np.abs(errors).mean(), 1e-12)
-    target = Target("gamma", sizes / sizes.mean(), np.ones(len(sizes)))
-    validation = replace(validation, folds=FoldSplit.of(target.labels, validation.random))
+    target = WeightedTarget("gamma", sizes / sizes.mean(), np.ones(len(sizes)))
+    groups = validation.folds.groups[validation.folds.validated]
+    validation = replace(validation, folds=FoldSplit.of(target.labels, groups, validation.random))
     values = _prepended(margins, inputs)
     boosted = validation.boost(target, lambda _: values, _PARAMS, _SCHEDULE, deadline)
     scores = np.abs(errors[validation.folds.validated]) * np.exp(-boosted.margins)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._auto.cross_validation import LearningRateSchedule
-from hornbeam._auto.targets import Target
+from hornbeam._auto.targets import WeightedTarget
 
 _MOST_ROUNDS = 400
 _FIRST_RATE, _LAST_RATE = 0.05, 0.25
@@ -22,14 +22,15 @@ class ForestConfig(NamedTuple):
     after_additive: bool = False  # Whether it starts from the additive model's margins.
     with_crosses: bool = False
 
-    def parameters(self, target: Target) -> dict[str, Any]:
+    def parameters(self, target: WeightedTarget) -> dict[str, Any]:
+        """The training parameters, scaled to this target and its number of rows."""
         bins = int(np.clip(len(target.weights) // _ROWS_A_BIN, 64, 256))
         params = self.params | {"max_bin": bins}
         for name in ("lambda", "min_child_weight"):
             params[name] *= target.curvature
         return params | ({"multi_strategy": "multi_output_tree"} if target.outputs > 1 else {})
 
-    def schedule(self, target: Target) -> LearningRateSchedule:
+    def schedule(self, target: WeightedTarget) -> LearningRateSchedule:
         """The learning-rate schedule. It starts higher for more rows, to bound the rounds."""
         # Softmax's Hessians are doubled.
         factor = self.rate_factor * (2 if target.outputs > 1 else 1)

@@ -13,13 +13,14 @@ from hornbeam._auto.blending import blend
 from hornbeam._auto.cross_validation import CrossValidated, CrossValidation, FoldSplit
 from hornbeam._auto.crosses import find_crosses
 from hornbeam._auto.deadline import Deadline
-from hornbeam._auto.duplicates import merge_duplicates
+from hornbeam._auto.duplicates import fold_groups, merge_duplicates
 from hornbeam._auto.ensemble import Ensemble, Member
 from hornbeam._auto.features import FeatureEncoder
 from hornbeam._auto.intervals import ConformalModel, fit_conformal
 from hornbeam._auto.portfolio import ForestConfig
+from hornbeam._auto.row_ids import find_row_ids
 from hornbeam._auto.target_encoding import EncodingFit, Grouping, fit_target_encoding
-from hornbeam._auto.targets import Target, average
+from hornbeam._auto.targets import WeightedTarget, average
 from hornbeam._engine import F32, F64, warn
 from hornbeam.config import config_context
 
@@ -39,16 +40,22 @@ class FitContext(NamedTuple):
 
 
 class FitResult(NamedTuple):
+    """The fitted ensemble, and what was measured of it."""
+
     ensemble: Ensemble
     conformal: ConformalModel | None
     loss: float  # Out of fold.
     importances: F64
 
 
-def fit(encoder: FeatureEncoder, values: F32, target: Target, context: FitContext) -> FitResult:
+def fit(
+    encoder: FeatureEncoder, values: F32, target: WeightedTarget, context: FitContext
+) -> FitResult:
     """Fit the ensemble, and warn if the time limit cut that short."""
     values, target = merge_duplicates(values, target)
-    validation = CrossValidation(FoldSplit.of(target.labels, context.random), context.random)
+    groups = fold_groups(values, target, find_row_ids(encoder, values))
+    folds = FoldSplit.of(target.labels, groups, context.random)
+    validation = CrossValidation(folds, context.random)
     is_small = values.size * target.outputs < _LEAST_SHARED_CELLS
     with config_context(nthread=1 if is_small else context.threads):
         result = _Fitting(encoder, values, target, validation, context).run()
@@ -67,18 +74,23 @@ class _Fitting:
         self,
         encoder: FeatureEncoder,
         values: F32,
-        target: Target,
+        target: WeightedTarget,
         validation: CrossValidation,
         context: FitContext,
     ) -> None:
         self._encoder, self._values, self._target = encoder, values, target
         self._validation, self._context = validation, context
         self._validated = target[validation.folds.validated]
-        coded = np.flatnonzero(encoder.is_coded).tolist()
-        self._encodings = [self._target_encoding((feature,)) for feature in coded]
+        nominal = np.flatnonzero(encoder.is_nominal).tolist()
+        self._encodings = [self._target_encoding((feature,)) for feature in nominal]
         categories = [each.encoding.grouping for each in self._encodings]
         self._additive = fit_additive(
-            values, encoder.is_coded, categories, target, validation, context.deadline.portion(0.1)
+            values,
+            encoder.is_nominal,
+            categories,
+            target,
+            validation,
+            context.deadline.portion(0.1),
         )
         self._forests: list[tuple[ForestConfig, CrossValidated]] = []
         context.step_done()
@@ -111,30 +123,32 @@ class _Fitting:
         )
 
     def _inputs(self, fold: int) -> F32:
-        plain = self._values[:, ~self._encoder.is_coded]
+        plain = self._values[:, ~self._encoder.is_nominal]
         return np.hstack([plain, *(each.columns[fold] for each in self._encodings)])
 
     def _prepare(self, config: ForestConfig, deadline: Deadline) -> bool:
         """Whether to grow such a forest: it must be likely to help, and time must be left."""
         if config.after_additive and not (self._additive and self._blend()[0][-1]):
             return False
-        if deadline.forbids_more():
+        if deadline.has_passed():
             return False
-        return not config.with_crosses or self._cross()
+        return not config.with_crosses or self._add_crosses()
 
     def _grow(self, config: ForestConfig, deadline: Deadline) -> None:
-        starts = self._additive.starts if self._additive and config.after_additive else None
+        base_margins = None
+        if self._additive and config.after_additive:
+            base_margins = self._additive.fold_margins
         params, schedule = config.parameters(self._target), config.schedule(self._target)
         boosted = self._validation.boost(
-            self._target, self._inputs, params, schedule, deadline, starts
+            self._target, self._inputs, params, schedule, deadline, base_margins
         )
         self._forests.append((config, boosted))
 
-    def _cross(self) -> bool:
+    def _add_crosses(self) -> bool:
         """Add target encodings of the crosses that the members so far get wrong, if any."""
         crosses = find_crosses(
             self._values[self._validation.folds.validated],
-            self._encoder.is_coded,
+            self._encoder.is_nominal,
             self._validated.residuals(self._blend()[1]),
             self._validated.weights,
             self._context.deadline.portion(0.2),

@@ -1,4 +1,8 @@
-"""The model file, as docs/formats.md lays it out. Reading checks all that prediction trusts."""
+"""The model file, as docs/formats.md lays it out. Reading checks all that prediction trusts.
+
+The file's keys are fixed: `statistics` holds the target encodings, `spread` the conformal model,
+`levels` a column's categories, and `novelty` its unseen rate.
+"""
 
 import json
 from typing import Any, NamedTuple, get_args
@@ -79,7 +83,7 @@ def write(model: AutoState, as_json: bool) -> bytes:
         "members": [_write_member(member, as_json) for member in ensemble.members],
     }
     if additive:
-        numbers = {"coefficients": additive.coefficients.ravel(), "typical": additive.typical}
+        numbers = {"coefficients": additive.coefficients.ravel(), "typical": additive.term_means}
         document["additive"] = additive.splines._asdict() | numbers
     if conformal:
         document["spread"] = _write_member(conformal.member, as_json) | {"scores": conformal.scores}
@@ -164,14 +168,14 @@ def _ensemble(document: Any, description: Any) -> Ensemble:
     width = len(encoder.sources)
     check(len(prior) not in (0, 2), "its prior has the wrong length")
     encodings = [_target_encoding(each, width) for each in document["statistics"]]
-    coded = [(feature,) for feature in np.flatnonzero(encoder.is_coded).tolist()]
-    categories = [each.grouping for each in encodings[: len(coded)]]
-    check([each.features for each in categories] == coded, "a category lacks its statistics")
+    nominal = [(feature,) for feature in np.flatnonzero(encoder.is_nominal).tolist()]
+    categories = [each.grouping for each in encodings[: len(nominal)]]
+    check([each.features for each in categories] == nominal, "a category lacks its target encoding")
     additive = None
     if "additive" in document:
         groups = sum(each.size for each in categories)
         additive = _additive(document["additive"], width, groups, len(prior))
-    inputs = width - len(coded) + sum(each.tables.shape[2] for each in encodings)
+    inputs = width - len(nominal) + sum(each.tables.shape[2] for each in encodings)
     members = [_member(each, inputs, len(prior)) for each in document["members"]]
     folds = {len(each.tables) for each in encodings} | {len(each.boosters) for each in members}
     check(len(folds) <= 1, "its parts have different numbers of folds")
@@ -189,7 +193,7 @@ def _target_encoding(document: Any, width: int) -> TargetEncoding:
     check(len(features) and len(keys) and (keys[1:] > keys[:-1]).all(), "its groups are not sorted")
     grouping = Grouping(tuple(features.tolist()), keys)
     shape = array_of(document, "shape", np.int64, 3)
-    check(shape.min() > 0 and shape[1] == grouping.size, "its statistics do not fit their groups")
+    check(shape.min() > 0 and shape[1] == grouping.size, "a target encoding has the wrong shape")
     return TargetEncoding(grouping, array_of(document, "tables", np.float32).reshape(shape))
 
 
@@ -200,9 +204,9 @@ def _additive(document: Any, width: int, groups: int, outputs: int) -> AdditiveM
     )
     terms = len(features) + groups + 1
     coefficients = array_of(document, "coefficients", np.float64, terms * outputs)
-    typical = array_of(document, "typical", np.float64, terms)
+    term_means = array_of(document, "typical", np.float64, terms)
     return AdditiveModel(
-        LinearSplines(features, *numbers), coefficients.reshape(terms, outputs), typical
+        LinearSplines(features, *numbers), coefficients.reshape(terms, outputs), term_means
     )
 
 

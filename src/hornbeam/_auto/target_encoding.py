@@ -38,16 +38,18 @@ class Grouping:
 
     @property
     def size(self) -> int:
-        """With a last group, for all that training did not have."""
+        """The number of groups, with a last one for all that training did not have."""
         return len(self.keys) + 1
 
     def groups(self, values: F32) -> I64:
+        """Each row's group."""
         keys = keys_of(values, self.features)
         places = np.searchsorted(self.keys, keys)
         return np.where(self.keys.take(places, mode="clip") == keys, places, len(self.keys))
 
 
 def sums_by(groups: I64, columns: F64, size: int) -> F64:
+    """The sum of each column within each of `size` groups."""
     return np.stack([np.bincount(groups, column, size) for column in columns.T], axis=1)
 
 
@@ -72,7 +74,7 @@ class TargetEncoding(NamedTuple):
     """The trees' inputs for each group: its shrunken mean deviations, and its count of rows."""
 
     grouping: Grouping
-    tables: F32  # FoldSplit by groups by columns. A fold's comes from its training rows alone.
+    tables: F32  # Folds by groups by columns. A fold's comes from its training rows alone.
 
 
 class EncodingFit(NamedTuple):
@@ -99,7 +101,7 @@ def fit_target_encoding(
     groups, size, tables, columns = grouping.groups(values), grouping.size, [], []
     for rows in folds.trained:
         own, weighted = groups[rows], deviations[rows] * weights[rows, None]
-        parts = own * _INNER_FOLDS + random.integers(_INNER_FOLDS, size=len(rows))
+        parts = own * _INNER_FOLDS + folds.inner_folds(rows, _INNER_FOLDS, random)
         terms = np.column_stack([weighted, weights[rows]])
         by_part = sums_by(parts, terms, size * _INNER_FOLDS)
         by_group = by_part.reshape(size, _INNER_FOLDS, -1).sum(axis=1)

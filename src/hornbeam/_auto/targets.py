@@ -32,7 +32,7 @@ def average(values: Array, weights: F64) -> F64:
 
 
 @dataclass(frozen=True)
-class Target:
+class WeightedTarget:
     """The outcomes and weights of some rows, with their loss."""
 
     loss: Loss
@@ -40,14 +40,14 @@ class Target:
     weights: F64  # Above 0, and about 1 on average.
 
     @classmethod
-    def of_classes(cls, labels: Array, count: int, weights: F64) -> "Target":
+    def of_classes(cls, labels: Array, count: int, weights: F64) -> "WeightedTarget":
         outcomes = (labels[:, None] == np.arange(count)).astype(np.float64)
         if count == 2:
             return cls("binary", outcomes[:, 1:], weights)
         return cls("classes", outcomes, weights)
 
-    def __getitem__(self, rows: Array) -> "Target":
-        return Target(self.loss, self.outcomes[rows], self.weights[rows])
+    def __getitem__(self, rows: Array) -> "WeightedTarget":
+        return WeightedTarget(self.loss, self.outcomes[rows], self.weights[rows])
 
     @property
     def outputs(self) -> int:
@@ -55,10 +55,12 @@ class Target:
 
     @cached_property
     def labels(self) -> Array:
+        """The outcomes as a booster takes them: a number, or a class's number, for each row."""
         return self.outcomes.argmax(axis=1) if self.loss == "classes" else self.outcomes[:, 0]
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The parameters with which a booster minimises this loss."""
         return _PARAMETERS[self.loss] | ({"num_class": self.outputs} if self.outputs > 1 else {})
 
     @cached_property
