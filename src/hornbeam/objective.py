@@ -92,9 +92,9 @@ class CompiledLoss(Objective):
         ...     weight = over if margin > label else 1.0
         ...     return weight * (margin - label), weight
         >>> loss = xgb.objective.CompiledLoss(lopsided, over=9.0)
-        >>> model = xgb.XGBRegressor(objective=loss).fit([[0.0]] * 20, [0, 10] * 10)
-        >>> model.predict([[0.0]]).round()
-        array([1.], dtype=float32)
+        >>> X, y = [[0.0], [0.0], [1.0], [1.0]] * 10, [0, 10, 20, 30] * 10
+        >>> xgb.XGBRegressor(objective=loss).fit(X, y).predict([[0.0], [1.0]]).round()
+        array([ 1., 21.], dtype=float32)
     """
 
     def __init__(self, function: Callable[..., tuple[float, float]], /, **settings: Any) -> None:

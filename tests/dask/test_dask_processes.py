@@ -84,6 +84,7 @@ def test_three_workers_with_no_port_of_our_own(expected, processes):
     assert during == before
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no build of numba-cuda")
 def test_workers_with_gpus(processes):
     table, params = TRAIN.rows(slice(140)), PARAMS | {"max_depth": 2, "max_bin": 8}
     found = dxgb.train(processes, params | {"device": "cuda"}, matrix_of(processes, table), 2)

@@ -10,7 +10,7 @@ from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.device import CpuDevice
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Dense, DensePage
-from hornbeam._engine.errors import NoCardError
+from hornbeam._engine.errors import NoGPUError
 from hornbeam._engine.params import Params
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.threads import SINGLE_THREAD, get_thread_pool
@@ -34,7 +34,7 @@ def _gpu_or_cause(ordinal: int, process: int) -> "Gpu | str":
         from hornbeam._engine.cuda_runtime.driver import get_gpu
 
         return get_gpu(ordinal)
-    except NoCardError as error:
+    except NoGPUError as error:
         return str(error)
 
 

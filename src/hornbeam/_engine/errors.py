@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from hornbeam._engine.config import CONFIG
 
 _HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
+_OWN_FRAMES = ("hornbeam", "contextlib")  # The second runs our context managers and decorators.
 
 
 class HornbeamError(ValueError):
@@ -162,6 +163,6 @@ def warn(message: str) -> None:
             held.append(message)
         return
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "hornbeam":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_FRAMES:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)

@@ -176,7 +176,7 @@ class Column:
             found = np.array(names, object)
         else:
             keys, found = categories, as_categories(distinct, data.name)
-            if data.kind == "date" or found.dtype == object:
+            if data.kind == "date" or (len(found) and found.dtype == object):
                 self._refuse(data)
         is_float = distinct.dtype.kind == "f"
         if is_float and np.abs(keys).max() >= 2 ** (np.finfo(distinct.dtype).nmant + 1):

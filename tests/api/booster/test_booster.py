@@ -4,6 +4,7 @@ import copy
 import gc
 import json
 import pickle
+import sys
 import threading
 
 import numpy as np
@@ -261,7 +262,7 @@ def test_global_settings_last_for_their_block_and_thread():
 def test_build_info_has_xgboosts_flags():
     flags = {name for name, value in xgboost.build_info().items() if isinstance(value, bool)}
     assert {name for name in flags if name.startswith("USE_")} <= set(hornbeam.build_info())
-    assert hornbeam.build_info()["USE_CUDA"]
+    assert hornbeam.build_info()["USE_CUDA"] == (sys.platform != "darwin")
     assert hornbeam.build_info()["hornbeam"] == hornbeam.__version__
 
 

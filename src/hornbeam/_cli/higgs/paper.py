@@ -9,7 +9,6 @@ import typer
 
 from hornbeam._cli import options
 from hornbeam._cli.higgs.options import Data, Test
-from hornbeam._engine import HornbeamError, warn
 
 
 class Part(StrEnum):
@@ -35,6 +34,8 @@ def paper(
     encoding: options.Encoding = None,
 ) -> None:
     """Redraw the paper's Table 1, Figures 3 and 4, and the AMS curve."""
+    from hornbeam._engine import HornbeamError, warn
+
     if importlib.util.find_spec("matplotlib") is None:
         raise HornbeamError("the figures need matplotlib: pip install 'hornbeam[plot]'")
     from hornbeam._cli.messages import note

@@ -18,7 +18,7 @@ import numpy as np
 from hornbeam._engine.arrays import Array
 from hornbeam._engine.cuda_runtime import ptx_compiler
 from hornbeam._engine.cuda_runtime.arguments import flatten, for_python, signature_of
-from hornbeam._engine.errors import HornbeamError, NoCardError
+from hornbeam._engine.errors import HornbeamError, NoGPUError
 from hornbeam._engine.runtime.loading import cached_code
 
 _REUSED_BYTES = 2**16  # Freeing waits for every kernel, so small blocks are kept for the next use.
@@ -110,7 +110,7 @@ class RealGpu(Gpu):
         )
         self._capability = major, minor
         if self._capability < ptx_compiler.OLDEST:
-            raise NoCardError(f"the GPU's compute capability, {major}.{minor}, is too old")
+            raise NoGPUError(f"the GPU's compute capability, {major}.{minor}, is too old")
         self.ordinal, self._driver, self._process = ordinal, driver, os.getpid()
         self._context = _checked(driver.cuDevicePrimaryCtxRetain(device))
         self._functions: dict[Hashable, Any] = {}
@@ -178,9 +178,9 @@ def _started_driver() -> Any:
     try:
         (status,) = driver.cuInit(0)
     except RuntimeError:
-        raise NoCardError("NVIDIA's driver was not found") from None
+        raise NoGPUError("NVIDIA's driver was not found") from None
     if status:
-        raise NoCardError(f"NVIDIA's driver reports {status.name}")
+        raise NoGPUError(f"NVIDIA's driver reports {status.name}")
     return driver
 
 

@@ -13,10 +13,10 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-from hornbeam._engine.errors import NoCardError
+from hornbeam._engine.errors import NoGPUError
 
 if not importlib.util.find_spec("numba_cuda"):  # Numba has an older `cuda` of its own.
-    raise NoCardError("numba-cuda is not installed, which hornbeam[gpu] brings")
+    raise NoGPUError("numba-cuda is not installed, which hornbeam[gpu] brings")
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # From NumPy 2.5.
     _cuda: Any = importlib.import_module("numba.cuda")
 

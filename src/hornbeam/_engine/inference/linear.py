@@ -8,7 +8,7 @@ from hornbeam._engine.arrays import F32, I32
 from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu import linear
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.reshaping import as_scipy
+from hornbeam._engine.data.reshaping import as_sparse
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.inference.predictor import IterationRange, Predictor, interaction_matrices
 from hornbeam._engine.inference.validation import InputValidator
@@ -56,6 +56,7 @@ class LinearPredictor(Predictor):
         size, outputs = self._weights.shape
         out = np.zeros((dataset.rows, outputs, size), np.float32)
         out[:, :, -1] = self.base_margins(device, dataset).astype(np.float64) + self._weights[-1]
-        values = as_scipy(dataset.require_values("gblinear")).tocoo()
-        out[values.row, :, values.col] = values.data[:, None] * self._weights[values.col]
+        starts, features, values, _ = as_sparse(dataset.require_values("gblinear"))
+        rows = np.repeat(np.arange(dataset.rows), np.diff(starts))
+        out[rows, :, features] = values[:, None] * self._weights[features]
         return interaction_matrices(out, np.zeros((*out.shape, size), np.float32)) if pairs else out

@@ -21,7 +21,7 @@ class Distance(NamedTuple):
     below: float = 1.0
 
 
-class SquaredLogError(NamedTuple):
+class SquaredLogDistance(NamedTuple):
     shift: float = 1.0
 
 
@@ -63,7 +63,7 @@ class ClassError(NamedTuple):
 
 RowMetric = (
     Distance
-    | SquaredLogError
+    | SquaredLogDistance
     | HuberError
     | PoissonLogLoss
     | GammaLogLoss
@@ -105,8 +105,8 @@ def _distance(metric: Distance, prediction: F32, label: float) -> float:
     return size * (metric.above if error >= 0 else metric.below)
 
 
-@case(row_error, SquaredLogError)
-def _squared_log(metric: SquaredLogError, prediction: F32, label: float) -> float:
+@case(row_error, SquaredLogDistance)
+def _squared_log(metric: SquaredLogDistance, prediction: F32, label: float) -> float:
     error = _log_or_nan((_only(prediction) + metric.shift) / (label + metric.shift))
     return error * error
 

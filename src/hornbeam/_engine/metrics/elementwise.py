@@ -45,7 +45,7 @@ def rmse(scored: MetricInput) -> float:
 
 
 def rmsle(scored: MetricInput) -> float:
-    return math.sqrt(_mean(scored, errors.SquaredLogError()))
+    return math.sqrt(_mean(scored, errors.SquaredLogDistance()))
 
 
 def mae(scored: MetricInput) -> float:

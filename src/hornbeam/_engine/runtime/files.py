@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,7 +32,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = target.resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write '{path}': there is no folder '{target.parent}'")
-    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    draft = target.with_name(f".{os.urandom(16).hex()}{target.suffix}")
     try:
         with naming_file(path):
             yield draft
