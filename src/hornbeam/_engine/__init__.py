@@ -9,6 +9,7 @@ from hornbeam._engine.arrays import (
     U64,
     Array,
     Mask,
+    SameTensor,
     on_host,
     squeezed,
 )
@@ -142,6 +143,7 @@ __all__ = [
     "Params",
     "ParamsLike",
     "QueryGroups",
+    "SameTensor",
     "Survey",
     "TaskName",
     "Tree",

@@ -1,7 +1,7 @@
 """The array types that the engine passes around."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,42 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 T = TypeVar("T")
 
 
+class Tensor(Protocol):
+    """An array in the memory of whichever device holds the rows.
+
+    This is the part of NumPy's interface that every device's arrays have. An index gives a view.
+    Use `on_host` to read the elements.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def T(self) -> "Tensor": ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator["Tensor"]: ...
+    def __getitem__(self, index: Any, /) -> "Tensor": ...
+    def __setitem__(self, index: Any, value: Any, /) -> None: ...
+    def __abs__(self) -> "Tensor": ...
+    def __add__(self, other: Any, /) -> "Tensor": ...
+    def __mul__(self, other: Any, /) -> "Tensor": ...
+    def __rmul__(self, other: Any, /) -> "Tensor": ...
+    def __truediv__(self, other: Any, /) -> "Tensor": ...
+    def __gt__(self, other: Any, /) -> "Tensor": ...
+    def __eq__(self, other: Any, /) -> Any: ...
+    def astype(self, dtype: Any, /) -> "Tensor": ...
+    def fill(self, value: Any, /) -> None: ...
+    def copy(self) -> "Tensor": ...
+    def ravel(self) -> "Tensor": ...
+    def reshape(self, first: int, second: int, /) -> "Tensor": ...
+
+
+SameTensor = TypeVar("SameTensor", bound=Tensor)
+
+
 class DeviceArray:
     """An array in a GPU's memory."""
 
@@ -39,9 +75,9 @@ class DeviceArray:
         raise NotImplementedError
 
 
-def squeezed(values: Array) -> Array:
+def squeezed(values: SameTensor) -> SameTensor:
     """A table of one column as a vector, and any other as it is."""
-    return values[:, 0] if values.shape[1] == 1 else values
+    return cast(SameTensor, values[:, 0]) if values.shape[1] == 1 else values
 
 
 def mapped(change: Callable[[Any], Any], arrays: T) -> T:
@@ -52,7 +88,17 @@ def mapped(change: Callable[[Any], Any], arrays: T) -> T:
     return cast(T, change(arrays)) if isinstance(arrays, np.ndarray | DeviceArray) else arrays
 
 
-def on_host(arrays: T) -> T:
+def as_ndarray(tensor: Tensor) -> Array:
+    """A tensor that is known to be in host memory, as the NumPy array that it is."""
+    assert isinstance(tensor, np.ndarray)
+    return tensor
+
+
+@overload
+def on_host(arrays: Tensor) -> Array: ...
+@overload
+def on_host(arrays: T) -> T: ...
+def on_host(arrays: Any) -> Any:
     """An array, or a tuple with some, in ordinary memory. What is not there yet is copied."""
     return mapped(
         lambda array: array.to_host() if isinstance(array, DeviceArray) else array, arrays

@@ -12,12 +12,12 @@ The layers above reach rows only through these. What runs where:
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask, SameTensor, Tensor
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Cuts, Dense, Matrix, Page, Sparse
 from hornbeam._engine.data.pages import Pages
@@ -36,17 +36,7 @@ from hornbeam._engine.params import DEFAULT_MAX_BIN, Params
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.parallel import ThreadPool
 
-Tensor: TypeAlias = Array
-"""An array in the memory of whichever device holds the rows."""
-
 T = TypeVar("T")
-SameTensor = TypeVar("SameTensor", bound=Tensor)
-
-
-def as_ndarray(tensor: Tensor) -> Array:
-    """A tensor that is known to be in host memory, as the NumPy array that it is."""
-    assert isinstance(tensor, np.ndarray)
-    return tensor
 
 
 class RowSample(NamedTuple):

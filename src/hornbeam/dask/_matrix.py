@@ -13,12 +13,7 @@ from hornbeam._api.positional import also_by_position
 from hornbeam._distributed.partitions import Partitioning, QuerySummary
 from hornbeam._distributed.shards import FieldEncoder, MatrixOptions
 from hornbeam._engine import HornbeamError, parse_value, warn
-from hornbeam.dask._client import (
-    client_or_default,
-    lost_partition_errors,
-    results_of,
-    run_blocking,
-)
+from hornbeam.dask._client import client_or_default, lost_partition_errors, results_of, run_blocking
 from hornbeam.dask._collections import Partitions
 
 

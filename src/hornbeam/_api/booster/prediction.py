@@ -15,6 +15,7 @@ from hornbeam._engine import (
     HornbeamError,
     Learner,
     Model,
+    SameTensor,
     device_holding,
     on_host,
     placed_like,
@@ -31,14 +32,15 @@ def validated(learner: Learner, dataset: Dataset, by_name: bool) -> Dataset:
 
 def predictions_from(
     learner: Learner,
-    margins: F32,
+    margins: SameTensor,
     output_margin: bool,
     strict_shape: bool,
     device: Device | None = None,
-) -> F32:
+) -> SameTensor:
     """Turn margins, which it may overwrite, into the values and the shape that the user gets."""
     if not output_margin:
-        margins = learner.predictor.objective.predict(device or learner.device, margins)
+        objective = learner.predictor.objective
+        margins = cast(SameTensor, objective.predict(device or learner.device, margins))
     return margins if strict_shape else squeezed(margins)
 
 
@@ -189,5 +191,5 @@ class PredictionMixin:
         if predictor.runs_on_gpu:
             device = device_holding(dataset, device)
         margins = predictor.margins(device, dataset, predictor.resolve(iteration_range))
-        values = predictions_from(learner, margins, as_margins, strict_shape, device)
-        return cast(F32, placed_like(data, values))
+        on_device = predictions_from(learner, margins, as_margins, strict_shape, device)
+        return cast(F32, placed_like(data, on_device))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, on_host
+from hornbeam._engine.arrays import Tensor, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.objectives.base import value_range
@@ -35,7 +35,7 @@ _LIFTED: dict[str, Any] = {
 _LABEL_FIELDS = ("label", "label_lower_bound", "label_upper_bound")
 
 
-def has_anything_to_learn(device: Device, dataset: Dataset, gradients: F32) -> bool:
+def has_anything_to_learn(device: Device, dataset: Dataset, gradients: Tensor) -> bool:
     """Whether some gradient is not 0, and the labels, if there are any, differ between rows."""
     if not device.cluster.any(on_host(gradients)[:, 0].any()):
         return False
@@ -50,7 +50,7 @@ def why_no_split(
     device: Device,
     dataset: Dataset,
     params: Params,
-    gradients: F32,
+    gradients: Tensor,
     splits_with: Callable[[Params], bool],
 ) -> str | None:
     """The cause and its remedy, or None where a constant is the right model.

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, Mask
+from hornbeam._engine.arrays import Mask, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.boost import offsets
 from hornbeam._engine.boost.base import GradientBooster
@@ -62,7 +62,9 @@ def choose_dropped(params: Params, rounds: list[Round]) -> Mask | None:
     return dropped if dropped.any() else None
 
 
-def margins_without(device: Device, predictor: Predictor, dataset: Dataset, dropped: Mask) -> F32:
+def margins_without(
+    device: Device, predictor: Predictor, dataset: Dataset, dropped: Mask
+) -> Tensor:
     """The margins of all but the dropped trees."""
     model = offsets.unfolded(predictor.model)
     margins = offsets.plus_intercept(device, model, predictor.base_margins(device, dataset))

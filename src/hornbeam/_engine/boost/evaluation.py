@@ -2,7 +2,7 @@
 
 import math
 
-from hornbeam._engine.arrays import F32, on_host
+from hornbeam._engine.arrays import Tensor, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import warn
@@ -13,7 +13,7 @@ from hornbeam._engine.params import Params
 
 
 def evaluate(
-    device: Device, params: Params, objective: ObjectiveFunction, dataset: Dataset, margins: F32
+    device: Device, params: Params, objective: ObjectiveFunction, dataset: Dataset, margins: Tensor
 ) -> list[tuple[str, float]]:
     default = () if params.disable_default_eval_metric else (objective.default_metric,)
     scores = []

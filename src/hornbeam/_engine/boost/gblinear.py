@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I64
+from hornbeam._engine.arrays import F32, F64, I64, as_ndarray
 from hornbeam._engine.backend import Device
 from hornbeam._engine.boost.base import GradientBooster
 from hornbeam._engine.boost.constant_model import has_anything_to_learn
@@ -60,7 +60,8 @@ class GBLinear(GradientBooster):
         penalties = params.lambda_ * total_weight, params.alpha * total_weight
         key = random.stream_key(params.seed, model.linear.rounds, random.COORDINATES)
         by_output = before.T.copy()
-        for weights, pair in zip(by_output, self.gradients.planes.astype(np.float64), strict=True):
+        pairs = as_ndarray(self.gradients.planes).astype(np.float64)
+        for weights, pair in zip(by_output, pairs, strict=True):
             pair[:, pair[1] < 0] = 0
             grad, hess = device.totals(pair)
             step = -eta * grad / hess if hess else 0.0

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.boost import offsets
 from hornbeam._engine.boost.base import GradientBooster
@@ -24,7 +24,7 @@ class TreeBooster(GradientBooster):
     """A booster whose round is some trees, which leave the earlier ones as they are."""
 
     @abstractmethod
-    def new_trees(self, model: Model, eta: float, margins: F32) -> Round:
+    def new_trees(self, model: Model, eta: float, margins: Tensor) -> Round:
         """The model's next round, from the latest gradients. It is also added to `margins`."""
 
     def add_round(self, cache: MarginCache, eta: float, custom: CustomObjective | None) -> Model:
@@ -73,7 +73,7 @@ class GBTree(TreeBooster):
             own = planes[output : output + width]
             yield TreeRequest(number, output, eta / copies, own, self.gradients.split_planes)
 
-    def new_trees(self, model: Model, eta: float, margins: F32) -> Round:
+    def new_trees(self, model: Model, eta: float, margins: Tensor) -> Round:
         trees = []
         for request in self._requests(len(model.rounds), eta):
             tree = self._grower.grow(request, margins)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, DeviceArray, on_host
+from hornbeam._engine.arrays import F32, DeviceArray, Tensor, as_ndarray, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.fields import read_margins
@@ -35,10 +35,10 @@ class Gradients:
     def __init__(self, device: Device, dataset: Dataset, params: Params, outputs: int) -> None:
         self._device, self._dataset, self._params = device, dataset, params
         self.objective = make_objective(params)
-        self.planes: F32 = device.empty((outputs, 2, dataset.rows), np.float32)
+        self.planes = device.empty((outputs, 2, dataset.rows), np.float32)
         """For each output, a plane of gradients and one of Hessians."""
 
-        self.split_planes: F32 | None = None
+        self.split_planes: Tensor | None = None
         self.position_bias: F32 | None = None
         """What the model's position bias is to be after the round."""
 
@@ -59,7 +59,7 @@ class Gradients:
             )
         self._has_checked_labels = True
 
-    def compute(self, model: Model, margins: F32, custom: CustomObjective | None) -> None:
+    def compute(self, model: Model, margins: Tensor, custom: CustomObjective | None) -> None:
         """Fill the planes with the derivatives at these margins."""
         self.split_planes, self.position_bias = None, model.position_bias
         if custom is None:
@@ -69,7 +69,7 @@ class Gradients:
         else:
             self._from_user(custom(on_host(margins).copy()))
 
-    def _from_objective(self, model: Model, margins: F32) -> None:
+    def _from_objective(self, model: Model, margins: Tensor) -> None:
         if not self._has_checked_labels:
             self.check_labels(model)
         context = RoundContext(self._dataset, model.round_count, model.position_bias)
@@ -80,7 +80,7 @@ class Gradients:
             self.objective.gradients(self._device, context, margins, self.planes)
         self.position_bias = context.position_bias
 
-    def _from_compiled_loss(self, loss: UserLoss, margins: F32) -> None:
+    def _from_compiled_loss(self, loss: UserLoss, margins: Tensor) -> None:
         columns, weights = self._dataset.labels("A compiled loss"), self._dataset.weights
         if len(columns) != len(self.planes):
             raise HornbeamError(
@@ -101,10 +101,10 @@ class Gradients:
             self.split_planes = self._device.put(_read_pair(given.splits, rows, None))
 
     @contextmanager
-    def _on_host(self, margins: F32) -> Iterator[tuple[F32, F32]]:
+    def _on_host(self, margins: Tensor) -> Iterator[tuple[F32, F32]]:
         """The margins and a place for the gradients, for code that no GPU runs."""
         if not isinstance(margins, DeviceArray):
-            yield margins, self.planes
+            yield as_ndarray(margins), as_ndarray(self.planes)
             return
         out = np.empty(self.planes.shape, np.float32)
         yield on_host(margins), out

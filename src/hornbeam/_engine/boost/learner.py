@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.boost import dart, model_params, training
 from hornbeam._engine.boost.base import GradientBooster
@@ -280,7 +280,7 @@ class Learner:
         *,
         training: bool = False,
         keep: bool = False,
-    ) -> F32:
+    ) -> Tensor:
         """A new array of a validated dataset's margins, on the device, from the cache if it can.
 
         `training` applies the next round's dropout, and `keep` adds the dataset to the cache.

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, on_host
+from hornbeam._engine.arrays import F32, F64, Tensor, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.boost.gradients import CustomObjective, Gradients
 from hornbeam._engine.data.dataset import Dataset
@@ -29,7 +29,7 @@ def fit_intercept(
     dataset: Dataset,
     gradients: Gradients,
     model: Model,
-    margins: F32,
+    margins: Tensor,
     custom: CustomObjective | None,
 ) -> list[float]:
     """The constants that minimise the loss when they are added to these margins."""
@@ -90,7 +90,7 @@ def folds_into_next_round(model: Model) -> bool:
     return model.offset_intercept is not None and model.offset_intercept.round == len(model.rounds)
 
 
-def plus_intercept(device: Device, model: Model, margins: F32) -> F32:
+def plus_intercept(device: Device, model: Model, margins: Tensor) -> Tensor:
     """Margins from unfolded trees, with the intercept added if the model has come to its round."""
     intercept = model.offset_intercept
     if intercept is None or intercept.round > len(model.rounds):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, FLOAT32_MAX
+from hornbeam._engine.arrays import FLOAT32_MAX, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.boost import offsets
 from hornbeam._engine.boost.gbtree import TreeBooster
@@ -27,7 +27,7 @@ class TreeUpdater(TreeBooster):
         super().__init__(device, dataset, params, outputs)
         self._rounds = rounds
 
-    def new_trees(self, model: Model, eta: float, margins: F32) -> Round:
+    def new_trees(self, model: Model, eta: float, margins: Tensor) -> Round:
         if len(model.rounds) >= len(self._rounds):
             raise HornbeamError(
                 f"process_type='update' has only {len(model.rounds)} rounds to update. "

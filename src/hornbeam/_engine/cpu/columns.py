@@ -3,13 +3,7 @@
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I64
-from hornbeam._engine.data.layouts import (
-    Columns,
-    Dense,
-    SortedColumns,
-    SparseColumns,
-    starts_from,
-)
+from hornbeam._engine.data.layouts import Columns, Dense, SortedColumns, SparseColumns, starts_from
 from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.kernels.sorting import SORT_COUNTERS, sort_entries
 from hornbeam._engine.maths.ordering import make_entry

@@ -6,8 +6,18 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, Mask, on_host
-from hornbeam._engine.backend import Capacity, HostDevice, SameTensor, Tensor, as_ndarray
+from hornbeam._engine.arrays import (
+    F32,
+    F64,
+    I32,
+    I64,
+    Mask,
+    SameTensor,
+    Tensor,
+    as_ndarray,
+    on_host,
+)
+from hornbeam._engine.backend import Capacity, HostDevice
 from hornbeam._engine.cpu import gradients, shap
 from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.predict import predictor_for

@@ -17,13 +17,7 @@ from hornbeam._engine.cpu.local_histograms import (
     make_tiles,
     use_features,
 )
-from hornbeam._engine.cpu.partition import (
-    LOOKAHEAD,
-    SAMPLED,
-    RowLists,
-    count_rows,
-    run_of,
-)
+from hornbeam._engine.cpu.partition import LOOKAHEAD, SAMPLED, RowLists, count_rows, run_of
 from hornbeam._engine.cpu.quantised_gradients import Quantised, max_local_rows, of_output
 from hornbeam._engine.data.layouts import DensePage, Page, shape_of
 from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause

@@ -6,10 +6,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, Array
 from hornbeam._engine.kernels.reduce import Reducer
-from hornbeam._engine.maths.fixed_point import (
-    UNDERFLOW,
-    to_fixed,
-)
+from hornbeam._engine.maths.fixed_point import UNDERFLOW, to_fixed
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.intrinsics import atomic_add, atomic_max, bits_of_float64
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, span, tasks_for

@@ -5,15 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask
-from hornbeam._engine.backend import (
-    Capacity,
-    Precision,
-    RowSample,
-    Tensor,
-    TrainingRows,
-    as_ndarray,
-)
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask, Tensor, as_ndarray
+from hornbeam._engine.backend import Capacity, Precision, RowSample, TrainingRows
 from hornbeam._engine.cpu import histogram, partition, split
 from hornbeam._engine.cpu.partition import LOOKAHEAD, RowLists
 from hornbeam._engine.cpu.quantised_gradients import PackedGradients, Quantised, WideGradients

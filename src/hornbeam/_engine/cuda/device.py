@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, on_host
-from hornbeam._engine.backend import Capacity, Device, HostDevice, SameTensor, Tensor
+from hornbeam._engine.arrays import F32, F64, I32, I64, Array, SameTensor, Tensor, on_host
+from hornbeam._engine.backend import Capacity, Device, HostDevice
 from hornbeam._engine.cuda import binning, gradients, predict, shap
 from hornbeam._engine.cuda.reduce import CudaReducer
 from hornbeam._engine.cuda.rows import CudaRows, page_on
@@ -46,11 +46,11 @@ class CudaDevice(Device):
         """Launch a kernel. Its host arrays are labels and weights, which never change."""
         self._gpu.launch(kernel, grid_for(self._gpu, rows), arrays.put_cached(self._gpu, arguments))
 
-    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Tensor:
-        return arrays.empty(self._gpu, shape, dtype)  # type: ignore[no-any-return]
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> CudaArray:
+        return cast(CudaArray, arrays.empty(self._gpu, shape, dtype))
 
-    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Tensor:
-        return arrays.zeros(self._gpu, shape, dtype)  # type: ignore[no-any-return]
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> CudaArray:
+        return cast(CudaArray, arrays.zeros(self._gpu, shape, dtype))
 
     def put(self, values: T) -> T:
         return arrays.put(self._gpu, values)
@@ -165,16 +165,17 @@ class CudaDevice(Device):
         return CudaRows(self._gpu, page, self.cluster.first_row, capacity)
 
     def predict_margins(self, forest: PreparedForest, source: Matrix | Page, out: Tensor) -> None:
-        predict.predict_rows(self._gpu, source, forest.flat, MarginOutput(out))
+        predict.predict_rows(self._gpu, source, forest.flat, MarginOutput(cast(Array, out)))
 
     def predict_leaves(self, forest: PreparedForest, source: Matrix | Page, out: Tensor) -> None:
-        predict.predict_rows(self._gpu, source, forest.flat, LeafOutput(out))
+        predict.predict_rows(self._gpu, source, forest.flat, LeafOutput(cast(Array, out)))
 
     def approx_contributions(
         self, forest: PreparedForest, source: Matrix, covers: NodeCovers, out: Tensor
     ) -> None:
         parents, means = arrays.put_cached(self._gpu, (covers.parents, covers.means))
-        predict.predict_rows(self._gpu, source, forest.flat, SaabasOutput(out, parents, means))
+        result = SaabasOutput(cast(Array, out), parents, means)
+        predict.predict_rows(self._gpu, source, forest.flat, result)
 
     def shap_values(
         self, forest: FlatForest, source: Matrix, covers: NodeCovers, out: Tensor, pairs: Tensor

@@ -8,14 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask, on_host
-from hornbeam._engine.backend import (
-    Capacity,
-    Precision,
-    RowSample,
-    Tensor,
-    TrainingRows,
-)
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask, Tensor, on_host
+from hornbeam._engine.backend import Capacity, Precision, RowSample, TrainingRows
 from hornbeam._engine.cuda import histogram, partition, split
 from hornbeam._engine.cuda.node_batch import batch_records, record_type
 from hornbeam._engine.cuda_runtime.arguments import PackedArguments

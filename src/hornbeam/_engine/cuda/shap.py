@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I64
+from hornbeam._engine.arrays import F32, F64, I64, Tensor
 from hornbeam._engine.cuda.predict import LANES, MAX_SCRATCH, block_cells
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached
 from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
@@ -139,7 +139,7 @@ def _explain_rows(
 
 
 def add_shap_values(
-    gpu: Gpu, source: Matrix | Page, forest: FlatForest, fractions: F64, out: F32, pairs: F32
+    gpu: Gpu, source: Matrix | Page, forest: FlatForest, fractions: F64, out: Tensor, pairs: Tensor
 ) -> None:
     """Add SHAP values to `out` and interactions to `pairs`, as `Device.shap_values` says."""
     points = quadrature_points(forest)

@@ -1,11 +1,11 @@
-"""Arrays on a GPU, with the part of NumPy's interface that the layers above use.
+"""Arrays on a GPU, which are `Tensor`s to the layers above.
 
-Kernels and those layers are annotated with NumPy's types, which these stand in for.
+Kernels are annotated with NumPy's types, so the functions that make their arguments return `Any`.
 """
 
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
@@ -49,6 +49,9 @@ class CudaArray(ArrayArgument, DeviceArray, NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return len(self._layout)
+
+    def __iter__(self) -> Iterator["CudaArray"]:
+        return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: Any) -> "CudaArray":
         """A view. Other kinds of index are refused, since NumPy would read the elements."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I8, U32, Mask
+from hornbeam._engine.arrays import F64, I8, U32, Mask, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.grow.constraints import InteractionConstraints, read_monotone_constraints
@@ -25,8 +25,8 @@ class TreeRequest(NamedTuple):
     number: int  # Among the model's trees.
     output: int
     eta: float
-    gradients: F32
-    split_gradients: F32 | None = None  # Others, perhaps fewer, that are to choose the splits.
+    gradients: Tensor
+    split_gradients: Tensor | None = None  # Others, perhaps fewer, that are to choose the splits.
 
 
 def penalty_of(params: Params) -> Penalty:
@@ -75,7 +75,7 @@ class Grower(ABC):
         self._rules_for = lru_cache(_MAX_RULES)(partial(_make_rules, params, monotone))
 
     @abstractmethod
-    def grow(self, request: TreeRequest, margins: F32) -> Tree:
+    def grow(self, request: TreeRequest, margins: Tensor) -> Tree:
         """Grow the tree, and add it to `margins`."""
 
     def _rules(self, scales: F64, tree: int) -> SplitRules:

@@ -6,7 +6,7 @@ and workers add them up as they do any other, and only the search knows what the
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import Tensor
 from hornbeam._engine.backend import Device, Precision
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.kernels.nodes import Nodes
@@ -22,7 +22,7 @@ class RowCounter:
         if self.planes:
             self._counts[0, 1] = dataset.weights != 0
 
-    def with_counts(self, gradients: F32, precision: Precision) -> tuple[F32, Precision]:
+    def with_counts(self, gradients: Tensor, precision: Precision) -> tuple[Tensor, Precision]:
         if not self.planes:
             return gradients, precision
         scales = np.concatenate([precision.search, [[1.0, 1.0]]])

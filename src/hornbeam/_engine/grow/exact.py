@@ -1,6 +1,6 @@
 """The paper's grower: level by level to full depth, then pruning."""
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import Tensor, as_ndarray
 from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.sorted_rows import SortedRows
 from hornbeam._engine.data.dataset import Dataset
@@ -27,14 +27,14 @@ class ExactGrower(Grower):
         limits = GrowthLimits(params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
         self._frontier = Frontier(limits, outputs=1, max_categories=0)
 
-    def grow(self, request: TreeRequest, margins: F32) -> Tree:
+    def grow(self, request: TreeRequest, margins: Tensor) -> Tree:
         rows, frontier, params, number = self._rows, self._frontier, self._params, request.number
         sample = self._sampler.rows(number, request.gradients)
         gradients = self._sampler.reweighted(request.gradients, sample)
         scales = choose_precision(self._device, gradients, may_pack=False).wide
         rules, features = self._rules(scales, number), self._sampler.features(number)
 
-        level = frontier.start(rows.start_tree(gradients, scales, sample), rules)
+        level = frontier.start(rows.start_tree(as_ndarray(gradients), scales, sample), rules)
         while level.first < level.stop:
             nodes = frontier.nodes
             if level.first:
@@ -49,5 +49,5 @@ class ExactGrower(Grower):
         if params.gamma and params.updater != ("grow_colmaker",):
             tree, places = prune(tree, params.gamma, params.max_depth, request.eta)
             values = tree.nodes["value"][places]
-        rows.add_to_margins(values, margins, request.output)
+        rows.add_to_margins(values, as_ndarray(margins), request.output)
         return tree

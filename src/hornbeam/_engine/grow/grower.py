@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I64, on_host
+from hornbeam._engine.arrays import F32, I64, Tensor, on_host
 from hornbeam._engine.backend import Capacity, Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Page
@@ -38,7 +38,7 @@ class HistGrower(Grower):
         self._page: Page | Pages | None = None  # The one that the buffers were made for.
         self._outputs = 0
 
-    def _page_for(self, gradients: F32) -> Page | Pages:
+    def _page_for(self, gradients: Tensor) -> Page | Pages:
         assert self._bins is not None
         return self._bins
 
@@ -56,7 +56,7 @@ class HistGrower(Grower):
         self._rows = rows_of(self._device, page, Capacity(planes, leaves, 2 * splits))
         self._page, self._outputs = page, outputs
 
-    def grow(self, request: TreeRequest, margins: F32) -> Tree:
+    def grow(self, request: TreeRequest, margins: Tensor) -> Tree:
         given = request.gradients if request.split_gradients is None else request.split_gradients
         page = self._page_for(given)
         if page is not self._page or len(given) != self._outputs:
@@ -124,7 +124,7 @@ class ApproxGrower(HistGrower):
         super().__init__(device, dataset, params, bins=None)
         self._hessians: F32 | None = None
 
-    def _page_for(self, gradients: F32) -> Page | Pages:
+    def _page_for(self, gradients: Tensor) -> Page | Pages:
         hessians, last = abs(on_host(gradients[:, 1])).max(axis=0), self._hessians
         has_changed = self._device.cluster.any(last is None or not np.array_equal(hessians, last))
         if self._page and not has_changed:

@@ -9,15 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
-from hornbeam._engine.backend import (
-    Capacity,
-    Device,
-    Precision,
-    RowSample,
-    Tensor,
-    TrainingRows,
-)
+from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask, Tensor, as_ndarray
+from hornbeam._engine.backend import Capacity, Device, Precision, RowSample, TrainingRows
 from hornbeam._engine.data.layouts import DensePage, Page
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
@@ -51,7 +44,7 @@ class PagedRows(TrainingRows):
             self._gradients = np.empty(planes * self._longest, np.float32)
         for rows, run in zip(self._rows, self._pages.runs, strict=True):
             own = self._gradients[: planes * (run.stop - run.start)].reshape(len(gradients), 2, -1)
-            own[...] = gradients[:, :, run]
+            own[...] = as_ndarray(gradients)[:, :, run]
             yield rows, run, own
 
     def start_tree(self, gradients: Tensor, precision: Precision, sample: RowSample) -> I64:
@@ -82,7 +75,7 @@ class PagedRows(TrainingRows):
         for number in self._pages.visit(partial(_needs, list(split_features), bool(built))):
             self._rows[number].partition_and_accumulate(nodes, batch, features, histograms)
             for total, place in zip(totals, built, strict=True):
-                total += histograms[place]
+                total += as_ndarray(histograms)[place]
         histograms[built] = totals
 
     def find_splits(

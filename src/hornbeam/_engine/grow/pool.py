@@ -79,7 +79,7 @@ class HistogramPool:
         """Allocate for a whole level of a tree of so many leaves, if memory and `most` allow."""
         most = most or _BUDGET_BYTES // (16 * outputs * slots)
         capacity = max(_LEAST, min(most, 2 * leaves))
-        self.histograms: I64 = device.empty((capacity, outputs, 2 * slots), np.int64)
+        self.histograms = device.empty((capacity, outputs, 2 * slots), np.int64)
         self.splits_per_batch = capacity // 4
         self._free, self._built = np.empty((2, capacity + 1), np.int64)
         self._searched = 0

@@ -7,7 +7,7 @@ packed only if the rows that underflow could not have changed it much.
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import Tensor
 from hornbeam._engine.backend import Device, Precision
 from hornbeam._engine.maths.fixed_point import PACKED_BITS, UNDERFLOW, Magnitudes, scale_for
 
@@ -32,7 +32,7 @@ def _can_pack(grads: Magnitudes, hessians: Magnitudes, min_child_weight: float) 
 
 
 def choose_precision(
-    device: Device, gradients: F32, may_pack: bool, min_child_weight: float = 0.0
+    device: Device, gradients: Tensor, may_pack: bool, min_child_weight: float = 0.0
 ) -> Precision:
     """The fixed-point scales for one tree. Raises `NotFiniteError` if a gradient is not finite."""
     planes = device.measure(gradients.reshape(2 * len(gradients), -1))

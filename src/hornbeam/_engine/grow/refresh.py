@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I32
+from hornbeam._engine.arrays import I32, Tensor, as_ndarray
 from hornbeam._engine.backend import Device
 from hornbeam._engine.grow.precision import choose_precision
 from hornbeam._engine.maths.gain import Penalty, leaf_score, leaf_weight
@@ -10,11 +10,11 @@ from hornbeam._engine.model.forest import LEAF, Tree, by_depth
 
 
 def refresh(
-    device: Device, tree: Tree, leaves: I32, gradients: F32, penalty: Penalty, eta: float | None
+    device: Device, tree: Tree, leaves: I32, gradients: Tensor, penalty: Penalty, eta: float | None
 ) -> Tree:
     """Refit a tree, given each row's leaf. Without `eta`, the leaves keep their values."""
     nodes, (scales,) = tree.nodes.copy(), choose_precision(device, gradients, may_pack=False).wide
-    sums = device.sums_by_group(gradients[0], scales, leaves, len(nodes))
+    sums = device.sums_by_group(as_ndarray(gradients)[0], scales, leaves, len(nodes))
     left, right, is_leaf = nodes["left"], nodes["right"], nodes["left"] == LEAF
     for level in map(np.array, reversed(by_depth(nodes))):
         splits = level[~is_leaf[level]]

@@ -1,8 +1,10 @@
 """Row and feature samples. Each follows from the seed, the tree's number and nothing else."""
 
+from typing import Any
+
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, U32, Array, Mask
+from hornbeam._engine.arrays import F32, F64, U32, Array, Mask, Tensor
 from hornbeam._engine.backend import Device, RowSample
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
@@ -14,9 +16,9 @@ _HESSIAN_SHARE = 0.1  # XGBoost's weight for a row's Hessian beside its gradient
 _MIN_FEATURE_WEIGHT = 1e-300  # A feature of weight 0 is drawn only where no other is left.
 
 
-def _gradient_based_probabilities(device: Device, gradients: F32, wanted: float) -> F32:
+def _gradient_based_probabilities(device: Device, gradients: Tensor, wanted: float) -> Tensor:
     """Minimal variance sampling (Ibragimov and Gusev, 2019): in proportion to size, up to 1."""
-    squares = gradients.astype(np.float64)
+    squares: Any = gradients.astype(np.float64)  # For `np.sqrt`, whose stubs take no Protocol.
     squares *= squares
     sizes = np.sqrt(sum(grads + _HESSIAN_SHARE * hessians for grads, hessians in squares))
     limit, certain_before = np.inf, -1.0
@@ -49,22 +51,22 @@ class Sampler:
     def _key(self, tree: int, purpose: int) -> int:
         return random.stream_key(self._params.seed, tree, purpose)
 
-    def rows(self, tree: int, gradients: F32) -> RowSample:
+    def rows(self, tree: int, gradients: Tensor) -> RowSample:
         if self._params.subsample == 1:
             return self._every_row
-        probabilities = self._share
+        probabilities: Tensor = self._share
         if self._params.sampling_method == "gradient_based":
             probabilities = _gradient_based_probabilities(
                 self._device, gradients, self._wanted_rows
             )
         return RowSample(self._key(tree, random.ROWS), probabilities, is_partial=True)
 
-    def reweighted(self, gradients: F32, sample: RowSample) -> F32:
+    def reweighted(self, gradients: Tensor, sample: RowSample) -> Tensor:
         """The gradients divided by their rows' probabilities, where those are unequal."""
         if sample.probabilities is self._share:
             return gradients
         is_excluded = sample.probabilities == 0
-        weighted: F32 = gradients * (is_excluded == 0) / (sample.probabilities + is_excluded)
+        weighted: Tensor = gradients * (is_excluded == 0) / (sample.probabilities + is_excluded)
         return weighted
 
     def _choose(self, key: int, owners: Array, among: Array, share: float) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I32
+from hornbeam._engine.arrays import F32, I32, as_ndarray
 from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu import linear
 from hornbeam._engine.data.dataset import Dataset
@@ -39,7 +39,8 @@ class LinearPredictor(Predictor):
         return rounds
 
     def margins(self, device: Device, dataset: Dataset, rounds: IterationRange) -> F32:
-        margins, matrix = self.base_margins(device, dataset), dataset.require_values("gblinear")
+        margins = as_ndarray(self.base_margins(device, dataset))
+        matrix = dataset.require_values("gblinear")
         tasks, planes = tasks_for(device.pool, dataset.rows, 512), self._weights.T.copy()
         linear.add_products(device.pool, tasks, tasks, matrix, planes, margins)
         return margins
@@ -55,7 +56,8 @@ class LinearPredictor(Predictor):
     ) -> F32:
         size, outputs = self._weights.shape
         out = np.zeros((dataset.rows, outputs, size), np.float32)
-        out[:, :, -1] = self.base_margins(device, dataset).astype(np.float64) + self._weights[-1]
+        base = as_ndarray(self.base_margins(device, dataset))
+        out[:, :, -1] = base.astype(np.float64) + self._weights[-1]
         starts, features, values, _ = as_sparse(dataset.require_values("gblinear"))
         rows = np.repeat(np.arange(dataset.rows), np.diff(starts))
         out[rows, :, features] = values[:, None] * self._weights[features]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I32
+from hornbeam._engine.arrays import F32, I32, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.devices import SERIAL_CPU
@@ -50,7 +50,7 @@ class Predictor(ABC):
             )
         return start, stop or rounds
 
-    def base_margins(self, device: Device, dataset: Dataset) -> F32:
+    def base_margins(self, device: Device, dataset: Dataset) -> Tensor:
         """A new array of the margins before any round: the dataset's own, or the intercept."""
         given, outputs = dataset.base_margin, len(self.intercept)
         if given is not None and given.shape[1] != outputs:
@@ -65,7 +65,7 @@ class Predictor(ABC):
                 "its values as base_margin."
             )
             given = np.zeros(outputs, np.float32)
-        margins: F32 = device.empty((dataset.rows, outputs), np.float32)
+        margins = device.empty((dataset.rows, outputs), np.float32)
         margins[:] = self.intercept if given is None else given
         return margins
 
@@ -79,7 +79,7 @@ class Predictor(ABC):
         return None
 
     @abstractmethod
-    def margins(self, device: Device, dataset: Dataset, rounds: IterationRange) -> F32:
+    def margins(self, device: Device, dataset: Dataset, rounds: IterationRange) -> Tensor:
         """A new array of margins, rows by outputs."""
 
     @abstractmethod

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, Array, on_host, squeezed
+from hornbeam._engine.arrays import (
+    F32,
+    FLOAT32_MAX,
+    I32,
+    Array,
+    Tensor,
+    as_ndarray,
+    on_host,
+    squeezed,
+)
 from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.small_batch import SMALL_BATCH_ROWS, scorer
 from hornbeam._engine.data.dataset import Dataset
@@ -89,9 +98,9 @@ class TreePredictor(Predictor):
         values, outputs = last[1](data, missing), len(self.intercept)
         if as_margins or link:
             return values if outputs == 1 else values.reshape(-1, outputs)
-        return squeezed(self.objective.predict(SERIAL_CPU, values.reshape(-1, outputs)))
+        return squeezed(as_ndarray(self.objective.predict(SERIAL_CPU, values.reshape(-1, outputs))))
 
-    def margins(self, device: Device, dataset: Dataset, rounds: IterationRange) -> F32:
+    def margins(self, device: Device, dataset: Dataset, rounds: IterationRange) -> Tensor:
         self.check_bins(dataset, rounds)
         return _add(device, dataset, self._forest(rounds), self.base_margins(device, dataset))
 
@@ -114,9 +123,9 @@ class TreePredictor(Predictor):
         self.check_bins(dataset, rounds)
         outputs, width = self.model.outputs, (self.model.num_features or 0) + 1
         expected = on_host(self.base_margins(device, dataset)).astype(np.float64)
-        out: F32 = device.zeros((dataset.rows, outputs, width), np.float32)
+        out = device.zeros((dataset.rows, outputs, width), np.float32)
         pairs_shape = (dataset.rows, outputs, width, width) if pairs else (0, outputs, width, 0)
-        halves: F32 = device.zeros(pairs_shape, np.float32)
+        halves = device.zeros(pairs_shape, np.float32)
         forest = self._forest(rounds)
         flat = forest.flat
         covers = shap.node_covers(flat, joined_nodes(self._trees(rounds))["cover"])
@@ -125,14 +134,14 @@ class TreePredictor(Predictor):
                 device.shap_values(flat, rows, covers, out[own], halves[own])
             else:
                 device.approx_contributions(forest, rows, covers, out[own])
-        out, halves = on_host((out, halves))
+        values = on_host(out)
         for lane, means in enumerate(covers.means[flat.roots].T):
             expected += np.bincount(flat.outputs + lane, means, outputs)
-        out[:, :, -1] = expected
-        return interaction_matrices(out, halves) if pairs else out
+        values[:, :, -1] = expected
+        return interaction_matrices(values, on_host(halves)) if pairs else values
 
 
-def add_trees(device: Device, dataset: Dataset, trees: list[Tree], margins: F32) -> F32:
+def add_trees(device: Device, dataset: Dataset, trees: list[Tree], margins: Tensor) -> Tensor:
     """Add what some trees give each row to `margins`, in place, and return those."""
     return _add(device, dataset, PreparedForest(trees), margins)
 
@@ -142,7 +151,7 @@ def leaves_in(device: Device, dataset: Dataset, tree: Tree) -> I32:
     return _leaves(device, dataset, PreparedForest([tree])).ravel()
 
 
-def _add(device: Device, dataset: Dataset, forest: PreparedForest, margins: F32) -> F32:
+def _add(device: Device, dataset: Dataset, forest: PreparedForest, margins: Tensor) -> Tensor:
     if len(forest.flat.roots):
         for rows, source in runs_of(device.features_of(dataset)):
             device.predict_margins(forest, source, margins[rows])
@@ -150,7 +159,7 @@ def _add(device: Device, dataset: Dataset, forest: PreparedForest, margins: F32)
 
 
 def _leaves(device: Device, dataset: Dataset, forest: PreparedForest) -> I32:
-    leaves: I32 = device.empty((dataset.rows, len(forest.flat.roots)), np.int32)
+    leaves = device.empty((dataset.rows, len(forest.flat.roots)), np.int32)
     for rows, source in runs_of(device.features_of(dataset)):
         device.predict_leaves(forest, source, leaves[rows])
     return on_host(leaves)

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import Array, Mask
-from hornbeam._engine.data.layouts import (
-    Cuts,
-)
+from hornbeam._engine.data.layouts import Cuts
 
 WORD_BYTES = 8
 

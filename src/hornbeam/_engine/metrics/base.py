@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require, require_classes
@@ -15,7 +15,7 @@ class MetricInput(NamedTuple):
     """What a metric judges. Predictions are rows by outputs, and some row has weight."""
 
     device: Device
-    predictions: F32
+    predictions: Tensor
     dataset: Dataset
     params: Params
     name: str
@@ -53,10 +53,10 @@ class MetricInput(NamedTuple):
         )
         return labels
 
-    def only_prediction(self) -> F32:
+    def only_prediction(self) -> Tensor:
         if self.predictions.shape[1] != 1:
             raise HornbeamError(f"{self.purpose} needs a model with one output.")
-        return self.predictions.reshape(-1)
+        return self.predictions.ravel()
 
 
 class Argument(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I64, Array
+from hornbeam._engine.arrays import F32, F64, I64, Array, as_ndarray
 from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.ranking import ordered_pairs
 from hornbeam._engine.cpu.relevance import QueryGroups
@@ -99,7 +99,8 @@ def _area(area: Area, device: Device, scores: F32, labels: Array, weights: F32) 
 
 def _over_outputs(area: Area, scored: MetricInput) -> float:
     """Several labels count equally. Classes count by their weight, each against the rest."""
-    device, weights, columns = scored.device, scored.dataset.weights, scored.predictions.T
+    device, weights = scored.device, scored.dataset.weights
+    columns = as_ndarray(scored.predictions).T
     if len(columns) == 1 or len(scored.dataset.labels(scored.purpose)) > 1:
         pairs = zip(columns, scored.binary_labels(), strict=True)
         return math.fsum(_area(area, device, *pair, weights) for pair in pairs) / len(columns)
@@ -123,7 +124,8 @@ def auc(scored: MetricInput) -> float:
     if "group_ptr" not in dataset.fields:
         return _over_outputs(_roc_area, scored)
     lists, sizes = QueryGroups.of(device, dataset), np.diff(dataset.group_starts)
-    scores = scored.only_prediction()[lists.ranked(device, dataset.label(scored.purpose))]
+    by_label = lists.ranked(device, dataset.label(scored.purpose))
+    scores = as_ndarray(scored.only_prediction())[by_label]
     pairs = np.where(sizes >= 3, sizes * (sizes - 1) / 2, np.nan)
     return _mean_of_valid(device, ordered_pairs(device.pool, lists.starts, scores) / pairs)
 
@@ -131,7 +133,7 @@ def auc(scored: MetricInput) -> float:
 def aucpr(scored: MetricInput) -> float:
     if "group_ptr" not in scored.dataset.fields:
         return _over_outputs(_precision_area, scored)
-    rows = (scored.only_prediction(), scored.binary_labels()[0], scored.dataset.weights)
+    rows = (as_ndarray(scored.only_prediction()), scored.binary_labels()[0], scored.dataset.weights)
     alone = scored.device.local()  # A group lies with one worker.
     areas = [
         _area(_precision_area, alone, *(each[start:stop] for each in rows))
@@ -146,7 +148,7 @@ def ams(scored: MetricInput) -> float:
 
     Rows that tie at the cut count in proportion. A share of 0 or 1 asks for the best cut.
     """
-    device, scores = scored.device, scored.only_prediction()
+    device, scores = scored.device, as_ndarray(scored.only_prediction())
     curve = _curve(device, scores, scored.binary_labels()[0] > 0.5, scored.dataset.weights)
     rows = device.count_rows(scored.dataset)
     top = int(np.float32(scored.argument or 0) * np.float32(rows))

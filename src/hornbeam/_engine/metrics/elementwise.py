@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, on_host
+from hornbeam._engine.arrays import F32, Tensor, on_host
 from hornbeam._engine.errors import HornbeamError, NotFiniteError
 from hornbeam._engine.maths import row_errors as errors
 from hornbeam._engine.maths.row_errors import Distance, RowMetric
 from hornbeam._engine.metrics.base import MetricInput
 
 
-def mean_of(scored: MetricInput, planes: Iterable[F64]) -> float:
+def mean_of(scored: MetricInput, planes: Iterable[Tensor]) -> float:
     """`planes` hold weighted errors. One that is not finite gives inf or NaN."""
     device, totals = scored.device, []
     for plane in planes:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F64, I32
+from hornbeam._engine.arrays import F64, I32, as_ndarray
 from hornbeam._engine.cpu.relevance import QueryGroups, binary_labels, gains_of
 from hornbeam._engine.metrics.base import MetricInput
 from hornbeam._engine.params import DEFAULT_TOP_ROWS
@@ -11,7 +11,7 @@ from hornbeam._engine.params import DEFAULT_TOP_ROWS
 def _ranked(scored: MetricInput) -> tuple[QueryGroups, I32, int]:
     """The groups, each one's rows from the highest prediction down, and how many of them count."""
     lists = QueryGroups.of(scored.device, scored.dataset)
-    order = lists.ranked(scored.device, scored.only_prediction())
+    order = lists.ranked(scored.device, as_ndarray(scored.only_prediction()))
     return lists, order, int(scored.argument or DEFAULT_TOP_ROWS)
 
 

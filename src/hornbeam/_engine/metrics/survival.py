@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hornbeam._engine.arrays import as_ndarray
 from hornbeam._engine.data.survival_labels import risk_sets, time_ranges
 from hornbeam._engine.maths.links import Exp, Log
 from hornbeam._engine.maths.survival import aft_distribution
@@ -15,7 +16,7 @@ def cox_nloglik(scored: MetricInput) -> float:
     """For each event. As in XGBoost, weights play no part."""
     scored.device.cluster.refuse(scored.purpose)
     device, sets = scored.device, risk_sets(scored.dataset, scored.purpose)
-    hazards = scored.only_prediction().astype(np.float64)
+    hazards = as_ndarray(scored.only_prediction()).astype(np.float64)
     if not (
         np.isfinite(hazards).all() and (hazards[sets.is_event] > 0).all() and hazards.min() >= 0
     ):
@@ -32,5 +33,5 @@ def aft_nloglik(scored: MetricInput) -> float:
 
 def interval_accuracy(scored: MetricInput) -> float:
     lower, upper = time_ranges(scored.dataset, scored.purpose)
-    times = scored.device.link(Exp(), scored.only_prediction().astype(np.float64))
+    times = scored.device.link(Exp(), as_ndarray(scored.only_prediction()).astype(np.float64))
     return mean_of(scored, [((lower <= times) & (times <= upper)) * scored.dataset.weights])

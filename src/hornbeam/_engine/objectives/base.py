@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, FLOAT32_MAX
+from hornbeam._engine.arrays import F32, FLOAT32_MAX, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
@@ -78,7 +78,9 @@ class ObjectiveFunction(ABC):
         """Raise if the labels are absent or outside the loss's domain."""
 
     @abstractmethod
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         """Fill `out`, which is (outputs, 2, rows), with weighted gradients and Hessians."""
 
     @abstractmethod
@@ -97,15 +99,15 @@ class ObjectiveFunction(ABC):
         """The inverse of `margin_of`."""
         return [float(value) for value in margin]
 
-    def transform(self, device: Device, margins: F32) -> F32:
+    def transform(self, device: Device, margins: Tensor) -> Tensor:
         """The values that metrics score. It may overwrite the margins."""
         return margins if self.link is None else device.link(self.link, margins)
 
-    def predict(self, device: Device, margins: F32) -> F32:
+    def predict(self, device: Device, margins: Tensor) -> Tensor:
         """The predictions that users get. It may overwrite the margins."""
         return self.transform(device, margins)
 
-    def probabilities(self, device: Device, margins: F32) -> F32:
+    def probabilities(self, device: Device, margins: Tensor) -> Tensor:
         """The values for a metric of probabilities. It may overwrite the margins."""
         return self.transform(device, margins)
 

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, Array
+from hornbeam._engine.arrays import F32, Array, Tensor, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
@@ -101,7 +101,7 @@ class RawLogistic(_BinaryObjective):
             return mean
         return self.base_score_of(device, np.array([4 * (mean - 0.5)], np.float32))[0]
 
-    def probabilities(self, device: Device, margins: F32) -> F32:
+    def probabilities(self, device: Device, margins: Tensor) -> Tensor:
         return device.link(Sigmoid(), margins)
 
 
@@ -123,7 +123,7 @@ class Logistic(RawLogistic):
         return -device.link(Log(), np.asarray(1 / scores - 1, np.float32))
 
     def base_score_of(self, device: Device, margin: F32) -> list[float]:
-        return [float(value) for value in self.transform(device, margin.copy())]
+        return [float(value) for value in on_host(self.transform(device, margin.copy()))]
 
 
 class LogisticRegression(Logistic):

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require_classes
@@ -38,7 +38,9 @@ class SoftProb(ObjectiveFunction):
     def check_labels(self, dataset: Dataset) -> None:
         require_classes(dataset.label(self.name), self.classes, self.name)
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         labels, weights = context.dataset.label(self.name), context.dataset.weights
         device.softmax_gradients(device.softmax(margins.copy()), labels, weights, out)
 
@@ -51,7 +53,7 @@ class SoftProb(ObjectiveFunction):
         centre = math.fsum(logs) / self.classes
         return [value - centre for value in logs]
 
-    def transform(self, device: Device, margins: F32) -> F32:
+    def transform(self, device: Device, margins: Tensor) -> Tensor:
         return device.softmax(margins)
 
 
@@ -61,5 +63,5 @@ class SoftMax(SoftProb):
     name = "multi:softmax"
     predicts = "class"
 
-    def predict(self, device: Device, margins: F32) -> F32:
+    def predict(self, device: Device, margins: Tensor) -> Tensor:
         return device.argmax(margins)

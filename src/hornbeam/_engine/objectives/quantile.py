@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, Tensor, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
@@ -32,7 +32,7 @@ _LEAST_GAP = np.float32(1e-6)  # Between neighbouring expectiles, as in XGBoost.
 _QUANTILE_SMOOTHING, _LEAST_QUANTILE_CURVATURE = 0.04, 3e-4  # XGBoost's too.
 
 
-def _error_scale(device: Device, dataset: Dataset, margins: F32, labels: F32) -> float:
+def _error_scale(device: Device, dataset: Dataset, margins: Tensor, labels: F32) -> float:
     """The square of the mean root of the errors, which outliers hardly move."""
     roots = device.errors(Distance(ROOT), margins[:, None], labels, dataset.weights)
     root = device.total(roots) / device.total_weight(dataset)
@@ -77,7 +77,9 @@ class AbsoluteError(ObjectiveFunction):
     def check_labels(self, dataset: Dataset) -> None:
         dataset.labels("Training")
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         dataset = context.dataset
         for output, labels in enumerate(dataset.labels("Training")):
             loss = AbsoluteLoss(_error_scale(device, dataset, margins[:, output], labels))
@@ -136,7 +138,9 @@ class QuantileError(_MultiLevelObjective):
     level_parameter = "quantile_alpha"
     own_params = ObjectiveParams("quantile_loss_param", (level_parameter,))
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         dataset, labels = context.dataset, context.dataset.label(self.name)
         for output, level in enumerate(self.levels):
             loss = QuantileLoss(level, _error_scale(device, dataset, margins[:, output], labels))
@@ -152,7 +156,7 @@ class QuantileError(_MultiLevelObjective):
             for offset, level in zip(offsets.T, self.levels, strict=True)
         ]
 
-    def transform(self, device: Device, margins: F32) -> F32:
+    def transform(self, device: Device, margins: Tensor) -> Tensor:
         """The margins in ascending order, so that quantiles never cross."""
         return device.sort_rows(margins)
 
@@ -178,7 +182,9 @@ class ExpectileError(_MultiLevelObjective):
     level_parameter = "expectile_alpha"
     own_params = ObjectiveParams("expectile_loss_param", (level_parameter,))
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         labels, weights = context.dataset.label(self.name), context.dataset.weights
         predictions = self.transform(device, margins.copy())
         for output in reversed(range(len(self.levels))):
@@ -201,9 +207,9 @@ class ExpectileError(_MultiLevelObjective):
         return scores
 
     def base_score_of(self, device: Device, margin: F32) -> list[float]:
-        return [float(value) for value in self.transform(device, margin[None].copy())[0]]
+        return [float(value) for value in on_host(self.transform(device, margin[None].copy()))[0]]
 
-    def transform(self, device: Device, margins: F32) -> F32:
+    def transform(self, device: Device, margins: Tensor) -> Tensor:
         margins[:, 1:] = device.link(SoftPlus(), margins[:, 1:].copy()) + _LEAST_GAP
         for output in range(1, margins.shape[1]):
             margins[:, output] += margins[:, output - 1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64
+from hornbeam._engine.arrays import F32, F64, Tensor, as_ndarray
 from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu import ranking
 from hornbeam._engine.cpu.relevance import QueryGroups, binary_labels, gains_of
@@ -70,7 +70,9 @@ class Pairwise(ObjectiveFunction):
         gains, by_label = self._gains(device, dataset, lists), lists.ranked(device, labels)
         return ranking.Queries(lists.starts, labels, gains, lists.discounts, weights, by_label)
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         params, dataset = self.params, context.dataset
         key = (self.name, self._samples_pairs, self._count, params.ndcg_exp_gain)
         queries = dataset.derived("queries", lambda: self._queries(device, dataset), key)
@@ -84,7 +86,7 @@ class Pairwise(ObjectiveFunction):
             random.skipped(draws, device.cluster.first_row * self._count),
         )
         bias = self._bias_so_far(context, len(queries.discounts))
-        sums = ranking.pair_sums(device.pool, pairing, queries, margins.ravel(), bias)
+        sums = ranking.pair_sums(device.pool, pairing, queries, as_ndarray(margins).ravel(), bias)
         out[0] = sums[:, [ranking.GRAD, ranking.HESS]].T
         if params.lambdarank_unbiased:
             losses = _losses_by_position(

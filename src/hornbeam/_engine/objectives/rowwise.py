@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, Array
+from hornbeam._engine.arrays import F32, Array, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.numbers import require
@@ -74,7 +74,9 @@ class RowWiseObjective(ObjectiveFunction):
         labels = dataset.require("label", "Training")
         require(self.are_valid(labels), labels, f"{self.name} needs labels {self.label_rule}")
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         dataset = context.dataset
         for output, labels in enumerate(dataset.labels("Training")):
             device.gradients(self.loss(), margins[:, output], labels, dataset.weights, out[output])

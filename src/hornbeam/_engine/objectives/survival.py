@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32
+from hornbeam._engine.arrays import F32, Tensor, as_ndarray
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.survival_labels import risk_sets, time_ranges
@@ -30,10 +30,13 @@ class Cox(LogLink):
     def check_labels(self, dataset: Dataset) -> None:
         dataset.label(self.name)
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         device.cluster.refuse(self.name)
         sets = risk_sets(context.dataset, self.name)
-        hazards = device.link(Exp(), margins[:, 0].astype(np.float64) - margins.max())
+        own = as_ndarray(margins)[:, 0]
+        hazards = device.link(Exp(), own.astype(np.float64) - own.max())
         at_risk = sets.sums_at_risk(hazards)
         share = hazards * np.cumsum(sets.events / at_risk)[sets.times]
         with np.errstate(over="ignore"):
@@ -64,7 +67,9 @@ class AcceleratedFailureTime(LogLink):
     def check_labels(self, dataset: Dataset) -> None:
         time_ranges(dataset, self.name)
 
-    def gradients(self, device: Device, context: RoundContext, margins: F32, out: F32) -> None:
+    def gradients(
+        self, device: Device, context: RoundContext, margins: Tensor, out: Tensor
+    ) -> None:
         ranges, weights = time_ranges(context.dataset, self.name), context.dataset.weights
         out[0] = device.aft_terms(aft_distribution(self.params), margins.ravel(), ranges, weights)[
             1:
@@ -80,9 +85,9 @@ class AcceleratedFailureTime(LogLink):
         margin = minimise_convex(slope, -_LARGEST_LOG_TIME, _LARGEST_LOG_TIME)
         return self.base_score_of(device, np.array([margin], np.float32))
 
-    def transform(self, device: Device, margins: F32) -> F32:
+    def transform(self, device: Device, margins: Tensor) -> Tensor:
         """The margins themselves, since its metrics take the logarithms of times."""
         return margins
 
-    def predict(self, device: Device, margins: F32) -> F32:
+    def predict(self, device: Device, margins: Tensor) -> Tensor:
         return super().transform(device, margins)

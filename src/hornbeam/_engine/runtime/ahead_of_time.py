@@ -3,11 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hornbeam._engine.runtime import dispatch, loading, processor
-from hornbeam._engine.runtime.signatures import (
-    Variant,
-    declared_lists,
-    declared_signatures,
-)
+from hornbeam._engine.runtime.signatures import Variant, declared_lists, declared_signatures
 
 
 def declared_variants(levels: Sequence[str]) -> Iterator[tuple[Variant, Sequence[str]]]:
