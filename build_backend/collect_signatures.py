@@ -64,12 +64,14 @@ def _table(rows: int = _ROWS, *, sparse: bool = False) -> tuple[Any, Any]:
     values[:, -1] = np.arange(rows) % 8
     labels = (values[:, 0] + values[:, -1] % 2 > 1).astype(np.float32)
     labels[::7] = 1 - labels[::7]
+    values[:, -2] = values[:, -2] > 0.5  # Few enough bins to be bundled with the last.
     values[::3, 1] = 0 if sparse else np.nan
     return scipy.sparse.csr_matrix(values) if sparse else values, labels
 
 
 def _use(model: Booster, matrix: DMatrix) -> None:
     model.copy().predict(matrix)  # The model itself may have kept these margins.
+    next(model.staged_predict(matrix))
     model.predict(matrix, pred_leaf=True)
     model.predict(matrix, pred_contribs=True)
     model.predict(matrix, pred_contribs=True, approx_contribs=True)
@@ -112,10 +114,11 @@ def _grow(sparse: bool, max_bin: int, rows: int, categorical: bool) -> None:
 
 
 def _grow_with_widest_codes(sparse: bool) -> None:
-    """A feature with over 65,536 categories."""
-    column = np.arange(1, _MANY_ROWS + 1, dtype=np.float32)[:, None]
-    values = scipy.sparse.csr_matrix(column) if sparse else column
-    matrix = QuantileDMatrix(values, column % 2, feature_types=["c"], enable_categorical=True)
+    """A feature with over 65,536 categories, beside two that are bundled."""
+    column = np.arange(1, _MANY_ROWS + 1, dtype=np.float32)
+    dense = np.stack([column, column % 3, column % 5], axis=1)
+    values, types = scipy.sparse.csr_matrix(dense) if sparse else dense, ["c", "q", "q"]
+    matrix = QuantileDMatrix(values, column % 2, feature_types=types, enable_categorical=True)
     for packed in (False, True):
         train({"max_depth": 2, "packed_sums": packed}, matrix, 1).copy().predict(matrix)
 

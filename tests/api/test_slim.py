@@ -3,12 +3,15 @@
 import subprocess
 import sys
 import textwrap
+from itertools import chain
 
 import pytest
 
 from hornbeam._extras import _EXTRAS, needing_extras
 
-OTHERS = sorted({module for modules in _EXTRAS.values() for module in modules} | {"pyarrow"})
+# A checkout has no library of kernels, so it needs these. `tests/wheel` does without them too.
+COMPILER = {"llvmlite", "numba", "platformdirs"}
+OTHERS = sorted({"pyarrow", *chain(*_EXTRAS.values())} - COMPILER)
 WITHOUT_OTHERS = f"""
 import sys
 

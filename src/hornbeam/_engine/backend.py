@@ -11,7 +11,7 @@ The layers above reach rows only through these. What runs where:
 | Everything in `_CPU_ONLY`                                     | CPU          | refused        |
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -23,7 +23,7 @@ from hornbeam._engine.data.layouts import Cuts, Dense, Matrix, Page, Sparse
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.kernels.flat_forest import FlatForest, PreparedForest
-from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
+from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.kernels.shap import NodeCovers
 from hornbeam._engine.kernels.sketch import CutRequest, Sketch, Survey
 from hornbeam._engine.maths.fixed_point import Magnitudes
@@ -33,6 +33,7 @@ from hornbeam._engine.maths.losses import Loss
 from hornbeam._engine.maths.row_errors import RowMetric
 from hornbeam._engine.maths.survival import AftDistribution
 from hornbeam._engine.params import DEFAULT_MAX_BIN, Params
+from hornbeam._engine.runtime.binding import Step
 from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.parallel import ThreadPool
 
@@ -61,38 +62,55 @@ class Capacity(NamedTuple):
     outputs: int  # Of the gradients that choose splits, with any plane that counts rows.
     leaves: int
     batch_nodes: int
+    may_copy_rows: bool = True  # Not those of a page on disk.
+
+
+class GrowingTree(NamedTuple):
+    """What a device's rows read and write while one tree grows. Sums cover this worker's rows."""
+
+    gradients: Tensor  # (planes, 2, rows): those that choose the splits.
+    precision: Precision
+    rules: SplitRules
+    sample: RowSample
+    features: U32
+    allowed: Mask  # Which of them each node of a batch may use, or one row for all nodes.
+    nodes: Nodes
+    histograms: Tensor  # (places, planes, 2 * slots)
+    root_sums: I64  # (planes, 2)
+
+    leaf_gradients: Tensor  # (outputs, 2, rows): those that fit the leaves.
+    leaf_scales: F64
+    leaves: I32  # The complete tree's leaves, as nodes. These three have room to spare.
+    leaf_sums: I64  # (leaves, outputs, 2)
+    leaf_values: F32  # (leaves, outputs)
+    margins: Tensor
+    output: int  # The first column of `margins` that the tree adds to.
+
+
+class RowSteps(NamedTuple):
+    """A device's part in growing a tree. Each step takes a range of nodes."""
+
+    start_tree: Step
+    """Quantise the gradients, put the rows in the root, and write the sampled rows' sums."""
+
+    build_histograms: Sequence[Step]
+    """Give a batch's nodes their rows, and build the histograms marked `from_rows`."""
+
+    find_splits: Step
+    """Subtract the histograms that were not built, and record each open node's best split."""
+
+    sum_leaves: Step
+    """For a complete tree of that many nodes, write each leaf's sums over its sampled rows."""
+
+    add_to_margins: Step
+    """Likewise, add each leaf's values to its rows' margins."""
 
 
 class TrainingRows(Protocol):
-    """The binned training rows, and which node each is in. Sums cover this worker's rows alone.
+    """The binned training rows, and which node each is in. They serve one tree at a time."""
 
-    Gradients are (outputs, 2, rows), and histograms are (nodes, outputs, 2 * slots).
-    """
-
-    def start_tree(self, gradients: Tensor, precision: Precision, sample: RowSample) -> I64:
-        """Quantise the gradients, put the rows in the root, and return the sampled rows' sums."""
-
-    def partition_and_accumulate(
-        self, nodes: Nodes, batch: NodeBatch, features: U32, histograms: Tensor
-    ) -> None:
-        """Give the batch's nodes their rows, and build the histograms marked `from_rows`."""
-
-    def find_splits(
-        self,
-        nodes: Nodes,
-        batch: NodeBatch,
-        features: U32,
-        allowed: Mask,
-        rules: SplitRules,
-        histograms: Tensor,
-    ) -> None:
-        """Subtract the histograms that were not built, and record each open node's best split."""
-
-    def leaf_sums(self, leaves: I32, gradients: Tensor, scales: F64) -> I64:
-        """The sampled rows' fixed-point sums in all leaves of the tree: (leaves, outputs, 2)."""
-
-    def add_to_margins(self, leaves: I32, values: F32, margins: Tensor, output: int) -> None:
-        """Add each leaf's row of `values` to its rows' margins, from the column `output` on."""
+    def steps(self, tree: GrowingTree) -> RowSteps:
+        """The steps that work on this tree's arrays. They may be run again for later trees."""
 
 
 class Device(Protocol):
@@ -204,6 +222,10 @@ class Device(Protocol):
         return dataset.features
 
     def training_rows(self, page: Page, capacity: Capacity) -> TrainingRows: ...
+
+    def trees_at_once(self, page: Page | Pages, trees: int, leaves: int) -> int:
+        """How many of a round's trees to grow side by side, each on one of the CPU's threads."""
+        return 1
 
     # Prediction
 

@@ -780,13 +780,13 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
     Args:
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             1.
-        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         subsample: The share of the rows that grow a tree. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         colsample_bynode: The share of those for a node. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         reg_lambda: L2 penalty on weights. 0 for `gblinear`. Values: a number from 0 up. Default:
             1e-05.
+        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         objective: The loss: a built-in objective's name, a `CompiledLoss`, or a function `f(y_true,
             margins)` that returns gradients and Hessians. With weights, the function is also passed
             `sample_weight`. Default: 'binary:logistic'.
@@ -907,10 +907,10 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
         self,
         *,
         learning_rate: float = 1,
-        coll_cfg: Any = None,
         subsample: float = 0.8,
         colsample_bynode: float = 0.8,
         reg_lambda: float = 1e-05,
+        coll_cfg: Any = None,
         objective: SklObjective = 'binary:logistic',
         max_depth: int | None = None,
         max_leaves: int | None = None,
@@ -965,13 +965,13 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
     Args:
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             1.
-        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         subsample: The share of the rows that grow a tree. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         colsample_bynode: The share of those for a node. Values: a number above 0, up to 1. For
             trees. Default: 0.8.
         reg_lambda: L2 penalty on weights. 0 for `gblinear`. Values: a number from 0 up. Default:
             1e-05.
+        coll_cfg: XGBoost's settings for its own connections. Not used, and warned of if given.
         objective: The loss: a built-in objective's name, a `CompiledLoss`, or a function `f(y_true,
             margins)` that returns gradients and Hessians. With weights, the function is also passed
             `sample_weight`. Default: 'reg:squarederror'.
@@ -1088,10 +1088,10 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
         self,
         *,
         learning_rate: float = 1,
-        coll_cfg: Any = None,
         subsample: float = 0.8,
         colsample_bynode: float = 0.8,
         reg_lambda: float = 1e-05,
+        coll_cfg: Any = None,
         objective: SklObjective = 'reg:squarederror',
         max_depth: int | None = None,
         max_leaves: int | None = None,

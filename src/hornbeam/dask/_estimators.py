@@ -396,10 +396,19 @@ class DaskXGBRanker(DaskScikitLearnBase, XGBRanker):
 
 
 class _DaskForest(DaskScikitLearnBase):
-    """XGBoost's forests on Dask spell their default learning rate as an integer."""
+    """XGBoost's forests on Dask take these before `coll_cfg`, with an integer learning rate."""
 
-    def __init__(self, *, learning_rate: float = 1, **kwargs: Any) -> None:
-        super().__init__(learning_rate=learning_rate, **kwargs)
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 1,
+        subsample: float = 0.8,
+        colsample_bynode: float = 0.8,
+        reg_lambda: float = 1e-5,
+        **kwargs: Any,
+    ) -> None:
+        sampling = {"subsample": subsample, "colsample_bynode": colsample_bynode}
+        super().__init__(learning_rate=learning_rate, reg_lambda=reg_lambda, **sampling, **kwargs)
 
 
 @with_all_parameters

@@ -5,10 +5,12 @@ import pytest
 import scipy.sparse
 
 import hornbeam as hb
-from hornbeam._engine.backend import Capacity, Precision, RowSample
+from hornbeam._engine.backend import Capacity, GrowingTree, Precision, RowSample
 from hornbeam._engine.cpu.device import CpuDevice
-from hornbeam._engine.kernels.nodes import NODE, NodeBatch, Nodes
+from hornbeam._engine.kernels.nodes import NODE, Nodes
+from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.maths.random import uniforms
+from hornbeam._engine.runtime.binding import call_each
 from hornbeam._engine.runtime.threads import get_thread_pool
 
 KEY = 5
@@ -43,6 +45,9 @@ def histogram_of(slots, pairs, cuts):
         (3000, 75, 256, False, 1, 1.0),  # Several tiles.
         (5000, 37, 1000, False, 1, 0.6),  # Codes of two bytes.
         (5000, 20, 256, True, 2, 0.6),
+        (20_000, 21, 5, False, 2, 0.6),  # Bundles of three features.
+        (20_000, 150, 15, False, 1, 1.0),  # Bundles in fewer tiles than the features need.
+        *((600, width, 256, False, 1, 1.0) for width in range(2, 9)),  # Each unrolled loop.
     ],
 )
 def test_nodes_get_the_sums_of_their_rows(
@@ -63,8 +68,6 @@ def test_nodes_get_the_sums_of_their_rows(
     is_sampled = uniforms(KEY, np.arange(rows)) < np.float32(share)
     binned = device.training_rows(page, Capacity(outputs, 2, 2))
     sample = RowSample(KEY, np.array([share], np.float32), share < 1)
-    root = binned.start_tree(gradients, Precision(is_packed, scales, scales), sample)
-    np.testing.assert_array_equal(root, pairs[:, :, is_sampled].sum(axis=2))
 
     info, sums = np.zeros(3, NODE), np.zeros((3, outputs, 2), np.int64)
     info["from_rows"], info["histogram"] = True, [0, 1, 2]
@@ -73,8 +76,19 @@ def test_nodes_get_the_sums_of_their_rows(
     nodes = Nodes(info, sums, sums, np.zeros(sums.shape), np.zeros((3, 0), np.uint8))
     features = np.flatnonzero(np.arange(width) % 11 != 9).astype(np.uint32)
     histograms = np.full((3, outputs, 2 * cuts.starts[-1]), -1, np.int64)
-    for batch in (NodeBatch(0, 1), NodeBatch(1, 3)):
-        binned.partition_and_accumulate(nodes, batch, features, histograms)
+    root, leaf_sums = np.empty((outputs, 2), np.int64), np.empty((2, outputs, 2), np.int64)
+    margins = np.zeros((rows, outputs), np.float32)
+    rules = SplitRules(None, scales, None, False, 4, 64, 0.0, 1, False, 0)
+    tree = GrowingTree(
+        *(gradients, Precision(is_packed, scales, scales), rules, sample, features, None),
+        *(nodes, histograms, root, gradients, scales, np.array([1, 2], np.int32), leaf_sums),
+        *(np.float32([[-1] * outputs, [2] * outputs]), margins, 0),
+    )
+    steps = binned.steps(tree)
+    steps.start_tree(0, 1)
+    np.testing.assert_array_equal(root, pairs[:, :, is_sampled].sum(axis=2))
+    for batch in ((0, 1), (1, 3)):
+        call_each(steps.build_histograms, *batch)
 
     goes_left = np.isnan(values[:, -1]) | (slots[:, -1] <= cuts.starts[-2] + last_left)
     used = np.concatenate([np.arange(cuts.starts[f], cuts.starts[f + 1] - 1) for f in features])
@@ -83,10 +97,8 @@ def test_nodes_get_the_sums_of_their_rows(
         found = histograms[node].reshape(expected.shape)
         np.testing.assert_array_equal(found[:, used], expected[:, used])
 
-    leaves = np.array([1, 2], np.int32)
-    found = binned.leaf_sums(leaves, gradients, scales)
-    np.testing.assert_array_equal(found[0], pairs[:, :, is_sampled & goes_left].sum(axis=2))
-    np.testing.assert_array_equal(found.sum(axis=0), root)
-    margins = np.zeros((rows, outputs), np.float32)
-    binned.add_to_margins(leaves, np.float32([[-1] * outputs, [2] * outputs]), margins, 0)
+    steps.sum_leaves(0, 3)
+    np.testing.assert_array_equal(leaf_sums[0], pairs[:, :, is_sampled & goes_left].sum(axis=2))
+    np.testing.assert_array_equal(leaf_sums.sum(axis=0), root)
+    steps.add_to_margins(0, 3)
     np.testing.assert_array_equal(margins.T, np.tile(np.where(goes_left, -1, 2), (outputs, 1)))

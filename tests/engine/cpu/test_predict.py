@@ -72,7 +72,7 @@ def test_leaves_are_the_twins(case, uses_simd):
 def test_rows_scored_singly_have_the_twins_bits(case, dtype):
     trees, rows, expected = case
     marked = np.asfortranarray(np.where(np.isnan(rows), -999, rows), dtype)
-    score = small_batch.scorer(flatten_forest(trees), np.float32(INTERCEPT), None)
+    score = small_batch.Scorer(flatten_forest(trees), np.float32(INTERCEPT), None).score
     assert score(rows.astype(dtype), np.nan).tobytes() == expected.tobytes()
     assert score(marked, -999.0).tobytes() == expected.tobytes()
 

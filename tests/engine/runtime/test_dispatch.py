@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hornbeam._engine.runtime import signatures
+from hornbeam._engine.runtime.binding import BoundKernel, call_each, empty_records
 from hornbeam._engine.runtime.jit import kernel
 
 
@@ -74,3 +75,26 @@ def test_an_exception_in_a_kernel_reaches_python():
     assert check(1) is None
     with pytest.raises(RuntimeError, match="compiled kernel raised"):
         check(-1)
+
+
+def test_python_and_compiled_code_call_the_same_bound_kernels():
+    @kernel
+    def fill(start, stop, line):
+        for index in range(start, stop):
+            line.points[index] += line.slope
+
+    @kernel
+    def count(start, stop, values):
+        if stop > len(values):
+            raise IndexError
+        return start + (values[stop - 1] > 0)
+
+    values, records = np.zeros(5), empty_records(2)
+    steps = [BoundKernel(fill, Line(0.5, values)), BoundKernel(count, values)]
+    for step, record in zip(steps, records, strict=True):
+        step.write(record)
+    run = kernel(lambda steps, start, stop: call_each(steps, start, stop))
+    assert (call_each(steps, 1, 3), run(records, 2, 4)) == (2, 3)
+    assert values.tolist() == [0, 0.5, 1, 0.5, 0]
+    with pytest.raises(RuntimeError, match="compiled kernel raised"):
+        run(records[1:], 0, 6)

@@ -8,7 +8,6 @@ import typer
 
 from hornbeam._cli import options
 from hornbeam._cli.higgs.options import Data, Test
-from hornbeam._cli.parameters import parse_parameters
 
 
 class RecipeName(StrEnum):
@@ -48,6 +47,7 @@ def run(
     """
     from hornbeam._cli.higgs import analysis
     from hornbeam._cli.output import check_csv, check_writable
+    from hornbeam._cli.parameters import parse_parameters
     from hornbeam._engine import HornbeamError, warn
     from hornbeam.higgs import Recipe
     from hornbeam.higgs._study import Study

@@ -2,7 +2,6 @@
 
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import replace
 
 from hornbeam._engine.arrays import Tensor
@@ -13,7 +12,7 @@ from hornbeam._engine.boost.constant_model import why_no_split
 from hornbeam._engine.boost.gradients import CustomObjective
 from hornbeam._engine.boost.margin_cache import MarginCache
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.grow.base import Grower, TreeRequest
+from hornbeam._engine.grow.base import Grower, RoundRequest
 from hornbeam._engine.grow.exact import ExactGrower
 from hornbeam._engine.grow.grower import ApproxGrower, HistGrower
 from hornbeam._engine.model.forest import Model, Round
@@ -64,35 +63,28 @@ class GBTree(TreeBooster):
         bins = device.page_of(dataset, params.max_bin)
         return HistGrower(device, dataset, params, bins)
 
-    def _requests(self, round_number: int, eta: float) -> Iterator[TreeRequest]:
-        planes, copies = self.gradients.planes, self.params.num_parallel_tree
-        width = len(planes) if self.params.multi_strategy == "multi_output_tree" else 1
-        count = len(planes) // width * copies
-        for index in range(count):
-            number, output = round_number * count + index, index // copies
-            own = planes[output : output + width]
-            yield TreeRequest(number, output, eta / copies, own, self.gradients.split_planes)
+    def _request(self, round_number: int, eta: float) -> RoundRequest:
+        return RoundRequest(round_number, eta, self.gradients.planes, self.gradients.split_planes)
 
     def new_trees(self, model: Model, eta: float, margins: Tensor) -> Round:
-        trees = []
-        for request in self._requests(len(model.rounds), eta):
-            tree = self._grower.grow(request, margins)
-            trees.append(tree)
-            if self.params.verbosity >= 2:
-                sums = "packed" if self._grower.is_packed else "wide"
+        trees = self._grower.grow(self._request(len(model.rounds), eta), margins)
+        if self.params.verbosity >= 2:
+            for index, tree in enumerate(trees):
+                sums = "packed" if self._grower.were_packed[index] else "wide"
                 shape = f"{(len(tree.nodes) + 1) // 2} leaves, depth {tree.depth}"
-                print(f"tree {request.number}: {shape}, {sums} sums", file=sys.stderr)
+                number = len(model.rounds) * len(trees) + index
+                print(f"tree {number}: {shape}, {sums} sums", file=sys.stderr)
         return tuple(trees)
 
     def why_constant(self, model: Model) -> str | None:
         if not model.is_constant:
             return None
-        requests = list(self._requests(len(model.rounds) - 1, eta=0.0))
+        request = self._request(len(model.rounds) - 1, eta=0.0)
         scratch = self.device.zeros((self.dataset.rows, model.outputs), "f4")
 
         def splits_with(params: Params) -> bool:
             grower = self._make_grower(params)
-            return any(grower.grow(request, scratch).depth for request in requests)
+            return any(tree.depth for tree in grower.grow(request, scratch))
 
         planes = self.gradients.planes
         return why_no_split(self.device, self.dataset, self.params, planes, splits_with)

@@ -96,7 +96,7 @@ class Gradients:
         rows = self._dataset.rows
         if given.splits and self._params.multi_strategy != "multi_output_tree":
             raise HornbeamError("split_grad needs multi_strategy='multi_output_tree'.")
-        self.planes = self._device.put(_read_pair(given.leaves, rows, len(self.planes)))
+        self.planes[:] = _read_pair(given.leaves, rows, len(self.planes))
         if given.splits:
             self.split_planes = self._device.put(_read_pair(given.splits, rows, None))
 

@@ -1,10 +1,8 @@
 """Replacing each value with the code of its bin."""
 
-from typing import Any
-
 import numpy as np
 
-from hornbeam._engine.arrays import F32, U32, Array
+from hornbeam._engine.arrays import F32, U32
 from hornbeam._engine.cpu.columns import survey
 from hornbeam._engine.data.layouts import (
     Columns,
@@ -17,7 +15,7 @@ from hornbeam._engine.data.layouts import (
     SparseColumns,
     SparsePage,
 )
-from hornbeam._engine.kernels.binning import code_type, dense_code_type, padded_width
+from hornbeam._engine.kernels.binning import code_type, dense_code_type, empty_rows
 from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import either, unsigned
@@ -26,7 +24,6 @@ from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, 
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
 _BLOCK, _LANES, _COARSE_EDGES = 256, 64, 32
-_CACHE_LINE = 64
 
 
 @subroutine
@@ -114,13 +111,6 @@ def _find_slots(task: int, worker: int, tasks: int, matrix: Sparse, page: Sparse
         page.slots[index] = above if above < end and page.cuts.edges[above] == value else above - 1
 
 
-def _aligned_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
-    padded = padded_width(width, dtype)
-    memory = np.zeros(rows * padded + _CACHE_LINE, dtype)
-    skip = -memory.ctypes.data % _CACHE_LINE // dtype.itemsize
-    return memory[skip : skip + rows * padded].reshape(rows, padded)
-
-
 def _blocks(pool: ThreadPool) -> tuple[F32, U32]:
     """Buffers for each worker: one block of values, and one of their codes."""
     shape = size(pool), _BLOCK
@@ -131,7 +121,7 @@ def _dense_page(pool: ThreadPool, matrix: Dense, cuts: Cuts) -> DensePage:
     rows, width = matrix.values.shape
     counts, _ = survey(pool, matrix)
     dtype = dense_code_type(cuts, counts == rows)
-    page = DensePage(cuts, _aligned_rows(rows, width, dtype), np.empty((width, rows), dtype))
+    page = DensePage(cuts, empty_rows(rows, width, dtype), np.empty((width, rows), dtype))
     buffers, codes = _blocks(pool)
     for own in interruptible_ranges(rows, 4 * _BLOCK * size(pool)):
         tasks = tasks_for(pool, own.stop - own.start, least=_BLOCK)

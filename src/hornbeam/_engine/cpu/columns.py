@@ -12,6 +12,8 @@ from hornbeam._engine.runtime.intrinsics import prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
 
+_SURVEY_LINE, _SURVEY_TASK = 512, 2**16  # In values.
+
 
 @generic
 def column_length(columns: Columns, feature: int) -> int:
@@ -74,29 +76,36 @@ def _sparse_value(columns: SparseColumns, feature: int, index: int) -> float:
 
 
 @parallel
-def _survey_rows(task: int, worker: int, values: F32, counts: I64, highest: F32) -> None:
-    start, stop = span(task, len(counts), len(values))
+def _survey_rows(task: int, worker: int, flat: F32, counts: I64, highest: F32) -> None:
+    """It takes several rows as one, so that even a narrow table fills the vectors."""
     count, peak = counts[task], highest[task]
-    for row in range(start, stop):
-        cells = values[row]
-        for feature in range(len(count)):
-            value = cells[feature]
-            count[feature] += value == value
-            peak[feature] = value if value > peak[feature] else peak[feature]
+    start, stop = span(task, len(counts), (len(flat) + len(count) - 1) // len(count))
+    for line in range(start, stop):
+        cells = flat[line * len(count) : (line + 1) * len(count)]
+        for index in range(len(cells)):
+            value = cells[index]
+            count[index] += value == value
+            peak[index] = value if value > peak[index] else peak[index]
 
 
 def merge_surveys(one: Survey, other: Survey) -> Survey:
     return one[0] + other[0], np.maximum(one[1], other[1])
 
 
+def _survey_dense(pool: ThreadPool, values: F32) -> Survey:
+    tasks, width = tasks_for(pool, values.size, _SURVEY_TASK), values.shape[1]
+    shape = tasks, -(-_SURVEY_LINE // max(1, width)), width
+    counts, highest = np.zeros(shape, np.int64), np.full(shape, -np.inf, np.float32)
+    if width:
+        lines = counts.reshape(tasks, -1), highest.reshape(tasks, -1)
+        _survey_rows(pool, tasks, values.reshape(-1), *lines)
+    return counts.sum(axis=(0, 1)), highest.max(axis=(0, 1))
+
+
 def survey(pool: ThreadPool, columns: Columns) -> Survey:
     """Count each feature's present values, and find the highest."""
     if isinstance(columns, Dense):
-        rows, width = columns.values.shape
-        counts = np.zeros((tasks_for(pool, rows), width), np.int64)
-        highest: F32 = np.full(counts.shape, -np.inf, np.float32)
-        _survey_rows(pool, len(counts), columns.values, counts, highest)
-        return counts.sum(axis=0), highest.max(axis=0)
+        return _survey_dense(pool, columns.values)
     counts = np.diff(columns.starts)
     highest = np.full(len(counts), -np.inf, np.float32)
     highest[counts > 0] = np.maximum.reduceat(columns.values, columns.starts[:-1][counts > 0])

@@ -22,7 +22,7 @@ from hornbeam._engine.cpu import gradients, shap
 from hornbeam._engine.cpu.binning import make_page
 from hornbeam._engine.cpu.predict import predictor_for
 from hornbeam._engine.cpu.reduce import CpuReducer
-from hornbeam._engine.cpu.rows import CpuRows
+from hornbeam._engine.cpu.rows import CpuRows, trees_at_once
 from hornbeam._engine.cpu.sketch import cuts_from_sketches, cuts_of
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Cuts, Matrix, Page
@@ -157,6 +157,11 @@ class CpuDevice(HostDevice):
 
     def training_rows(self, page: Page, capacity: Capacity) -> CpuRows:
         return CpuRows(self.pool, on_host(page), self.cluster.first_row, capacity)
+
+    def trees_at_once(self, page: Page | Pages, trees: int, leaves: int) -> int:
+        if isinstance(page, Pages) or self.cluster.size > 1:
+            return 1
+        return trees_at_once(self.pool, page, trees, leaves)
 
     def predict_margins(self, forest: PreparedForest, source: Matrix | Page, out: Tensor) -> None:
         predictor_for(forest).predict(self.pool, source, MarginOutput(as_ndarray(out)))

@@ -15,6 +15,8 @@ from hornbeam._engine.maths.survival import AftDistribution, aft_terms
 from hornbeam._engine.runtime.intrinsics import call_address, stack_copy
 from hornbeam._engine.runtime.parallel import parallel, span
 
+_SOFTMAX_ROWS = 256  # Their probabilities stay in the cache from one class to the next.
+
 
 @parallel
 def loss_gradients(
@@ -66,16 +68,17 @@ def softmax_gradients(
     task: int, worker: int, tasks: int, probabilities: F32, labels: F32, weights: F32, out: F32
 ) -> None:
     start, stop = span(task, tasks, len(labels))
-    probabilities = probabilities[start:stop]
-    labels = labels[start:stop]
-    weights = weights[start:stop]
-    for output in range(len(out)):
-        grads, hessians = out[output, 0, start:stop], out[output, 1, start:stop]
-        for row in range(len(labels)):
-            probability = np.float64(probabilities[row, output])
-            grad, hess = softmax_derivatives(probability, labels[row] == output)
-            grads[row] = grad * weights[row]
-            hessians[row] = hess * weights[row]
+    for first in range(start, stop, _SOFTMAX_ROWS):
+        rows = slice(first, min(first + _SOFTMAX_ROWS, stop))
+        block, classes, scales = probabilities[rows], labels[rows], weights[rows]
+        for output in range(len(out)):
+            grads, hessians = out[output, 0, rows], out[output, 1, rows]
+            for row in range(len(classes)):  # Apart, so that the next loop vectorises.
+                grads[row] = block[row, output]
+            for row in range(len(classes)):
+                grad, hess = softmax_derivatives(np.float64(grads[row]), classes[row] == output)
+                grads[row] = grad * scales[row]
+                hessians[row] = hess * scales[row]
 
 
 @parallel

@@ -9,16 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Array
+from hornbeam._engine.backend import Capacity
+from hornbeam._engine.cpu.bundles import bundled_rows, choose_bundles, no_bundles
 from hornbeam._engine.cpu.local_histograms import (
     BLOCK_ROWS,
+    SparseTiles,
     Tiles,
     add_block,
+    count_tiles,
+    dense_tiles,
     flush_local,
-    make_tiles,
     use_features,
 )
-from hornbeam._engine.cpu.partition import LOOKAHEAD, SAMPLED, RowLists, count_rows, run_of
 from hornbeam._engine.cpu.quantised_gradients import Quantised, max_local_rows, of_output
+from hornbeam._engine.cpu.row_lists import LOOKAHEAD, SAMPLED, RowLists, count_rows, run_of
 from hornbeam._engine.data.layouts import DensePage, Page, shape_of
 from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause
 from hornbeam._engine.runtime.jit import inline, kernel
@@ -29,36 +33,62 @@ _MIN_UPDATES_PER_CELL = 8  # A job must do enough to be worth flushing its local
 _JOBS_PER_WORKER = 4
 _EMPTY, _BUSY, _STARTED = range(3)
 
-_JOB = record(
-    "Job", [(name, np.int32) for name in ("node", "output", "tile", "piece", "pieces", "lock")]
-)
+# Bundles take a copy of the rows, and taking one apart costs as much as so many updates.
+_MIN_BUNDLED_TABLE, _MAX_BUNDLED_BYTES = 4096, 2**28
+_MIN_SAVED_SHARE, _UPDATES_PER_BUNDLE = 0.1, 512
+
+_JOB_FIELDS = "node", "output", "bundled", "tile", "piece", "pieces", "lock"
+_JOB = record("Job", [(name, np.int32) for name in _JOB_FIELDS])
 
 
 class HistogramWorkspace(NamedTuple):
     """The buffers for building histograms, reused for every batch of nodes."""
 
-    tiles: Tiles
-    tile_count: int
+    tiles: tuple[Tiles, Tiles]  # With a column for each feature, and with bundles.
+    min_bundled_rows: float  # Fewer do not repay taking the bundles apart.
     min_rows: float  # For one job.
     local_histograms: I64
     blocks: U32  # For each worker, the rows that it is adding.
+    counts: I64  # Of the rows of each node in the batch.
     jobs: Array
     locks: I64
 
 
-def make_workspace(
-    pool: ThreadPool, page: Page, outputs: int, max_nodes: int
-) -> HistogramWorkspace:
-    (rows, width), workers = shape_of(page), size(pool)
-    tiles, count, cells = make_tiles(page, workers)
-    values_per_row = width if isinstance(page, DensePage) else 1 + len(page.slots) / max(1, rows)
-    jobs = np.empty(outputs * count * (max_nodes + _JOBS_PER_WORKER * workers), _JOB)
+def _dense_tiles(
+    pool: ThreadPool, page: DensePage, may_copy_rows: bool
+) -> tuple[tuple[Tiles, Tiles], int, float]:
+    """Both kinds of tiles, the cells that either needs, and `min_bundled_rows`."""
+    (rows, width), starts = shape_of(page), page.cuts.starts
+    plain, cells = dense_tiles(page.by_row, no_bundles(page), starts, size(pool))
+    if may_copy_rows and rows >= _MIN_BUNDLED_TABLE and page.by_row.nbytes <= _MAX_BUNDLED_BYTES:
+        bundles = choose_bundles(page)
+        members = np.diff(bundles.starts)
+        if (saved := width - len(members)) >= _MIN_SAVED_SHARE * width:
+            codes = bundled_rows(pool, page, bundles)
+            bundled, most = dense_tiles(codes, bundles, starts, size(pool))
+            least = _UPDATES_PER_BUNDLE * int((members > 1).sum()) / saved
+            return (plain, bundled), max(cells, most), least
+    return (plain, plain), cells, np.inf
+
+
+def make_workspace(pool: ThreadPool, page: Page, capacity: Capacity) -> HistogramWorkspace:
+    (rows, width), workers, slots = shape_of(page), size(pool), int(page.cuts.starts[-1])
+    if isinstance(page, DensePage):
+        tiles, cells, least = _dense_tiles(pool, page, capacity.may_copy_rows)
+        values_per_row = float(width)
+    else:
+        sparse = SparseTiles(page.row_starts, page.slots)
+        tiles, cells, least = (sparse, sparse), slots, np.inf
+        values_per_row = 1 + len(page.slots) / max(1, rows)
+    targets = capacity.outputs * count_tiles(tiles[0])
+    jobs = np.empty(targets * (capacity.batch_nodes + 2 * _JOBS_PER_WORKER * workers), _JOB)
     return HistogramWorkspace(
         tiles,
-        count,
-        min_rows=_MIN_UPDATES_PER_CELL * int(page.cuts.starts[-1]) / values_per_row,
+        least,
+        min_rows=_MIN_UPDATES_PER_CELL * slots / values_per_row,
         local_histograms=np.zeros((workers, 2 * cells + 16), np.int64),
         blocks=np.zeros((workers, 2, BLOCK_ROWS + 2 * LOOKAHEAD), np.uint32),
+        counts=np.empty(capacity.batch_nodes, np.int64),
         jobs=jobs,
         locks=np.empty(len(jobs), np.int64),
     )
@@ -112,20 +142,19 @@ def _run_jobs(
     job, local = work.jobs[task], work.local_histograms[worker]
     block, coming = work.blocks[worker, 0], work.blocks[worker, 1]
     node, tile, quantised = job["node"], job["tile"], of_output(all_outputs, job["output"])
-    histogram = histograms[info[node]["histogram"], job["output"]]
-    segment, stop = span(job["piece"], job["pieces"], lists.bounds.shape[1])
+    histogram, tiles = (
+        histograms[info[node]["histogram"], job["output"]],
+        work.tiles[job["bundled"]],
+    )
+    segment, stop = span(job["piece"], job["pieces"], len(lists.bounds))
     count, segment, done = _next_block(lists, node, segment, stop, 0, block)
     held = 0
     while True:
         more, segment, done = _next_block(lists, node, segment, stop, done, coming)
-        add_block(
-            work.tiles, tile, worker, quantised, block[: count + LOOKAHEAD], coming[:more], local
-        )
+        add_block(tiles, tile, worker, quantised, block[: count + LOOKAHEAD], coming[:more], local)
         held += count
         if not more or held + more > max_local_rows(quantised):
-            flush_local(
-                work.tiles, tile, quantised, local, histogram, _lock(work.locks, job["lock"])
-            )
+            flush_local(tiles, tile, quantised, local, histogram, _lock(work.locks, job["lock"]))
             atomic_swap(work.locks, job["lock"], _STARTED)
             held = 0
         if not more:
@@ -147,37 +176,42 @@ def _plan_jobs(
 
     Large nodes are cut into pieces, and come first, so that the workers end together.
     """
-    if first == 0:
-        use_features(work.tiles, features)
-    total = 0
+    for tiles in work.tiles:
+        if first == 0:
+            use_features(tiles, features)
+    total, counts = 0, work.counts
     for node in range(first, stop):
-        total += count_rows(lists, node, SAMPLED) if info[node]["from_rows"] else 0
-    workers, targets = len(work.local_histograms), outputs * work.tile_count
+        counts[node - first] = count_rows(lists, node) if info[node]["from_rows"] else -1
+        total += max(0, counts[node - first])
+    workers, targets = len(work.local_histograms), outputs * count_tiles(work.tiles[1])
     share = total * targets / (_JOBS_PER_WORKER * workers) if workers > 1 else np.inf
     piece_rows, count = max(work.min_rows, share), 0
     for turn in range(2 * (stop - first)):
         node, is_second = first + turn % (stop - first), turn >= stop - first
-        wanted = count_rows(lists, node, SAMPLED) / piece_rows if info[node]["from_rows"] else -1.0
-        if wanted < 0 or is_second != (wanted < 0.5):
+        rows = counts[node - first]
+        if rows < 0 or is_second != (rows / piece_rows < 0.5):
             continue
-        pieces = min(max(int(wanted + 0.5), 1), lists.bounds.shape[1])
-        for target in range(targets):
+        pieces = min(max(int(rows / piece_rows + 0.5), 1), len(lists.bounds))
+        bundled = int(rows / pieces >= work.min_bundled_rows)
+        tile_count = count_tiles(work.tiles[bundled])
+        for target in range(outputs * tile_count):
             work.locks[count] = _EMPTY
             for piece in range(pieces):
                 job = work.jobs[count + piece]
-                job["output"], job["tile"] = target // work.tile_count, target % work.tile_count
+                job["output"], job["tile"] = target // tile_count, target % tile_count
                 job["node"], job["piece"], job["pieces"], job["lock"] = node, piece, pieces, count
+                job["bundled"] = bundled
             count += pieces
     return count
 
 
 @kernel
 def accumulate(
+    first: int,
+    stop: int,
     pool: ThreadPool,
     lists: RowLists,
     info: Array,
-    first: int,
-    stop: int,
     quantised: Quantised,
     features: U32,
     work: HistogramWorkspace,

@@ -1,16 +1,16 @@
-"""Thread-local histograms, each of which covers one tile of features.
+"""Thread-local histograms, each of which covers one tile of columns.
 
-Dense rows are read as 64-bit words of codes, so that one load serves up to eight updates. One
-word's cells fit the first-level cache, and a whole tile's do not. So the pass that fetches a block
-of rows adds one word and buffers the others, and each of those then gets a pass of its own.
+The cells of a few columns fit the first-level cache, and a whole tile's do not. So a block of rows
+gets a pass for each group of columns, in a loop that is unrolled for the group's size. Long rows
+are first copied word by word into a buffer, so that each pass reads only what it needs.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import I64, U8, U32
-from hornbeam._engine.cpu.partition import LOOKAHEAD
+from hornbeam._engine.arrays import I64, U32, Array, Mask
+from hornbeam._engine.cpu.bundles import Bundles, count_joint_bins, split_off_digit
 from hornbeam._engine.cpu.quantised_gradients import (
     Quantised,
     cell_at,
@@ -18,10 +18,11 @@ from hornbeam._engine.cpu.quantised_gradients import (
     put_cell,
     take_cell,
 )
-from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
-from hornbeam._engine.kernels.binning import WORD_BYTES
+from hornbeam._engine.cpu.row_lists import LOOKAHEAD
+from hornbeam._engine.kernels.binning import CACHE_LINE, WORD_BYTES
 from hornbeam._engine.runtime.intrinsics import (
     add_to_cell,
+    element_at,
     prefetch,
     prefetch_far,
     signed,
@@ -32,21 +33,29 @@ from hornbeam._engine.runtime.parallel import span
 
 BLOCK_ROWS = 1024
 _BURST = 32  # Rows added between two spells of prefetching.
-_SCATTERED = 3  # Rows nearer than this to each other are fetched early by the processor itself.
-_TILE_WORDS = 8  # A cache line of each row.
+_SCATTERED = 3  # Short rows nearer than this to each other are fetched early by the processor.
+_CACHED_BYTES = 2**19  # Codes that take no more stay in the second-level cache.
+_GROUP, _WIDE_GROUP = 8, 6  # Columns whose places fit the registers, and wide cells the cache.
+_SHORT_WORDS, _TILE_WORDS = 2, CACHE_LINE // WORD_BYTES
+_BUFFER_ROWS = BLOCK_ROWS + 8  # An odd number of cache lines.
 _STRIDE = 264  # An odd number of cache lines, or features with one common bin would share a set.
-_BUFFER_ROWS = BLOCK_ROWS + 8  # Likewise.
 
 
 class DenseTiles(NamedTuple):
-    """A dense page, with its features divided into tiles of up to one cache line a row."""
+    """Rows of codes, with their columns divided into tiles of up to one cache line a row."""
 
-    page: DensePage
-    words: I64  # The page's rows.
-    first_words: I64  # Of each tile, then the end.
-    first_cells: I64  # Of each feature, in its tile's local histogram.
-    masks: U8  # For each word, a bit for each feature that this tree uses.
+    codes: Array
+    words: I64  # The same rows.
+    bundles: Bundles
+    feature_starts: I64  # Of each feature's slots in a node's histogram.
+    first_columns: I64  # Of each tile, then the end.
+    is_used: Mask  # By feature, for this tree.
+    used: I64  # The columns with such features. Each tile's are listed from its first column on.
+    used_counts: I64  # By tile.
+    offsets: I64  # For each entry in `used`: where its code is, from the start of a row.
+    first_cells: I64  # Likewise: where its cells are in the tile's local histogram.
     buffers: I64  # For each worker: a block's lanes, then its words.
+    buffered_codes: Array  # The same buffers.
 
 
 class SparseTiles(NamedTuple):
@@ -59,22 +68,38 @@ class SparseTiles(NamedTuple):
 Tiles = DenseTiles | SparseTiles
 
 
-def make_tiles(page: Page, workers: int) -> tuple[Tiles, int, int]:
-    """The tiles of a page, their number, and the number of cells in a local histogram."""
-    if isinstance(page, SparsePage):
-        return SparseTiles(page.row_starts, page.slots), 1, int(page.cuts.starts[-1])
-    width, per_word = shape_of(page)[1], WORD_BYTES // page.by_row.itemsize
+def dense_tiles(
+    codes: Array, bundles: Bundles, starts: I64, workers: int
+) -> tuple[DenseTiles, int]:
+    """The tiles of some rows, and the number of cells in a local histogram."""
+    width = len(bundles.starts) - 1
+    per_word = WORD_BYTES // codes.itemsize
     words = -(-width // per_word)
     count = -(-words // _TILE_WORDS)
-    first_words = np.arange(count + 1) * words // count
-    features = np.arange(words * per_word + 1)
-    cells = features * _STRIDE if per_word == 8 else page.cuts.starts[np.minimum(features, width)]
-    edges = cells[first_words * per_word]
-    first_cells = cells[:-1] - np.repeat(edges[:-1], np.diff(first_words) * per_word)
+    first_columns = np.minimum(np.arange(count + 1) * words // count * per_word, width)
     buffers = np.empty((workers, (2 + _TILE_WORDS) * _BUFFER_ROWS), np.int64)
-    masks = np.empty(words, np.uint8)
-    tiles = DenseTiles(page, page.by_row.view(np.int64), first_words, first_cells, masks, buffers)
-    return tiles, count, int(np.diff(edges).max())
+    sizes = np.maximum(np.diff(starts)[bundles.features[bundles.starts[1:] - 1]], _STRIDE)
+    used, offsets, first_cells = np.empty((3, width), np.int64)
+    tiles = DenseTiles(
+        codes,
+        codes.view(np.int64),
+        bundles,
+        starts,
+        first_columns,
+        np.empty(len(starts) - 1, np.bool_),
+        used,
+        np.empty(count, np.int64),
+        offsets,
+        first_cells,
+        buffers,
+        buffers.view(codes.dtype),
+    )
+    return tiles, _STRIDE + int(np.add.reduceat(sizes, first_columns[:-1]).max())
+
+
+@generic
+def count_tiles(tiles: Tiles) -> int:
+    raise NotImplementedError
 
 
 @generic
@@ -106,6 +131,12 @@ def flush_local(
 def _flush_cells(
     quantised: Quantised, local: I64, first_cell: int, sums: I64, replace: bool
 ) -> None:
+    if len(cell_at(quantised, local, 0)) == 2:  # The same, in a form that vectorises.
+        cells = local[2 * first_cell :]
+        for index in range(len(sums)):
+            sums[index] = cells[index] if replace else sums[index] + cells[index]
+            cells[index] = 0
+        return
     for slot in range(len(sums) // 2):
         grad, hess = take_cell(quantised, local, first_cell + slot)
         at_grad, at_hess = unsigned(2 * slot), unsigned(2 * slot + 1)
@@ -113,101 +144,151 @@ def _flush_cells(
         sums[at_hess] = hess if replace else sums[at_hess] + hess
 
 
-# Dense pages
+# Dense pages. A local histogram begins with `_STRIDE` spare cells, for taking bundles apart.
+
+case(count_tiles, DenseTiles)(lambda tiles: len(tiles.used_counts))
 
 
 @inline
-def _code_bits(tiles: DenseTiles) -> int:
-    """The bits in a bin code: a constant to the compiler, which unrolls the loops over a word."""
-    return int(np.iinfo(tiles.page.by_row.dtype).bits)
+def _codes_per_word(codes: Array) -> int:
+    """A constant to the compiler."""
+    return 64 // int(np.iinfo(codes.dtype).bits)
+
+
+@inline
+def _has_short_rows(tiles: DenseTiles) -> bool:
+    return bool(tiles.words.shape[1] <= _SHORT_WORDS)
+
+
+@inline
+def _offset_of(tiles: DenseTiles, column: int) -> int:
+    """Where a tile's column is: in a short row itself, or else in the buffer."""
+    per_word = _codes_per_word(tiles.codes)
+    buffered = (2 + column // per_word) * _BUFFER_ROWS * per_word + column % per_word
+    return column if _has_short_rows(tiles) else buffered
 
 
 @case(use_features, DenseTiles)
 def _use_dense_features(tiles: DenseTiles, features: U32) -> None:
-    per_word = 64 // _code_bits(tiles)
-    for word in range(len(tiles.masks)):
-        tiles.masks[word] = 0
-    for index in range(len(features)):
-        tiles.masks[features[index] // per_word] |= 1 << features[index] % per_word
+    bundles, starts = tiles.bundles, tiles.feature_starts
+    for feature in range(len(tiles.is_used)):
+        tiles.is_used[feature] = False
+    for feature in features:
+        tiles.is_used[feature] = True
+    for tile in range(len(tiles.used_counts)):
+        place, cell = tiles.first_columns[tile], _STRIDE
+        for column in range(tiles.first_columns[tile], tiles.first_columns[tile + 1]):
+            is_used, feature = False, 0
+            for member in range(bundles.starts[column], bundles.starts[column + 1]):
+                feature = bundles.features[member]
+                is_used |= tiles.is_used[feature]
+            if is_used:
+                tiles.used[place], tiles.first_cells[place] = column, cell
+                tiles.offsets[place] = _offset_of(tiles, column - tiles.first_columns[tile])
+                place, cell = place + 1, cell + max(_STRIDE, starts[feature + 1] - starts[feature])
+        tiles.used_counts[tile] = place - tiles.first_columns[tile]
 
 
 @inline
-def _cells_of(tiles: DenseTiles, word: int, lanes: int) -> tuple[int, Any]:
-    """Where a word's cells begin, and the offset among them of each two-byte feature."""
-    per_word = 64 // _code_bits(tiles)
-    cells = tiles.first_cells[word * per_word :]
-    first, last = cells[0], per_word - 1
-    offsets = (0, cells[1] - first, cells[min(2, last)] - first, cells[min(3, last)] - first)
-    return first * lanes, offsets
+def _first_eight(values: I64, count: int) -> Any:
+    """As a tuple, which stays in registers. Past `count`, the last one is repeated."""
+    last = count - 1
+    low = values[0], values[min(1, last)], values[min(2, last)], values[min(3, last)]
+    high = values[min(4, last)], values[min(5, last)], values[min(6, last)], values[last]
+    return low + high
+
+
+class _Pass(NamedTuple):
+    """One pass over a block of rows, for a group of columns."""
+
+    source: Array  # Of the codes.
+    offsets: I64
+    first_cells: I64
+    buffer: I64
+    rows: U32
+    coming: U32  # The rows to prefetch meanwhile, from `words`.
+    words: I64
+    tile_words: tuple[int, int]  # The first and the last.
 
 
 @inline
-def _add_word(bits: int, codes: int, mask: int, offsets: Any, lanes: Any, local: I64) -> None:
-    for place in range(64 // bits):
-        if (mask >> place) & 1:
-            offset = place * _STRIDE if bits == 8 else offsets[place & 3]
-            add_to_cell(local, offset + ((codes >> (bits * place)) & ((1 << bits) - 1)), lanes)
+def _prefetch_rows(own: _Pass, quantised: Quantised, start: int, stop: int) -> None:
+    width, (first, last) = own.words.shape[1], own.tile_words
+    may_straddle = width > _TILE_WORDS or width & (width - 1)
+    for index in range(start, min(stop, len(own.coming))):
+        row = signed(own.coming[unsigned(index)])
+        prefetch_far(own.words, row * width + first)
+        prefetch_far(quantised.pairs, 2 * row)
+        if may_straddle:
+            prefetch_far(own.words, row * width + last)
+
+
+@inline
+def _add_rows(count: int, is_buffered: bool, own: _Pass, quantised: Quantised, local: I64) -> None:
+    """Make a pass with `count` columns. The first two arguments are constants to the compiler."""
+    offsets, cells = _first_eight(own.offsets, count), _first_eight(own.first_cells, count)
+    has_bytes = _codes_per_word(own.source) == 8  # Then the compiler knows where all cells are.
+    rows, width, per_word = own.rows, own.source.shape[1], _codes_per_word(own.source)
+    burst = _BURST if len(own.coming) else BLOCK_ROWS
+    fetched, share = 0, len(own.coming) * burst // max(1, len(rows)) + 1
+    for first in range(0, len(rows), burst):
+        _prefetch_rows(own, quantised, fetched, fetched + share)
+        fetched += share
+        for index in range(first, min(first + burst, len(rows))):
+            if is_buffered:
+                start, addend = index * per_word, cell_at(quantised, own.buffer, index)
+            else:
+                row = rows[unsigned(index)]
+                start, addend = signed(row) * width, lanes_of(quantised, row)
+            for turn in range(count):
+                code = signed(element_at(own.source, start + offsets[turn]))
+                cell = cells[0] + turn * _STRIDE if has_bytes else cells[turn]
+                add_to_cell(local, cell + code, addend)
+
+
+@inline
+def _add_group(is_buffered: bool, own: _Pass, quantised: Quantised, local: I64) -> None:
+    count = min(len(own.offsets), _codes_per_word(own.source))  # So that no others are compiled.
+    if count == 8:
+        _add_rows(8, is_buffered, own, quantised, local)
+    elif count == 7:
+        _add_rows(7, is_buffered, own, quantised, local)
+    elif count == 6:
+        _add_rows(6, is_buffered, own, quantised, local)
+    elif count == 5:
+        _add_rows(5, is_buffered, own, quantised, local)
+    elif count == 4:
+        _add_rows(4, is_buffered, own, quantised, local)
+    elif count == 3:
+        _add_rows(3, is_buffered, own, quantised, local)
+    elif count == 2:
+        _add_rows(2, is_buffered, own, quantised, local)
+    else:
+        _add_rows(1, is_buffered, own, quantised, local)
 
 
 @subroutine
-def _fetch_and_add(
-    tiles: DenseTiles,
-    first: int,
-    last: int,
-    quantised: Quantised,
-    rows: U32,
-    buffer: I64,
-    local: I64,
+def _add_buffered(own: _Pass, quantised: Quantised, local: I64) -> None:
+    _add_group(True, own, quantised, local)
+
+
+@subroutine
+def _add_short_rows(own: _Pass, quantised: Quantised, local: I64) -> None:
+    _add_group(False, own, quantised, local)
+
+
+@subroutine
+def _fill_buffer(
+    words: I64, first: int, last: int, quantised: Quantised, rows: U32, buffer: I64
 ) -> None:
-    """Add the word `last` of each row, and buffer its gradients and its earlier words."""
-    bits, mask, width = _code_bits(tiles), signed(tiles.masks[last]), tiles.words.shape[1]
-    start, offsets = _cells_of(tiles, last, len(cell_at(quantised, local, 0)))
-    cells = local[start:]
     for index in range(len(rows) - LOOKAHEAD):
-        coming = signed(rows[unsigned(index + LOOKAHEAD)])
-        prefetch(tiles.words, coming * width + first)
-        prefetch(tiles.words, coming * width + last)
-        prefetch(quantised.pairs, 2 * coming)
-        words, lanes = tiles.words[rows[index]], lanes_of(quantised, rows[index])
-        put_cell(buffer, index, lanes)
-        for word in range(_TILE_WORDS - 1):
+        prefetch(words, signed(rows[unsigned(index + LOOKAHEAD)]) * words.shape[1] + first)
+        put_cell(buffer, index, lanes_of(quantised, rows[index]))
+        row = words[rows[index], first:]
+        for word in range(_TILE_WORDS):
+            buffer[unsigned((2 + word) * _BUFFER_ROWS + index)] = row[word]
             if first + word == last:
                 break
-            buffer[unsigned((2 + word) * _BUFFER_ROWS + index)] = words[unsigned(first + word)]
-        _add_word(bits, words[unsigned(last)], mask, offsets, lanes, cells)
-
-
-@subroutine
-def _add_buffered(
-    tiles: DenseTiles,
-    tile: int,
-    word: int,
-    quantised: Quantised,
-    codes: I64,
-    buffer: I64,
-    coming: U32,
-    local: I64,
-) -> None:
-    """Add one buffered word. This waits for no memory, so it prefetches for the next block."""
-    bits, mask = _code_bits(tiles), signed(tiles.masks[word])
-    start, offsets = _cells_of(tiles, word, len(cell_at(quantised, local, 0)))
-    cells = local[start:]
-    width, origin = tiles.words.shape[1], tiles.first_words[tile]
-    share = len(coming) * _BURST // max(1, len(codes)) + 1
-    for burst in range((len(codes) + _BURST - 1) // _BURST):
-        for index in range(burst * share, min((burst + 1) * share, len(coming))):
-            row = signed(coming[unsigned(index)])
-            prefetch_far(tiles.words, row * width + origin)
-            prefetch_far(quantised.pairs, 2 * row)
-        own = range(burst * _BURST, min((burst + 1) * _BURST, len(codes)))
-        if mask == (1 << 64 // bits) - 1:  # The same loop, without its tests.
-            for index in own:
-                lanes = cell_at(quantised, buffer, index)
-                _add_word(bits, codes[unsigned(index)], 255, offsets, lanes, cells)
-        elif mask:
-            for index in own:
-                lanes = cell_at(quantised, buffer, index)
-                _add_word(bits, codes[unsigned(index)], mask, offsets, lanes, cells)
 
 
 @case(add_block, DenseTiles)
@@ -220,32 +301,59 @@ def _add_dense_block(
     coming: U32,
     local: I64,
 ) -> None:
-    first, last = tiles.first_words[tile], tiles.first_words[tile + 1] - 1
-    buffer = tiles.buffers[worker]
-    _fetch_and_add(tiles, first, last, quantised, rows, buffer, local)
-    if len(coming) and signed(coming[-1]) - signed(coming[0]) < _SCATTERED * len(coming):
+    buffer, per_word = tiles.buffers[worker], _codes_per_word(tiles.codes)
+    column, source = tiles.first_columns[tile], tiles.codes
+    tile_words = column // per_word, (tiles.first_columns[tile + 1] - 1) // per_word
+    if not _has_short_rows(tiles):
+        source = tiles.buffered_codes[worker:]
+        _fill_buffer(tiles.words, tile_words[0], tile_words[1], quantised, rows, buffer)
+    is_near = len(coming) and signed(coming[-1]) - signed(coming[0]) < _SCATTERED * len(coming)
+    if tiles.words.size * WORD_BYTES <= _CACHED_BYTES or (is_near and _has_short_rows(tiles)):
         coming = coming[:0]
-    for word in range(first, last):
-        start = (2 + word - first) * _BUFFER_ROWS
-        codes = buffer[start : start + len(rows) - LOOKAHEAD]
-        start, stop = span(word - first, last - first, len(coming))
-        _add_buffered(tiles, tile, word, quantised, codes, buffer, coming[start:stop], local)
+    columns = tiles.used_counts[tile]
+    is_wide = len(cell_at(quantised, local, 0)) > 1 and columns > 2 * _GROUP
+    most = min(_WIDE_GROUP if is_wide else _GROUP, per_word)
+    groups = (columns + most - 1) // most
+    for group in range(groups):
+        first, stop = span(group, groups, columns)
+        used, (start, end) = slice(column + first, column + stop), span(group, groups, len(coming))
+        own = _Pass(
+            source,
+            tiles.offsets[used],
+            tiles.first_cells[used],
+            buffer,
+            rows[: len(rows) - LOOKAHEAD],
+            coming[start:end],
+            tiles.words,
+            tile_words,
+        )
+        if _has_short_rows(tiles):
+            _add_short_rows(own, quantised, local)
+        else:
+            _add_buffered(own, quantised, local)
 
 
 @case(flush_local, DenseTiles)
 def _flush_dense(
     tiles: DenseTiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
 ) -> None:
-    per_word, starts = 64 // _code_bits(tiles), tiles.page.cuts.starts
-    for feature in range(
-        per_word * tiles.first_words[tile], per_word * tiles.first_words[tile + 1]
-    ):
-        if (tiles.masks[feature // per_word] >> feature % per_word) & 1:
+    bundles, starts, lanes = tiles.bundles, tiles.feature_starts, len(cell_at(quantised, local, 0))
+    first = tiles.first_columns[tile]
+    for place in range(first, first + tiles.used_counts[tile]):
+        column, cell = tiles.used[place], tiles.first_cells[place]
+        bins, last = count_joint_bins(bundles, column), bundles.starts[column + 1] - 1
+        for member in range(bundles.starts[column], last + 1):
+            feature, radix = bundles.features[member], bundles.radices[member]
+            if member < last:
+                split_off_digit(local[lanes * cell : lanes * (cell + bins)], radix, lanes, local)
+                bins //= radix
             sums = histogram[2 * starts[feature] : 2 * starts[feature + 1]]
-            _flush_cells(quantised, local, tiles.first_cells[feature], sums, replace)
+            _flush_cells(quantised, local, 0 if member < last else cell, sums, replace)
 
 
 # Sparse pages
+
+case(count_tiles, SparseTiles)(lambda tiles: 1)
 
 
 @case(use_features, SparseTiles)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I8, U8, U32, Array
+from hornbeam._engine.arrays import F32, I8, I64, U8, U32, Array
 from hornbeam._engine.cpu.simd_traversal import (
     NO_SIMD,
     SimdTraversal,
@@ -29,18 +29,11 @@ from hornbeam._engine.kernels.outputs import (
     collect,
 )
 from hornbeam._engine.kernels.row_blocks import BLOCK, BlockColumns, load_block
+from hornbeam._engine.runtime.binding import BoundKernel, call, empty_records
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
-from hornbeam._engine.runtime.jit import case, generic, inline
-from hornbeam._engine.runtime.parallel import (
-    Closure,
-    ThreadPool,
-    call,
-    closure,
-    parallel,
-    size,
-    span,
-)
+from hornbeam._engine.runtime.jit import case, generic, inline, kernel
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
 
 _STEPS_PER_TASK, _STEPS_PER_CALL = 20_000, 4_000_000  # A step is one row in one tree.
 # What building a SIMD traversal costs: in rows for each tree, and in steps besides.
@@ -95,7 +88,7 @@ class _PredictScratch(NamedTuple):
     tags: U8
 
 
-@closure
+@kernel
 def block_loader(
     first: int, worker: int, source: Matrix | Page, rows: int, inputs: BlockColumns, blocks: F32
 ) -> None:
@@ -109,7 +102,7 @@ def _predict_blocks(
     worker: int,
     tasks: int,
     blocks: tuple[int, int],
-    loader: Closure,
+    loader: I64,
     forest: FlatForest,
     simd: SimdTraversal,
     scratch: _PredictScratch,
@@ -174,7 +167,8 @@ class CpuPredictor:
             _aligned((workers, len(simd.numeric) + len(simd.categorical), BLOCK), np.int8),
             np.empty((workers, 2 * BLOCK), np.uint8),
         )
-        loader = block_loader(source, rows, forest.inputs, scratch.blocks)
+        bound = BoundKernel(block_loader, source, rows, forest.inputs, scratch.blocks)
+        bound.write(loader := empty_records())
         steps = BLOCK * (1 + len(forest.roots))
         blocks, min_blocks = -(-rows // BLOCK), workers * (1 + _STEPS_PER_CALL // steps)
         for own in interruptible_ranges(blocks, min_blocks):

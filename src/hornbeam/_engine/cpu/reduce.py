@@ -65,7 +65,7 @@ class CpuReducer(Reducer[Array]):
         self._pool, self.cluster = pool, cluster
 
     def _pass(self, launch: Callable[..., None], out: I64, planes: Array, *settings: F64) -> I64:
-        tasks = tasks_for(self._pool, planes.shape[1])
+        tasks = tasks_for(self._pool, planes.size)
         launch(self._pool, tasks, tasks, planes, *settings, out)
         return out
 

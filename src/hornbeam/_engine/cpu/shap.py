@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, Array
+from hornbeam._engine.arrays import F32, F64, I64, Array
 from hornbeam._engine.cpu.predict import block_loader, blocks_for
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
 from hornbeam._engine.kernels.row_blocks import BLOCK
 from hornbeam._engine.kernels.shap import CHANGE, PRODUCT, SUM, edge_terms, quadrature_points
+from hornbeam._engine.runtime.binding import BoundKernel, call, empty_records
 from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, subroutine
-from hornbeam._engine.runtime.parallel import Closure, ThreadPool, call, parallel, size, span
+from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
 from hornbeam._engine.runtime.signatures import record
 from hornbeam._engine.runtime.vectors import fill, load, select, store
 
@@ -153,7 +154,7 @@ def _explain_blocks(
     task: int,
     worker: int,
     tasks: int,
-    loader: Closure,
+    loader: I64,
     forest: FlatForest,
     fractions: F64,
     points: F64,
@@ -204,7 +205,8 @@ def add_shap_values(
         np.empty_like(blocks),
     )
     tasks = max(1, min(len(out) // BLOCK, 8 * workers))
-    loader = block_loader(source, len(out), forest.inputs, blocks)
+    bound = BoundKernel(block_loader, source, len(out), forest.inputs, blocks)
+    bound.write(loader := empty_records())
     _explain_blocks(
         pool, tasks, tasks, loader, forest, fractions, points, blocks, paths, out, pairs
     )

@@ -3,18 +3,18 @@
 With no block of rows to overlap, it overlaps trees: a group of them descends a level at a time.
 """
 
-from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, U32, Array
-from hornbeam._engine.cpu.gradients import link_in_place
+from hornbeam._engine.arrays import F32, I64, U32, Array
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
 from hornbeam._engine.kernels.row_blocks import BLOCK
-from hornbeam._engine.maths.links import Link
-from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.maths.links import Link, apply_link
+from hornbeam._engine.runtime.binding import BoundKernel, call, empty_records
+from hornbeam._engine.runtime.dispatch import Kernel
+from hornbeam._engine.runtime.intrinsics import bits_of_float32, float32_from_bits, signed, unsigned
 from hornbeam._engine.runtime.jit import inline, kernel
-from hornbeam._engine.runtime.threads import SINGLE_THREAD
 
 SMALL_BATCH_ROWS = 24  # SIMD traversal costs as much for so few rows as for a whole block.
 _GROUP = 32
@@ -54,9 +54,17 @@ def _add_group(forest: FlatForest, first: int, places: U32, margins: F32) -> Non
 
 
 @kernel
+def _link_bits(bits: int, _: int, link: Link) -> int:
+    """The link as a step, from one float32's bits to another's."""
+    prediction = np.float32(apply_link(link, np.float64(float32_from_bits(bits))))
+    return int(signed(bits_of_float32(prediction)))
+
+
+@kernel
 def _score(
     forest: FlatForest,
     intercept: F32,
+    link: I64,
     rows: Array,
     marker: float,
     work: U32,
@@ -75,21 +83,37 @@ def _score(
             places = work[: trees - first if trees - first < _GROUP else _GROUP]
             _descend_group(forest, first, values, places)
             _add_group(forest, first, places, margins)
+    for index in range(len(out) if len(link) else 0):
+        out[index] = float32_from_bits(call(link, signed(bits_of_float32(out[index])), 0))
 
 
-def scorer(forest: FlatForest, intercept: F32, link: Link | None) -> Callable[[Array, float], F32]:
-    """Make a function that predicts for rows in any layout, given the value that marks missing.
+class Scorer:
+    """Predicts for a few rows in any layout."""
 
-    It trusts that they are float32 or float64, with two dimensions and all of the forest's
-    features. The result is flat, since NumPy takes three times as long to make it from a shape.
-    """
-    outputs, size = len(intercept), _GROUP + len(forest.inputs.features)
+    def __init__(self, forest: FlatForest, intercept: F32, link: Link | None) -> None:
+        self._work_size, self._outputs = _GROUP + len(forest.inputs.features), len(intercept)
+        self._forest, self._intercept, self._link = forest, intercept, empty_records()
+        if link is None:
+            self._link = self._link[:0]
+        else:
+            self._bound_link = BoundKernel(_link_bits, link)
+            self._bound_link.write(self._link)
+        self._call = cast(Kernel, _score).direct_call()
+        self._idle_work: list[U32] = []  # Each call takes one for itself, since threads may share.
 
-    def score(rows: Array, marker: float) -> F32:
-        out = np.empty(len(rows) * outputs, _MARGIN)
-        _score(forest, intercept, rows, marker, np.empty(size, _PLACE), out)
-        if link is not None:
-            link_in_place(SINGLE_THREAD, 1, 1, link, out)
+    def score(self, rows: Array, marker: float) -> F32:
+        """`marker` is the value that stands for a missing one.
+
+        It trusts that the rows are float32 or float64, with two dimensions and all of the forest's
+        features. The result is flat, since NumPy takes three times as long to make it from a shape.
+        """
+        out = np.empty(len(rows) * self._outputs, _MARGIN)
+        try:
+            work = self._idle_work.pop()
+        except IndexError:
+            work = np.empty(self._work_size, _PLACE)
+        arguments = self._forest, self._intercept, self._link, rows, marker, work, out
+        if self._call(arguments) is not None:
+            _score(*arguments)
+        self._idle_work.append(work)
         return out
-
-    return score

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Mask
+from hornbeam._engine.cpu.gain_bound import may_gain
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.kernels.numeric_splits import CANDIDATE
@@ -64,14 +65,17 @@ def _search_tiles(
 
     `allowed` has a row of features for each node, or one row for all.
     """
-    tiles, starts = search.candidates.shape[1], search.cuts.starts
+    tiles, cuts, scratch = search.candidates.shape[1], search.cuts, search.scratch[worker, 0]
+    starts = cuts.starts
     left, tile = first + 2 * (task // tiles), task % tiles
     start, end = span(tile, tiles, len(features))
     for node in range(left, min(left + 2, stop)):
         info, best = nodes.info[node], search.candidates[node - first, tile]
-        best["gain"] = 0.0
         if not info["is_open"]:
             continue
+        bar = 0.0  # Other tiles may be at any point, but what they have found is a true gain.
+        for other in search.candidates[node - first]:
+            bar = max(bar, other["gain"])
         searched = node_stats(nodes, node, rules, histograms)
         usable = allowed[min(node - first, len(allowed) - 1)]
         ready = starts[-1] if info["from_rows"] else 0  # The slots below have their sums.
@@ -81,7 +85,8 @@ def _search_tiles(
                 begin, limit = max(ready, starts[feature]), starts[features[end - 1] + 1]
                 ready = max(starts[feature + 1], min(begin + _SUBTRACTED_SLOTS, limit))
                 _subtract(histograms, own, sibling, begin, ready)
-            if usable[feature]:
+            bar = max(bar, best["gain"])
+            if usable[feature] and may_gain(bar, signed(feature), searched, rules, cuts, scratch):
                 try_feature(search, worker, signed(feature), searched, rules, best)
 
 
@@ -114,6 +119,13 @@ def find_splits(
     histograms: I64,
 ) -> None:
     """Subtract the histograms that were not built, and record each open node's best split."""
+    is_any_open = False
+    for node in range(first, stop):
+        is_any_open |= nodes.info[node]["is_open"]
+        for candidate in search.candidates[node - first]:
+            candidate["gain"] = 0.0
+    if not is_any_open:
+        return
     tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
     _search_tiles(pool, tasks, nodes, first, stop, features, allowed, rules, search, histograms)
     tasks = stop - first if nodes.right_bins.shape[1] else 1  # Only categories take much work.

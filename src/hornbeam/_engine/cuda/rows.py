@@ -4,12 +4,13 @@ A batch of nodes takes one message to the GPU, four launches and one message bac
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Mask, Tensor, on_host
-from hornbeam._engine.backend import Capacity, Precision, RowSample, TrainingRows
+from hornbeam._engine.arrays import I32, U32, on_host
+from hornbeam._engine.backend import Capacity, GrowingTree, RowSteps, TrainingRows
 from hornbeam._engine.cuda import histogram, partition, split
 from hornbeam._engine.cuda.node_batch import batch_records, record_type
 from hornbeam._engine.cuda_runtime.arguments import PackedArguments
@@ -18,7 +19,6 @@ from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
 from hornbeam._engine.cuda_runtime.grids import grid_for, resident_blocks
 from hornbeam._engine.data.layouts import Page, SparsePage, shape_of
 from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
-from hornbeam._engine.maths.gain import SplitRules
 
 _MIN_BLOCK_ROWS = 4 * histogram.HISTOGRAM_THREADS  # To be worth clearing and flushing.
 
@@ -51,7 +51,17 @@ class CudaRows(TrainingRows):
         chunks = max(self._rows // partition.CHUNK_ROWS, self._gpu.processors)
         self._gpu.launch(kernel, Grid(min(chunks, resident_blocks(self._gpu))), arguments)
 
-    def start_tree(self, gradients: Tensor, precision: Precision, sample: RowSample) -> I64:
+    def steps(self, tree: GrowingTree) -> RowSteps:
+        return RowSteps(
+            partial(self._start_tree, tree),
+            [partial(self._build_histograms, tree)],
+            partial(self._find_splits, tree),
+            partial(self._sum_leaves, tree),
+            partial(self._add_to_margins, tree),
+        )
+
+    def _start_tree(self, tree: GrowingTree, first: int, stop: int) -> None:
+        gradients, precision, sample = tree.gradients, tree.precision, tree.sample
         gpu, count = self._gpu, 1 if precision.is_packed else histogram.WIDE_DIGITS
         if self._digits.shape[1] != count:
             self._digits = empty(gpu, (len(gradients), count, self._rows), np.int32)
@@ -68,7 +78,7 @@ class CudaRows(TrainingRows):
             )
         sums = on_host(sums)
         self._runs[0] = 0, sums[-2] if sampled else self._rows
-        return sums[:-2].reshape(-1, 2)
+        tree.root_sums[:] = sums[:-2].reshape(-1, 2)
 
     def _send(self, nodes: Nodes, batch: NodeBatch) -> None:
         if self._search is None:
@@ -99,9 +109,8 @@ class CudaRows(TrainingRows):
         runs[::2, 1] = runs[::2, 0] + records["counts"][::2]
         runs[1::2, 0] = runs[1::2, 1] - records["counts"][1::2]
 
-    def partition_and_accumulate(
-        self, nodes: Nodes, batch: NodeBatch, features: U32, histograms: Tensor
-    ) -> None:
+    def _build_histograms(self, tree: GrowingTree, first: int, stop: int) -> None:
+        nodes, batch, histograms = tree.nodes, NodeBatch(first, stop), tree.histograms
         self._grown, size = (nodes, batch.stop), batch.stop - batch.first
         if not nodes.info["from_rows"][slice(*batch)].any():
             return  # None of them can split, so none needs a list of its rows.
@@ -115,16 +124,12 @@ class CudaRows(TrainingRows):
         arguments = self._tiles, self._tile_count, digits, lists, views, size, histograms
         gpu.launch(histogram.accumulate, Grid(jobs * shares, threads), arguments)
 
-    def find_splits(
-        self,
-        nodes: Nodes,
-        batch: NodeBatch,
-        features: U32,
-        allowed: Mask,
-        rules: SplitRules,
-        histograms: Tensor,
-    ) -> None:
-        gpu, size, (planes, _, most) = self._gpu, batch.stop - batch.first, self._capacity
+    def _find_splits(self, tree: GrowingTree, first: int, stop: int) -> None:
+        if not tree.nodes.info["from_rows"][first:stop].any():
+            return
+        gpu, size, (planes, _, most, _) = self._gpu, stop - first, self._capacity
+        rules, is_constant = tree.rules, len(tree.allowed) == 1
+        allowed = put_cached(gpu, tree.allowed) if is_constant else put(gpu, tree.allowed[:size])
         if self._search is None:
             search = split.make_search(gpu, self._cuts, rules, planes, most)
             self._search, self._blocks = PackedArguments(search), len(search.scratch)
@@ -133,14 +138,14 @@ class CudaRows(TrainingRows):
             self._rules = PackedArguments(
                 put(gpu, rules._replace(monotone=put_cached(gpu, rules.monotone)))
             )
-        common = self._rules, self._search, histograms
+        common = self._rules, self._search, tree.histograms
         gpu.launch(
             split.search_tiles,
             Grid(min(self._blocks, size * self._search_tiles), split.SEARCH_THREADS),
-            (self._nodes, size, put_cached(gpu, features), put_cached(gpu, allowed), *common),
+            (self._nodes, size, put_cached(gpu, tree.features), allowed, *common),
         )
         gpu.launch(split.keep_best, Grid(min(self._blocks, size), 1), (self._nodes, size, *common))
-        self._receive(nodes, batch)
+        self._receive(tree.nodes, NodeBatch(first, stop))
 
     def _find(self, leaves: I32) -> U32:
         """Each row's place in `leaves`, written over a row list that the tree no longer needs."""
@@ -152,14 +157,21 @@ class CudaRows(TrainingRows):
             self._over_rows(partition.find_leaves, self._page, *tree, self._leaves)
         return self._leaves
 
-    def leaf_sums(self, leaves: I32, gradients: Tensor, scales: F64) -> I64:
+    def _sum_leaves(self, tree: GrowingTree, first: int, count: int) -> None:
+        leaves, gradients, scales = (
+            tree.leaves[: (count + 1) // 2],
+            tree.leaf_gradients,
+            tree.leaf_scales,
+        )
         sums = put(self._gpu, np.zeros(len(leaves) * scales.size, np.int64))
         self._over_rows(
             partition.sum_leaves,
             *(self._find(leaves), self._sample, self._first_row),
             *(gradients.reshape(scales.size, self._rows), scales.ravel(), sums),
         )
-        return on_host(sums).reshape(len(leaves), -1, 2)
+        tree.leaf_sums[: len(leaves)] = on_host(sums).reshape(len(leaves), -1, 2)
 
-    def add_to_margins(self, leaves: I32, values: F32, margins: Tensor, output: int) -> None:
-        self._over_rows(partition.add_to_margins, self._find(leaves), values, margins, output)
+    def _add_to_margins(self, tree: GrowingTree, first: int, count: int) -> None:
+        leaves = (count + 1) // 2
+        places, values = self._find(tree.leaves[:leaves]), tree.leaf_values[:leaves]
+        self._over_rows(partition.add_to_margins, places, values, tree.margins, tree.output)

@@ -19,14 +19,23 @@ from hornbeam._engine.params import Params
 _MAX_RULES = 64
 
 
+class RoundRequest(NamedTuple):
+    """One round of trees to grow. Gradients are (outputs, 2, rows)."""
+
+    number: int
+    eta: float
+    gradients: Tensor
+    split_gradients: Tensor | None = None  # Others, perhaps fewer, that are to choose the splits.
+
+
 class TreeRequest(NamedTuple):
-    """One tree to grow. Gradients are (outputs, 2, rows), for the outputs from `output` on."""
+    """One tree to grow, with the gradients of the outputs from `output` on."""
 
     number: int  # Among the model's trees.
     output: int
     eta: float
     gradients: Tensor
-    split_gradients: Tensor | None = None  # Others, perhaps fewer, that are to choose the splits.
+    split_gradients: Tensor  # The same object, unless others are to choose the splits.
 
 
 def penalty_of(params: Params) -> Penalty:
@@ -57,8 +66,8 @@ def leaf_bound(params: Params, rows: int) -> int:
 class Grower(ABC):
     """Grows trees on one dataset, and keeps its buffers from each tree to the next."""
 
-    is_packed = False
-    """Whether the last tree was searched with packed sums."""
+    were_packed: list[bool]
+    """Whether each tree of the last round was searched with packed sums."""
 
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         self._device, self._params = device, params
@@ -71,12 +80,31 @@ class Grower(ABC):
             for feature, categories in dataset.categories.items()
             if monotone[feature]
         }
-        # Most trees get the very object of the tree before, which kernels then take unchecked.
+        self._restricts_features = self._sampler.samples_in_trees or bool(
+            params.interaction_constraints
+        )
         self._rules_for = lru_cache(_MAX_RULES)(partial(_make_rules, params, monotone))
+        self._planes: Tensor | None = None
+        self._planes_by_tree: list[Tensor] = []
 
     @abstractmethod
-    def grow(self, request: TreeRequest, margins: Tensor) -> Tree:
-        """Grow the tree, and add it to `margins`."""
+    def grow(self, request: RoundRequest, margins: Tensor) -> list[Tree]:
+        """Grow the round's trees, and add them to `margins`."""
+
+    def _requests(self, request: RoundRequest) -> list[TreeRequest]:
+        """A tree for each output, or one for all of them, `num_parallel_tree` times."""
+        planes, copies = request.gradients, self._params.num_parallel_tree
+        if planes is not self._planes:  # The same views from round to round let steps be reused.
+            is_one_tree = self._params.multi_strategy == "multi_output_tree"
+            views = [planes] if is_one_tree else [each[None] for each in planes]
+            self._planes, self._planes_by_tree = planes, views
+        count, eta, requests = len(self._planes_by_tree) * copies, request.eta / copies, []
+        for index in range(count):
+            own = self._planes_by_tree[index // copies]
+            splits = own if request.split_gradients is None else request.split_gradients
+            number = request.number * count + index
+            requests.append(TreeRequest(number, index // copies, eta, own, splits))
+        return requests
 
     def _rules(self, scales: F64, tree: int) -> SplitRules:
         key = self._sampler.split_key(tree) if self._params.extra_trees else 0

@@ -5,15 +5,22 @@ each batch also splits, speculatively, leaves that are likely to get their turn.
 tree only when its turn comes, so speculation cannot change the tree.
 """
 
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine.arrays import I32, I64
-from hornbeam._engine.grow.frontier import Frontier, GrowthLimits, is_worth_splitting, split_leaf
-from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
+from hornbeam._engine.grow.frontier import (
+    NO_ROOM,
+    Frontier,
+    GrowthLimits,
+    is_worth_splitting,
+    lacks_room,
+    split_leaf,
+)
+from hornbeam._engine.kernels.nodes import NONE, Nodes
 from hornbeam._engine.maths.gain import SplitRules
+from hornbeam._engine.runtime.binding import BoundKernel, Step
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, signed
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
@@ -74,8 +81,16 @@ def _keep(nodes: Nodes, node: int, queues: _Queues) -> None:
 
 @kernel
 def _split_best(
-    nodes: Nodes, queues: _Queues, first: int, stop: int, limits: GrowthLimits, rules: SplitRules
+    first: int,
+    stop: int,
+    nodes: Nodes,
+    queues: _Queues,
+    max_nodes: int,
+    limits: GrowthLimits,
+    rules: SplitRules,
 ) -> int:
+    if lacks_room(nodes, stop, max_nodes):
+        return NO_ROOM
     info, (due, unsplit, kept, count) = nodes.info, queues
     if first == 0:
         due[0, 0] = unsplit[0, 0] = count[0] = 0
@@ -113,25 +128,15 @@ def _split_best(
 class BestFirst(Frontier):
     """A frontier that splits the leaves of highest gain first."""
 
-    _queues = _Queues._make(np.empty(0, kind) for kind in (np.int64, np.int64, np.int32, np.int64))
-
     @staticmethod
     def leaves_grown(max_leaves: int) -> int:
         return max_leaves + max_leaves // 2
 
     def _resize(self, count: int) -> None:
         super()._resize(count)
-        shapes = ((count + 1, 2), (count + 1, 2), (count,), (1,))
-        self._queues = _Queues._make(starmap(np.resize, zip(self._queues, shapes, strict=True)))
+        due, unsplit = np.empty((2, count + 1, 2), np.int64)
+        self._queues = _Queues(due, unsplit, self._kept, self._size)
 
-    def _advance(self, searched: NodeBatch, rules: SplitRules) -> int:
-        return _split_best(self.nodes, self._queues, *searched, self._limits, rules)
-
-    def completed_tree(self, grown: int) -> tuple[Nodes, I32]:
-        kept = self._queues.kept[: self._queues.size[0]]
-        numbers = np.full(grown + 1, NONE, np.int32)  # The last entry is NONE's.
-        numbers[kept] = np.arange(len(kept))
-        nodes = Nodes._make(each[kept] for each in self.nodes)
-        for link in ("parent", "left"):
-            nodes.info[link] = numbers[nodes.info[link]]
-        return nodes, kept
+    def advance(self, rules: SplitRules) -> Step:
+        arrays = self.nodes, self._queues
+        return BoundKernel(_split_best, *arrays, self._max_nodes, self._limits, rules)

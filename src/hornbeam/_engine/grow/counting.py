@@ -9,12 +9,11 @@ import numpy as np
 from hornbeam._engine.arrays import Tensor
 from hornbeam._engine.backend import Device, Precision
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.params import Params
 
 
 class RowCounter:
-    """Adds the plane of row counts to the gradients, and strips it from the finished tree."""
+    """Adds the plane of row counts to the gradients."""
 
     def __init__(self, device: Device, dataset: Dataset, params: Params) -> None:
         self.planes = int(params.min_samples_leaf > 1)
@@ -27,10 +26,3 @@ class RowCounter:
             return gradients, precision
         scales = np.concatenate([precision.search, [[1.0, 1.0]]])
         return np.concatenate([gradients, self._counts]), precision._replace(search=scales)
-
-    def without_counts(self, nodes: Nodes, count: int) -> Nodes:
-        """The first `count` nodes' sums and bounds without the plane of counts."""
-        if not self.planes:
-            return nodes
-        sums, bounds = nodes.sums[:count, :-1].copy(), nodes.bounds[:count, :-1].copy()
-        return nodes._replace(sums=sums, bounds=bounds)

@@ -5,11 +5,12 @@ from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu.sorted_rows import SortedRows
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.grow.base import Grower, TreeRequest, leaf_bound
+from hornbeam._engine.grow.base import Grower, RoundRequest, TreeRequest, leaf_bound
 from hornbeam._engine.grow.finish import finish
-from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, GrowthLimits
-from hornbeam._engine.grow.precision import choose_precision
+from hornbeam._engine.grow.frontier import NO_LIMIT, NO_ROOM, Frontier, GrowthLimits
+from hornbeam._engine.grow.precision import wide_precision
 from hornbeam._engine.grow.prune import prune
+from hornbeam._engine.kernels.nodes import NodeBatch
 from hornbeam._engine.model.forest import Tree
 from hornbeam._engine.params import Params
 
@@ -27,14 +28,20 @@ class ExactGrower(Grower):
         limits = GrowthLimits(params.max_depth or NO_LIMIT, leaves, 0.0, NO_LIMIT)
         self._frontier = Frontier(limits, outputs=1, max_categories=0)
 
-    def grow(self, request: TreeRequest, margins: Tensor) -> Tree:
+    def grow(self, request: RoundRequest, margins: Tensor) -> list[Tree]:
+        trees = [self._grow_tree(each, margins) for each in self._requests(request)]
+        self.were_packed = [False] * len(trees)
+        return trees
+
+    def _grow_tree(self, request: TreeRequest, margins: Tensor) -> Tree:
         rows, frontier, params, number = self._rows, self._frontier, self._params, request.number
         sample = self._sampler.rows(number, request.gradients)
         gradients = self._sampler.reweighted(request.gradients, sample)
-        scales = choose_precision(self._device, gradients, may_pack=False).wide
+        scales = wide_precision(self._device, gradients).wide
         rules, features = self._rules(scales, number), self._sampler.features(number)
 
-        level = frontier.start(rows.start_tree(as_ndarray(gradients), scales, sample), rules)
+        level = NodeBatch(0, 1)
+        frontier.start(rows.start_tree(as_ndarray(gradients), scales, sample), rules)(*level)
         while level.first < level.stop:
             nodes = frontier.nodes
             if level.first:
@@ -42,9 +49,11 @@ class ExactGrower(Grower):
             if nodes.info["is_open"][slice(*level)].any():
                 allowed = self._allowed(number, features, nodes, level)
                 rows.find_splits(nodes, level, features, allowed, rules)
-            level = frontier.next_batch(level, rules)
+            while (stop := frontier.advance(rules)(*level)) == NO_ROOM:
+                frontier.enlarge()
+            level = NodeBatch(level.stop, stop)
 
-        tree, _ = finish(frontier.nodes, level.stop, rules, request.eta, request.output)
+        tree = finish(frontier.nodes, level.stop, rules, request.eta, request.output)
         values = tree.nodes["value"].copy()
         if params.gamma and params.updater != ("grow_colmaker",):
             tree, places = prune(tree, params.gamma, params.max_depth, request.eta)

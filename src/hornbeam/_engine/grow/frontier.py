@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I32, I64
-from hornbeam._engine.kernels.nodes import NODE, NONE, NodeBatch, Nodes
+from hornbeam._engine.kernels.nodes import NONE, Nodes, bitset_bytes, empty_nodes
 from hornbeam._engine.maths.gain import (
     SplitRules,
     child_weights,
@@ -13,10 +13,12 @@ from hornbeam._engine.maths.gain import (
     node_cover,
     real_sums,
 )
+from hornbeam._engine.runtime.binding import BoundKernel, Step
 from hornbeam._engine.runtime.jit import inline, kernel, subroutine
 
 NO_LIMIT = 2**31 - 1
-_FIRST_CAPACITY = 1024
+NO_ROOM = -1
+_FIRST_CAPACITY, _GROWTH = 4096, 8
 
 
 class GrowthLimits(NamedTuple):
@@ -88,7 +90,9 @@ def is_worth_splitting(info: Any, limits: GrowthLimits) -> bool:
 
 
 @kernel
-def _add_root(nodes: Nodes, sums: I64, limits: GrowthLimits, rules: SplitRules) -> None:
+def _add_root(
+    first: int, stop: int, nodes: Nodes, sums: I64, limits: GrowthLimits, rules: SplitRules
+) -> None:
     for output in range(len(sums)):
         nodes.sums[0, output, 0], nodes.sums[0, output, 1] = sums[output, 0], sums[output, 1]
     root = nodes.info[0]
@@ -96,10 +100,18 @@ def _add_root(nodes: Nodes, sums: I64, limits: GrowthLimits, rules: SplitRules) 
     _add_leaf(nodes, 0, 1, limits, rules)
 
 
+@inline
+def lacks_room(nodes: Nodes, stop: int, max_nodes: int) -> bool:
+    """Whether the arrays would overflow if every leaf of a tree of `stop` nodes were split."""
+    return len(nodes.info) < min(2 * stop + 1, max_nodes)
+
+
 @kernel
 def _split_oldest(
-    nodes: Nodes, first: int, stop: int, limits: GrowthLimits, rules: SplitRules
+    first: int, stop: int, nodes: Nodes, size: I64, limits: GrowthLimits, rules: SplitRules
 ) -> int:
+    if lacks_room(nodes, stop, 2 * limits.max_leaves - 1):
+        return NO_ROOM
     for node in range(first, stop):
         is_worth_splitting(nodes.info[node], limits)
     count, most = stop, min(stop + 2 * limits.splits_per_batch, 2 * limits.max_leaves - 1)
@@ -109,7 +121,44 @@ def _split_oldest(
         if nodes.info[parent]["gain"] > 0:
             split_leaf(nodes, parent, count, (count + 3) // 2, limits, rules)
             count += 2
+    size[0] = count
     return int(count)
+
+
+@kernel
+def _copy_tree(
+    first: int,
+    stop: int,
+    nodes: Nodes,
+    kept: I32,
+    size: I64,
+    numbers: I32,
+    tree: Nodes,
+    leaves: I32,
+    outputs: int,
+) -> int:
+    """Copy the kept nodes in their order, list the leaves, and return how many nodes are kept."""
+    for node in range(stop):
+        numbers[node] = NONE
+    for number in range(size[0]):
+        numbers[kept[number]] = number
+    leaf_count = 0
+    for number in range(size[0]):
+        node = kept[number]
+        tree.info[number] = nodes.info[node]
+        info = tree.info[number]
+        info["left"] = NONE if info["left"] == NONE else numbers[info["left"]]
+        for output in range(outputs):
+            for lane in range(2):
+                tree.sums[number, output, lane] = nodes.sums[node, output, lane]
+                tree.bounds[number, output, lane] = nodes.bounds[node, output, lane]
+        if info["left"] == NONE:
+            leaves[leaf_count] = node
+            leaf_count += 1
+        elif info["is_categorical"]:
+            for index in range(tree.right_bins.shape[1]):
+                tree.right_bins[number, index] = nodes.right_bins[node, index]
+    return int(size[0])
 
 
 class Frontier:
@@ -118,9 +167,8 @@ class Frontier:
     def __init__(self, limits: GrowthLimits, outputs: int, max_categories: int) -> None:
         self._limits = limits
         self._max_nodes = 2 * self.leaves_grown(limits.max_leaves) - 1
-        sums = np.empty((0, outputs, 2), np.int64)
-        bits = np.empty((0, -(-max_categories // 8)), np.uint8)
-        self.nodes = Nodes(np.empty(0, NODE), sums, sums, np.empty(sums.shape), bits)
+        self._size = np.zeros(1, np.int64)
+        self.nodes = empty_nodes(0, outputs, bitset_bytes(max_categories))
         self._resize(min(_FIRST_CAPACITY, self._max_nodes))
         self.nodes.bounds[0] = -np.inf, np.inf
 
@@ -130,22 +178,35 @@ class Frontier:
         return max_leaves
 
     def _resize(self, count: int) -> None:
-        self.nodes = Nodes._make(np.resize(each, (count, *each.shape[1:])) for each in self.nodes)
+        nodes = empty_nodes(count, self.nodes.sums.shape[1], self.nodes.right_bins.shape[1])
+        for new, old in zip(nodes, self.nodes, strict=True):
+            new[: len(old)] = old
+        self.nodes = nodes
+        self._kept = np.arange(count, dtype=np.int32)  # The tree's nodes, by their grown numbers.
+        self._numbers = np.empty(count, np.int32)
 
-    def _advance(self, searched: NodeBatch, rules: SplitRules) -> int:
-        """Split the leaves whose turn it is, and return the new number of nodes."""
-        return _split_oldest(self.nodes, *searched, self._limits, rules)
+    def enlarge(self) -> None:
+        """Make room for more nodes. Steps that were made before still have the old arrays."""
+        self._resize(min(_GROWTH * len(self.nodes.info), self._max_nodes))
 
-    def start(self, root_sums: I64, rules: SplitRules) -> NodeBatch:
-        _add_root(self.nodes, root_sums, self._limits, rules)
-        return NodeBatch(0, 1)
+    def empty_tree(self, outputs: int) -> Nodes:
+        """Room for `complete` to copy a tree to, with no bounds on its weights."""
+        tree = empty_nodes(len(self.nodes.info), outputs, self.nodes.right_bins.shape[1])
+        tree.bounds[:] = -np.inf, np.inf
+        return tree
 
-    def next_batch(self, searched: NodeBatch, rules: SplitRules) -> NodeBatch:
-        """The children of the next leaves to split. It is empty once the tree is complete."""
-        if len(self.nodes.info) <= 2 * searched.stop and len(self.nodes.info) < self._max_nodes:
-            self._resize(min(4 * searched.stop, self._max_nodes))
-        return NodeBatch(searched.stop, self._advance(searched, rules))
+    def start(self, root_sums: I64, rules: SplitRules) -> Step:
+        """The step that begins a tree."""
+        return BoundKernel(_add_root, self.nodes, root_sums, self._limits, rules)
 
-    def completed_tree(self, grown: int) -> tuple[Nodes, I32]:
-        """The complete tree, and the number under which each of its nodes was grown."""
-        return self.nodes, np.arange(grown, dtype=np.int32)
+    def advance(self, rules: SplitRules) -> Step:
+        """The step that follows a batch's search, and splits the leaves whose turn it is.
+
+        It returns the new number of nodes, or `NO_ROOM` with nothing changed.
+        """
+        return BoundKernel(_split_oldest, self.nodes, self._size, self._limits, rules)
+
+    def complete(self, tree: Nodes, leaves: I32, outputs: int) -> Step:
+        """The step that copies the grown tree, with so many outputs' sums and bounds."""
+        arrays = self._kept, self._size, self._numbers
+        return BoundKernel(_copy_tree, self.nodes, *arrays, tree, leaves, outputs)

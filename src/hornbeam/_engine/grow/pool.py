@@ -10,7 +10,8 @@ import numpy as np
 
 from hornbeam._engine.arrays import I64
 from hornbeam._engine.backend import Device
-from hornbeam._engine.kernels.nodes import NONE, NodeBatch, Nodes
+from hornbeam._engine.kernels.nodes import NONE, Nodes
+from hornbeam._engine.runtime.binding import BoundKernel, Step
 from hornbeam._engine.runtime.jit import inline, kernel
 
 _BUDGET_BYTES = 2**29
@@ -33,11 +34,9 @@ def _release(free: I64, nodes: Nodes, node: int) -> None:
 
 
 @kernel
-def _assign(nodes: Nodes, searched: int, first: int, stop: int, free: I64, built: I64) -> int:
-    """Give places to the nodes from `first` to `stop`, and return how many are to be built.
-
-    The nodes from `searched` to `first` were the previous batch.
-    """
+def _assign(first: int, stop: int, nodes: Nodes, free: I64, last_first: I64) -> None:
+    """Give places to the nodes from `first` to `stop`, and mark those that are to be built."""
+    searched, last_first[0] = min(last_first[0], first), first  # Where the last batch began.
     capacity, info = len(free) - 1, nodes.info
     if first == 0:
         free[0] = capacity
@@ -62,12 +61,9 @@ def _assign(nodes: Nodes, searched: int, first: int, stop: int, free: I64, built
         sibling = node + 1 - 2 * ((node - first) % 2) if node else node
         is_wanted = info[node]["is_open"] or info[sibling]["histogram"] != NONE
         info[node]["from_rows"] = is_wanted and info[node]["histogram"] == NONE
-    count = 0
     for node in range(first, stop):
         if info[node]["from_rows"]:
-            info[node]["histogram"] = built[count] = _take(free)
-            count += 1
-    return count
+            info[node]["histogram"] = _take(free)
 
 
 class HistogramPool:
@@ -81,10 +77,8 @@ class HistogramPool:
         capacity = max(_LEAST, min(most, 2 * leaves))
         self.histograms = device.empty((capacity, outputs, 2 * slots), np.int64)
         self.splits_per_batch = capacity // 4
-        self._free, self._built = np.empty((2, capacity + 1), np.int64)
-        self._searched = 0
+        self._free, self._last_first = np.empty(capacity + 1, np.int64), np.zeros(1, np.int64)
 
-    def assign(self, nodes: Nodes, batch: NodeBatch) -> I64:
-        """Give the batch's nodes their places, and return those that are to be built from rows."""
-        searched, self._searched = min(self._searched, batch.first), batch.first
-        return self._built[: _assign(nodes, searched, *batch, self._free, self._built)]
+    def assign(self, nodes: Nodes) -> Step:
+        """The step that gives a batch's nodes their places."""
+        return BoundKernel(_assign, nodes, self._free, self._last_first)

@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import I32, Tensor, as_ndarray
 from hornbeam._engine.backend import Device
-from hornbeam._engine.grow.precision import choose_precision
+from hornbeam._engine.grow.precision import wide_precision
 from hornbeam._engine.maths.gain import Penalty, leaf_score, leaf_weight
 from hornbeam._engine.model.forest import LEAF, Tree, by_depth
 
@@ -13,7 +13,7 @@ def refresh(
     device: Device, tree: Tree, leaves: I32, gradients: Tensor, penalty: Penalty, eta: float | None
 ) -> Tree:
     """Refit a tree, given each row's leaf. Without `eta`, the leaves keep their values."""
-    nodes, (scales,) = tree.nodes.copy(), choose_precision(device, gradients, may_pack=False).wide
+    nodes, (scales,) = tree.nodes.copy(), wide_precision(device, gradients).wide
     sums = device.sums_by_group(as_ndarray(gradients)[0], scales, leaves, len(nodes))
     left, right, is_leaf = nodes["left"], nodes["right"], nodes["left"] == LEAF
     for level in map(np.array, reversed(by_depth(nodes))):

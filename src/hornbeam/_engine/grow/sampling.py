@@ -43,6 +43,8 @@ class Sampler:
         self._every_feature = np.arange(dataset.width, dtype=np.uint32)
         self._all_allowed = np.ones((1, dataset.width), np.bool_)
         self._split_key = random.stream_key(params.seed, random.SPLITS)
+        self.reweights = params.subsample < 1 and params.sampling_method == "gradient_based"
+        self.samples_in_trees = params.colsample_bylevel < 1 or params.colsample_bynode < 1
 
     def split_key(self, tree: int) -> int:
         """The key for `extra_trees`. Kernels mix it further, which is quicker than `_key`."""

@@ -16,9 +16,10 @@ from hornbeam._engine.arrays import (
     squeezed,
 )
 from hornbeam._engine.backend import Device
-from hornbeam._engine.cpu.small_batch import SMALL_BATCH_ROWS, scorer
+from hornbeam._engine.cpu import new_trees
+from hornbeam._engine.cpu.small_batch import SMALL_BATCH_ROWS, Scorer
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Cuts, Dense, Matrix, Sparse
+from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, Matrix, Sparse
 from hornbeam._engine.data.pages import runs_of
 from hornbeam._engine.data.reshaping import row_range, values_of
 from hornbeam._engine.devices import SERIAL_CPU
@@ -54,7 +55,7 @@ class TreePredictor(Predictor):
         self._small_batch_shape = None if checks_zeros else (model.num_features,)
         # Each of these is read once in a call, since another thread may replace it.
         self._last_forest: tuple[IterationRange, PreparedForest] | None = None
-        self._last_scorer: tuple[object, Callable[[Array, float], F32]] | None = None
+        self._last_scorer: tuple[object, object, Callable[[Array, float], F32]] | None = None
 
     def _trees(self, rounds: IterationRange) -> list[Tree]:
         return trees_of(self.model.rounds[slice(*rounds)])
@@ -89,13 +90,13 @@ class TreePredictor(Predictor):
         is_whole = iteration_range is ALL_ROUNDS
         rounds = (0, len(self.model.rounds)) if is_whole else self.resolve(iteration_range)
         link = None if as_margins else self.objective.link
-        key, last = (rounds, link), self._last_scorer
-        if last is None or last[0] != key:
+        last = self._last_scorer
+        if last is None or last[0] != rounds or last[1] is not link:
             if self.model.offset_columns:
                 return None
             flat = self._forest(rounds).flat
-            last = self._last_scorer = key, scorer(flat, self.intercept, link)
-        values, outputs = last[1](data, missing), len(self.intercept)
+            last = self._last_scorer = rounds, link, Scorer(flat, self.intercept, link).score
+        values, outputs = last[2](data, missing), len(self.intercept)
         if as_margins or link:
             return values if outputs == 1 else values.reshape(-1, outputs)
         return squeezed(as_ndarray(self.objective.predict(SERIAL_CPU, values.reshape(-1, outputs))))
@@ -143,6 +144,11 @@ class TreePredictor(Predictor):
 
 def add_trees(device: Device, dataset: Dataset, trees: list[Tree], margins: Tensor) -> Tensor:
     """Add what some trees give each row to `margins`, in place, and return those."""
+    if isinstance(margins, np.ndarray):
+        source = device.features_of(dataset)
+        if isinstance(source, Dense | DensePage) and new_trees.takes(source, trees):
+            new_trees.add_trees(device.pool, source, trees, margins)
+            return margins
     return _add(device, dataset, PreparedForest(trees), margins)
 
 

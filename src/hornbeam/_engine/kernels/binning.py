@@ -7,13 +7,21 @@ import numpy as np
 from hornbeam._engine.arrays import Array, Mask
 from hornbeam._engine.data.layouts import Cuts
 
-WORD_BYTES = 8
+WORD_BYTES, CACHE_LINE = 8, 64
 
 
 def padded_width(width: int, dtype: np.dtype[Any]) -> int:
     """The codes in a row of whole words, padded so that fewer rows straddle two cache lines."""
     words = -(-width * dtype.itemsize // WORD_BYTES)
     return {3: 4, 6: 8, 7: 8}.get(words, words) * WORD_BYTES // dtype.itemsize
+
+
+def empty_rows(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
+    """Padded rows of zeros in host memory, of which the first starts a cache line."""
+    padded = padded_width(width, dtype)
+    memory = np.zeros(rows * padded + CACHE_LINE, dtype)
+    skip = -memory.ctypes.data % CACHE_LINE // dtype.itemsize
+    return memory[skip : skip + rows * padded].reshape(rows, padded)
 
 
 def code_type(highest_codes: Array) -> np.dtype[Any]:

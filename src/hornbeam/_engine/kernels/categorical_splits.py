@@ -20,10 +20,18 @@ from hornbeam._engine.kernels.bin_sums import (
 )
 from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold
 from hornbeam._engine.kernels.sorting import sort_entries
-from hornbeam._engine.maths.gain import SplitRules, bounded_split_score
+from hornbeam._engine.maths.gain import (
+    SplitRules,
+    bounded_split_score,
+    count_outputs,
+    real_sums,
+    split_score,
+)
 from hornbeam._engine.maths.ordering import entry_row
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
+
+_ROUNDING = 1 + 1e-9  # Two formulas for one score differ by far less.
 
 
 @subroutine
@@ -47,6 +55,18 @@ def improves(part: I64, node: NodeStats, constraint: int, rules: SplitRules, bes
         best["gain"] = gain
         return True
     return False
+
+
+@inline
+def _may_improve(part: I64, node: NodeStats, rules: SplitRules, best: Any) -> bool:
+    """A quicker test that `improves` implies: bounds on the weights can only lower a score."""
+    if count_outputs(rules) > 1:
+        return True
+    grad, hess = real_sums(part, 0, rules)
+    other_grad = (node.sums[0, 0] - part[0, 0]) * rules.units[0, 0]
+    other_hess = (node.sums[0, 1] - part[0, 1]) * rules.units[0, 1]
+    score = split_score(grad, hess, other_grad, other_hess, rules.penalty)
+    return bool(score * _ROUNDING - node.score > best["gain"])
 
 
 @subroutine
@@ -148,14 +168,18 @@ def try_categories(
         try_one_hot(feature, (0, bins), node, rules, cuts, parts, best)
         return
     sort_categories(node, start, stop, rules, scratch)
+    part = parts[0]
     for step in (1, -1):
-        clear(parts[0])
+        clear(part)
         for count in range(step, step * min(bins, rules.max_cat_threshold), step):
             slot = start + sorted_category(scratch, bins, count)
             if is_rare(node.histogram, slot, rules):
                 break
-            is_filled = add_bin(parts[0], node.histogram, slot, 1)
-            if is_filled and improves(parts[0], node, 0, rules, best):
+            if (
+                add_bin(part, node.histogram, slot, 1)
+                and _may_improve(part, node, rules, best)
+                and improves(part, node, 0, rules, best)
+            ):
                 best["feature"], best["last_left_bin"], best["default_left"] = feature, count, True
 
 

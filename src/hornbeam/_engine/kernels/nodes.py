@@ -8,6 +8,7 @@ from hornbeam._engine.arrays import F64, I64, U8, Array
 from hornbeam._engine.runtime.signatures import record
 
 NONE = -1
+BITSET_BITS = 256
 
 NODE = record(
     "Node",
@@ -38,6 +39,17 @@ class Nodes(NamedTuple):
     left_sums: I64  # What the best split would send left.
     bounds: F64  # (nodes, outputs, 2): the least and greatest weight that constraints allow.
     right_bins: U8  # For each node, a bit for each category that its split would send right.
+
+
+def bitset_bytes(categories: int) -> int:
+    """The size of a row of `right_bins`: whole vectors of `BITSET_BITS`."""
+    return -(-categories // BITSET_BITS) * BITSET_BITS // 8
+
+
+def empty_nodes(count: int, outputs: int, bitset_size: int) -> Nodes:
+    sums, left_sums = np.empty((2, count, outputs, 2), np.int64)
+    bits = np.empty((count, bitset_size), np.uint8)
+    return Nodes(np.empty(count, NODE), sums, left_sums, np.empty(sums.shape), bits)
 
 
 class NodeBatch(NamedTuple):

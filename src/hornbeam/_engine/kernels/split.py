@@ -22,7 +22,7 @@ class SplitSearch(NamedTuple):
     """
 
     cuts: Cuts
-    scratch: I64  # (workers, 4, more than any feature's bins)
+    scratch: I64  # (workers, 4, more than twice any feature's bins)
     parts: I64  # (workers, 8, planes, 2): two for each, and room not to share a cache line.
     candidates: Array  # (nodes in a batch, tiles of features)
 
@@ -45,7 +45,7 @@ def search_class(cuts: Cuts, rules: SplitRules) -> type[SplitSearch]:
 
 def scratch_shape(cuts: Cuts) -> tuple[int, int]:
     """The shape of one worker's scratch space."""
-    return 4, max(SORT_COUNTERS, int(np.diff(cuts.starts).max())) + 16
+    return 4, max(SORT_COUNTERS, 2 * int(np.diff(cuts.starts).max())) + 16
 
 
 @generic

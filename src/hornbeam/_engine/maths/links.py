@@ -24,7 +24,7 @@ class Log(Link): ...
 class SoftPlus(Link): ...
 
 
-class Step(Link): ...
+class Heaviside(Link): ...
 
 
 @generic
@@ -34,6 +34,6 @@ def apply_link(link: Link, x: float) -> float:
 
 case(apply_link, Sigmoid)(lambda link, x: elementary.sigmoid(x))
 case(apply_link, Exp)(lambda link, x: elementary.exp(x))
-case(apply_link, Step)(lambda link, x: 1.0 if x > 0 else 0.0)
+case(apply_link, Heaviside)(lambda link, x: 1.0 if x > 0 else 0.0)
 case(apply_link, Log)(lambda link, x: elementary.log(x))
 case(apply_link, SoftPlus)(lambda link, x: elementary.softplus(x))

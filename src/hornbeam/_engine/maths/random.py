@@ -53,7 +53,10 @@ def uniforms(key: Any, counters: Array) -> F64:
 
 def stream_key(*path: int) -> int:
     """A key for one use of randomness, such as (seed, tree, purpose). It fits an int64."""
-    key = np.zeros(1, np.uint64)
-    for part in path:
-        key = random_bits(key, np.array([part % 2**64], np.uint64))
-    return int(key[0]) >> 1
+    key = 0
+    for part in path:  # `random_bits` in Python's integers, which are ten times as quick here.
+        key = (key + (int(part) + 1) * int(_STEP)) % 2**64
+        key = (key ^ key >> 30) * int(_FIRST) % 2**64
+        key = (key ^ key >> 27) * int(_SECOND) % 2**64
+        key ^= key >> 31
+    return key >> 1

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I64, Array, as_ndarray
 from hornbeam._engine.backend import Device
+from hornbeam._engine.cpu.curves import running_sums
 from hornbeam._engine.cpu.ranking import ordered_pairs
 from hornbeam._engine.cpu.relevance import QueryGroups
 from hornbeam._engine.maths.links import Log
@@ -32,17 +34,6 @@ class Curve(NamedTuple):
     all_misses: float
 
 
-def _accumulated(scores: F32, amounts: I64) -> tuple[F32, I64]:
-    """The distinct scores from the highest down, and each plane's sum above each and in all."""
-    order = np.argsort(-scores)
-    ranked = scores[order]
-    lasts = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))[: len(ranked)]
-    sums = np.zeros((len(amounts), len(lasts) + 1), np.int64)
-    for plane, own in zip(amounts, sums, strict=True):
-        own[1:] = np.cumsum(plane[order])[lasts]
-    return ranked[lasts], sums
-
-
 def _own_stretch(cluster: Cluster, scores: F32, sums: I64) -> I64:
     """Deal the scores out in ranges of about equal counts, so that none holds all of them."""
     marks = np.concatenate(cluster.gather(-scores[:: 1 + len(scores) // _MARKS_PER_WORKER]))
@@ -50,19 +41,31 @@ def _own_stretch(cluster: Cluster, scores: F32, sums: I64) -> I64:
     places = np.searchsorted(-scores, bounds)
     parts = zip(np.split(scores, places), np.split(np.diff(sums), places, axis=1), strict=True)
     received = zip(*cluster.exchange(list(parts)), strict=True)
-    _, sums = _accumulated(*(np.concatenate(each, axis=-1) for each in received))
+    _, sums = running_sums(*(np.concatenate(each, axis=-1) for each in received))
     before = np.array(cluster.gather(sums[:, -1]))[: cluster.rank].sum(axis=0)
     return np.asarray(sums + before[:, None])
 
 
-def _curve(device: Device, scores: F32, labels: Array, weights: F32) -> Curve:
-    """The sums are of integers, so the order of tied rows does not matter."""
-    hit_weights, cluster = labels.astype(np.float64) * weights, device.cluster
+class RowAmounts(NamedTuple):
+    """What each row adds to a curve, in fixed point."""
+
+    planes: I64  # Its weight as a hit, its weight as a miss, and 1.
+    scales: F64  # Of the first two, as a column.
+
+
+def _amounts(device: Device, labels: Array, weights: F32) -> RowAmounts:
+    """They are integers, so the order of tied rows does not matter."""
+    hit_weights = labels.astype(np.float64) * weights
     planes = np.stack([hit_weights, weights - hit_weights])
     scales = np.array([[spread.scale] for spread in device.measure(planes)])
-    amounts = np.ones((3, len(scores)), np.int64)
+    amounts = np.ones((3, len(labels)), np.int64)
     amounts[:2] = np.rint(planes * scales)
-    distinct, sums = _accumulated(scores, amounts)
+    return RowAmounts(amounts, scales)
+
+
+def _curve(device: Device, scores: F32, rows: RowAmounts) -> Curve:
+    (amounts, scales), cluster = rows, device.cluster
+    distinct, sums = running_sums(scores, amounts)
     totals = sums[:2, -1:].copy()
     cluster.sum(totals)
     if cluster.size > 1:
@@ -91,9 +94,9 @@ def _precision_area(device: Device, curve: Curve) -> float:
 Area = Callable[[Device, Curve], float]
 
 
-def _area(area: Area, device: Device, scores: F32, labels: Array, weights: F32) -> float:
+def _area(area: Area, device: Device, scores: F32, rows: RowAmounts) -> float:
     """NaN where the rows are all of one class."""
-    curve = _curve(device, scores, labels, weights)
+    curve = _curve(device, scores, rows)
     return float(area(device, curve)) if curve.all_hits and curve.all_misses else math.nan
 
 
@@ -101,14 +104,20 @@ def _over_outputs(area: Area, scored: MetricInput) -> float:
     """Several labels count equally. Classes count by their weight, each against the rest."""
     device, weights = scored.device, scored.dataset.weights
     columns = as_ndarray(scored.predictions).T
-    if len(columns) == 1 or len(scored.dataset.labels(scored.purpose)) > 1:
-        pairs = zip(columns, scored.binary_labels(), strict=True)
-        return math.fsum(_area(area, device, *pair, weights) for pair in pairs) / len(columns)
+    if len(columns) == 1:
+        [labels] = scored.binary_labels()
+        amounts = partial(_amounts, device, labels, weights)
+        return _area(
+            area, device, columns[0], scored.dataset.derived("curve", amounts, device.cluster)
+        )
+    if len(scored.dataset.labels(scored.purpose)) > 1:
+        rows = (_amounts(device, each, weights) for each in scored.binary_labels())
+        return math.fsum(map(partial(_area, area, device), columns, rows)) / len(columns)
     labels, total, count = scored.class_labels(), 0.0, 0.0
     for label, column in enumerate(columns):
         if mass := device.total(weights * (labels == label)):
             share = mass if area is _roc_area else 1.0  # As in XGBoost.
-            total += share * _area(area, device, column, labels == label, weights)
+            total += share * _area(area, device, column, _amounts(device, labels == label, weights))
             count += share
     return total / count
 
@@ -133,12 +142,13 @@ def auc(scored: MetricInput) -> float:
 def aucpr(scored: MetricInput) -> float:
     if "group_ptr" not in scored.dataset.fields:
         return _over_outputs(_precision_area, scored)
-    rows = (as_ndarray(scored.only_prediction()), scored.binary_labels()[0], scored.dataset.weights)
-    alone = scored.device.local()  # A group lies with one worker.
+    scores, [labels] = as_ndarray(scored.only_prediction()), scored.binary_labels()
+    alone, weights = scored.device.local(), scored.dataset.weights  # A group lies with one worker.
+    groups = starmap(slice, pairwise(scored.dataset.group_starts.tolist()))
     areas = [
-        _area(_precision_area, alone, *(each[start:stop] for each in rows))
-        for start, stop in pairwise(scored.dataset.group_starts.tolist())
-        if start < stop
+        _area(_precision_area, alone, scores[rows], _amounts(alone, labels[rows], weights[rows]))
+        for rows in groups
+        if rows.start < rows.stop
     ]
     return _mean_of_valid(scored.device, np.array(areas))
 
@@ -149,7 +159,8 @@ def ams(scored: MetricInput) -> float:
     Rows that tie at the cut count in proportion. A share of 0 or 1 asks for the best cut.
     """
     device, scores = scored.device, as_ndarray(scored.only_prediction())
-    curve = _curve(device, scores, scored.binary_labels()[0] > 0.5, scored.dataset.weights)
+    is_signal = scored.binary_labels()[0] > 0.5
+    curve = _curve(device, scores, _amounts(device, is_signal, scored.dataset.weights))
     rows = device.count_rows(scored.dataset)
     top = int(np.float32(scored.argument or 0) * np.float32(rows))
     if 0 < top < rows:

@@ -10,7 +10,7 @@ from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.maths.elementary import sigmoid
-from hornbeam._engine.maths.links import Log, Sigmoid, Step
+from hornbeam._engine.maths.links import Heaviside, Log, Sigmoid
 from hornbeam._engine.maths.losses import TINY, Loss, derivatives
 from hornbeam._engine.objectives.base import PredictionKind, TaskName, minimise_convex, value_range
 from hornbeam._engine.objectives.rowwise import SCALES_POSITIVES, RowWiseObjective, weighted_mean
@@ -42,7 +42,7 @@ class Hinge(_BinaryObjective):
 
     name = "binary:hinge"
     default_metric = "error"
-    link = Step()
+    link = Heaviside()
     predicts = "class"
     margin_scale = "score"
 

@@ -1,8 +1,10 @@
 """Calling a kernel: finding the machine code that suits its arguments and this processor."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
+from hornbeam._engine.arrays import I64
 from hornbeam._engine.runtime import processor, trampoline
 from hornbeam._engine.runtime.declarations import Function
 from hornbeam._engine.runtime.loading import address_of
@@ -34,11 +36,28 @@ class Kernel:
         result = _trampoline()(self._entries, arguments)
         if type(result) is not bytes:
             return result
+        self._load(result, arguments)
+        return self(*arguments)
+
+    def direct_call(self) -> Callable[[tuple[Any, ...]], Any]:
+        """A function of the arguments' tuple, with no Python in it, where a microsecond counts.
+
+        For types that the kernel has not yet been called with, it runs nothing and returns bytes.
+        """
+        return functools.partial(_trampoline(), self._entries)
+
+    def write_call(self, record: I64, arguments: tuple[Any, ...]) -> None:
+        """Record a call for compiled code to make. The record only points to the arguments."""
+        key = _trampoline()(self._entries, arguments, record)
+        if key is not None:
+            self._load(key, arguments)
+            self.write_call(record, arguments)
+
+    def _load(self, key: bytes, arguments: tuple[Any, ...]) -> None:
         signature = signature_for(name_of(self.function), arguments)
         level = processor.BASELINE if self.baseline else processor_level()
-        self._entries[result] = address_of(Variant(self.function, signature), level)
+        self._entries[key] = address_of(Variant(self.function, signature), level)
         self.signatures.add(signature)
-        return self(*arguments)
 
 
 x86_level = Kernel(processor.x86_level, baseline=True)

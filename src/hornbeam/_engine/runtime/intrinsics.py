@@ -52,6 +52,16 @@ def either(condition: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic
+def count_bits(value: Any) -> int:
+    """How many of an int64's bits are set."""
+
+
+@intrinsic
+def element_at(array: Array, index: Any) -> Any:
+    """`array.flat[index]`."""
+
+
+@intrinsic
 def prefetch(array: Array, index: Any) -> None:
     """Start loading `array[index]` into the first-level cache. Any index is safe."""
 
@@ -111,14 +121,14 @@ def call_address(address: int, first: int, second: int, third: int) -> int:
     """Call a C function of three 64-bit integers."""
 
 
+def call_step(step: Any, first: int, second: int) -> int:
+    """Call a function of two integers. In compiled code it is a kernel's recorded call."""
+    return step(first, second) or 0
+
+
 @intrinsic
 def stack_copy(values: tuple[Any, ...]) -> int:
     """The address of a copy of a tuple, which lasts until the calling function returns."""
-
-
-@intrinsic
-def words_in(values: tuple[Any, ...]) -> int:
-    """The size of a tuple in memory, in int64."""
 
 
 @intrinsic

@@ -20,19 +20,24 @@ _SPIN_HINTS = {
     "aarch64": "call void @llvm.aarch64.isb(i32 15)",
     "arm64": "call void @llvm.aarch64.isb(i32 15)",
 }
+_FEATURES = {"x86-64-v4": "-prefer-256-bit"}  # So that loops use the whole of AVX-512's vectors.
 _HINT_DECLARATIONS = "declare void @llvm.x86.sse2.pause()\ndeclare void @llvm.aarch64.isb(i32)"
 
 
 def library_machine(triple: str, level: str) -> Any:
     """LLVM's target machine for the objects of a shared library."""
     target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu=level, opt=3, reloc="pic", codemodel="small")
+    return target.create_target_machine(
+        level, _FEATURES.get(level, ""), opt=3, reloc="pic", codemodel="small"
+    )
 
 
 def process_machine(level: str = "") -> Any:
     """LLVM's target machine for objects that `load` takes."""
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu=level, opt=3, codemodel="jitdefault", jit=True)
+    return target.create_target_machine(
+        level, _FEATURES.get(level, ""), opt=3, codemodel="jitdefault", jit=True
+    )
 
 
 def _pause_module(triple: str) -> Any:

@@ -21,14 +21,12 @@ from hornbeam._engine.runtime.jit import inline, kernel
 
 P = ParamSpec("P")
 ThreadPool = NewType("ThreadPool", I64)
-Closure = NewType("Closure", I64)
-"""The address of a function, then a copy of the arguments that are bound to it."""
 
-_CLOSURE_WORDS = 128
 _LINE = 16  # Two cache lines, because processors fetch them in pairs.
-_ENTRY, _ARGUMENTS, _TASKS, _FAILED, _DISMISSED, _LEAD = range(6)
+_ENTRY, _ARGUMENTS, _TASKS, _THREADS, _FAILED, _DISMISSED, _LEAD = range(7)
 _UNCLAIMED, _UNFINISHED, _WORKERS = _LINE, 2 * _LINE, 3 * _LINE
 _ASLEEP, _LOCK, _TAKEN = range(3)
+_THREADS_SHIFT = 40  # The count of unclaimed tasks has the job's number of threads above it.
 _SPINS = 20_000  # A few hundred microseconds: longer than Python takes between two launches.
 
 
@@ -36,6 +34,11 @@ _SPINS = 20_000  # A few hundred microseconds: longer than Python takes between 
 def size(pool: ThreadPool) -> int:
     """How many threads may work at once, the caller included."""
     return (len(pool) - _WORKERS) // _LINE
+
+
+def narrowed(pool: ThreadPool, threads: int) -> ThreadPool:
+    """The same pool, with jobs kept to so many threads. It does not keep the workers alive."""
+    return ThreadPool(pool[: _WORKERS + threads * _LINE])
 
 
 @inline
@@ -57,10 +60,16 @@ def _wake(pool: ThreadPool, worker: int) -> None:
 
 
 @inline
+def _may_claim(unclaimed: int, worker: int) -> bool:
+    return bool(unclaimed & ((1 << _THREADS_SHIFT) - 1) and worker < unclaimed >> _THREADS_SHIFT)
+
+
+@inline
 def _is_needed(pool: ThreadPool, worker: int) -> bool:
     if worker == 0:
         return bool(machine.atomic_load(pool, _UNFINISHED) == 0)
-    return bool(machine.atomic_load(pool, _UNCLAIMED) | machine.atomic_load(pool, _DISMISSED))
+    has_work = _may_claim(machine.atomic_load(pool, _UNCLAIMED), worker)
+    return bool(has_work or machine.atomic_load(pool, _DISMISSED))
 
 
 @inline
@@ -86,17 +95,17 @@ def _take(pool: ThreadPool, worker: int) -> int:
     So from one launch to the next, it mostly meets the rows that are in its own cache.
     """
     while True:
-        start, stop = span(worker, size(pool), pool[_TASKS])
+        start, stop = span(worker, pool[_THREADS], pool[_TASKS])
         task = start + machine.atomic_add(pool, _WORKERS + worker * _LINE + _TAKEN, 1)
         if task < stop:
             return int(task)
-        worker = (worker + 1) % size(pool)
+        worker = (worker + 1) % pool[_THREADS]
 
 
 @inline
 def _work(pool: ThreadPool, worker: int) -> None:
     unclaimed = machine.atomic_load(pool, _UNCLAIMED)
-    while unclaimed > 0:
+    while _may_claim(unclaimed, worker):
         if machine.compare_and_swap(pool, _UNCLAIMED, unclaimed, unclaimed - 1):
             # The job cannot end before this task does, so its description is safe to read.
             if machine.call_address(pool[_ENTRY], pool[_ARGUMENTS], _take(pool, worker), worker):
@@ -123,13 +132,13 @@ def _entry_to(body: Callable[..., None]) -> Callable[[tuple[Any, ...]], int]:
 @_entry_to
 def _lead(tasks: int, worker: int, pool: ThreadPool) -> None:
     """The caller's part in a shared job. A pool holds its address, so no kernel has a copy."""
-    for other in range(size(pool)):
+    threads = pool[_THREADS] = min(size(pool), tasks)
+    for other in range(threads):
         pool[_WORKERS + other * _LINE + _TAKEN] = 0
     machine.atomic_swap(pool, _UNFINISHED, tasks)
-    machine.atomic_swap(pool, _UNCLAIMED, tasks)
-    for other in range(1, size(pool)):
-        if other < tasks:
-            _wake(pool, other)
+    machine.atomic_swap(pool, _UNCLAIMED, threads << _THREADS_SHIFT | tasks)
+    for other in range(1, threads):
+        _wake(pool, other)
     _work(pool, worker)
     _wait(pool, worker)
 
@@ -137,7 +146,7 @@ def _lead(tasks: int, worker: int, pool: ThreadPool) -> None:
 @inline
 def _run(pool: ThreadPool, tasks: int, entry: int, arguments: int) -> None:
     failed = 0
-    if tasks == 1 or size(pool) == 1:
+    if tasks <= 1 or size(pool) == 1:
         for task in range(tasks):
             failed |= machine.call_address(entry, arguments, task, 0)
     else:
@@ -178,39 +187,6 @@ def parallel_step(
 ) -> Callable[Concatenate[ThreadPool, int, P], None]:
     """Like `parallel`, for a kernel to call, so that Python does not come between its steps."""
     return inline(_launcher(body))
-
-
-def closure(body: Callable[Concatenate[int, int, P], None]) -> Callable[P, Closure]:
-    """Turn `body(task, worker, ...)` into a function that binds the other arguments.
-
-    A kernel runs the result with `call`, and so need not be compiled for each type of those
-    arguments. The result only points to their arrays, which the caller must keep alive.
-    """
-    entry_to_body = _entry_to(body)
-
-    def bind(bound: Closure, *arguments: Any) -> None:
-        source, words = machine.words_at(machine.stack_copy(arguments)), machine.words_in(arguments)
-        if words >= len(bound):
-            raise RuntimeError
-        bound[0] = entry_to_body(arguments)
-        for word in range(words):
-            bound[1 + word] = source[word]
-
-    compiled_bind = kernel(_named_after(body, bind))
-
-    def new_closure(*arguments: P.args, **_: P.kwargs) -> Closure:
-        bound = Closure(np.empty(_CLOSURE_WORDS, np.int64))
-        compiled_bind(bound, *arguments)
-        return bound
-
-    return new_closure
-
-
-@inline
-def call(bound: Closure, task: int, worker: int) -> None:
-    """Run a closure's body."""
-    if machine.call_address(bound[0], bound[1:].ctypes.data, task, worker):
-        raise RuntimeError
 
 
 def new_pool(threads: int) -> ThreadPool:

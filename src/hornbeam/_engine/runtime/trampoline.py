@@ -18,7 +18,7 @@ from hornbeam._engine.runtime import c_api
 from hornbeam._engine.runtime.declarations import DECLARED
 from hornbeam._engine.runtime.intrinsics import bits_of_float64, call_address, stack_words, words_at
 
-Trampoline = Callable[[dict[bytes, int], tuple[Any, ...]], Any]
+Trampoline = Callable[..., Any]
 
 # The words of an ndarray that follow its object header.
 ARRAY_DATA, _ARRAY_AXES, ARRAY_SHAPE, ARRAY_STRIDES, _, _ARRAY_DTYPE, _ARRAY_FLAGS = range(7)
@@ -30,6 +30,13 @@ WORDS_PER_VALUE = 2
 _MOST_ITEMS = 160
 _VALUE_WORDS = WORDS_PER_VALUE * _MOST_ITEMS
 _METH_VARARGS = 1
+
+RECORD_WORDS = 1 + _VALUE_WORDS
+"""A recorded call has the address of a kernel's entry, and then the values."""
+
+FROM_PYTHON = FAILED = -(2**63)
+"""An entry takes the values and two integers. Unless the first is `FROM_PYTHON`, they replace the
+kernel's first two arguments, the GIL is left alone, and the result is an integer or `FAILED`."""
 
 # The objects that compiled code needs the addresses of. It gets those, then the header's size.
 _OBJECTS = (
@@ -46,7 +53,7 @@ _TUPLE, _NDARRAY, _UINT64, _NONE, _ERROR, _FAILED, _TOO_MANY, _HEADER = range(le
 
 def _read_value(item: int, kind: int, constants: I64, value: I64) -> int:
     """Write the value of an item that is no tuple, and return its part of the key."""
-    if c_api.PyType_IsSubtype(kind, constants[_NDARRAY]):
+    if kind == constants[_NDARRAY] or c_api.PyType_IsSubtype(kind, constants[_NDARRAY]):
         value[0] = item + constants[_HEADER]
         fields = words_at(value[0])
         layout = (fields[_ARRAY_FLAGS] & _CONTIGUOUS_AND_ALIGNED) | (fields[_ARRAY_AXES] & 127) << 1
@@ -65,21 +72,23 @@ def _read_value(item: int, kind: int, constants: I64, value: I64) -> int:
 DECLARED.inlined.append(_read_value)
 
 
-def call_kernel(bound: int, pair: int) -> int:
-    """Run `entries[key]` on `arguments`, where `pair` holds both. If it is absent, return the key.
+def call_kernel(bound: int, given: int) -> int:
+    """Run `entries[key]` on `arguments`, where `given` holds both. If it is absent, return the key.
+
+    With an array as a third item, it records the call there in place of running it.
 
     As in any C function of CPython's, 0 means that an exception has been set.
     """
     constants = words_at(c_api.PyBytes_AsString(bound))
     key, values = stack_words(_MOST_ITEMS), stack_words(_VALUE_WORDS)
     pending = words_at(stack_words(_MOST_ITEMS))
-    pending[0] = c_api.PyTuple_GetItem(pair, 1)
+    pending[0] = c_api.PyTuple_GetItem(given, 1)
     pending_count, key_length, next_value = 1, 0, values
     while pending_count:
         pending_count -= 1
         item = pending[pending_count]
         kind = words_at(item + constants[_HEADER] - 8)[0]  # The header's last word.
-        if c_api.PyType_IsSubtype(kind, constants[_TUPLE]):
+        if kind != constants[_NDARRAY] and c_api.PyType_IsSubtype(kind, constants[_TUPLE]):
             size = c_api.PyTuple_Size(item)
             if key_length + 1 + pending_count + size > _MOST_ITEMS:
                 c_api.PyErr_SetObject(constants[_ERROR], constants[_TOO_MANY])
@@ -98,11 +107,20 @@ def call_kernel(bound: int, pair: int) -> int:
     key_bytes = c_api.PyBytes_FromStringAndSize(key, 8 * key_length)
     if not key_bytes:
         return 0
-    entry = c_api.PyDict_GetItem(c_api.PyTuple_GetItem(pair, 0), key_bytes)
+    entry = c_api.PyDict_GetItem(c_api.PyTuple_GetItem(given, 0), key_bytes)
     if not entry:
         return key_bytes
     c_api.Py_DecRef(key_bytes)
-    result = call_address(c_api.PyLong_AsLongLong(entry), values, 0, 0)
+    if c_api.PyTuple_Size(given) > 2:
+        record = words_at(
+            words_at(c_api.PyTuple_GetItem(given, 2) + constants[_HEADER])[ARRAY_DATA]
+        )
+        record[0] = c_api.PyLong_AsLongLong(entry)
+        for word in range((next_value - values) // 8):
+            record[1 + word] = words_at(values)[word]
+        c_api.Py_IncRef(constants[_NONE])
+        return int(constants[_NONE])
+    result = call_address(c_api.PyLong_AsLongLong(entry), values, FROM_PYTHON, 0)
     if not result and not c_api.PyErr_Occurred():
         c_api.PyErr_SetObject(constants[_ERROR], constants[_FAILED])
     return result

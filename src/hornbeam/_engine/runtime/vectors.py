@@ -29,3 +29,23 @@ def store(array: Array, index: Any, vector: Any) -> None:
 @intrinsic
 def select(mask: Any, chosen: Any, other: Any) -> Any:
     """Lane by lane, `chosen if mask else other`. One of the two may be a scalar."""
+
+
+@intrinsic
+def load_as(array: Array, like: Any, lanes: int) -> Any:
+    """The array's first bytes, as a vector of numbers of the same type as `like`."""
+
+
+@intrinsic
+def gather(table: Array, indices: Array, start: Any, lanes: int) -> Any:
+    """`table[indices[start : start + lanes]]`, as a vector of uint32. Both are unsigned."""
+
+
+@intrinsic
+def permute(vector: Any, order: Any) -> Any:
+    """`vector[order]`. The lanes are a power of two, and `order` counts modulo that."""
+
+
+@intrinsic
+def bits_of(mask: Any) -> Any:
+    """The result of a comparison as an int64, with a bit for each lane from the lowest up."""

@@ -100,16 +100,30 @@ def _as_object(context: Any, builder: Any, kind: Any, result: Any) -> Any:
     return builder.call(build, [context.insert_const_string(builder.module, codes), *numbers])
 
 
-def _emit_kernel_call(compiled: Any, builder: Any, values: Any) -> None:
-    """Run a kernel without the GIL. Return its result as an object, or 0 if it raised."""
+def _emit_kernel_call(compiled: Any, builder: Any, values: Any, first: Any, second: Any) -> None:
+    """Run a kernel without the GIL. Python gets its result as an object, or 0 if it raised."""
     context, signature = compiled.target_context, compiled.signature
     places = itertools.count(step=trampoline.WORDS_PER_VALUE)
     arguments = [_read(context, builder, kind, values, places) for kind in signature.args]
-    thread = call_named(builder, "PyEval_SaveThread", INT64, [])
+    is_from_python = builder.icmp_signed("==", first, INT64(trampoline.FROM_PYTHON))
+    is_step = signature.args[:2] == (types.int64, types.int64) and (
+        signature.return_type == types.none or isinstance(signature.return_type, types.Integer)
+    )
+    if is_step:
+        for index, given in enumerate((first, second)):
+            arguments[index] = builder.select(is_from_python, arguments[index], given)
+    thread = cgutils.alloca_once(builder, INT64)
+    with builder.if_then(is_from_python):
+        builder.store(call_named(builder, "PyEval_SaveThread", INT64, []), thread)
     status, result = context.call_internal_no_propagate(
         builder, compiled.fndesc, signature, arguments
     )
-    call_named(builder, "PyEval_RestoreThread", ir.VoidType(), [thread])
+    with builder.if_then(builder.not_(is_from_python)):
+        number = INT64(0) if is_step else INT64(trampoline.FAILED)
+        if is_step and signature.return_type != types.none:
+            number = context.cast(builder, result, signature.return_type, types.int64)
+        builder.ret(builder.select(status.is_error, INT64(trampoline.FAILED), number))
+    call_named(builder, "PyEval_RestoreThread", ir.VoidType(), [builder.load(thread)])
     with builder.if_then(status.is_error):
         builder.ret(INT64(0))
     builder.ret(_as_object(context, builder, signature.return_type, result))
@@ -129,7 +143,7 @@ def portable_module(variant: Variant) -> Any:
         )
         builder.ret(result)
     else:
-        _emit_kernel_call(compiled, builder, entry.args[0])
+        _emit_kernel_call(compiled, builder, *entry.args)
     module = llvm.parse_assembly(str(wrapper))
     module.link_in(llvm.parse_assembly(compiled.library.get_llvm_str()))
     return module

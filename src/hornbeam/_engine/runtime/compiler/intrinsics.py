@@ -42,6 +42,16 @@ def _either(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return choice
 
 
+@lowers(intrinsics.count_bits, lambda _: int64(int64))
+def _count_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.ctpop(arguments[0])
+
+
+@lowers(intrinsics.element_at, lambda array, _: array.dtype(array, int64))
+def _element_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(element_address(context, builder, signature, arguments))
+
+
 def _prefetch(locality: int) -> Emit:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(element_address(context, builder, signature, arguments), POINTER)
@@ -129,9 +139,12 @@ def _stack_copy(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return builder.ptrtoint(cgutils.alloca_once_value(builder, arguments[0]), INT64)
 
 
-@lowers(intrinsics.words_in, returning(int64))
-def _words_in(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return INT64(-(-context.get_abi_sizeof(arguments[0].type) // 8))
+@lowers(intrinsics.call_step, lambda record, *_: int64(record, int64, int64))
+def _call_step(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    record = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    entry = builder.inttoptr(builder.load(record), ADDRESS_CALL.as_pointer())
+    values = builder.ptrtoint(builder.gep(record, [INT64(1)]), INT64)
+    return builder.call(entry, [values, *arguments[1:]])
 
 
 def _constant_count(count: Any) -> Any:

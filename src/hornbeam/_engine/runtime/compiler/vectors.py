@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from hornbeam._engine.runtime import vectors
-from hornbeam._engine.runtime.compiler.lowering import INT32, element_address, lowers
+from hornbeam._engine.runtime.compiler.lowering import INT32, INT64, element_address, lowers
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -80,6 +80,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 for _name in ("add", "sub", "mul", "and_", "or_"):
     _define_operator(getattr(operator, _name), _arithmetic(_name), compares=False)
+_define_operator(operator.rshift, _arithmetic("lshr"), compares=False)  # Of unsigned lanes.
 for _name, _symbol in {"eq": "==", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
     _define_operator(getattr(operator, _name), _comparison(_symbol), compares=True)
 
@@ -128,3 +129,56 @@ def _select(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     pairs = zip(arguments[1:], signature.args[1:], strict=True)
     sides = [_as_vector(context, builder, *pair, signature.return_type) for pair in pairs]
     return builder.select(arguments[0], *sides)
+
+
+def _load_as_signature(array: Any, like: Any, lanes: Any) -> Any:
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    return Vector(like, lanes.literal_value)(array, like, lanes)
+
+
+@lowers(vectors.load_as, _load_as_signature)
+def _load_as(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    pointer = context.get_value_type(signature.return_type).as_pointer()
+    return builder.load(builder.bitcast(data, pointer), align=1)
+
+
+def _gather_signature(table: Any, indices: Any, start: Any, lanes: Any) -> Any:
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    return Vector(types.uint32, lanes.literal_value)(table, indices, types.int64, lanes)
+
+
+@lowers(vectors.gather, _gather_signature)
+def _gather(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Scalar loads, since the processors' own gathers are slow on many of them."""
+    pairs = zip(signature.args[:2], arguments, strict=False)
+    table, indices = (context.make_array(kind)(context, builder, each).data for kind, each in pairs)
+    count = signature.return_type.count
+    result = ir.Constant(
+        ir.VectorType(context.get_value_type(signature.args[0].dtype), count), None
+    )
+    for lane in range(count):
+        index = builder.load(builder.gep(indices, [builder.add(arguments[2], INT64(lane))]))
+        value = builder.load(builder.gep(table, [builder.zext(index, INT64)]))
+        result = builder.insert_element(result, value, INT32(lane))
+    return builder.zext(result, ir.VectorType(INT32, count))
+
+
+@lowers(vectors.permute, lambda vector, order: vector(vector, order))
+def _permute(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """LLVM makes this one instruction where the processor has such a one."""
+    vector, order = arguments
+    count = signature.return_type.count
+    order = builder.and_(order, ir.Constant(order.type, [count - 1] * count))
+    result = ir.Constant(vector.type, None)
+    for lane in range(count):
+        value = builder.extract_element(vector, builder.extract_element(order, INT32(lane)))
+        result = builder.insert_element(result, value, INT32(lane))
+    return result
+
+
+@lowers(vectors.bits_of, lambda mask: types.int64(mask))
+def _bits_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.zext(builder.bitcast(arguments[0], ir.IntType(signature.args[0].count)), INT64)

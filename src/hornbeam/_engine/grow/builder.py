@@ -1,0 +1,124 @@
+"""The buffers in which one tree at a time grows, and the steps that grow it there."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam._engine.arrays import I64, U32, Mask, Tensor
+from hornbeam._engine.backend import Capacity, Device, GrowingTree, Precision, RowSample
+from hornbeam._engine.data.layouts import Page
+from hornbeam._engine.data.pages import Pages
+from hornbeam._engine.grow.best_first import BestFirst
+from hornbeam._engine.grow.finish import leaf_values, refit
+from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, GrowthLimits
+from hornbeam._engine.grow.paged import rows_of
+from hornbeam._engine.grow.pool import HistogramPool
+from hornbeam._engine.grow.steps import TreeSteps
+from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
+from hornbeam._engine.maths.gain import SplitRules
+from hornbeam._engine.params import Params
+from hornbeam._engine.runtime.binding import BoundKernel, Step
+
+
+class Sums(NamedTuple):
+    """Gradients, how they become integers, and the rules that read those."""
+
+    gradients: Tensor
+    precision: Precision
+    rules: SplitRules
+
+
+class TreeInputs(NamedTuple):
+    """All that one tree is grown from."""
+
+    search: Sums  # What chooses the splits.
+    leaves: Sums | None  # What fits the leaves, unless the search's sums serve for that too.
+    sample: RowSample
+    features: U32
+    allowed: Callable[[Nodes, NodeBatch], Mask] | None  # Where a node may not use all features.
+    eta: float
+    margins: Tensor
+    output: int  # The first column of `margins` that the tree adds to.
+
+
+class TreeBuilder:
+    """A frontier, its histograms and the rows of its nodes, for sums with this many planes."""
+
+    def __init__(
+        self, device: Device, page: Page | Pages, params: Params, max_leaves: int, planes: int
+    ) -> None:
+        self._device, cuts = device, page.cuts
+        kind = BestFirst if params.grow_policy == "lossguide" else Frontier
+        leaves = kind.leaves_grown(max_leaves)
+        self._histogram_pool = HistogramPool(
+            device, planes, len(cuts.edges), leaves, params.max_cached_hist_node
+        )
+        splits = self._histogram_pool.splits_per_batch
+        limits = GrowthLimits(params.max_depth or NO_LIMIT, max_leaves, params.gamma, splits)
+        max_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
+        self.frontier = kind(limits, planes, max_categories)
+        self._rows = rows_of(device, page, Capacity(planes, leaves, 2 * splits))
+        self._all_allowed = np.ones((1, len(cuts.categorical)), np.bool_)
+        self._allowed = np.empty((2 * splits, len(cuts.categorical)), np.bool_)
+
+    def steps(self, inputs: TreeInputs, tree: Nodes, keeps_bounds: bool) -> TreeSteps:
+        """The steps that grow a tree, leave it in `tree`, and add it to the margins."""
+        frontier, search, fitted = self.frontier, inputs.search, inputs.leaves or inputs.search
+        leaves, outputs = (len(tree.info) + 1) // 2, tree.sums.shape[1]
+        growing = GrowingTree(
+            search.gradients,
+            search.precision,
+            search.rules,
+            inputs.sample,
+            inputs.features,
+            self._allowed if inputs.allowed else self._all_allowed,
+            frontier.nodes,
+            self._histogram_pool.histograms,
+            np.empty(search.precision.search.shape, np.int64),
+            fitted.gradients,
+            fitted.precision.wide,
+            np.empty(leaves, np.int32),
+            np.empty((leaves, outputs, 2), np.int64),
+            np.empty((leaves, outputs), np.float32),
+            inputs.margins,
+            inputs.output,
+        )
+        rows = self._rows.steps(growing)
+        start = [rows.start_tree, *self._all_reduce(growing.root_sums)]
+        start.append(frontier.start(growing.root_sums, search.rules))
+        each_batch = [self._histogram_pool.assign(frontier.nodes), *rows.build_histograms]
+        if self._device.cluster.size > 1:
+            each_batch.append(self._sum_histograms)
+        if inputs.allowed:
+            each_batch.append(self._choose_features(inputs.allowed))
+        each_batch += [rows.find_splits, frontier.advance(search.rules)]
+        complete = [frontier.complete(tree, growing.leaves, outputs if keeps_bounds else 0)]
+        finish: list[Step] = []
+        if inputs.leaves:
+            finish += [rows.sum_leaves, *self._all_reduce(growing.leaf_sums)]
+            finish.append(BoundKernel(refit, tree, growing.leaf_sums, fitted.rules))
+        finish.append(BoundKernel(leaf_values, tree, fitted.rules, inputs.eta, growing.leaf_values))
+        return TreeSteps(start, each_batch, complete, [*finish, rows.add_to_margins])
+
+    def _all_reduce(self, sums: I64) -> list[Step]:
+        """In a cluster, the step that adds up the workers' sums: the root's, or the leaves'."""
+
+        def step(_: int, count: int) -> None:
+            self._device.cluster.sum(sums[: (count + 1) // 2] if sums.ndim == 3 else sums)
+
+        return [step] if self._device.cluster.size > 1 else []
+
+    def _sum_histograms(self, first: int, stop: int) -> None:
+        info = self.frontier.nodes.info[first:stop]
+        if info["from_rows"].any():
+            built = info["histogram"][info["from_rows"]].astype(np.int64)
+            self._device.sum_histograms(self._histogram_pool.histograms, built)
+
+    def _choose_features(self, allowed: Callable[[Nodes, NodeBatch], Mask]) -> Step:
+        def step(first: int, stop: int) -> None:
+            nodes = self.frontier.nodes
+            if nodes.info["from_rows"][first:stop].any():
+                self._allowed[: stop - first] = allowed(nodes, NodeBatch(first, stop))
+
+        return step
