@@ -10,7 +10,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
+.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-jobs bench-predictors bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -51,8 +51,16 @@ docs: .venv/tools
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
-bench-threads bench-memory bench-losses bench-disk: bench-%: .venv/tools
+bench-jobs bench-memory bench-losses bench-disk: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
+
+bench-threads: .venv/tools
+	$(BIN)/python -m benchmarks.threads
+	$(BIN)/python -m benchmarks.projection
+
+bench-predictors: .venv/tools
+	$(BIN)/python -m pip install --quiet --group predictors
+	$(BIN)/python -m benchmarks.predictors
 
 bench-startup: .venv-wheel/package
 	$(WHEEL_PYTHON) -m pip install --quiet --group reference

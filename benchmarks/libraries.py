@@ -54,11 +54,13 @@ class LightGBM:
     threads: int
 
     def train(self, workload: Workload, data: Data) -> Any:
-        given = workload.params
+        given, classes = workload.params, workload.params.get("num_class", 1)
+        # Its softmax Hessians have a factor of K / (K - 1) where XGBoost's have 2.
+        step = classes / (classes - 1) / 2 if classes > 1 else 1
         params = {
             "objective": _LIGHTGBM_OBJECTIVES[given["objective"]],
-            "num_class": given.get("num_class", 1),
-            "learning_rate": given["eta"],
+            "num_class": classes,
+            "learning_rate": given["eta"] * step,
             "max_depth": given["max_depth"] or -1,
             "num_leaves": given.get("max_leaves", 2 ** given["max_depth"]),
             "bagging_fraction": given.get("subsample", 1),

@@ -7,13 +7,14 @@ import joblib
 
 from benchmarks import report
 from benchmarks.timing import compare
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import REAL_WORKLOADS, WORKLOADS
 
 
 def _arguments(words: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     add, known = parser.add_argument, ", ".join(WORKLOADS)
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"of {known} (default: all)")
+    add("--real", action="store_true", help="add the workloads on real tables, and no others")
     add("--scale", type=float, default=1, help="multiplies the rows (default: 1)")
     add("--threads", type=int, default=joblib.cpu_count(), help="default: every core")
     add("--repeats", type=int, default=3, help="turns for each library (default: 3)")
@@ -34,7 +35,7 @@ def main(words: list[str] | None = None) -> None:
     settings = arguments.scale, arguments.threads, arguments.repeats
     print(report.heading(*settings), flush=True)
     comparisons = []
-    for name in arguments.workloads or WORKLOADS:
+    for name in arguments.workloads + list(REAL_WORKLOADS) * arguments.real or WORKLOADS:
         comparisons.append(compare(name, WORKLOADS[name], *settings))
         print(report.table_row(comparisons[-1]), flush=True)
     if arguments.chart:

@@ -1,4 +1,4 @@
-"""What is timed. Parameters have XGBoost's names."""
+"""What is timed: real tables, and then generated ones. Parameters have XGBoost's names."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from sklearn import metrics
 
-from benchmarks import tables
+from benchmarks import real_tables, tables
 
 _LEAST_ROWS = 200
 
@@ -40,6 +40,7 @@ class Workload:
     def data(self, scale: float) -> Data:
         rows, held_out = (max(_LEAST_ROWS, int(n * scale)) for n in (self.rows, self.held_out_rows))
         values, labels = self.table(np.random.default_rng(0), rows + held_out)
+        rows = len(labels) * rows // (rows + held_out)  # A real table may have fewer.
         return Data(values[:rows], labels[:rows], values[rows:], labels[rows:])
 
     def loss(self, labels: np.ndarray, predictions: np.ndarray) -> float:
@@ -57,7 +58,26 @@ _LEAFWISE = {"grow_policy": "lossguide", "max_leaves": 255, "max_depth": 0}
 _SAMPLED = {"subsample": 0.7, "colsample_bytree": 0.7}
 _MULTICLASS = {"objective": "multi:softprob", "num_class": tables.CLASSES, "eta": 0.3}
 
-WORKLOADS = {
+_CLASSES = {"objective": "multi:softprob", "num_class": 10}
+
+
+def _real(summary: str, table: Any, rows: int, *settings: Any, turns: int = 3) -> Workload:
+    """A sixth of the rows is held out."""
+    held_out = rows // 6
+    return Workload(summary, table, rows - held_out, *settings, held_out_rows=held_out, turns=turns)
+
+
+REAL_WORKLOADS = {
+    "cancer": _real("two classes", real_tables.cancer, 569, turns=10),
+    "digits": _real("10 classes", real_tables.digits, 1797, _CLASSES, 20, turns=5),
+    "hotels": _real("regression", real_tables.hotels, 15_402, _REGRESSION),
+    "crashes": _real("two classes", real_tables.crashes, 26_217),
+    "diamonds": _real("regression", real_tables.diamonds, 53_940, _REGRESSION),
+    "movies": _real("regression", real_tables.movies, 58_788, _REGRESSION),
+    "families": _real("two classes", real_tables.families, 254_654, turns=1),
+    "flights": _real("two classes", real_tables.flights, 327_346, turns=1),
+}
+WORKLOADS = REAL_WORKLOADS | {
     "dense": Workload("depth 6", tables.continuous, 1_000_000),
     "deep": Workload("depth 10", tables.continuous, 250_000, {"max_depth": 10}),
     "leafwise": Workload("255 leaves, best first", tables.continuous, 250_000, _LEAFWISE),

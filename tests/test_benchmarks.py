@@ -1,9 +1,12 @@
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import xgboost
 
-from benchmarks import disk, growth, losses, memory, speed, threads
+from benchmarks import disk, growth, jobs, losses, memory, speed, threads
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.children import needs_linux
@@ -50,6 +53,25 @@ def test_threads_shows_one_model_for_every_count(capsys):
     _, _, one, two = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
     assert (one[0], one[2], two[0]) == ("1", "1.00", "2")
     assert one[-1] == two[-1]
+
+
+def test_jobs_gives_like_scores_for_each_job(capsys):
+    jobs.main(["--scale", "0.05", "--repeats", "1"])
+    rows = [line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
+    assert len(rows) == 4
+    for *_, scores in rows:
+        ours, theirs = map(float, scores.split(" / "))
+        assert ours == pytest.approx(theirs, rel=0.1)
+
+
+def test_the_projection_says_that_it_is_one():
+    command = [sys.executable, "-m", "benchmarks.projection", "tiny", "--scale", "10"]
+    text = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    assert "projection" in text.splitlines()[0]
+    name, serial, *speedups = text.splitlines()[-1][2:-2].split(" | ")
+    assert name == "`tiny`"
+    assert 0 < float(serial.rstrip("%")) < 100
+    assert all(float(each) > 0 for each in speedups)
 
 
 def test_losses_gives_each_time_beside_the_built_in_ones(capsys):
