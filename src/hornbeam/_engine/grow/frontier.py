@@ -179,8 +179,8 @@ class Frontier:
 
     def _resize(self, count: int) -> None:
         nodes = empty_nodes(count, self.nodes.sums.shape[1], self.nodes.right_bins.shape[1])
-        for new, old in zip(nodes, self.nodes, strict=True):
-            new[: len(old)] = old
+        for name in Nodes._fields:
+            getattr(nodes, name)[: len(self.nodes.info)] = getattr(self.nodes, name)
         self.nodes = nodes
         self._kept = np.arange(count, dtype=np.int32)  # The tree's nodes, by their grown numbers.
         self._numbers = np.empty(count, np.int32)
