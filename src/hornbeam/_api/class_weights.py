@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._engine import ALONE, F64, Array, Cluster, HornbeamError, listed, parse_in, ranges
+from hornbeam._engine import (
+    ALONE,
+    F32,
+    F64,
+    Array,
+    Cluster,
+    HornbeamError,
+    listed,
+    parse_in,
+    ranges,
+    read_weights,
+)
 
 
 def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64:
@@ -30,14 +41,13 @@ def class_factors(class_weight: Any, classes: Sequence[Any], totals: F64) -> F64
     )
 
 
-def _class_totals(places: Array, weights: Array, count: int, cluster: Cluster) -> F64:
+def _class_totals(places: Array, weights: F32, count: int, cluster: Cluster) -> F64:
     """Each class's total weight, the same in any order and on any workers.
 
     Weights are summed by exponent first, and those of one exponent add up without rounding.
     """
-    singles = np.asarray(weights, np.float32)
-    cells = 256 * places + (singles.view(np.uint32) >> 23 & 255)
-    sums = cluster.combine(np.bincount(cells, singles, 256 * count), np.add)
+    cells = 256 * places + (weights.view(np.uint32) >> 23 & 255)
+    sums = cluster.combine(np.bincount(cells, weights, 256 * count), np.add)
     return np.asarray(sums.reshape(count, 256).sum(axis=1), np.float64)
 
 
@@ -45,10 +55,16 @@ def class_weighted(
     class_weight: Any,
     classes: Sequence[Any],
     codes: Array,
-    weights: Array,
+    sample_weight: Any,
     cluster: Cluster = ALONE,
 ) -> F64:
-    """The rows' weights times their classes'. `codes` has each row's place in `classes`."""
+    """The rows' weights, if any, times their classes'. `codes` are places in `classes`."""
+    if codes.ndim > 1:
+        raise HornbeamError("class_weight needs one column of labels. Use sample_weight.")
+    given = np.ones(len(codes)) if sample_weight is None else sample_weight
+    weights = read_weights(given, "sample_weight", len(codes))
+    if len(weights) != len(codes):
+        raise HornbeamError(f"sample_weight has {len(weights):,} values for {len(codes):,} rows.")
     places = codes.astype(np.intp)
     totals = _class_totals(places, weights, len(classes), cluster)
     return np.asarray(class_factors(class_weight, classes, totals)[places] * weights)

@@ -97,7 +97,7 @@ class BoosterModel:
         self._model = self._learner.start()
         self.schema = schema or Schema.of(self._model)
         self.objective, self.outputs = self._learner.predictor.objective, self._model.outputs
-        self._range = self._learner.predictor.resolve(iteration_range or (0, best_rounds(own)))
+        self._range = self._learner.predictor.resolve(iteration_range or (0, best_end(own)))
         self.rounds = self._range[1] - self._range[0]
 
     @property
@@ -191,9 +191,9 @@ def linear_weights(booster: Booster) -> F32:
     return linear.weights.copy()
 
 
-def best_rounds(booster: Booster) -> int:
-    """How many rounds to score with: all, or those up to the one that early stopping found best."""
-    rounds, best = booster.num_boosted_rounds(), booster.attr("best_iteration")
+def best_end(booster: Booster) -> int:
+    """The round after the one that early stopping found best, or else 0, which means all."""
+    best = booster.attr("best_iteration")
     if best is None or not best.isdecimal() or is_linear(booster):  # It keeps only its last round.
-        return rounds
-    return min(int(best) + 1, rounds)
+        return 0
+    return min(int(best) + 1, booster.num_boosted_rounds())

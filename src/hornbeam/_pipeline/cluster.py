@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from hornbeam import dask
 from hornbeam._engine import Cluster, HornbeamError, holding_warnings
@@ -51,11 +51,7 @@ class OnCluster:
     def __init__(self, client: Any, dialect: Dialect, keeps_values: bool) -> None:
         self._client, self._dialect, self._keeps_values = client, dialect, keeps_values
 
-    @property
-    def source(self) -> Self:
-        return self
-
-    def read(self, reader: ChunkReader, files: list[str]) -> Iterator[tuple[Any, ChunkSummary]]:
+    def source(self, reader: ChunkReader, files: list[str]) -> Iterator[tuple[Any, ChunkSummary]]:
         paths = [str(Path(name).expanduser().absolute()) for name in files]
         futures = self._client.map(partial(_read_file, reader, self._dialect), paths, pure=False)
         once = WarningFilter()

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from hornbeam._api.class_weights import class_weighted
 from hornbeam._engine import (
     ALONE,
@@ -42,9 +40,8 @@ class MatrixEncoder:
     def weights(self, labels: Any, weights: Any, cluster: Cluster = ALONE) -> F64:
         """The weights of all rows, which may be None, times those of their classes."""
         assert self.task.classes is not None
-        given = np.asarray(np.ones(len(labels)) if weights is None else weights, np.float32)
         names = class_names(self.task.classes)
-        return class_weighted(self.class_weight, names, labels, given, cluster)
+        return class_weighted(self.class_weight, names, labels, weights, cluster)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from hornbeam._api.loading import load_fitted
 from hornbeam._engine import Array, Dataset, HornbeamError
 from hornbeam._tabular.chunk import Chunk
 from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
-from hornbeam._tabular.diagnostics import WarningFilter
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
 from hornbeam._tabular.labels import class_names
@@ -72,7 +71,7 @@ def score_files(
         return _bounds(model, dataset, coverage) | predictions(model, dataset), summary
 
     total = None
-    with closing(read_chunks(score, files_in(data), dialect, memory, WarningFilter())) as results:
+    with closing(read_chunks(score, files_in(data), dialect, memory)) as results:
         for columns, summary in results:
             for sentence in summary.columns.describe(with_categories=False):
                 note(sentence)

@@ -144,16 +144,12 @@ class Column:
     def _parse_times(self, data: ColumnData, texts: Array, date_format: str | None) -> F64:
         import pandas as pd
 
-        from hornbeam._tabular.formats.dates import ISO, has_date, parse_dates
+        from hornbeam._tabular.formats.dates import has_date, parse_dates
 
         if self.kind == "duration":
             lengths = days_of(pd.to_timedelta(texts, errors="coerce").to_numpy())
             lengths[~np.isnan(numbers_in(texts))] = np.nan  # pandas takes these for nanoseconds.
             return self._require_parsed(data, texts, lengths)
-        if self.kind == "date" and date_format in (None, ISO):  # Far quicker than trying formats.
-            days = days_in_iso_text(texts)
-            if not np.isnan(days[texts != ""]).any():
-                return data.decoded(days)
         cells = data.decoded(texts, "")
         dates = parse_dates(cells, f"Column {data.name!r}", date_format)
         if has_date(dates.format) != (self.kind == "date"):

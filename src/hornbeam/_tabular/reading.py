@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from hornbeam._tabular.chunk import Chunk, concatenate
 from hornbeam._tabular.chunk_reader import ChunkReader, Roles
 from hornbeam._tabular.formats import Dialect
 from hornbeam._tabular.formats.dates import check_format
-from hornbeam._tabular.sources import MemorySource, scan
+from hornbeam._tabular.sources import read_chunks, scan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,7 +89,7 @@ def read_table(
         with needing_extras("read_table"), holding_warnings() as warnings:
             if date_format is not None:
                 check_format(date_format)
-            source = MemorySource(Dialect(sep, decimal, skip, encoding))
+            source = partial(read_chunks, dialect=Dialect(sep, decimal, skip, encoding))
             scanned = scan(source, ChunkReader(roles), name)
             scanned.summary.columns.warn_if_unused(date_format, name)
     except HornbeamError as error:
@@ -120,7 +121,7 @@ def _plain_frame(frame: Any, categories: list[str]) -> "pd.DataFrame":
     named = {name.strip().casefold() for name in categories}
     columns = {}
     for name, series in frame.items():
-        values = series.array if series.dtype == "category" else series.to_numpy()
+        values = series.values
         if isinstance(values, pd.Categorical) and name.casefold() not in named:
             values = np.asarray(values)
         elif values.dtype == np.float64:

@@ -14,7 +14,7 @@ from hornbeam._api.estimators.inputs import Rows, with_offset
 from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.positional import also_by_position
 from hornbeam._distributed.shards import FieldEncoder
-from hornbeam._engine import Array, Cluster, HornbeamError, read_weights
+from hornbeam._engine import Array, Cluster, HornbeamError
 from hornbeam._tabular.labels import Labels, encode, read_labels
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 from hornbeam.dask._client import client_or_default, results_of, run_blocking
@@ -236,8 +236,7 @@ def _encode_labels(
     codes = encode(read_labels(fields["label"], what), classes, what)
     if class_weight is None:
         return {"label": codes}
-    weights = read_weights(fields.get("weight", np.ones(len(codes))), "sample_weight", len(codes))
-    weighted = class_weighted(class_weight, classes.tolist(), codes, weights, cluster)
+    weighted = class_weighted(class_weight, classes.tolist(), codes, fields.get("weight"), cluster)
     return {"label": codes, "weight": weighted}
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hornbeam._tabular.formats import Dialect, SparseTable, Table, listed, open_table
+from hornbeam._engine import listed
+from hornbeam._tabular.formats import Dialect, SparseTable, Table, open_table
 from hornbeam.core import HornbeamError
 from hornbeam.higgs import _layout as layout
 from hornbeam.higgs._layout import FEATURES, SET_SIZES, TOY, UNDEFINED, Floats

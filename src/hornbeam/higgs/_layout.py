@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from hornbeam._tabular.formats import listed
+from hornbeam._engine import listed
 from hornbeam.core import HornbeamError
 
 Floats: TypeAlias = NDArray[np.float64]

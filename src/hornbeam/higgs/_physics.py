@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hornbeam._tabular.formats import listed
+from hornbeam._engine import listed
 from hornbeam.core import HornbeamError
 from hornbeam.higgs import _kinematics as kinematics
 from hornbeam.higgs import _layout as layout

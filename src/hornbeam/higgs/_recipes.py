@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hornbeam._tabular.formats import listed
+from hornbeam._engine import listed
 from hornbeam.core import HornbeamError
 
 _COMMON = {"objective": "binary:logistic", "base_score": 0.5}

@@ -5,7 +5,7 @@ import operator
 import numpy as np
 import pandas as pd
 
-from hornbeam._tabular.formats import listed
+from hornbeam._engine import listed
 from hornbeam.core import HornbeamError
 from hornbeam.higgs._collisions import PROCESSES, collide
 from hornbeam.higgs._derived import derived_columns

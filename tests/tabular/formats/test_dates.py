@@ -76,3 +76,10 @@ def test_words_and_codes_are_no_dates(read, cells):
 @pytest.mark.parametrize("cells", [["Sept-2018", "Mar-2018"], ["1 Sept 2018", "1 Mar 2018"]])
 def test_september_may_have_four_letters(read, cells):
     assert read(cells) == [pd.Timestamp("2018-09-01"), pd.Timestamp("2018-03-01")]
+
+
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%m/%d/%Y", "%d %B %Y", "%Y-%m-%d %H:%M UTC"])
+def test_a_long_column_reads_as_its_first_rows_do(read, written):
+    days = pd.date_range("2018-03-01", periods=300)
+    assert read(days.strftime(written)) == [*days]
+    assert read(days[:30].strftime(written)) == [*days[:30]]

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from hornbeam._api.estimators.inputs import Rows, with_columns, with_offset
 from hornbeam._api.estimators.parameters import Parameters
-from hornbeam._api.fitted import BoosterModel, is_linear, linear_weights
+from hornbeam._api.fitted import BoosterModel, best_end, is_linear, linear_weights
 from hornbeam._api.metadata import schema_of
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import F32, HornbeamError
@@ -78,10 +78,7 @@ class EstimatorBase(Parameters):
     def _get_iteration_range(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
         """The rounds to predict with. An end of 0 means the best, if early stopping found one."""
         begin, end = (0, 0) if iteration_range is None else iteration_range
-        booster = self.get_booster()
-        if not end and booster.attr("best_iteration") and not is_linear(booster):
-            end = booster.best_iteration + 1
-        return begin, end
+        return begin, end or best_end(self.get_booster())
 
     @also_by_position
     def predict(

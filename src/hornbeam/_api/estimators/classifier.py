@@ -24,7 +24,6 @@ from hornbeam._engine import (
     HornbeamError,
     objective_info,
     placed_like,
-    read_weights,
     to_host,
     warn,
 )
@@ -138,7 +137,10 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
             for rows, own, name in zip(sets, labels, names, strict=True)
         ]
         if (class_weight := params.pop("class_weight", None)) is not None:
-            encoded[0] = _with_class_weight(encoded[0], class_weight, classes)
+            weight = class_weighted(
+                class_weight, classes.tolist(), encoded[0].label, sets[0].weight
+            )
+            encoded[0] = replace(encoded[0], weight=weight)
         if self._replacement_objective and params["objective"] == self._replacement_objective:
             params["objective"] = self.__dict__["objective"]
         _choose_objective(params, len(classes), is_custom=callable(self.objective))
@@ -299,18 +301,6 @@ def _apply_link(link: Callable[[F32], F32] | None, values: F32) -> F32:
 
 def _column_per_class(values: F32) -> F32:
     return values if values.ndim == 2 else np.column_stack((1 - values, values))
-
-
-def _with_class_weight(rows: Rows, class_weight: Any, classes: Labels) -> Rows:
-    """The rows, with each one's weight multiplied by its class's."""
-    codes = rows.label
-    if codes.ndim > 1:
-        raise HornbeamError("class_weight needs one column of labels. Use sample_weight.")
-    given = np.ones(len(codes)) if rows.weight is None else rows.weight
-    weights = read_weights(given, "sample_weight", len(codes))
-    if len(weights) != len(codes):
-        raise HornbeamError(f"sample_weight has {len(weights):,} values for {len(codes):,} rows.")
-    return replace(rows, weight=class_weighted(class_weight, classes.tolist(), codes, weights))
 
 
 def _choose_objective(params: dict[str, Any], classes: int, is_custom: bool) -> None:

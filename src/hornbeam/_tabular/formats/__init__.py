@@ -4,7 +4,6 @@ DuckDB splits a file into cells. `column_types` then decides what each column ho
 package loads neither DuckDB nor pandas.
 """
 
-from hornbeam._engine import listed
 from hornbeam._tabular.formats.chunks import files_in, map_chunks
 from hornbeam._tabular.formats.column_types import ColumnType, TypedColumn
 from hornbeam._tabular.formats.dialect import Dialect
@@ -20,7 +19,6 @@ __all__ = [
     "Table",
     "TypedColumn",
     "files_in",
-    "listed",
     "map_chunks",
     "open_table",
     "table_writer",

@@ -14,7 +14,12 @@ from hornbeam._tabular.formats.cells import (
     first_too_large,
 )
 from hornbeam._tabular.formats.dates import dates_in
-from hornbeam._tabular.formats.numbers import DecimalMark, NumberParser, parse_plain
+from hornbeam._tabular.formats.numbers import (
+    DecimalMark,
+    NumberParser,
+    is_mostly_words,
+    parse_plain,
+)
 
 TypeName = Literal[
     "number",
@@ -88,18 +93,19 @@ def from_text(raw: Array, wanted: ColumnType, decimal: DecimalMark) -> TypedColu
         return from_numbers(values[cells.codes], wanted) or _text(cells, wanted)
     if wanted.name in ("class", "category"):
         return _text(cells, wanted)
-    parser = NumberParser(cells)
-    if parser.word_share > 0.5 and wanted.name == "infer":
-        return _dates(cells, wanted)
-    if parser.word_share > 0.5 and wanted.name == "target":
-        return _text(cells, wanted)
-    values, unit = parser.parse(decimal, _advice_on_words(wanted, parser.word_share))
+    if is_mostly_words(cells):
+        if wanted.name == "infer":
+            return _dates(cells, wanted)
+        if wanted.name == "target":
+            return _text(cells, wanted)
+        advice = "The column holds text or dates, where numbers are needed."
+    else:
+        advice = _advice_on_words(wanted)
+    values, unit = NumberParser(cells).parse(decimal, advice)
     return from_numbers(values[cells.codes], wanted, unit) or _text(cells, wanted)
 
 
-def _advice_on_words(wanted: ColumnType, word_share: float) -> str:
-    if word_share > 0.5:
-        return "The column holds text or dates, where numbers are needed."
+def _advice_on_words(wanted: ColumnType) -> str:
     marking = "name it with --missing" if wanted.missing is None else "empty it"
     advice = f"Correct the cell or delete its row. If it means 'no value', {marking}."
     if wanted.name == "infer":

@@ -3,6 +3,7 @@
 import datetime
 import functools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,11 @@ _WITH_OFFSET = re.compile(
     r"(.*\d[ T]\d\d?:[\d:.]+(?: [AP]M)?) ?(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?(?: UTC| GMT)?"
 )
 _SEPT = re.compile(r"\bSept\b", re.IGNORECASE)  # As British spreadsheets shorten September.
+_MAY_HAVE_ZONE_OR_SEPT = re.compile(r"UTC|GMT|Z|:[\d:. APM]*[-+]|SEPT(?!EMBER)")
+_LETTERS, _DIGITS = re.compile(r"[^\W\d]+"), re.compile(r"\d+")
+_YEAR = re.compile(r"(?<!\d)(?<!:\d\d\.)(1[5-9]|2[01])\d\d(?!\d)")
 _SAMPLES = 9
+_FEW_TEXTS = 200  # pandas takes as long to begin a call as to parse so many.
 
 
 class Dates(NamedTuple):
@@ -81,11 +86,15 @@ def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | Non
         return _dates(
             cells, np.full(len(cells.texts), np.datetime64("NaT", "us")), preferred or ISO
         )
-    samples = filled[np.unique(np.linspace(0, len(filled) - 1, _SAMPLES).astype(int))]
+    samples = filled[sorted({(len(filled) - 1) * at // (_SAMPLES - 1) for at in range(_SAMPLES)})]
     readings = {}
     for date_format in _candidate_formats(samples, preferred, required):
-        if not np.isnat(_parse(samples, date_format)).all():
-            readings[date_format] = _parse(cells.texts, date_format)
+        if len(filled) > _FEW_TEXTS and np.isnat(_parse(samples, date_format)).all():
+            continue
+        values = readings[date_format] = _parse(cells.texts, date_format)
+        # The preferred format wins any tie, and no other reads ISO 8601 differently.
+        if date_format in (preferred, ISO) and not np.isnat(values[cells.filled]).any():
+            return _dates(cells, values, date_format)
     counts = {each: cells.count_rows(~np.isnat(values)) for each, values in readings.items()}
     most = max(counts.values(), default=0)
     remedy = "" if required else " If the column is not dates, name it with --category."
@@ -101,8 +110,7 @@ def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | Non
     if (others := cells.filled & np.isnat(values)).any():
         reason = "That is not a date like the others. Correct the cell, or empty it."
         raise cells.error(others, reason + remedy)
-    if best != preferred:
-        _require_unambiguous(cells, best, values, {each: readings[each] for each in rivals})
+    _require_unambiguous(cells, best, values, {each: readings[each] for each in rivals})
     return _dates(cells, values, best)
 
 
@@ -130,21 +138,19 @@ def _dates(cells: Cells, values: Array, date_format: str) -> Dates:
     return Dates(values[cells.codes], date_format)
 
 
-def _candidate_formats(samples: Array, preferred: str | None, required: bool) -> list[str]:
-    """The formats that are worth a try, since each try takes a millisecond."""
-    formats = [preferred] if preferred else []
+def _candidate_formats(samples: Array, preferred: str | None, required: bool) -> Iterator[str]:
+    """The formats that are worth a try, the likeliest first."""
+    if preferred:
+        yield preferred
     if required or any(map(_MAY_BE_ISO.match, samples)):
-        formats.append(ISO)
+        yield ISO
     shapes = {_shape(_split_zone(each)[0]) for each in samples}
-    formats += [each for each, shape in _shapes_of_formats().items() if shape in shapes]
-    return list(dict.fromkeys(formats))
+    yield from (each for each, shape in _shapes_of_formats().items() if shape in shapes)
 
 
 def _shape(text: str) -> str:
     """The layout of words, years, other numbers and marks: `a-Y` for `Mar-2018`."""
-    text = re.sub(r"[^\W\d]+", "a", " ".join(text.split()))
-    text = re.sub(r"(?<!\d)(?<!:\d\d\.)(1[5-9]|2[01])\d\d(?!\d)", "Y", text)
-    return re.sub(r"\d+", "9", text)
+    return _DIGITS.sub("9", _YEAR.sub("Y", _LETTERS.sub("a", " ".join(text.split()))))
 
 
 @functools.cache
@@ -164,8 +170,11 @@ def _split_zone(text: str) -> tuple[str, int]:
 
 def _parse(texts: Array, date_format: str) -> Array:
     """Each text as a moment in UTC, or NaT. Any may end in a zone that the format leaves out."""
+    if date_format == ISO:  # The usual zone of databases. pandas is slow to fail on it.
+        texts = np.array([each.removesuffix(" UTC") for each in texts], object)
     values = _to_datetimes(texts, date_format)
-    if len(failed := np.flatnonzero(np.isnat(values) & (texts != ""))):
+    failed = np.flatnonzero(np.isnat(values) & (texts != ""))
+    if _MAY_HAVE_ZONE_OR_SEPT.search("".join(texts[failed]).upper()):
         retried = (_SEPT.sub("Sep", each) for each in texts[failed])
         local, minutes = zip(*map(_split_zone, retried), strict=True)
         offsets = np.array(minutes, "timedelta64[m]")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine import F64, Array, Mask
+from hornbeam._engine import F64, Array
 from hornbeam._tabular.formats.cells import Cells
 
 _BOOLEANS = {"TRUE": "1", "FALSE": "0"}
@@ -96,18 +96,12 @@ class NumberParser:
         self._cells, self._units = cells, np.array(units, object)
         self._values = {".": np.array(point), ",": np.array(comma)}
         self._fits = {mark: ~np.isnan(values) for mark, values in self._values.items()}
-        self._words: Mask = cells.filled & ~(self._fits["."] | self._fits[","])
-
-    @property
-    def word_share(self) -> float:
-        """The share of the filled rows that are no number under either decimal mark."""
-        return self._cells.count_rows(self._words) / self._cells.count_rows(self._cells.filled)
 
     def parse(self, decimal: DecimalMark, word_advice: str) -> tuple[F64, str]:
         """Each text's value, and their unit. `word_advice` ends the error for a word."""
         cells = self._cells
-        if self._words.any():
-            raise cells.error(self._words, f"That is not a number. {word_advice}")
+        if (words := cells.filled & ~(self._fits["."] | self._fits[","])).any():
+            raise cells.error(words, f"That is not a number. {word_advice}")
         unit = self._common_unit()
         mark = decimal.mark if decimal.is_given else self._proven_mark()
         mark = mark or self._settled_mark(decimal, unit)
@@ -166,6 +160,20 @@ def is_number(text: str) -> bool:
     """Whether a text is a number under either decimal mark."""
     reading = _read(text)
     return not (math.isnan(reading.point) and math.isnan(reading.comma))
+
+
+def is_mostly_words(cells: Cells) -> bool:
+    """Whether over half of the filled rows are no number. It stops once that is settled."""
+    counts = np.bincount(cells.codes)[cells.filled].tolist()
+    half, words, numbers = sum(counts) / 2, 0, 0
+    for text, count in zip(cells.texts[cells.filled], counts, strict=True):
+        if is_number(text):
+            numbers += count
+        else:
+            words += count
+        if max(words, numbers) > half:
+            break
+    return words > half
 
 
 def _read(text: str) -> _Reading:
