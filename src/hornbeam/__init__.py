@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hornbeam import reporting as reporting
     from hornbeam import training as training
     from hornbeam._api.loading import load
+    from hornbeam._export.exporting import export
     from hornbeam._tabular.reading import read_table
     from hornbeam.auto import AutoClassifier, AutoRegressor
     from hornbeam.config import config_context, get_config, set_config
@@ -56,6 +57,7 @@ __all__ = [
     "build_info",
     "config_context",
     "cv",
+    "export",
     "get_config",
     "interpret",
     "load",
@@ -69,6 +71,7 @@ __all__ = [
 ]
 _MODULES = {
     "_api.loading": ("load",),
+    "_export.exporting": ("export",),
     "_tabular.reading": ("read_table",),
     "auto": ("AutoClassifier", "AutoRegressor"),
     "callback": (),

@@ -7,6 +7,7 @@ import typer
 import hornbeam
 from hornbeam._cli import higgs
 from hornbeam._cli.demo import demo
+from hornbeam._cli.export import export
 from hornbeam._cli.predict import predict
 from hornbeam._cli.report import report
 from hornbeam._cli.run import SETTINGS, run
@@ -23,6 +24,7 @@ app = typer.Typer(
 app.command()(train)
 app.command()(predict)
 app.command()(report)
+app.command()(export)
 app.command(context_settings=SETTINGS)(run)
 app.command()(demo)
 app.command()(warmup)

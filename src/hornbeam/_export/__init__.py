@@ -1,0 +1,1 @@
+"""A model as a file for another runtime: one description, and a writer for each format."""

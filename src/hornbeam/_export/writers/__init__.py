@@ -1,0 +1,1 @@
+"""A module for each format, whose `write` turns a `Description` into the file's content."""

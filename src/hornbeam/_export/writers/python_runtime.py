@@ -1,0 +1,201 @@
+"""A hornbeam model, which needs only Python's standard library.
+
+`predict(record)` scores a dict that has a key for each of `COLUMNS`, with None or NaN for a missing
+value. A classifier also has `predict_proba(record)`.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, timedelta, timezone
+from numbers import Real
+from typing import Any
+
+nan, inf = math.nan, math.inf
+_DAY = timedelta(days=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)  # noqa: UP017 (Python 3.9 has no other name)
+
+
+def _float32(x: float) -> float:
+    return array("f", [x])[0]
+
+
+def _exp(x: float) -> float:
+    return math.exp(min(x, 700.0))
+
+
+def _is_null(cell: Any) -> bool:
+    try:
+        return cell is None or bool(cell != cell)
+    except TypeError:  # pandas.NA is neither true nor false.
+        return True
+
+
+class _Row:
+    """A record's cells as text or numbers. Dates, times and durations are numbers of days."""
+
+    def __init__(
+        self, record: Mapping[str, Any], columns: Sequence[str], markers: Sequence[float | str]
+    ) -> None:
+        if not hasattr(record, "keys"):
+            raise TypeError(f"The record must be a dict, not {type(record).__name__}.")
+        absent = [name for name in columns if name not in record]
+        if absent:
+            raise ValueError(
+                f"The record lacks the column(s) {', '.join(map(repr, absent))}, which the model "
+                "needs. Give None for a missing value."
+            )
+        self._record, self._markers = record, markers
+
+    def _cell(self, name: str) -> Any:
+        cell = self._record[name]
+        is_blank = isinstance(cell, str) and (not cell or cell in self._markers)
+        return None if is_blank or _is_null(cell) else cell
+
+    def _error(self, name: str, expected: str) -> ValueError:
+        return ValueError(f"Column {name!r} must hold {expected}, not {self._record[name]!r}.")
+
+    def text(self, name: str, categories: Mapping[str, float]) -> str | None:
+        """A number stands for the category that spells it, so 7 finds "007"."""
+        cell = self._record[name]
+        if _is_null(cell):
+            return None
+        if isinstance(cell, str) or str(cell) in categories:
+            return str(cell)
+        numbers = {each: _number_in(each) for each in categories}
+        found = [each for each, number in numbers.items() if number == cell]
+        is_numeric = any(number == number for number in numbers.values())
+        if len(found) > 1 or not (is_numeric and isinstance(cell, Real)):
+            raise self._error(name, "text")
+        return found[0] if found else str(cell)
+
+    def integer(self, name: str) -> float:
+        number = self.number(name)
+        if number % 1 > 0:
+            raise self._error(name, "a whole number")
+        return number
+
+    def number(self, name: str) -> float:
+        cell = self._cell(name)
+        if cell is None:
+            return nan
+        try:
+            number = float(cell)
+        except (TypeError, ValueError, OverflowError):
+            raise self._error(name, "a number") from None
+        if math.isinf(_float32(number)) and number not in self._markers:
+            raise self._error(name, "a number within the range of float32")
+        return number
+
+    def offset(self, name: str) -> float:
+        number = self.number(name)
+        if number != number:
+            raise self._error(name, "a number, since it is an offset")
+        return number
+
+    def date(self, name: str, spelling: str | None) -> float:
+        cell = self._cell(name)
+        if cell is None:
+            return nan
+        moment = cell if isinstance(cell, datetime) else _parse(str(cell), spelling, datetime)
+        if moment is None or (not isinstance(cell, (date, str)) and "-" not in str(cell)):
+            raise self._error(name, "a date, or text such as '2024-12-31'")
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=_EPOCH.tzinfo)
+        return float((moment - _EPOCH) / _DAY)
+
+    def time(self, name: str, spelling: str | None) -> float:
+        cell = self._cell(name)
+        if cell is None or isinstance(cell, timedelta):
+            return self.duration(name)
+        clock = _parse(str(cell), spelling, time) if isinstance(cell, (time, str)) else None
+        if clock is None:
+            raise self._error(name, "a time of day, or text such as '23:59'")
+        seconds = 3600 * clock.hour + 60 * clock.minute + clock.second
+        return timedelta(0, seconds, clock.microsecond) / _DAY
+
+    def duration(self, name: str) -> float:
+        cell = self._cell(name)
+        if cell is None:
+            return nan
+        if not isinstance(cell, timedelta):
+            raise self._error(name, "a timedelta")
+        return cell / _DAY
+
+
+def _number_in(text: str) -> float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return nan
+
+
+def _parse(text: str, spelling: str | None, kind: Any) -> Any:
+    """A date or a time, as the training file spelled it or else in ISO 8601. None if neither."""
+    try:
+        return datetime.strptime(text, spelling or "")
+    except ValueError:
+        pass
+    try:
+        return kind.fromisoformat(text.replace("Z", "+00:00"))
+    except ValueError:
+        return None
+
+
+def _code(codes: Mapping[Any, float], unseen: float, category: Any) -> float:
+    return nan if _is_null(category) else codes.get(category, unseen)
+
+
+def _integers(text: str) -> list[int]:
+    return list(map(int, text.split()))
+
+
+def _singles(text: str) -> list[float]:
+    return array("f", map(float, text.split())).tolist()
+
+
+def _doubles(text: str) -> list[float]:
+    return list(map(float, text.split()))
+
+
+class _Forest:
+    """Trees. A root or a child is the number of a split, or `~leaf`."""
+
+    def __init__(self, width: int, **tables: str) -> None:
+        self._width, self._leaves = width, _singles(tables["leaves"])
+        self._trees = list(zip(_integers(tables["roots"]), _integers(tables["outputs"])))  # noqa: B905
+        starts, codes = _integers(tables["set_starts"]), _integers(tables["sets"])
+        sets = [
+            frozenset(codes[start : starts[at + 1]]) or None for at, start in enumerate(starts[:-1])
+        ]
+        links = (
+            _integers(tables[name]) for name in ("features", "lefts", "rights", "default_lefts")
+        )
+        self._splits = list(zip(_singles(tables["thresholds"]), sets, *links))  # noqa: B905
+
+    def __call__(self, features: Sequence[float], start: Sequence[float]) -> Sequence[float]:
+        margins = array("f", start)  # Each sum is rounded, as it was in training.
+        splits, leaves, width = self._splits, self._leaves, self._width
+        for node, output in self._trees:
+            while node >= 0:
+                threshold, codes, feature, left, right, default_left = splits[node]
+                value = features[feature]
+                if value != value:
+                    node = left if default_left else right
+                elif codes:
+                    node = right if value in codes else left
+                else:
+                    node = left if value < threshold else right
+            for lane in range(width):
+                margins[output + lane] += leaves[~node * width + lane]
+        return margins
+
+
+def _affine(weights: Sequence[float], biases: Sequence[float], x: Sequence[float]) -> list[float]:
+    """`weights` has a run of one for each operand, for each result in turn."""
+    return [
+        bias + sum(weights[row * len(x) + at] * value for at, value in enumerate(x))
+        for row, bias in enumerate(biases)
+    ]

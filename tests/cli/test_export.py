@@ -1,0 +1,98 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hornbeam._export import exporting
+from hornbeam._export.databases import PostgreSQLServer
+
+GOLDEN = Path(__file__).parents[1] / "stored" / "golden"
+
+
+@pytest.fixture
+def model(run, frame):
+    run("train t.csv --target y --rounds 3 --model m.json")
+
+
+def difference(result):
+    assert result.out.startswith("Exported the model to ")
+    return float(result.out.split("rows: ")[1].split()[0])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *("m.onnx", "m.h", "m.py", "m.sql --table shop.sales --keep id --keep zone"),
+        "m.sql --dialect sqlite --table shop.sales",
+        "m.sql --dialect postgresql --table shop.sales --keep id",
+    ],
+)
+def test_the_check_runs_each_format_on_a_file(flags, run):
+    if "postgresql" in flags:
+        try:
+            PostgreSQLServer.programs()
+        except ValueError as error:
+            pytest.skip(str(error))
+    folder = GOLDEN / "tables-0.1"
+    result = run(
+        f"export --out {flags} --check", folder / "table.csv", folder / "model-command.ubj"
+    )
+    assert "Largest difference in 40 rows" in result.out
+    assert difference(result) < 1e-5
+
+
+def test_the_check_takes_a_libsvm_file(run):
+    Path("t.svm").write_text("1 0:1 2:0\n0 1:3\n0 2:4\n" * 20)
+    run("train t.svm --rounds 3 --model m.json")
+    assert difference(run("export m.json --out m.py --check t.svm")) < 1e-5
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *("--target y", "--target c", "--target b", "--target y -p objective=binary:logitraw"),
+        "--target y -p objective=binary:hinge",
+        "--target b -p objective=reg:quantileerror -p quantile_alpha=[0.1,0.9]",
+    ],
+)
+def test_the_query_has_the_columns_of_predict(flags, run, frame):
+    frame = frame.assign(c=np.array([*"pqr"])[np.digitize(frame["a"], [-0.5, 0.5])])
+    frame.to_csv("t.csv", index=False)
+    run(f"train t.csv --rounds 3 --model m.json {flags}")
+    run("export m.json --out m.sql --dialect sqlite")
+    expected = run("predict m.json t.csv")
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.to_sql("data", database)
+        cursor = database.execute(Path("m.sql").read_text())
+        last = np.array([row[-1] for row in cursor])
+    assert [each[0] for each in cursor.description] == expected.header
+    assert last.tolist() == pytest.approx(
+        expected.last_column.astype(last.dtype).tolist(), abs=1e-6
+    )
+
+
+def test_an_export_that_disagrees_fails(model, run, monkeypatch):
+    real = exporting.booster_margins
+    monkeypatch.setattr(
+        exporting, "booster_margins", lambda graph, x: [graph.apply("abs", *real(graph, x))]
+    )
+    result = run("export m.json --out m.py --check t.csv", status=1)
+    assert difference(result) > 0.1
+    assert "does not agree with the model" in result.err
+
+
+def test_a_check_that_cannot_run_fails_and_keeps_the_file(model, run, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+    assert "needs a C compiler" in run("export m.json --out m.h --check t.csv", status=1).err
+    assert Path("m.h").exists()
+
+
+def test_mistakes_are_refused_before_any_file_is_written(model, refusal):
+    assert "must end in .onnx" in refusal("export m.json --out m.txt")
+    assert "dialect is for SQL" in refusal("export m.json --out m.py --dialect sqlite")
+    assert "--missing is for reading" in refusal("export m.json --out m.py --missing 0")
+    assert "no model file" in refusal("export other.json --out m.py")
+    assert sorted(path.name for path in Path().iterdir()) == ["m.json", "t.csv"]
