@@ -46,7 +46,8 @@ def plot_importance(
     """Draw a bar for each feature, with the most important on top.
 
     Args:
-        booster: A booster, a fitted estimator, or a dict of importance by name.
+        booster: A booster, a fitted estimator, or a dict of importance by name. An automatic
+            estimator shows its `feature_importances_`, in percent.
         ax: The axes to draw on. By default, those of a new figure.
         height: Each bar's thickness, as a share of its row.
         xlim, ylim: An axis's lower and upper limits. By default, they fit the bars.
@@ -64,6 +65,10 @@ def plot_importance(
     """
     if isinstance(booster, Mapping):
         scores = booster
+    elif hasattr(booster, "_column_shares"):
+        if fmap or importance_type != "weight":
+            raise HornbeamError("An automatic estimator takes neither fmap nor importance_type.")
+        scores = {name: round(100 * share, 1) for name, share in booster._column_shares().items()}
     else:
         scores = booster_of(booster, "booster").get_score(fmap, importance_type)
     if not scores:

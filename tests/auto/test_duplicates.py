@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hornbeam import AutoClassifier, AutoRegressor
-from hornbeam._auto.cross_validation import FoldSplit
 from hornbeam._auto.duplicates import merge_duplicates
+from hornbeam._auto.folds import FoldSplit
+from hornbeam._auto.losses import SquaredError
 from hornbeam._auto.targets import WeightedTarget
 
 
@@ -19,11 +20,11 @@ def random():
 
 
 def rows_left(X, y):
-    weights = np.ones(len(y))
+    weights, offsets = np.ones(len(y)), np.zeros((len(y), 1))
     if y.dtype.kind == "f":
-        target = WeightedTarget("squared", y[:, None], weights)
+        target = WeightedTarget(SquaredError(), y[:, None], weights, offsets)
     else:
-        target = WeightedTarget.of_classes(y, int(y.max()) + 1, weights)
+        target = WeightedTarget.of_classes(y, int(y.max()) + 1, weights, offsets)
     return len(merge_duplicates(X.astype(np.float32), target)[0])
 
 
@@ -47,7 +48,7 @@ def test_copies_that_differ_in_weight_add_their_weights(random):
     X, y = random.normal(size=(50, 2)).astype(np.float32), random.normal(size=(50, 1))
     X[::5, 0] = np.nan
     weights = random.uniform(0.1, 2, (3, 50))
-    target = WeightedTarget("squared", np.tile(y, (3, 1)), weights.ravel())
+    target = WeightedTarget(SquaredError(), np.tile(y, (3, 1)), weights.ravel(), np.zeros((150, 1)))
     values, merged = merge_duplicates(np.tile(X, (3, 1)), target)
     assert_array_equal(values, X)
     assert_array_equal(merged.outcomes, y)
@@ -161,12 +162,12 @@ def test_copies_with_ids_of_their_own_share_a_fold(subjects, spelling):
 
 def test_no_fold_or_inner_fold_splits_a_group(random):
     groups = random.integers(1000, 1100, 300)
-    folds = FoldSplit.of(random.random(300), groups, random)
+    folds = FoldSplit.at_random(random.random(300), groups, 5, np.inf, random)
     assert_array_equal(np.sort(folds.validated), np.arange(300))
     for trained, held_out in zip(folds.trained, folds.held_out, strict=True):
         assert set(groups[trained]).isdisjoint(groups[held_out])
-        inner = pd.Series(folds.inner_folds(trained, 5, random))
-        assert (inner.nunique(), inner.groupby(groups[trained]).nunique().max()) == (5, 1)
+        inner = pd.Series(folds.inner_folds(trained, random))
+        assert (inner.nunique(), inner.groupby(groups[trained]).nunique().max()) == (10, 1)
 
 
 def test_a_table_of_categories_is_learned_cell_by_cell(random):

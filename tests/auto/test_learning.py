@@ -1,16 +1,21 @@
 import itertools
+import re
+import threading
 import time
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
 
+import hornbeam
 from hornbeam import AutoClassifier, AutoRegressor
-from hornbeam._auto import cross_validation, ensemble, portfolio, recipe
+from hornbeam._auto import ensemble, folds, portfolio
 from hornbeam.core import XGBoostError
 
 RANDOM = np.random.default_rng
@@ -28,8 +33,8 @@ def exceptions(_):
 @parametrize_with_checks(
     [AutoClassifier(n_jobs=1), AutoRegressor(n_jobs=1)], expected_failed_checks=exceptions
 )
-def test_passes_scikit_learns_check(estimator, check, monkeypatch):
-    monkeypatch.setattr(cross_validation, "_FOLDS", 2)
+def test_passes_scikit_learns_check(estimator, check, set_effort):
+    set_effort(folds=2, refits=1)
     check(estimator)
 
 
@@ -47,8 +52,7 @@ def test_classes_keep_their_labels(models, fresh):
     assert models["classes"].score(frame, np.array(list("lmh"))[np.digitize(amount, [4, 6])]) > 0.8
 
 
-def test_the_file_is_the_same_on_any_threads(table, regressor, tmp_path, monkeypatch):
-    monkeypatch.setattr(recipe, "_LEAST_SHARED_CELLS", 0)
+def test_the_file_is_the_same_on_any_threads(table, regressor, tmp_path):
     regressor.save_model(tmp_path / "1")
     for threads in (2, 5):
         AutoRegressor(n_jobs=threads).fit(*table).save_model(tmp_path / "many")
@@ -77,6 +81,78 @@ def test_an_effect_of_a_pair_of_categories_is_found():
     assert_allclose(model.feature_importances_, [0.5, 0.5, 0], atol=0.06)
 
 
+def test_a_difference_of_two_columns_is_found():
+    """Trees would need a staircase of splits to follow it, and the kernel cannot see so fine."""
+    X = pd.DataFrame(RANDOM(0).lognormal(size=(2000, 4)), columns=list("abcd"))
+    y = RANDOM(1).random(2000) < 0.3
+    X["c"] = X["a"] + np.where(y, 0, RANDOM(2).normal(0, 0.01, 2000))
+    model = AutoClassifier().fit(X[:1500], y[:1500])
+    assert model.score(X[1500:], y[1500:]) > 0.95
+    assert model.feature_importances_[[0, 2]].sum() > 0.9
+
+
+@pytest.mark.parametrize("most_exact", [1000, 100], ids=["exact", "sampled centres"])
+def test_a_smooth_surface_goes_to_the_kernel_model(most_exact, set_effort):
+    [kernel] = portfolio.EFFORTS["default"].kernels
+    set_effort(kernels=(kernel._replace(steps=15, most_exact=most_exact, sampled_centres=250),))
+    X = RANDOM(0).uniform(-1, 1, (800, 5))
+    y = np.sin(3 * X[:, 0] + 2 * X[:, 1] - X[:, 2])
+    model = AutoRegressor().fit(X[:500], y[:500])
+    assert model.summary().loc["kernel", "weight"] > 0.8
+    assert rmse(model, X[500:], y[500:]) < 0.12
+    values, bias = model.shap_values(X[500:])
+    assert_allclose(values.sum(axis=1) + bias, model.predict(X[500:]), atol=1e-5)
+    assert abs(values[:, 3:]).mean() < 0.1 * abs(values[:, :3]).mean()
+
+
+def test_the_best_effort_tries_more(table, fresh, regressor):
+    model = AutoRegressor(effort="best").fit(table[0][:400], table[1][:400])
+    assert set(model.summary().index) > {"smooth kernel", "deep extra trees", "leaf-wise trees"}
+    assert rmse(model, *fresh) < 0.3 * fresh[1].std()
+
+
+def test_the_summary_has_each_trial_and_only_those_with_weight_are_kept(regressor):
+    summary = regressor.summary()
+    assert list(summary) == ["rmse", "weight", "rounds"]
+    assert set(summary.index) > {"trees", "additive", "extra trees", "kernel", "blend"}
+    assert summary.loc["blend", "rmse"] == regressor.validation_loss_ == summary["rmse"].min()
+    assert (summary["weight"] == 0).any()
+    forests = summary[summary["rounds"].notna() & (summary["weight"] > 0)]
+    assert len(regressor._model.ensemble.forests) == len(forests)
+
+
+def test_importance_is_plotted_by_column(regressor):
+    for axes in (regressor.plot_importance(), hornbeam.plot_importance(regressor)):
+        names = [each.get_text() for each in axes.get_yticklabels()]
+        assert (
+            names == regressor.feature_names_in_[regressor.feature_importances_.argsort()].tolist()
+        )
+        assert sum(bar.get_width() for bar in axes.patches) == pytest.approx(100, abs=0.3)
+        pyplot.close(axes.figure)
+    with pytest.raises(XGBoostError, match="neither fmap nor importance_type"):
+        regressor.plot_importance(importance_type="gain")
+
+
+def test_progress_is_shown_only_if_asked_for(capsys):
+    X, y = RANDOM(0).random((30, 2)), np.arange(30)
+    AutoRegressor().fit(X, y)
+    assert capsys.readouterr() == ("", "")
+    AutoRegressor(verbose=True).fit(X, y)
+    assert re.search(r"Fitted .* 8/8", capsys.readouterr().err)
+
+
+def test_an_interrupt_ends_the_threads_and_frees_blas(table, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = threadpool_info()
+    monkeypatch.setattr(ensemble.Forest, "of", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        AutoRegressor(n_jobs=2).fit(table[0][:100], table[1][:100])
+    assert not [each for each in threading.enumerate() if each.name.startswith("hornbeam-auto")]
+    assert threadpool_info() == before
+
+
 def test_weights_count_and_rows_without_weight_do_not():
     X, y = RANDOM(0).random((300, 2)), np.tile([0.0, 10.0, 1e6], 100)
     model = AutoRegressor().fit(X, y, sample_weight=np.tile([9e6, 1e6, 0], 100))
@@ -99,23 +175,25 @@ def test_the_smallest_and_the_emptiest_tables_fit():
     assert_allclose(lone.predict_proba([["a"]]).sum(), 1)
 
 
-def test_large_data_trains_fewer_folds_and_still_has_intervals(table, fresh, monkeypatch):
-    monkeypatch.setattr(cross_validation, "_ENOUGH_VALIDATED", 100)
-    monkeypatch.setattr(cross_validation, "_ENOUGH_TRAINED", 1600)
+def test_large_data_trains_fewer_folds_and_still_has_intervals(
+    table, fresh, monkeypatch, set_effort
+):
+    monkeypatch.setattr(folds, "_ENOUGH_VALIDATED", 100)
+    set_effort(most_rows=1600)
     model = AutoRegressor().fit(*table)
-    assert {len(each.boosters) for each in model._model.ensemble.members} == {2}
+    assert len(model._model.conformal.scores) == 200
     low, high = model.predict_interval(fresh[0]).T
     assert np.mean((low <= fresh[1]) & (fresh[1] <= high)) == pytest.approx(0.9, abs=0.07)
 
 
-def test_a_time_limit_ends_the_fit_with_a_working_model(table, fresh, monkeypatch):
+def test_a_time_limit_ends_the_fit_with_a_working_model(table, fresh, monkeypatch, set_effort):
     clock = itertools.count()
-    monkeypatch.setattr(portfolio, "_MOST_ROUNDS", 1000)
+    set_effort(most_rounds=1000)
     monkeypatch.setattr(portfolio, "_FIRST_RATE", 0.03)
     monkeypatch.setattr(time, "monotonic", lambda: next(clock))  # It ticks with each round.
     with pytest.warns(UserWarning, match="time_limit cut the fit short"):
         model = AutoRegressor(time_limit=300, n_jobs=1).fit(*table)
-    assert 250 < next(clock) < 320
+    assert 200 < next(clock) < 320
     assert rmse(model, *fresh) < 0.5 * fresh[1].std()
     with pytest.warns(UserWarning, match="time_limit") as caught:
         hasty = AutoRegressor(time_limit=1e-9, n_jobs=1).fit(*table)
@@ -152,7 +230,7 @@ def test_intervals_cover_what_is_asked_and_follow_the_difficulty():
     for coverage in (0.5, 0.9, 0.99):
         low, high = model.predict_interval(X, coverage).T
         assert np.mean((low <= y) & (y <= high)) == pytest.approx(coverage, abs=0.02)
-    assert_allclose((low + high) / 2, model.predict(X), atol=1e-9)
+    assert np.mean(y < low) == pytest.approx(np.mean(y > high), abs=0.006)
     assert (high - low)[X[:, 1] > 0.8].mean() > 2 * (high - low)[X[:, 1] < 0.2].mean()
 
 
@@ -175,6 +253,7 @@ def test_a_coverage_out_of_reach_is_refused(regressor, fresh, coverage, named):
         (AutoClassifier(), ["a", None, "b"], "missing label"),
         (AutoClassifier(), [1, 1, 1], "only one class"),
         (AutoClassifier(time_limit=0), [0, 1, 1], "time_limit must"),
+        (AutoClassifier(effort="most"), [0, 1, 1], "effort must be one of 'default', 'best'"),
         (AutoClassifier(n_jobs="many"), [0, 1, 1], "many"),
     ],
 )

@@ -10,7 +10,13 @@ from numpy.testing import assert_array_equal
 
 import hornbeam
 from hornbeam import AutoClassifier, AutoRegressor
+from hornbeam._auto import boosting, portfolio, search
+from hornbeam._auto.formulas import Formula
+from hornbeam._auto.target_encoding import TargetEncoding
 from hornbeam.core import XGBoostError
+from tests.auto.conftest import sales, with_notes
+from tests.stored.make_golden_files import GOLDEN, raw_frame_of
+from tests.stored.make_golden_files import table as golden_table
 
 
 @pytest.mark.parametrize("name", ["m.json", "m.ubj"])
@@ -54,18 +60,49 @@ def test_the_wrong_class_says_which_is_right(regressor, tmp_path):
         AutoRegressor().load_model(tmp_path / "one.ubj")
 
 
-@pytest.fixture
-def document(regressor, tmp_path):
-    """With one fold of one tree for each member, so that it loads quickly."""
-    regressor.save_model(tmp_path / "m.json")
-    document = json.loads((tmp_path / "m.json").read_text())
-    for member in (*document["members"], document["spread"]):
-        booster = hornbeam.Booster(model_file=member["boosters"][0].encode())
-        member["boosters"] = [booster[:1].save_raw("json").decode()]
-    for each in document["statistics"]:
-        each["tables"] = each["tables"][: len(each["tables"]) // each["shape"][0]]
-        each["shape"][0] = 1
+@pytest.fixture(scope="module")
+def full_model():
+    """A small model with every kind of part, whatever their weights would be."""
+    frame, amount = with_notes(*sales(80, 0))
+    frame = frame.assign(other=np.arange(80) % 17, day=frame["day"].ffill().bfill())
+    amount = amount + 0.05 * (frame["day"] - frame["day"].min()).dt.days
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search, "blend", lambda *each: np.full(len(each[2]), 1 / len(each[2])))
+        patch.setattr(search, "find_formulas", lambda *_: [Formula("/", (0, 2))])
+        patch.setattr(search, "find_crosses", lambda *_: [(1, 3)])
+        patch.setattr(boosting, "_STEP", 1)
+        quick = portfolio.EFFORTS["default"]._replace(most_rounds=1, refits=1)
+        patch.setitem(portfolio.EFFORTS, "default", quick)
+        model = AutoRegressor(time="day").fit(frame, amount)
+    ensemble = model._model.ensemble
+    assert all([ensemble.trend, ensemble.kernels, ensemble.additive, ensemble.encoder.word_scores])
+    assert {type(each) for each in ensemble.derived} == {Formula, TargetEncoding}
+    return model, frame
+
+
+@pytest.mark.parametrize("name", ["m.json", "m.ubj"])
+def test_every_kind_of_part_is_saved(full_model, tmp_path, name):
+    model, frame = full_model
+    model.save_model(tmp_path / name)
+    loaded = hornbeam.load(tmp_path / name)
+    assert_array_equal(loaded.predict_interval(frame), model.predict_interval(frame))
+    assert_array_equal(loaded.shap_values(frame)[0], model.shap_values(frame)[0])
+    assert loaded.summary().equals(model.summary())
+
+
+def test_a_small_table_has_a_small_file(model):
+    assert len(pickle.dumps(model)) < 250_000
+
+
+def document_in(path):
+    document = json.loads(path.read_text())
     return document | {"description": json.loads(document["description"])}
+
+
+@pytest.fixture
+def document(full_model, tmp_path):
+    full_model[0].save_model(tmp_path / "m.json")
+    return document_in(tmp_path / "m.json")
 
 
 def load(document, path):
@@ -74,8 +111,8 @@ def load(document, path):
 
 
 def test_a_newer_format_says_so(document, tmp_path):
-    with pytest.raises(XGBoostError, match=r"format 3, from a newer hornbeam.*Upgrade"):
-        load(document | {"hornbeam_auto": 3}, tmp_path / "m.json")
+    with pytest.raises(XGBoostError, match=r"format 4, from a newer hornbeam.*Upgrade"):
+        load(document | {"hornbeam_auto": 4}, tmp_path / "m.json")
 
 
 def places(item, path=()):
@@ -86,17 +123,31 @@ def places(item, path=()):
         yield from places(part, (*path, key))
 
 
-@pytest.mark.filterwarnings("ignore:Column .* has categories")
-def test_any_damaged_part_is_refused_or_does_no_harm(document, fresh, tmp_path):
+def replaced(item, path, new):
+    if not path:
+        return new
+    item = copy.copy(item)
+    item[path[0]] = replaced(item[path[0]], path[1:], new)
+    return item
+
+
+@pytest.mark.filterwarnings("ignore:Column .* has (categories|dates)")
+@pytest.mark.parametrize("release", ["this", "0.1"])
+def test_any_damaged_part_is_refused_or_does_no_harm(release, document, full_model, tmp_path):
+    frame = full_model[1][:20]
+    if release == "0.1":
+        document, frame = (
+            document_in(GOLDEN / "0.1/auto-regressor.json"),
+            raw_frame_of(golden_table()[0]),
+        )
+    else:
+        document["forests"] = document["forests"][:1]
     refused, paths = 0, list(places(document))
     for *path, last in paths:
         for damage in (None, -1, 10**9, float("nan"), "x", []):
-            holder = damaged = copy.deepcopy(document)
-            for key in path:
-                holder = holder[key]
-            holder[last] = damage
+            damaged = replaced(document, [*path, last], damage)
             try:
-                predictions = load(damaged, tmp_path / "m.json").predict(fresh[0][:20])
+                predictions = load(damaged, tmp_path / "m.json").predict(frame)
             except XGBoostError:
                 refused += 1
             else:

@@ -1,12 +1,15 @@
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import mean_poisson_deviance
 
 from hornbeam import AutoClassifier, AutoRegressor
-from tests.auto.conftest import _few_rounds, sales  # noqa: F401
+from tests.auto.conftest import _few_rounds, claims, patients, sales, series  # noqa: F401
 
 
 @pytest.fixture
@@ -58,13 +61,66 @@ def test_a_model_from_python_scores_a_file(run, table):
     assert_allclose(scored(run, "m.ubj new.csv")["prediction"], model.predict(frame), atol=1e-6)
 
 
+def test_training_prints_what_was_tried_and_the_leading_columns(run, table):
+    notes = run(
+        "train t.csv --auto --target amount --missing ? --model m.ubj --effort best --cv 2"
+    ).err
+    assert re.search(r"model +rmse +weight +rounds\n +trees ", notes)
+    assert "leaf-wise trees" in notes
+    assert re.search(r"Importance: '(shop|day)' \d+%, ", notes)
+
+
+def test_counts_with_an_exposure_are_trained_scored_and_reported_on(run):
+    frame, counts, _ = claims(1500, 0)
+    frame.assign(claims=counts).to_parquet("t.parquet")
+    options = (
+        "--target claims --exposure years --valid t.parquet -p monotone_constraints={'age':-1}"
+    )
+    lines = run(f"train t.parquet --auto --model m.ubj {options}").out.splitlines()
+    model = AutoRegressor(exposure="years", monotone_constraints={"age": -1}).fit(frame, counts)
+    found = scored(run, "m.ubj t.parquet")["prediction"]
+    assert_allclose(found, model.predict(frame), rtol=1e-5)
+    assert lines[1] == f"valid-deviance: {mean_poisson_deviance(counts, found):.6g}"
+    run("report m.ubj t.parquet --out r.html")
+    assert "count:poisson" in Path("r.html").read_text()
+
+
+def test_groups_share_a_fold(run):
+    frame, y, groups = patients(60, 0)
+    frame.assign(y=y, patient=groups).to_parquet("t.parquet")
+    line = run("train t.parquet --auto --target y --group patient --model m.ubj").out.split("\n")[0]
+    assert (
+        line == f"folds-rmse: {AutoRegressor().fit(frame, y, groups=groups).validation_loss_:.6g}"
+    )
+
+
+def test_quantiles_follow_a_trend(run):
+    frame, y = series(500)
+    frame.assign(y=y)[:400].to_csv("t.csv", index=False)
+    frame[400:].to_csv("later.csv", index=False)
+    options = "--time day -p objective=reg:quantileerror -p quantile_alpha=0.1,0.9"
+    run(f"train t.csv --auto --target y --model m.ubj {options}")
+    found = scored(run, "m.ubj later.csv")
+    assert list(found) == ["quantile_0.1", "quantile_0.9"]
+    assert pd.Series(y[400:]).between(*found.to_numpy().T).mean() > 0.6
+
+
+@pytest.mark.parametrize("flag", ["--effort best", "--time day", "--cv 3", "--exposure size"])
+def test_autos_flags_need_it(refusal, table, flag):
+    assert "needs --auto" in refusal(f"train t.csv --target amount --model m.json {flag}")
+
+
 @pytest.mark.parametrize(
     ("more", "named"),
     [
         ("--rounds 100", "--rounds does not go with --auto"),
-        ("--group shop", "--group does not go"),
+        ("--event size", "--event does not go"),
+        ("--offset size --exposure size", "one --offset or --exposure"),
+        ("--effort most", "effort must be one of"),
+        ("--time dy", "time must be the name of a column"),
+        ("-p quantile_alpha=0.5", "go together"),
         ("-p max_depth=3", "leave out 'max_depth'"),
-        ("-p objective=count:poisson", "takes the objectives"),
+        ("-p objective=rank:ndcg", "takes the objectives"),
         ("-p time_limit=-1", "time_limit"),
     ],
 )

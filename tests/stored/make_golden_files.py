@@ -16,6 +16,7 @@ import pandas as pd
 import scipy.sparse
 
 import hornbeam
+from hornbeam._auto.portfolio import EFFORTS
 from hornbeam.callback import EarlyStopping, EvaluationMonitor, TrainingCheckPoint
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -112,12 +113,12 @@ def raw_frame_of(values):
 def write_blends(folder, values, score, classes):
     """Of two folds and a few rounds, to keep the files small."""
     frame, expected = raw_frame_of(values), {}
+    quick = EFFORTS["default"]._replace(folds=2, most_rounds=2)
     with (
-        patch("hornbeam._auto.cross_validation._FOLDS", 2),
-        patch("hornbeam._auto.cross_validation._STEP", 2),
-        patch("hornbeam._auto.portfolio._MOST_ROUNDS", 2),
+        patch.dict(EFFORTS, default=quick),
+        patch("hornbeam._auto.boosting._STEP", 2),
         patch("hornbeam._auto.portfolio._FIRST_RATE", 1),
-        patch("hornbeam._auto.recipe.find_crosses", return_value=[(2, 3), (2, 3, 5)]),
+        patch("hornbeam._auto.search.find_crosses", return_value=[(2, 3), (2, 3, 5)]),
     ):
         regressor = hornbeam.AutoRegressor().fit(frame, score)
         classifier = hornbeam.AutoClassifier().fit(frame, np.array(["low", "mid", "hög"])[classes])

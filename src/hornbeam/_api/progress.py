@@ -32,6 +32,17 @@ def new_bar(count: ProgressColumn, *more: ProgressColumn) -> Progress:
 
 
 @contextmanager
+def steps_shown() -> Iterator[Callable[[str, int, int], None]]:
+    """Show a bar while the block runs, and yield what sets its label, steps done and total."""
+    with new_bar(MofNCompleteColumn()) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda label, done, total: bar.update(
+            task, description=label, completed=done, total=total
+        )
+        bar.update(task, description="Fitted", completed=bar.tasks[0].total)
+
+
+@contextmanager
 def rounds_shown(label: str, rounds: int) -> Iterator[Callable[[Log], None]]:
     """Show a bar while the block runs, and yield what moves it by one round."""
     with new_bar(MofNCompleteColumn(), TextColumn("{task.fields[scores]}", markup=False)) as bar:

@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hornbeam._api.fitted import linear_weights
-from hornbeam._auto.cross_validation import CrossValidation, LearningRateSchedule
-from hornbeam._auto.deadline import Deadline
+from hornbeam._auto.cross_validation import Fold
+from hornbeam._auto.linear import fit_linear
 from hornbeam._auto.target_encoding import Grouping
 from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import F32, F64, I64, Mask
 
 _SEGMENTS = 4
 _SEGMENT_SCALE = 0.3  # Relative to the linear term's, so that the knots are penalised more.
-_PENALTY = {"squared": 15.0, "binary": 4.5, "classes": 4.5}
-_SCHEDULE = LearningRateSchedule(0.8, 0.8, 15)
+_REGRESSION_PENALTY, _CLASSES_PENALTY = 15.0, 4.5
+_ITERATIONS = 20
 _MOST_CELLS = 20_000_000  # Rows by terms by outputs. Trees need no help with more data.
 
 
@@ -35,10 +34,10 @@ class LinearSplines(NamedTuple):
     absent: F32
 
     @classmethod
-    def of(cls, values: F32, is_nominal: Mask) -> "LinearSplines":
+    def of(cls, values: F32, is_number: Mask) -> "LinearSplines":
         terms = [
             (feature, *term)
-            for feature in np.flatnonzero(~is_nominal)
+            for feature in np.flatnonzero(is_number)
             for term in _terms(values[:, feature])
         ]
         features, *rest = np.array(terms, np.float64).reshape(-1, len(cls._fields)).T
@@ -73,17 +72,35 @@ class AdditiveModel:
     """A linear model over the spline basis and one-hot categories."""
 
     splines: LinearSplines
+    categories: Sequence[Grouping]
     coefficients: F64  # For the splines, then each category's groups, then the bias; by outputs.
     term_means: F64  # The mean of each of those terms in training.
 
-    def design(self, values: F32, categories: Sequence[Grouping]) -> Any:
-        return _design(self.splines, values, categories)
+    def margins(self, values: F32) -> F64:
+        """Its part of the margins, as rows by outputs."""
+        start = len(self.splines.features)
+        margins = self.splines.terms(values) @ self.coefficients[:start] + self.coefficients[-1]
+        for grouping in self.categories:
+            margins += self.coefficients[start + grouping.groups(values)]
+            start += grouping.size
+        return np.asarray(margins)
 
-    def margins(self, design: Any) -> F64:
-        return np.asarray(design @ self.coefficients)
+    def shap_values(self, values: F32) -> F64:
+        """Its SHAP values, as rows by outputs by features and then the bias."""
+        sizes = [each.size for each in self.categories]
+        nominal = np.repeat([each.features[0] for each in self.categories], np.array(sizes, int))
+        owners = np.concatenate([self.splines.features, nominal, [values.shape[1]]])
+        places = np.arange(len(owners)), owners.astype(np.int64)
+        design, by_output = design_of(self.splines, self.categories, values), []
+        for coefficients in self.coefficients.T:
+            effects = sparse.csr_array((coefficients, places))
+            means = self.term_means @ effects
+            by_output.append((design @ effects).toarray() - means)
+            by_output[-1][:, -1] += means.sum()
+        return np.stack(by_output, axis=1)
 
 
-def _design(splines: LinearSplines, values: F32, categories: Sequence[Grouping]) -> Any:
+def design_of(splines: LinearSplines, categories: Sequence[Grouping], values: F32) -> Any:
     """The design matrix, in CSR. A row has each spline term, its categories and the bias."""
     rows, count = len(values), len(splines.features)
     starts = np.cumsum([count, *(each.size for each in categories)])
@@ -94,42 +111,49 @@ def _design(splines: LinearSplines, values: F32, categories: Sequence[Grouping])
             np.full(rows, starts[-1]),
         ]
     )
-    entries = np.ones(places.shape, np.float32)
+    entries = np.ones(places.shape)
     entries[:, :count] = splines.terms(values)
     parts = entries.ravel(), places.ravel(), np.arange(rows + 1) * places.shape[1]
     return sparse.csr_array(parts, shape=(rows, starts[-1] + 1))
 
 
-class AdditiveFit(NamedTuple):
-    """The additive model, with its margins on the training table."""
-
-    model: AdditiveModel  # The folds' mean, without the prior.
-    fold_margins: list[F64]  # Each fold's margins for all rows.
-    margins: F64  # Out of fold.
+def penalty_for(target: WeightedTarget) -> float:
+    """The ridge penalty of the additive model's terms."""
+    return _REGRESSION_PENALTY if target.loss.is_regression else _CLASSES_PENALTY
 
 
-def fit_additive(
-    values: F32,
-    is_nominal: Mask,
-    categories: Sequence[Grouping],
-    target: WeightedTarget,
-    validation: CrossValidation,
-    deadline: Deadline,
-) -> AdditiveFit | None:
-    """Fit on each fold. Returns None where the design matrix would be empty or too large."""
-    if values.size * target.outputs > _MOST_CELLS:
-        return None
-    splines = LinearSplines.of(values, is_nominal)
-    cells = len(values) * (len(splines.features) + len(categories)) * target.outputs
-    if not 0 < cells <= _MOST_CELLS:
-        return None
-    design = _design(splines, values, categories)
-    terms, penalty = design[:, :-1], _PENALTY[target.loss] / len(validation.folds.trained[0])
-    params = {"booster": "gblinear", "lambda": penalty}
-    boosted = validation.boost(target, lambda _: terms, params, _SCHEDULE, deadline)
-    weights = np.array([linear_weights(each) for each in boosted.boosters], np.float64)
-    fold_margins = [target.prior + design @ each for each in weights]
-    term_means = design.T @ target.weights / target.weights.sum()
-    return AdditiveFit(
-        AdditiveModel(splines, weights.mean(axis=0), term_means), fold_margins, boosted.margins
-    )
+class AdditiveRegression:
+    """Fits the additive model on any fold, once."""
+
+    def __init__(self, splines: LinearSplines, categories: Sequence[Grouping], values: F32) -> None:
+        self._splines, self._categories = splines, categories
+        self._design = design_of(splines, categories, values)
+        self._coefficients: dict[Fold, F64] = {}
+
+    @classmethod
+    def of(
+        cls, values: F32, is_number: Mask, categories: Sequence[Grouping], outputs: int
+    ) -> "AdditiveRegression | None":
+        """None where the design matrix would be empty or too large."""
+        if values.size * outputs > _MOST_CELLS:
+            return None
+        splines = LinearSplines.of(values, is_number)
+        cells = len(values) * (len(splines.features) + len(categories)) * outputs
+        return cls(splines, categories, values) if 0 < cells <= _MOST_CELLS else None
+
+    def margins(self, fold: Fold) -> F64:
+        """The margins of all rows, with the fold's start."""
+        return np.asarray(fold.start + self._design @ self._fit(fold))
+
+    def fitted(self, fold: Fold, weight: float) -> AdditiveModel:
+        weights = fold.target.weights
+        term_means = self._design.T @ weights / weights.sum()
+        return AdditiveModel(self._splines, self._categories, self._fit(fold) * weight, term_means)
+
+    def _fit(self, fold: Fold) -> F64:
+        if fold not in self._coefficients:
+            rows, penalty = fold.trained, penalty_for(fold.target)
+            self._coefficients[fold] = fit_linear(
+                self._design[rows], fold.target[rows], fold.start[rows], penalty, _ITERATIONS
+            )
+        return self._coefficients[fold]

@@ -1,26 +1,26 @@
 """What the two estimators share: their parameters, reading rows, explaining and saving."""
 
-import math
 import os
-from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from hornbeam._api.estimators.inputs import in_memory
-from hornbeam._auto import recipe, storage
-from hornbeam._auto.deadline import Deadline
+from hornbeam._api.progress import steps_shown
+from hornbeam._auto import options, recipe, storage
 from hornbeam._auto.features import FeatureEncoder, read_frame
-from hornbeam._auto.fitted import EnsembleModel
-from hornbeam._auto.storage import AutoState
+from hornbeam._auto.fitted import EnsembleModel, read_offsets
+from hornbeam._auto.problem import Problem
+from hornbeam._auto.state import AutoState, TrialRecord
+from hornbeam._auto.targets import TargetScale, WeightedTarget
 from hornbeam._engine import (
-    F32,
     F64,
     Array,
     HornbeamError,
@@ -31,6 +31,9 @@ from hornbeam._engine import (
     write_atomically,
 )
 from hornbeam._tabular.schema import Schema
+from hornbeam.plotting import plot_importance
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
 
 
 class AutoModel(BaseEstimator):  # type: ignore[misc]
@@ -41,13 +44,25 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        effort: str = "default",
         time_limit: float | None = None,
+        cv: Any = None,
+        time: str | None = None,
+        offset: str | None = None,
+        monotone_constraints: Any = None,
         n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        random_state: RandomState = 0,
+        verbose: bool = False,
     ) -> None:
+        self.effort = effort
         self.time_limit = time_limit
+        self.cv = cv
+        self.time = time
+        self.offset = offset
+        self.monotone_constraints = monotone_constraints
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -60,7 +75,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
     # Fitting
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from a raw table. A failure leaves the estimator as it was.
 
         Args:
@@ -69,39 +84,57 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
                 taken as dates.
             y: The target of each row: a classifier's labels, or a regressor's numbers.
             sample_weight: A weight from 0 up for each row. By default, all are equal.
+            groups: A label for each row, such as its patient. A group's rows share a fold, so the
+                model is chosen and measured for new groups. A splitter in `cv` is given them.
 
         Returns:
             The estimator itself.
         """
-        return self._fit(X, y, sample_weight, Schema(), lambda: None)
+        return self._fit(X, y, sample_weight, groups, Schema())
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, schema: Schema, step_done: Callable[[], None]
-    ) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, schema: Schema) -> Self:
         """`schema` has what the command line must remember of its file, and no columns yet."""
-        context = recipe.FitContext(self._threads, self._random(), self._deadline(), step_done)
+        effort, deadline = (
+            options.read_effort(self.effort),
+            options.read_time_limit(self.time_limit),
+        )
+        threads, random = self._threads, self._random()
         frame, has_names = read_frame(X)
         labels, weights = self._labels(y, len(frame)), _weights(sample_weight, len(frame))
+        options.require_column("time", self.time, frame.columns)
+        monotone = options.read_monotone_constraints(self.monotone_constraints, frame.columns)
+        schema = self._with_offset(replace(schema, has_names=has_names), frame.columns)
+        offsets = read_offsets(schema, frame)
+        frame, kept = frame.drop(schema.offset), weights > 0
         if not frame.columns:
             raise HornbeamError(
                 f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
             )
-        if (count := np.count_nonzero(weights)) < 2:
+        if (count := np.count_nonzero(kept)) < 2:
             raise HornbeamError(f"Fitting needs 2 rows or more, but X has {count} sample(s).")
-        encoder = FeatureEncoder.fit(frame, replace(schema, has_names=has_names))
-        values = encoder.transform(frame, has_names, schema.missing)[weights > 0]
-        self._model = self._learn(encoder, values, labels, weights, context)
+        structure = options.read_structure(monotone, self.time, self.cv, groups, X, labels, kept)
+        offsets = np.zeros((count, 1)) if offsets is None else offsets[kept].astype(np.float64)
+        target, scale, classes = self._target(labels, weights, offsets)
+
+        with steps_shown() if self.verbose else nullcontext(lambda *_: None) as show_step:
+            schema = replace(schema, classes=classes)
+            encoder = FeatureEncoder.fit(frame, schema, monotone, self.time is not None)
+            options.check_roles(encoder.schema, monotone, self.time)
+            values = encoder.transform(frame, has_names, schema.missing)[kept]
+            problem = Problem.of(encoder, values, target, structure, effort, random)
+            context = recipe.FitContext(effort, threads, random, deadline, show_step)
+            self._model = recipe.fit(problem, scale, labels[kept], context)
         return self
 
-    def _learn(
-        self,
-        encoder: FeatureEncoder,
-        values: F32,
-        y: Array,
-        weights: F64,
-        context: recipe.FitContext,
-    ) -> AutoState:
-        """Fit the ensemble. `y` and `weights` keep the rows of no weight, which `values` lacks."""
+    def _with_offset(self, schema: Schema, columns: list[str]) -> Schema:
+        """The schema with the column, if any, that gives the base margins."""
+        options.require_column("offset", self.offset, columns)
+        return replace(schema, offset=[] if self.offset is None else [self.offset])
+
+    def _target(
+        self, y: Array, weights: F64, offsets: F64
+    ) -> tuple[WeightedTarget, TargetScale, Array | None]:
+        """The target, its scale and any classes. Only `offsets` lacks the rows of no weight."""
         raise NotImplementedError
 
     def _read_target(self, y: Any) -> Array:
@@ -126,12 +159,6 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.Generator):
             return np.random.default_rng(self.random_state.integers(2**31))
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _deadline(self) -> Deadline:
-        limit = math.inf if self.time_limit is None else self.time_limit
-        if not (isinstance(limit, Real) and limit > 0):
-            raise HornbeamError(f"time_limit must be seconds above 0, or None, not {limit!r}.")
-        return Deadline(float(limit))
 
     # The fitted model
 
@@ -158,10 +185,41 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         """Each column's share in how far predictions move, on a sample of the training rows."""
         return self._fitted.importances.copy()
 
+    def _column_shares(self) -> dict[str, float]:
+        model = self._fitted
+        return dict(zip(model.schema.names, model.importances.tolist(), strict=True))
+
     @property
     def validation_loss_(self) -> float:
-        """The log loss or the root mean squared error, on rows while they were held out."""
-        return self._fitted.loss
+        """The loss on rows while they were held out, in the form that `summary` names."""
+        return self._fitted.validation_loss
+
+    def summary(self) -> pd.DataFrame:
+        """List the models that `fit` tried, and what each one counts in the blend.
+
+        Returns:
+            A row for each model, and a last one for their blend. The first column is the loss out
+            of fold, named for its metric: `rmse`, `deviance`, `mae`, `quantile`, `logloss` or
+            `mlogloss`. Then come the `weight`, and a forest's `rounds` on the folds.
+        """
+        model = self._fitted
+        weight = sum(each.weight for each in model.trials) if model.trials else np.nan
+        rows = [*model.trials, TrialRecord("blend", model.validation_loss, weight, 0)]
+        table = pd.DataFrame(rows, columns=["model", model.loss.metric, "weight", "rounds"])
+        table["rounds"] = table["rounds"].astype("Int64").replace(0, pd.NA)
+        return table.set_index("model")
+
+    def plot_importance(self, **kwargs: Any) -> Any:
+        """Draw a bar for each column, with its share in how far predictions move.
+
+        Args:
+            **kwargs: Arguments of `hornbeam.plot_importance`, such as `max_num_features`.
+
+        Returns:
+            The Matplotlib axes.
+        """
+        labels: dict[str, Any] = {"xlabel": "Share, %", "ylabel": "Columns"}
+        return plot_importance(self, **labels | kwargs)
 
     def _fitted_model(self) -> EnsembleModel:
         """The model as it is now, which a `fit` or `load_model` on another thread leaves alone."""
@@ -170,7 +228,8 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
     def shap_values(self, X: Any) -> tuple[F64, F64]:
         """Each column's SHAP value for each row, and the bias. Together they add up to the margin.
 
-        A margin is a regressor's prediction, or a classifier's log-odds.
+        A margin is a classifier's log-odds, or a regressor's prediction: its logarithm for the
+        Poisson, gamma and Tweedie objectives. Any offset is part of the bias.
 
         Args:
             X: A table that holds the columns of training.
@@ -206,8 +265,8 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
     def _load(self, content: bytes, origin: str) -> Self:
         model = storage.read(content, origin)
-        if (model.conformal is None) != is_classifier(self):
-            other = "AutoRegressor" if model.conformal else "AutoClassifier"
+        if model.loss.is_regression == is_classifier(self):
+            other = "AutoRegressor" if model.loss.is_regression else "AutoClassifier"
             raise HornbeamError(f"{origin} is a model of {other}. Load it with that class.")
         self._model = model
         return self
@@ -219,8 +278,12 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
             state["_model"] = storage.write(self._model, as_json=False)
         return state
 
+    def _set_defaults(self) -> None:
+        """Give values to the parameters that are newer than a pickle."""
+        AutoModel.__init__(self)
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        AutoModel.__init__(self)  # For parameters that are newer than the pickle.
+        self._set_defaults()
         for name in state.keys() - {"_model"}:
             setattr(self, name, state[name])
         if "_model" in state:

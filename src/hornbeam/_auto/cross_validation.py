@@ -1,170 +1,98 @@
-"""Cross-validation in which all of the folds' models take the same number of rounds."""
+"""A cross-validation: the folds, with the margins from which each one's models start."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TypeVar
 
 import numpy as np
+from scipy.stats import rankdata
 
-from hornbeam._auto.deadline import Deadline
+from hornbeam._auto.folds import FoldSplit
+from hornbeam._auto.losses import Pinball, average
 from hornbeam._auto.targets import WeightedTarget
+from hornbeam._auto.workers import Workers
 from hornbeam._engine import F64, I64, Array
-from hornbeam.core import Booster, DMatrix
 
-_FOLDS = 5
-_ENOUGH_VALIDATED = 20_000  # For each fold.
-_ENOUGH_TRAINED = 500_000  # Over all of the folds.
-_STEP = 10
-_ROUNDS_TO_DOUBLE = 40
-_PATIENCE = 0.1  # As a share of the best round. The pooled loss is smooth, so little is needed.
-_LEAST_GAIN = 3e-4
+R = TypeVar("R")
+
+Start = Callable[[I64], F64]
+"""The margins of all rows before any member, as fitted to some of them."""
 
 
-@dataclass(frozen=True)
-class FoldSplit:
-    """The rows that each fold holds out. Large data has few folds, which cover only some rows."""
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The rows of one model. A fold for the final model trains on all, and holds out none."""
 
-    held_out: list[I64]
-    groups: I64  # For each row, the first row of its group. A group is never split.
+    seed: int
+    trained: I64
+    held_out: I64
+    target: WeightedTarget  # Of all rows.
+    start: F64
 
-    @classmethod
-    def of(cls, labels: Array, groups: I64, random: np.random.Generator) -> "FoldSplit":
-        """A stratified group split: each run of groups, by first label, spans all folds."""
-        rows = len(labels)
-        _, firsts, codes = np.unique(groups, return_index=True, return_inverse=True)
-        groups, firsts = firsts[codes], np.sort(firsts)
-        parts = min(len(firsts), max(_FOLDS, rows // _ENOUGH_VALIDATED))
-        order = firsts[random.permutation(len(firsts))]
-        order = order[np.argsort(labels[order], kind="stable")]
-        count = min(parts, _FOLDS, max(1, _ENOUGH_TRAINED // rows))
-        runs = np.full((math.ceil(len(order) / parts), parts), -1)
-        runs.flat[: len(order)] = order
-        by_fold = random.permuted(runs, axis=1).T[:count]
-        return cls([np.flatnonzero(np.isin(groups, fold)) for fold in by_fold], groups)
-
-    def __len__(self) -> int:
-        return len(self.held_out)
-
-    def inner_folds(self, rows: I64, count: int, random: np.random.Generator) -> I64:
-        """Assign one fold's training rows to random inner folds, with their groups whole."""
-        by_row = np.empty(len(self.groups), np.int64)
-        by_row[rows] = random.integers(count, size=len(rows))
-        return by_row[self.groups[rows]]
+    def random(self, *keys: int) -> np.random.Generator:
+        """A generator for one purpose, whose draws do not depend on what else was drawn."""
+        return np.random.default_rng([self.seed, *keys])
 
     @cached_property
-    def trained(self) -> list[I64]:
-        """The rows that each fold trains on."""
-        return [np.delete(np.arange(len(self.groups)), rows) for rows in self.held_out]
+    def deviations(self) -> F64:
+        """What is left to learn of each row, for a model that is fitted by least squares."""
+        target = self.target
+        if isinstance(target.loss, Pinball):  # Ranks, which outliers cannot move.
+            errors = (target.outcomes[:, 0] - self.start[:, 0])[self.trained]
+            ranks = np.zeros((len(target), 1))
+            ranks[self.trained, 0] = (rankdata(errors) - 0.5) / len(errors) - 0.5
+            return ranks
+        return target.residuals(self.start) / target.loss.information(self.start)[:, None]
 
     @cached_property
-    def validated(self) -> I64:
-        """The rows that out-of-fold margins are for, in their order."""
-        return np.concatenate(self.held_out)
+    def weights(self) -> F64:
+        """The weights that go with `deviations`."""
+        information = self.target.loss.information(self.start)
+        return self.target.weights * information / average(information, self.target.weights)
 
 
-class LearningRateSchedule(NamedTuple):
-    """A learning rate that rises, so that a table with much to learn needs few more rounds."""
-
-    first_rate: float
-    last_rate: float
-    most_rounds: int
-
-    def rate(self, rounds: int) -> float:
-        """The learning rate after that many rounds."""
-        return min(self.first_rate * (1 + rounds / _ROUNDS_TO_DOUBLE), self.last_rate)
-
-
-class CrossValidated(NamedTuple):
-    """The boosters of all folds, at the round where they stopped."""
-
-    boosters: list[Booster]  # One for each fold.
-    margins: F64  # Out of fold.
-    rounds: int
-
-
-class _FoldModel:
-    """One fold's model, with its training and validation rows."""
-
-    def __init__(self, params: dict[str, Any], trained: DMatrix, held_out: DMatrix) -> None:
-        self.booster = Booster(params | {"verbosity": 0}, [trained])  # It may find nothing.
-        self._trained, self._held_out = trained, held_out
-
-    def advance(self, rounds: int, rate: float, deadline: Deadline) -> Array:
-        """Boost for at least one round, and return the held-out margins."""
-        self.booster.set_param("eta", rate)
-        for done in range(rounds):
-            if done and deadline.has_passed():
-                break
-            self.booster.update(self._trained, 0)
-        self.booster.eval(self._held_out)  # It keeps the margins, so each tree is walked once.
-        return self.booster.predict(self._held_out, output_margin=True, strict_shape=True)
-
-
-@dataclass(frozen=True)
 class CrossValidation:
-    """Trains a booster on each fold, with early stopping on their pooled loss."""
+    """The folds on which members are tried, and those on which the chosen ones are fitted again."""
 
-    folds: FoldSplit
-    random: np.random.Generator
-
-    def boost(
+    def __init__(
         self,
         target: WeightedTarget,
-        features: Callable[[int], Any],
-        params: dict[str, Any],
-        schedule: LearningRateSchedule,
-        deadline: Deadline,
-        base_margins: Sequence[F64] | None = None,
-    ) -> CrossValidated:
-        """Boost each fold, up to the round where the loss over all held-out rows is least.
-
-        `features` and `base_margins` give each fold its own values, for all rows.
-        """
-        folds, seed = self.folds, int(self.random.integers(2**31))
-        params = target.parameters | params
-
-        def fold_model(fold: int) -> _FoldModel:
-            values = features(fold)
-            own = base_margins[fold] if base_margins else target.prior
-            start = np.broadcast_to(own, target.outcomes.shape)
-            trained, held_out = (
-                DMatrix(
-                    values[rows],
-                    target.labels[rows],
-                    weight=target.weights[rows] if np.ptp(target.weights) else None,
-                    base_margin=start[rows],
-                )
-                for rows in (folds.trained[fold], folds.held_out[fold])
-            )
-            return _FoldModel(params | {"seed": seed + fold}, trained, held_out)
-
-        models, validated = (
-            [fold_model(fold) for fold in range(len(folds))],
-            target[folds.validated],
-        )
-        if params.get("booster") == "gblinear":  # It converges, and keeps no rounds apart.
-            margins = _advance(models, schedule.most_rounds, schedule.last_rate, deadline)
-            return CrossValidated(
-                [each.booster.reset() for each in models], margins, schedule.most_rounds
-            )
-        least, best, rounds = np.inf, CrossValidated([], np.empty(0), 0), 0
-        while True:
-            margins = _advance(models, _STEP, schedule.rate(rounds), deadline)
-            rounds += _STEP
-            if (loss := validated.score(margins)) < least * (1 - _LEAST_GAIN):
-                least, best = loss, CrossValidated([], margins, rounds)
-            is_stale = rounds - best.rounds >= _PATIENCE * best.rounds
-            if is_stale or rounds >= schedule.most_rounds or deadline.has_passed():
-                break
-        kept = [
-            each.booster[: min(best.rounds, each.booster.num_boosted_rounds())] for each in models
+        split: FoldSplit,
+        start: Start,
+        seed: int,
+        workers: Workers,
+    ) -> None:
+        self.target, self.split, self.workers = target, split, workers
+        self._start, self._seed = start, seed
+        pairs = enumerate(zip(split.trained, split.held_out, strict=True))
+        self.folds = [
+            Fold(seed + number, trained, held_out, target, start(trained))
+            for number, (trained, held_out) in pairs
         ]
-        return best._replace(boosters=kept)
+        self.validated = target[split.validated]
+        self.start = self.out_of_fold([fold.start for fold in self.folds])
+        self._final: list[Fold] = []
 
+    def final_folds(self, count: int) -> list[Fold]:
+        """Folds of all rows, which differ only in their random draws."""
+        rows = np.arange(len(self.target))
+        while len(self._final) < count:
+            start = self._final[0].start if self._final else self._start(rows)
+            seed = self._seed + len(self.folds) + len(self._final)
+            self._final.append(Fold(seed, rows, rows[:0], self.target, start))
+        return self._final[:count]
 
-def _advance(models: list[_FoldModel], rounds: int, rate: float, deadline: Deadline) -> F64:
-    return np.concatenate(
-        [each.advance(rounds, rate, deadline) for each in models], dtype=np.float64
-    )
+    def map(self, function: Callable[[Fold], R]) -> list[R]:
+        """Apply `function` to each fold, side by side."""
+        return self.workers.map(function, self.folds)
+
+    def out_of_fold(self, by_fold: Sequence[Array]) -> Array:
+        """Of each fold's values for all rows, those for the rows that it holds out."""
+        pairs = zip(by_fold, self.folds, strict=True)
+        return np.concatenate([values[fold.held_out] for values, fold in pairs])
+
+    def residuals(self, margins: F64) -> tuple[I64, F64]:
+        """The rows that were held out, once each, and their residuals at out-of-fold margins."""
+        rows, places = np.unique(self.split.validated, return_index=True)
+        return rows, self.validated.residuals(margins)[places]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam._auto.deadline import Deadline
-from hornbeam._auto.target_encoding import keys_of, shrinkage, sums_by
+from hornbeam._auto.target_encoding import Grouping, keys_of, shrinkage, sums_by
 from hornbeam._engine import F32, F64, I64, Mask
 
 Features = tuple[int, ...]
@@ -14,17 +14,19 @@ Features = tuple[int, ...]
 _MOST_CHOSEN = 8
 _MOST_CROSSED = 16  # The features that are tried in pairs.
 _MOST_IN_ONE = 3
+_MOST_PAIRS = 36
 _ROWS_A_VALUE = 8  # With fewer, a numeric feature forms no groups.
 _LEAST_SHARE = 0.002
 _LEAST_CHI_SQUARE = 15
 
 
 def find_crosses(
-    values: F32, is_nominal: Mask, residuals: F64, weights: F64, deadline: Deadline
+    values: F32, is_nominal: Mask, is_number: Mask, residuals: F64, weights: F64, deadline: Deadline
 ) -> list[Features]:
     """Greedily, the sets of features whose groups explain most of what is left of `residuals`."""
     counts = np.array([len(pd.unique(column)) for column in values.T])
-    usable = np.flatnonzero((counts > 1) & (is_nominal | (counts * _ROWS_A_VALUE < len(values))))
+    is_discrete = is_nominal | (is_number & (counts * _ROWS_A_VALUE < len(values)))
+    usable = np.flatnonzero((counts > 1) & is_discrete)
     crossed = sorted(usable[np.argsort(-counts[usable], kind="stable")][:_MOST_CROSSED].tolist())
     least = max(_LEAST_SHARE, _LEAST_CHI_SQUARE / len(values))
     values = np.asfortranarray(values)
@@ -51,6 +53,15 @@ def find_crosses(
             wider = (tuple(sorted({*best, each})) for each in crossed)
             untried += [each for each in wider if len(each) <= _MOST_IN_ONE and each not in shares]
     return chosen
+
+
+def pairs_of_categories(found: list[Features], categories: list[Grouping]) -> list[Features]:
+    """More pairs, if categories are found to interact: many that are each too weak to find help."""
+    sizes = {each.features[0]: each.size for each in categories}
+    if not any(len(sizes.keys() & set(features)) > 1 for features in found):
+        return []
+    pairs: list[Features] = [pair for pair in itertools.combinations(sizes, 2) if pair not in found]
+    return sorted(pairs, key=lambda pair: -sizes[pair[0]] * sizes[pair[1]])[:_MOST_PAIRS]
 
 
 def _explained(groups: I64, residuals: F64, weights: F64) -> tuple[float, F64]:

@@ -9,6 +9,8 @@ Exact copies are merged into one weighted row. Rows that differ only in an id, o
 target, are kept, and are grouped into one fold.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -39,7 +41,7 @@ def merge_duplicates(values: F32, target: WeightedTarget) -> tuple[F32, Weighted
     if len(kept) == len(values):
         return values, target
     weights = np.bincount(originals, target.weights)[kept]
-    merged = WeightedTarget(target.loss, target.outcomes[kept], weights / weights.mean())
+    merged = replace(target[kept], weights=weights / weights.mean())
     return values[kept], merged
 
 
@@ -66,6 +68,8 @@ class _DistinctRows:
     """A table's distinct rows, by features and target, and the evidence on why they repeat."""
 
     def __init__(self, values: F32, target: WeightedTarget) -> None:
+        if target.offsets.any():
+            values = np.hstack([values, target.offsets], dtype=np.float32)
         cells = _row_codes(values)  # Rows with equal features share a cell.
         labels = _factorize(target.labels)
         self._codes = _factorize(cells * (labels.max() + 1) + labels)
@@ -76,7 +80,7 @@ class _DistinctRows:
         """Whether most rows look like copies, even if there are too few others to be sure."""
 
         if _LEAST_ROWS_TO_JUDGE <= len(self._firsts) < len(values):
-            self._judge(values[self._firsts], is_regression=target.loss == "squared")
+            self._judge(values[self._firsts], is_regression=target.loss.is_regression)
 
     def originals(self) -> I64:
         """For each row of the table, the first row of which it is a copy, or else itself."""

@@ -1,141 +1,101 @@
 """The fitted ensemble: its margins, and their SHAP values by column."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from hornbeam._auto.additive import AdditiveModel
 from hornbeam._auto.features import FeatureEncoder
-from hornbeam._auto.target_encoding import Grouping, TargetEncoding
+from hornbeam._auto.forest import Forest
+from hornbeam._auto.formulas import Formula
+from hornbeam._auto.kernel import KernelModel
+from hornbeam._auto.target_encoding import TargetEncoding
+from hornbeam._auto.trend import Trend
 from hornbeam._engine import F32, F64, Array
-from hornbeam.core import Booster, DMatrix
+
+Derived = Formula | TargetEncoding
+"""Inputs of the trees that come from the features."""
 
 _CELLS_AT_ONCE = 2**21
 
 
-class Member(NamedTuple):
-    """One forest of the blend. A booster reads only the leading inputs that it was trained on."""
-
-    weight: float
-    boosters: list[Booster]  # One for each fold.
-
-    def margins(self, inputs: F32, fold: int) -> F64:
-        """One fold's weighted part of the ensemble's margins."""
-        booster = self.boosters[fold]
-        own = inputs[:, : booster.num_features()]
-        margins = booster.inplace_predict(own, predict_type="margin", strict_shape=True)
-        return margins.astype(np.float64) * (self.weight / len(self.boosters))
-
-    def shap_values(self, inputs: F32, fold: int, exact: bool) -> F64:
-        """SHAP values, as rows by outputs by the booster's features and then the bias."""
-        booster = self.boosters[fold]
-        matrix = DMatrix(inputs[:, : booster.num_features()])
-        contributions = booster.predict(
-            matrix, pred_contribs=True, approx_contribs=not exact, strict_shape=True
-        )
-        return contributions.astype(np.float64) * (self.weight / len(self.boosters))
-
-
 @dataclass(frozen=True)
 class Ensemble:
-    """The prior, an additive model and the weighted forests, whose margins add up."""
+    """An intercept and the blend's members, whose margins add up. They leave out any offset."""
 
     encoder: FeatureEncoder
-    prior: F64
-    encodings: list[TargetEncoding]  # For each category in turn, and then for each cross.
+    intercept: F64
+    derived: list[Derived]
+    forests: list[Forest]
     additive: AdditiveModel | None
-    members: list[Member]
+    kernels: list[KernelModel]
+    trend: Trend | None
 
-    @property
-    def categories(self) -> list[Grouping]:
-        """The groups of each nominal feature."""
-        return [each.grouping for each in self.encodings[: self.encoder.is_nominal.sum()]]
-
-    @property
+    @cached_property
     def input_features(self) -> list[tuple[int, ...]]:
         """The features that each of the trees' inputs comes from."""
-        plain = [(feature,) for feature in np.flatnonzero(~self.encoder.is_nominal).tolist()]
-        grouped = [[each.grouping.features] * each.tables.shape[2] for each in self.encodings]
-        return [*plain, *(features for each in grouped for features in each)]
+        own = [(feature,) for feature in range(len(self.encoder.sources))]
+        return [*own, *(each.features for each in self.derived for _ in range(each.width))]
 
-    def inputs(self, values: F32, folds: int) -> Iterator[F32]:
-        """The trees' inputs in each fold: the plain features, and then the target encodings."""
-        plain = values[:, ~self.encoder.is_nominal]
-        found = [(each.tables, each.grouping.groups(values)) for each in self.encodings]
-        for fold in range(folds):
-            yield np.hstack([plain, *(tables[fold, groups] for tables, groups in found)])
+    def inputs(self, values: F32) -> F32:
+        """The trees' inputs: the features, and then those that are derived from them."""
+        return np.hstack([values, *(each.transform(values) for each in self.derived)])
 
-    def in_blocks(self, function: Callable[[F32], F64], values: F32) -> F64:
-        """Apply `function` to blocks of rows, since inputs take far more room than values."""
+    def in_blocks(self, function: Callable[[slice], F64], rows: int) -> F64:
+        """Apply `function` to blocks of rows, since inputs take far more room than features."""
         step = max(1, _CELLS_AT_ONCE // len(self.input_features))
-        blocks = [values[start : start + step] for start in range(0, len(values) or 1, step)]
+        blocks = (slice(start, start + step) for start in range(0, rows or 1, step))
         return np.concatenate([function(block) for block in blocks])
 
-    def _by_member(self, values: F32) -> Iterator[tuple[Member, F32, int]]:
-        folds = len(self.members[0].boosters) if self.members else 0
-        for fold, inputs in enumerate(self.inputs(values, folds)):
-            yield from ((member, inputs, fold) for member in self.members)
+    @property
+    def _feature_models(self) -> list[AdditiveModel | KernelModel | Trend]:
+        return [each for each in (self.additive, *self.kernels, self.trend) if each is not None]
 
     def margins(self, values: F32) -> F64:
         """The margins, as rows by outputs."""
 
-        def of_block(block: F32) -> F64:
-            margins = np.tile(self.prior, (len(block), 1))
-            if self.additive:
-                margins += self.additive.margins(self.additive.design(block, self.categories))
-            for member, inputs, fold in self._by_member(block):
-                margins += member.margins(inputs, fold)
+        def of_block(rows: slice) -> F64:
+            inputs = self.inputs(values[rows])
+            margins = np.tile(self.intercept, (len(inputs), 1))
+            for model in self._feature_models:
+                margins += model.margins(values[rows])
+            for forest in self.forests:
+                margins += forest.margins(inputs)
             return margins
 
-        return self.in_blocks(of_block, values)
+        return self.in_blocks(of_block, len(values))
 
     def shap_values(self, values: F32, exact: bool = True) -> F64:
         """SHAP values, as rows by outputs by columns and then the bias. They sum to the margins."""
-        attribution = self._attribution_matrix([*self.input_features, ()])
+        attribution = self._attribution_matrix()
 
-        def of_block(block: F32) -> F64:
-            shape = len(block), len(self.prior)
+        def of_block(rows: slice) -> F64:
+            inputs = self.inputs(values[rows])
+            shape = len(inputs), len(self.intercept)
             by_input = np.zeros((*shape, attribution.shape[0]))
-            by_input[..., -1] = self.prior
-            for member, inputs, fold in self._by_member(block):
-                own = member.shap_values(inputs, fold, exact)
+            by_input[..., -1] = self.intercept
+
+            def add(own: F64) -> None:
                 by_input[..., : own.shape[2] - 1] += own[..., :-1]
                 by_input[..., -1] += own[..., -1]
-            contributions = by_input.reshape(-1, attribution.shape[0]) @ attribution
-            return np.asarray(
-                contributions.reshape(*shape, attribution.shape[1])
-                + self._additive_shap_values(block)
-            )
 
-        return self.in_blocks(of_block, values)
+            for model in self._feature_models:
+                add(model.shap_values(values[rows]))
+            for forest in self.forests:
+                add(forest.shap_values(inputs, exact))
+            by_column = by_input.reshape(-1, attribution.shape[0]) @ attribution
+            return np.asarray(by_column.reshape(*shape, attribution.shape[1]))
 
-    def _additive_shap_values(self, values: F32) -> F64 | float:
-        if not self.additive:
-            return 0.0
-        terms: list[tuple[int, ...]] = [(each,) for each in self.additive.splines.features.tolist()]
-        terms += [each.features for each in self.categories for _ in range(each.size)]
-        design, attribution = (
-            self.additive.design(values, self.categories),
-            self._attribution_matrix([*terms, ()]),
-        )
-        by_output = []
-        for coefficients in self.additive.coefficients.T:
-            effects = sparse.diags_array(coefficients) @ attribution
-            means = self.additive.term_means @ effects
-            by_output.append((design @ effects).toarray() - means)
-            by_output[-1][:, -1] += means.sum()
-        return np.stack(by_output, axis=1)
+        return self.in_blocks(of_block, len(values))
 
-    def _attribution_matrix(self, sources: list[tuple[int, ...]]) -> Array:
-        """A sparse matrix that shares each item equally among its features' columns.
-
-        An item that comes from no feature goes to the bias.
-        """
+    def _attribution_matrix(self) -> Array:
+        """A sparse matrix that shares each input equally among its columns, and keeps the bias."""
         bias = len(self.encoder.schema.columns)
-        columns = [self.encoder.sources[list(each)].tolist() or [bias] for each in sources]
+        columns = [self.encoder.sources[list(each)].tolist() for each in self.input_features]
+        columns.append([bias])
         counts = np.array([len(each) for each in columns])
         places = np.repeat(np.arange(len(columns)), counts), np.concatenate(columns)
         return sparse.csr_array((np.repeat(1 / counts, counts), places), (len(columns), bias + 1))  # type: ignore[no-any-return]

@@ -1,6 +1,6 @@
 """`AutoClassifier` and `AutoRegressor`."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from hornbeam._auto import recipe, storage
-from hornbeam._auto.base import AutoModel
-from hornbeam._auto.features import FeatureEncoder
-from hornbeam._auto.storage import AutoState
-from hornbeam._auto.targets import WeightedTarget, average, means_of
-from hornbeam._engine import F32, F64, Array, HornbeamError, require
+from hornbeam._auto import options, storage
+from hornbeam._auto.base import AutoModel, RandomState
+from hornbeam._auto.losses import Tweedie
+from hornbeam._auto.targets import TargetScale, WeightedTarget
+from hornbeam._engine import F64, Array, HornbeamError, require, squeezed
 from hornbeam._tabular.labels import classes_of, encode, read_labels
+from hornbeam._tabular.schema import Schema
 
 _MOST_CLASSES = 1000
 
@@ -22,15 +22,24 @@ _MOST_CLASSES = 1000
 class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
     """A classifier of raw tables that needs no tuning.
 
-    It cross-validates several kinds of boosted trees and an additive model, and blends them. The
-    table needs no preparation: it may hold text, categories, dates and nulls.
+    It cross-validates several kinds of boosted trees, an additive model and a kernel model, and
+    blends them. The table needs no preparation: it may hold text, categories, dates and nulls.
 
     Args:
+        effort: `"default"`, or `"best"`, which tries more models, in several times as long.
         time_limit: About the most seconds for `fit`, or None for no limit. With a limit, the model
             depends on the machine's speed.
+        cv: The folds on which models are chosen and measured: their number, any of scikit-learn's
+            splitters, or a list of pairs of training and test rows. None leaves it to `effort`.
+        time: The column of dates or numbers that orders the rows, if the model is to predict later
+            ones. Folds then run forward, and a trend is carried on where they support it.
+        offset: A column of log-odds to start from, which is no feature. It needs two classes.
+        monotone_constraints: 1 for a column that predictions must not fall with, and -1 for one
+            that they must not rise with: a dict by name, or a list. It needs two classes.
         n_jobs: The number of threads: by default, every core that the process may use. The model
             is the same for any number.
         random_state: The random seed of the folds and all sampling. None differs from fit to fit.
+        verbose: Whether `fit` shows a progress bar on standard error.
 
     Attributes:
         classes_: The class labels, in the order of the columns of `predict_proba`.
@@ -51,14 +60,9 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
     def _read_target(self, y: Any) -> Array:
         return read_labels(y, "y")
 
-    def _learn(
-        self,
-        encoder: FeatureEncoder,
-        values: F32,
-        y: Array,
-        weights: F64,
-        context: recipe.FitContext,
-    ) -> AutoState:
+    def _target(
+        self, y: Array, weights: F64, offsets: F64
+    ) -> tuple[WeightedTarget, TargetScale, Array | None]:
         classes, has_weight = classes_of(y), weights > 0
         classes = classes.astype(y.dtype) if y.dtype.kind in "biuf" else classes
         if len(classes) > _MOST_CLASSES:
@@ -70,10 +74,12 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
         if labels.min() == labels.max():
             only = classes[int(labels[0])]
             raise HornbeamError(f"y has only one class, '{only}', but a classifier needs two.")
-        target = WeightedTarget.of_classes(labels, len(classes), weights[has_weight])
-        encoder = replace(encoder, schema=replace(encoder.schema, classes=classes))
-        ensemble, _, loss, importances = recipe.fit(encoder, values, target, context)
-        return AutoState(ensemble, None, 0.0, 1.0, loss, importances)
+        if len(classes) > 2 and (self.offset is not None or self.monotone_constraints is not None):
+            raise HornbeamError(
+                f"offset and monotone_constraints need two classes, but y has {len(classes):,}."
+            )
+        target = WeightedTarget.of_classes(labels, len(classes), weights[has_weight], offsets)
+        return target, TargetScale(), classes
 
     @property
     def classes_(self) -> Array:
@@ -91,9 +97,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
         """
         model = self._fitted_model()
         margins = model.margins(model.read(X))
-        if model.outputs == 1:
-            return means_of("binary", np.hstack([-margins, margins]))
-        return means_of("classes", margins)
+        return model.loss.means(np.hstack([-margins, margins]) if model.outputs == 1 else margins)
 
     def predict(self, X: Any) -> Array:
         """Predict the most probable class of each row.
@@ -112,21 +116,39 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
 class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
     """A regressor of raw tables that needs no tuning, and gives prediction intervals.
 
-    It cross-validates several kinds of boosted trees and an additive model, and blends them. The
-    table needs no preparation: it may hold text, categories, dates and nulls.
+    It cross-validates several kinds of boosted trees, an additive model and a kernel model, and
+    blends them. The table needs no preparation: it may hold text, categories, dates and nulls.
 
     Args:
+        objective: The loss: `reg:squarederror`, `count:poisson`, `reg:gamma`, `reg:tweedie`,
+            `reg:absoluteerror` or `reg:quantileerror`, or for short `squared_error`, `poisson`,
+            `gamma`, `tweedie`, `absolute_error` or `quantile`. None is Poisson if there is an
+            `exposure`, and else the squared error.
+        quantile_alpha: The level of the quantile objective, or an ascending list of them.
+        tweedie_variance_power: That of the Tweedie objective, from 1 and below 2. None is 1.5.
+        exposure: A column above 0, such as years insured, to which predictions are proportional.
+            It is no feature, and needs the Poisson, gamma or Tweedie objective.
+        effort: `"default"`, or `"best"`, which tries more models, in several times as long.
         time_limit: About the most seconds for `fit`, or None for no limit. With a limit, the model
             depends on the machine's speed.
+        cv: The folds on which models are chosen and measured: their number, any of scikit-learn's
+            splitters, or a list of pairs of training and test rows. None leaves it to `effort`.
+        time: The column of dates or numbers that orders the rows, if the model is to predict later
+            ones. Folds then run forward, and a trend is carried on where they support it.
+        offset: A column that is added to the margin, and is no feature.
+        monotone_constraints: 1 for a column that predictions must not fall with, and -1 for one
+            that they must not rise with: a dict by name, or a list.
         n_jobs: The number of threads: by default, every core that the process may use. The model
             is the same for any number.
         random_state: The random seed of the folds and all sampling. None differs from fit to fit.
+        verbose: Whether `fit` shows a progress bar on standard error.
 
     Attributes:
         n_features_in_: The number of columns in training.
         feature_names_in_: Their names, if they had names.
         feature_importances_: Each column's share in how far predictions move.
-        validation_loss_: The root mean squared error on rows while they were held out.
+        validation_loss_: The loss on rows while they were held out: the root mean squared error,
+            or the mean deviance, absolute error or pinball loss.
 
     Examples:
         >>> import hornbeam as xgb
@@ -136,6 +158,42 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         >>> model.predict(X).shape, model.predict_interval(X, coverage=0.8).shape
         ((40,), (40, 2))
     """
+
+    def __init__(
+        self,
+        *,
+        objective: str | None = None,
+        quantile_alpha: float | Sequence[float] | None = None,
+        tweedie_variance_power: float | None = None,
+        exposure: str | None = None,
+        effort: str = "default",
+        time_limit: float | None = None,
+        cv: Any = None,
+        time: str | None = None,
+        offset: str | None = None,
+        monotone_constraints: Any = None,
+        n_jobs: int | None = None,
+        random_state: RandomState = 0,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            effort=effort,
+            time_limit=time_limit,
+            cv=cv,
+            time=time,
+            offset=offset,
+            monotone_constraints=monotone_constraints,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.objective = objective
+        self.quantile_alpha = quantile_alpha
+        self.tweedie_variance_power = tweedie_variance_power
+        self.exposure = exposure
+
+    def _set_defaults(self) -> None:
+        AutoRegressor.__init__(self)
 
     def _read_target(self, y: Any) -> Array:
         cells = np.ma.filled(y.astype(object), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
@@ -150,38 +208,48 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         require(np.isfinite(numbers), numbers, "y must not be NaN or inf")
         return numbers
 
-    def _learn(
-        self,
-        encoder: FeatureEncoder,
-        values: F32,
-        y: Array,
-        weights: F64,
-        context: recipe.FitContext,
-    ) -> AutoState:
-        y, weights = y[weights > 0], weights[weights > 0]
-        size = float(np.abs(y).max()) or 1.0  # Squares of the numbers themselves could overflow.
-        middle = float(average(y / size, weights))
-        deviation = math.sqrt(average(np.square(y / size - middle), weights)) or 1.0
-        target = WeightedTarget("squared", (y[:, None] / size - middle) / deviation, weights)
-        ensemble, conformal, loss, importances = recipe.fit(encoder, values, target, context)
-        unit = size * deviation
-        error = unit * math.sqrt(2 * loss)
-        return AutoState(ensemble, conformal, size * middle, unit, error, importances)
+    def _with_offset(self, schema: Schema, columns: list[str]) -> Schema:
+        if self.exposure is None:
+            return super()._with_offset(schema, columns)
+        if self.offset is not None:
+            raise HornbeamError("Give exposure or offset, not both: an offset is its logarithm.")
+        options.require_column("exposure", self.exposure, columns)
+        return replace(schema, offset=[self.exposure], is_exposure=True)
+
+    def _target(
+        self, y: Array, weights: F64, offsets: F64
+    ) -> tuple[WeightedTarget, TargetScale, Array | None]:
+        usual = "reg:squarederror" if self.exposure is None else "count:poisson"
+        objective = usual if self.objective is None else self.objective
+        loss = options.read_loss(objective, self.quantile_alpha, self.tweedie_variance_power)
+        if isinstance(loss, Tweedie):
+            if loss.power == 2:
+                require(y > 0, y, f"y must be above 0 for the objective {objective}")
+            require(y >= 0, y, f"y must be from 0 up for the objective {objective}")
+            if not y[weights > 0].any():
+                raise HornbeamError(f"y is 0 in every row, so {objective} has nothing to learn.")
+        elif self.exposure is not None:
+            raise HornbeamError(
+                f"exposure needs the Poisson, gamma or Tweedie objective, not {objective}."
+            )
+        return *WeightedTarget.of_numbers(loss, y[weights > 0], weights[weights > 0], offsets), None
 
     def predict(self, X: Any) -> F64:
-        """Predict the expected value of the target.
+        """Predict the target's mean, or the median or quantiles that the objective asks for.
 
         Args:
             X: A table that holds the columns of training. Others are passed over.
 
         Returns:
-            A number for each row.
+            A number for each row, or rows by levels for several quantiles, which never cross.
         """
         model = self._fitted_model()
-        return model.predict(model.read(X))[:, 0]
+        return squeezed(model.predict(model.read(X)))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> F64:
         """Predict a conformal interval for each row. Rows that are harder get wider ones.
+
+        A new row is as likely to lie above it as below, and it stays within the target's range.
 
         Args:
             X: A table that holds the columns of training. Others are passed over.
@@ -198,6 +266,6 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
 def estimator_in(content: bytes, origin: str) -> AutoModel:
     """The fitted estimator that a model file holds, of whichever class."""
     model = storage.read(content, origin)
-    estimator = AutoRegressor() if model.conformal else AutoClassifier()
+    estimator = AutoRegressor() if model.loss.is_regression else AutoClassifier()
     estimator._model = model
     return estimator

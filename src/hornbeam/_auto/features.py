@@ -1,6 +1,7 @@
 """The automatic estimators' features: what they derive from each column of their schema."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from hornbeam._auto.words import WordScores
 from hornbeam._engine import (
     F32,
     F64,
@@ -34,6 +36,7 @@ _SECONDS_A_DAY = 86_400
 _THURSDAY = 3  # The weekday of 1970-01-01.
 _QUANTITIES = ("number", "time", "duration")
 _MOST_MERGED_INTEGERS, _MOST_MERGED_DATES = 0.01, 0.5  # As shares of the distinct values.
+_MOST_DATE_GAPS = 10  # Mean gaps between training's dates, by which a later one is no surprise.
 
 
 class ColumnStatistics(NamedTuple):
@@ -41,34 +44,60 @@ class ColumnStatistics(NamedTuple):
 
     origin: float = 0.0  # Subtracted from each number, so that float32 keeps close ones apart.
     unseen_rate: float = 0.0  # The share of new rows expected to hold an unseen category.
+    latest: float | None = None  # The day after which a date is beyond those of training.
 
 
 @dataclass(frozen=True)
 class FeatureEncoder:
-    """Turns a table into float32 features: four for a date, and one for any other column."""
+    """Turns a table into float32 features.
+
+    A date has four and any other column one. The word scores of free text come after those.
+    """
 
     schema: Schema
     statistics: list[ColumnStatistics]
+    word_scores: list[WordScores] = field(default_factory=list)
     _warned: set[str] = field(default_factory=set)
 
     @classmethod
-    def fit(cls, frame: Frame, schema: Schema) -> "FeatureEncoder":
-        """Infer the columns of a training table. `schema` has all else that is known of it."""
-        inferred = [_infer(frame.get_column(name)) for name in frame.columns]
-        columns, statistics = zip(*inferred, strict=True)
-        return cls(schema.with_columns(columns), list(statistics))
+    def fit(
+        cls, frame: Frame, schema: Schema, monotone: Collection[str] = (), has_time: bool = False
+    ) -> "FeatureEncoder":
+        """Infer the columns of a training table. `schema` has all else that is known of it.
+
+        The `monotone` columns keep any order of their categories. Unless the model `has_time`, it
+        warns of dates beyond these.
+        """
+        inferred = [_infer(frame.get_column(name), name in monotone) for name in frame.columns]
+        statistics = [each._replace(latest=None) if has_time else each for _, each in inferred]
+        return cls(schema.with_columns(column for column, _ in inferred), statistics)
+
+    def without_categories(self, positions: Collection[int]) -> "FeatureEncoder":
+        """A copy in which these columns of text have no categories, and so only their words."""
+        columns = tuple(
+            replace(column, categories=np.empty(0, object)) if at in positions else column
+            for at, column in enumerate(self.schema.columns)
+        )
+        return replace(self, schema=replace(self.schema, columns=columns))
 
     @cached_property
     def sources(self) -> I64:
         """The column that each feature comes from."""
         widths = [_DATE_FEATURES if each.kind == "date" else 1 for each in self.schema.columns]
-        return np.repeat(range(len(widths)), widths)
+        scored = [each.column for each in self.word_scores for _ in each.weights.T]
+        return np.append(np.repeat(range(len(widths)), widths), np.array(scored, np.int64))
+
+    @cached_property
+    def first_features(self) -> I64:
+        """Each column's first feature: its number, its code or its days."""
+        return np.unique(self.sources, return_index=True)[1]
 
     @cached_property
     def is_nominal(self) -> Mask:
-        """Which features are codes with no order. Two categories have one, either way round."""
-        categories = (each.categories for each in self.schema.columns)
-        return np.array([each is not None and len(each) > 2 for each in categories])[self.sources]
+        """Which features are codes with no order."""
+        is_nominal = np.zeros(len(self.sources), np.bool_)
+        is_nominal[self.first_features] = list(map(_is_nominal, self.schema.columns))
+        return is_nominal
 
     def transform(self, frame: Frame, has_names: bool, missing: float | None = None) -> F32:
         """Rows by features. Columns go by name where both sides have names, or the same labels."""
@@ -78,22 +107,29 @@ class FeatureEncoder:
         if lacking := [name for name in names if name not in present]:
             raise HornbeamError(f"X lacks the column(s) {listed(lacking)}, which training had.")
         features: list[Array] = []
+        texts: dict[str, ColumnData] = {}
         for column, statistics, name in zip(schema.columns, self.statistics, names, strict=True):
             if column.kind == "empty":
                 features.append(np.full(len(frame), np.nan))
                 continue
             data = self._convert(column, read_column(frame.get_column(name)), missing)
             if column.kind == "date":
+                self._warn_of_later_dates(data, statistics.latest)
                 features += _calendar(data.values.astype(np.float64))
             elif column.categories is not None:
-                features.append(self._codes(data, column.categories, statistics.unseen_rate))
+                features.append(self._codes(data, column, statistics.unseen_rate))
+                texts[column.name] = data
             else:
                 features.append(_centred(data, statistics.origin))
+        for scores in self.word_scores:
+            data = texts[schema.names[scores.column]]
+            distinct = np.empty(0, object) if data.categories is None else data.categories
+            features += list(scores.transform(distinct, data.values).T)
         return np.stack(features, axis=1, dtype=np.float32)
 
     def column_values(self, features: F32) -> F64:
         """One number for each column, as a booster would have it: a value, days or a code."""
-        values = features[:, np.unique(self.sources, return_index=True)[1]]
+        values = features[:, self.first_features]
         is_category = np.array([each.kind == "category" for each in self.schema.columns])
         values[is_category & (values == UNSEEN)] = np.nan
         return np.asarray(values + np.array([each.origin for each in self.statistics]))
@@ -104,10 +140,24 @@ class FeatureEncoder:
             return data.without(missing)
         return self.schema.convert(column, data.without(missing)).without(missing)
 
-    def _codes(self, data: ColumnData, categories: Array, unseen_rate: float) -> F32:
+    def _warn_of_later_dates(self, data: ColumnData, latest: float | None) -> None:
+        if latest is None or data.name in self._warned:
+            return
+        if rows := np.count_nonzero(data.values > latest):
+            self._warned.add(data.name)
+            warn(
+                f"Column {data.name!r} has dates beyond those of training, in {rows:,} of "
+                f"{len(data.values):,} rows. No trend is carried on to them, and validation_loss_ "
+                f"and any intervals are optimistic there. To forecast, fit with time={data.name!r}."
+            )
+
+    def _codes(self, data: ColumnData, column: Column, unseen_rate: float) -> F32:
         """The training codes. Target encoding has a group for `UNSEEN`, where it is used."""
+        categories = column.categories
         if data.kind == "empty" or data.categories is None:
             return data.values.astype(np.float32)
+        if categories is None or not len(categories):
+            return np.full(len(data.values), np.nan, np.float32)
         codes, unseen = recode(data.values, data.categories, categories, repr(data.name))
         is_unseen = np.isnan(codes) & ~np.isnan(data.values)
         # New customers are to be expected, and new days of the week are not.
@@ -118,7 +168,12 @@ class FeatureEncoder:
                 f"Column {data.name!r} has categories that training did not see, in {rows:,} "
                 f"of {len(codes):,} rows: {listed(unseen)}. They tell the model nothing."
             )
-        return np.where(is_unseen, np.float32(UNSEEN), codes) if len(categories) > 2 else codes
+        return np.where(is_unseen, np.float32(UNSEEN), codes) if _is_nominal(column) else codes
+
+
+def _is_nominal(column: Column) -> bool:
+    """Whether it has categories with no order. Two have one, either way round."""
+    return column.categories is not None and len(column.categories) > 2 and not column.ordered
 
 
 def read_frame(data: Any) -> tuple[Frame, bool]:
@@ -149,7 +204,7 @@ def _frame_of_cells(data: Any) -> pd.DataFrame:
     return pd.DataFrame(cells if np.ma.isMaskedArray(cells) else np.asarray(cells))
 
 
-def _infer(series: nw.Series[Any]) -> tuple[Column, ColumnStatistics]:
+def _infer(series: nw.Series[Any], keeps_order: bool) -> tuple[Column, ColumnStatistics]:
     """A training column's kind and statistics, with warnings of what would mislead the model."""
     data = read_column(series)
     present = data.values[np.isfinite(data.values)].astype(np.float64)
@@ -158,16 +213,27 @@ def _infer(series: nw.Series[Any]) -> tuple[Column, ColumnStatistics]:
     if data.kind == "date" or (series.dtype == nw.String and _holds_iso_dates(data)):
         if data.kind == "date":
             _warn_of_merged_dates(data.name, present)
-        return Column(data.name, "date"), ColumnStatistics()
+        column = Column(data.name, "date")
+        return column, ColumnStatistics(latest=_latest(column.convert(data).values))
     if data.categories is None:
         origin = float(np.clip(0, present.min(), present.max())) if len(present) else 0.0
         _warn_of_merged_numbers(data, present - origin)
         return Column(data.name, data.kind), ColumnStatistics(origin)
     warn_of_misread_text(series, data, dates=False)
+    if keeps_order and data.ordered:
+        return Column(data.name, "category", data.categories, ordered=True), ColumnStatistics()
     counts = np.bincount(present.astype(np.intp), minlength=len(data.categories))
     unseen_rate = np.count_nonzero(counts == 1) / len(data.values)  # Good and Turing's estimate.
     column = Column(data.name, "category", np.sort(data.categories[counts > 0]))
     return column, ColumnStatistics(unseen_rate=unseen_rate)
+
+
+def _latest(days: Array) -> float | None:
+    """The last day, with room for the gap by which a row like those of training may be later."""
+    distinct = np.unique(days[np.isfinite(days)]).astype(np.float64)
+    if len(distinct) < 2:
+        return None
+    return float(distinct[-1] + _MOST_DATE_GAPS * (distinct[-1] - distinct[0]) / len(days))
 
 
 def _warn_of_merged_numbers(data: ColumnData, centred: F64) -> None:

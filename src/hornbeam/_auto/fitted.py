@@ -6,27 +6,29 @@ from typing import Any
 import numpy as np
 
 from hornbeam._auto.features import read_frame
-from hornbeam._auto.storage import AutoState
-from hornbeam._auto.targets import means_of
+from hornbeam._auto.intervals import central_margins
+from hornbeam._auto.losses import Pinball
+from hornbeam._auto.state import AutoState
 from hornbeam._engine import (
-    DEFAULT_OBJECTIVES,
     F32,
     F64,
     I64,
+    Array,
     CpuDevice,
     Dataset,
     Dense,
     Device,
     HornbeamError,
     Matrix,
-    TaskName,
     Tree,
     get_thread_pool,
     make_objective,
     read_features,
     resolve,
-    trees_of,
 )
+from hornbeam._tabular.frames import Frame, read_column
+from hornbeam._tabular.inputs import read_offset
+from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
 
@@ -39,13 +41,9 @@ class EnsembleModel:
 
     def __init__(self, state: AutoState, threads: int = 0) -> None:
         self._state, self._threads, self._encoder = state, threads, state.ensemble.encoder
-        self.schema, self.outputs = state.schema, len(state.ensemble.prior)
+        self.schema, self.loss, self.outputs = state.schema, state.loss, state.loss.outputs
         self.importances: F64 | None = state.importances
-        task: TaskName = "regression" if state.conformal else "binary"
-        given: dict[str, Any] = {"objective": DEFAULT_OBJECTIVES[task], "nthread": threads}
-        if self.outputs > 1:
-            given |= {"objective": DEFAULT_OBJECTIVES["multiclass"], "num_class": self.outputs}
-        self.objective = make_objective(resolve(given))
+        self.objective = make_objective(resolve(state.loss.parameters | {"nthread": threads}))
 
     @property
     def device(self) -> Device:
@@ -53,17 +51,20 @@ class EnsembleModel:
 
     @property
     def trees(self) -> list[Tree]:
-        boosters = (each for member in self._state.ensemble.members for each in member.boosters)
-        return [tree for each in boosters for tree in trees_of(each._learner.model.rounds)]
+        return [tree for forest in self._state.ensemble.forests for tree in forest.trees]
 
     def used_columns(self) -> I64:
         return np.arange(len(self.schema.columns))
 
     def read(self, data: Any, missing: float | None = None, base_margin: Any = None) -> Dataset:
-        estimator = "AutoRegressor" if self._state.conformal else "AutoClassifier"
-        if isinstance(data, DMatrix) or base_margin is not None:
-            raise HornbeamError(f"{estimator} takes a frame, not a DMatrix or base margins.")
+        estimator = "AutoRegressor" if self.loss.is_regression else "AutoClassifier"
+        if isinstance(data, DMatrix):
+            raise HornbeamError(f"{estimator} takes a frame, not a DMatrix.")
+        if base_margin is not None and not self.schema.offset:
+            raise HornbeamError(f"This {estimator} has no offset, and so takes no base margins.")
         frame, has_names = read_frame(data)
+        if base_margin is None:
+            base_margin = read_offsets(self.schema, frame)
         expected = len(self.schema.columns)
         if not (has_names and self.schema.has_names) and len(frame.columns) != expected:
             raise HornbeamError(
@@ -72,36 +73,60 @@ class EnsembleModel:
             )
         marker = self.schema.missing if missing is None else missing
         features = self._encoder.transform(frame, has_names, marker)
-        return Dataset(read_features(features, None, copy=False, diagnose=False), self._threads)
+        dataset = Dataset(read_features(features, None, copy=False, diagnose=False), self._threads)
+        if base_margin is not None:
+            dataset.set_field("base_margin", base_margin)
+        return dataset
 
     def column_values(self, dataset: Dataset) -> Matrix:
         return Dense(self._encoder.column_values(_features(dataset)).astype(np.float32))
 
     def margins(self, dataset: Dataset) -> F64:
         with config_context(nthread=self._threads):
-            return self._state.unscaled(self._state.ensemble.margins(_features(dataset)))
+            margins = self._state.ensemble.margins(_features(dataset))
+        return self._state.scale.unscaled(margins) + _offsets(dataset)
 
     def predict(self, dataset: Dataset) -> F64:
-        margins = self.margins(dataset)
-        if self._state.conformal:
-            return margins
-        return means_of("binary" if self.outputs == 1 else "classes", margins)
+        means = self.loss.means(self.margins(dataset))
+        return np.sort(means, axis=1) if isinstance(self.loss, Pinball) else means
 
     def shap_values(self, dataset: Dataset) -> F64:
         with config_context(nthread=self._threads):
-            values = self._state.ensemble.shap_values(_features(dataset)) * self._state.unit
-        values[..., -1] += self._state.origin
+            values = self._state.ensemble.shap_values(_features(dataset)) * self._state.scale.unit
+        values[..., -1] += self._state.scale.origin + _offsets(dataset)
         return values
 
     def intervals(self, dataset: Dataset, coverage: float) -> F64 | None:
-        ensemble, conformal = self._state.ensemble, self._state.conformal
+        ensemble, conformal, scale = self._state.ensemble, self._state.conformal, self._state.scale
         if conformal is None:
             return None
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise HornbeamError(f"coverage must be above 0 and below 1, not {coverage!r}.")
+        values, offsets = _features(dataset), _offsets(dataset) / scale.unit
+
+        def of_block(rows: slice) -> F64:
+            margins = central_margins(self.loss, ensemble.margins(values[rows]) + offsets[rows])
+            errors = conformal.errors(ensemble.inputs(values[rows]), margins, coverage)
+            return self.loss.means(scale.unscaled(margins)) + errors * scale.divisor(self.loss)
+
         with config_context(nthread=self._threads):
-            margins, half_widths = conformal.half_widths(ensemble, _features(dataset), coverage).T
-        return self._state.unscaled(np.column_stack([margins - half_widths, margins + half_widths]))
+            return conformal.limits.limited(ensemble.in_blocks(of_block, len(values)))
+
+
+def read_offsets(schema: Schema, frame: Frame) -> Array | None:
+    """The base margins in a table, if the schema has an offset or an exposure."""
+    if not set(schema.offset) <= set(frame.columns):
+        role = "exposure" if schema.is_exposure else "offset"
+        raise HornbeamError(
+            f"X lacks the column {schema.offset[0]!r}, which is the model's {role}."
+        )
+    columns = [read_column(frame.get_column(name)) for name in schema.offset]
+    return schema.base_margins(read_offset(columns, None))
+
+
+def _offsets(dataset: Dataset) -> F64:
+    given = dataset.base_margin
+    return np.zeros((dataset.rows, 1)) if given is None else given.astype(np.float64)
 
 
 def _features(dataset: Dataset) -> F32:

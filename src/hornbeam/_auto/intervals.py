@@ -1,59 +1,66 @@
 """Conformal intervals, scaled by a second model that predicts the size of each row's error."""
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._auto.cross_validation import CrossValidation, FoldSplit, LearningRateSchedule
-from hornbeam._auto.deadline import Deadline
-from hornbeam._auto.ensemble import Ensemble, Member
-from hornbeam._auto.targets import WeightedTarget
+from hornbeam._auto.forest import Forest
+from hornbeam._auto.losses import Loss, Pinball
 from hornbeam._engine import F32, F64, HornbeamError
 
-_PARAMS = {"max_depth": 4, "max_bin": 64, "min_child_weight": 20, "lambda": 30}
-_SCHEDULE = LearningRateSchedule(0.15, 0.3, 60)
-_FLOOR = 0.02  # Of the mean error, since the gamma deviance of an exact fit is infinite.
+
+class TargetRange(NamedTuple):
+    """The values that a target can take, in its own units."""
+
+    lower: float | None = None
+    upper: float | None = None
+    is_whole: bool = False
+
+    def limited(self, bounds: F64) -> F64:
+        """Lower and upper bounds within the range. A count's lower bound is a whole number."""
+        bounds = np.clip(bounds, self.lower, self.upper)
+        if self.is_whole:
+            bounds[:, 0] = np.floor(bounds[:, 0])
+        return bounds
 
 
-@dataclass(frozen=True)
-class ConformalModel:
-    """A model of the size of errors, with the conformal scores that calibrate it."""
+class ConformalModel(NamedTuple):
+    """A model of the size of errors, with the conformal scores that calibrate it.
 
-    member: Member  # It reads the prediction, and then the ensemble's inputs.
+    The logarithm of a row's size is `power` times its margin, plus the margins of the forests.
+    """
+
+    forests: list[Forest]  # They read the ensemble's inputs, and then the margin.
+    power: float
     scores: F32  # Ascending: each validated row's error, over the size predicted out of fold.
+    limits: TargetRange
+    is_symmetric: bool = False  # Whether the scores are absolute values, as in release 0.1.
 
-    def half_widths(self, ensemble: Ensemble, values: F32, coverage: float) -> F64:
-        """Two columns: each row's margin, and half the width of its interval."""
-        rank, count = math.ceil(coverage * (len(self.scores) + 1) - 1e-9), len(self.scores)
-        if rank > count:
+    def errors(self, inputs: F32, margins: F64, coverage: float) -> F64:
+        """Two columns: the least and the greatest error that each row's interval allows."""
+        inputs = np.hstack([inputs, margins], dtype=np.float32)
+        log_sizes = self.power * margins + sum(each.margins(inputs) for each in self.forests)
+        return np.asarray(np.exp(log_sizes) * self._quantiles(coverage))
+
+    def _quantiles(self, coverage: float) -> tuple[float, float]:
+        count = len(self.scores)
+        covered = max(1, math.ceil(coverage * (count + 1) - 1e-9))  # Of the gaps between scores.
+        if covered > count:
             raise HornbeamError(
                 f"coverage={coverage} needs more than the {count:,} rows that were validated. "
                 f"It can be at most {count}/{count + 1}."
             )
-
-        def of_block(block: F32) -> F64:
-            margins = ensemble.margins(block)
-            inputs = _prepended(margins, next(ensemble.inputs(block, 1)))
-            sizes = sum(self.member.margins(inputs, at) for at in range(len(self.member.boosters)))
-            return np.hstack([margins, np.exp(sizes) * self.scores[max(rank, 1) - 1]])
-
-        return ensemble.in_blocks(of_block, values)
+        if self.is_symmetric:
+            return -self.scores[covered - 1], self.scores[covered - 1]
+        tail = (count + 1 - covered) // 2
+        if not tail:  # Only one gap may be left out: that beyond the largest error of either sign.
+            return -np.abs(self.scores).max(), np.abs(self.scores).max()
+        return self.scores[tail - 1], self.scores[-tail]
 
 
-def _prepended(margins: F64, inputs: F32) -> F32:
-    return np.hstack([margins, inputs], dtype=np.float32)
-
-
-def fit_conformal(
-    inputs: F32, margins: F64, errors: F64, validation: CrossValidation, deadline: Deadline
-) -> ConformalModel:
-    """Fit to the inputs, the margins and the errors that rows had while they were held out."""
-    sizes = np.abs(errors) + max(_FLOOR * np.abs(errors).mean(), 1e-12)
-    target = WeightedTarget("gamma", sizes / sizes.mean(), np.ones(len(sizes)))
-    groups = validation.folds.groups[validation.folds.validated]
-    validation = replace(validation, folds=FoldSplit.of(target.labels, groups, validation.random))
-    values = _prepended(margins, inputs)
-    boosted = validation.boost(target, lambda _: values, _PARAMS, _SCHEDULE, deadline)
-    scores = np.abs(errors[validation.folds.validated]) * np.exp(-boosted.margins)
-    return ConformalModel(Member(1.0, boosted.boosters), np.sort(scores[:, 0]).astype(np.float32))
+def central_margins(loss: Loss, margins: F64) -> F64:
+    """The column about which intervals lie: of several quantiles, that nearest the median."""
+    if not isinstance(loss, Pinball):
+        return margins
+    return np.sort(margins, axis=1)[:, [np.abs(np.array(loss.levels) - 0.5).argmin()]]

@@ -1,190 +1,167 @@
-"""Fitting: an additive model and a few kinds of forest on the same folds, and then their blend."""
+"""A whole fit: search for members, blend them, and fit those with any weight on all rows."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._auto import portfolio
-from hornbeam._auto.additive import fit_additive
-from hornbeam._auto.blending import blend
-from hornbeam._auto.cross_validation import CrossValidated, CrossValidation, FoldSplit
-from hornbeam._auto.crosses import find_crosses
+from hornbeam._auto.additive import AdditiveRegression
+from hornbeam._auto.boosting import mean_forest
+from hornbeam._auto.conformal_fit import fit_conformal, range_of
+from hornbeam._auto.cross_validation import Fold
 from hornbeam._auto.deadline import Deadline
-from hornbeam._auto.duplicates import fold_groups, merge_duplicates
-from hornbeam._auto.ensemble import Ensemble, Member
-from hornbeam._auto.features import FeatureEncoder
-from hornbeam._auto.intervals import ConformalModel, fit_conformal
-from hornbeam._auto.portfolio import ForestConfig
-from hornbeam._auto.row_ids import find_row_ids
-from hornbeam._auto.target_encoding import EncodingFit, Grouping, fit_target_encoding
-from hornbeam._auto.targets import WeightedTarget, average
-from hornbeam._engine import F32, F64, warn
-from hornbeam.config import config_context
+from hornbeam._auto.ensemble import Ensemble
+from hornbeam._auto.inputs import TrainedForest
+from hornbeam._auto.kernel_regression import KernelRegression
+from hornbeam._auto.losses import average
+from hornbeam._auto.portfolio import Effort
+from hornbeam._auto.problem import Problem
+from hornbeam._auto.search import ForestPlan, Search, Trial
+from hornbeam._auto.state import AutoState, TrialRecord
+from hornbeam._auto.targets import TargetScale
+from hornbeam._auto.workers import Workers, open_workers
+from hornbeam._engine import F64, Array, Tree, warn
 
-STEPS = len(portfolio.PORTFOLIO) + 2
-_MOST_CLASSES_DESCRIBED = 8  # By a target encoding, in which each takes a column.
 _ROWS_FOR_IMPORTANCE = 500
-_LEAST_SHARED_CELLS = 100_000  # With fewer, waking other threads costs more than they give.
+_REFIT_COST = 2  # In folds, with the intervals. It takes time from the search.
 
 
 class FitContext(NamedTuple):
-    """The resources of one fit, and its progress callback."""
+    """The resources of one fit."""
 
+    effort: Effort
     threads: int
     random: np.random.Generator
     deadline: Deadline
-    step_done: Callable[[], None]
+    show_step: Callable[[str, int, int], None]  # It hears a label, the steps done and their total.
 
 
-class FitResult(NamedTuple):
-    """The fitted ensemble, and what was measured of it."""
-
-    ensemble: Ensemble
-    conformal: ConformalModel | None
-    loss: float  # Out of fold.
-    importances: F64
-
-
-def fit(
-    encoder: FeatureEncoder, values: F32, target: WeightedTarget, context: FitContext
-) -> FitResult:
-    """Fit the ensemble, and warn if the time limit cut that short."""
-    values, target = merge_duplicates(values, target)
-    groups = fold_groups(values, target, find_row_ids(encoder, values))
-    folds = FoldSplit.of(target.labels, groups, context.random)
-    validation = CrossValidation(folds, context.random)
-    is_small = values.size * target.outputs < _LEAST_SHARED_CELLS
-    with config_context(nthread=1 if is_small else context.threads):
-        result = _Fitting(encoder, values, target, validation, context).run()
+def fit(problem: Problem, scale: TargetScale, y: Array, context: FitContext) -> AutoState:
+    """Fit the model, and warn if the time limit cut that short. `y` is the target as given."""
+    with open_workers(context.threads, problem.values.size) as workers:
+        search = _search(problem, context, workers)
+        state = _Refit(problem, search, context, workers).run(scale, y)
     if context.deadline.was_enforced:
         warn(
             "time_limit cut the fit short, so the model may be less accurate than it could be, "
             "and differs from run to run. Raise time_limit, or leave it out."
         )
-    return result
+    return state
 
 
-class _Fitting:
-    """One fit in progress, with the members that it has so far."""
+def _search(problem: Problem, context: FitContext, workers: Workers) -> Search:
+    folds = len(problem.split)
+    deadline = context.deadline.portion(folds / (folds + _REFIT_COST))
+    search = Search(problem, context.effort, context.random, workers, deadline)
+    steps = search.steps()
+    for done, (label, step) in enumerate(steps):
+        context.show_step(label, done, len(steps) + 1)
+        if not done or not deadline.has_passed():
+            step()
+    context.show_step("Fitting on all rows", len(steps), len(steps) + 1)
+    return search
+
+
+class _Refit:
+    """Turns the trials of a finished search into the model."""
 
     def __init__(
-        self,
-        encoder: FeatureEncoder,
-        values: F32,
-        target: WeightedTarget,
-        validation: CrossValidation,
-        context: FitContext,
+        self, problem: Problem, search: Search, context: FitContext, workers: Workers
     ) -> None:
-        self._encoder, self._values, self._target = encoder, values, target
-        self._validation, self._context = validation, context
-        self._validated = target[validation.folds.validated]
-        nominal = np.flatnonzero(encoder.is_nominal).tolist()
-        self._encodings = [self._target_encoding((feature,)) for feature in nominal]
-        categories = [each.encoding.grouping for each in self._encodings]
-        self._additive = fit_additive(
-            values,
-            encoder.is_nominal,
-            categories,
-            target,
-            validation,
-            context.deadline.portion(0.1),
-        )
-        self._forests: list[tuple[ForestConfig, CrossValidated]] = []
-        context.step_done()
-
-    def run(self) -> FitResult:
-        context, is_regression = self._context, self._target.loss == "squared"
-        deadline = context.deadline.portion(0.85 if is_regression else 0.95)
-        for config in portfolio.PORTFOLIO:
-            if not self._forests or self._prepare(config, deadline):
-                self._grow(config, deadline)
-            context.step_done()
-        weights, margins = self._blend()
-        ensemble = self._ensemble(weights)
-        conformal = self._conformal(margins) if is_regression else None
-        loss = self._validated.score(margins)
-        result = FitResult(ensemble, conformal, loss, self._importances(ensemble))
-        context.step_done()
-        return result
-
-    def _target_encoding(self, features: tuple[int, ...]) -> EncodingFit:
-        target, validation = self._target, self._validation
-        described = np.argsort(-target.mean, kind="stable")[:_MOST_CLASSES_DESCRIBED]
-        return fit_target_encoding(
-            Grouping.of(self._values, features),
-            self._values,
-            (target.outcomes - target.mean)[:, described],
-            target.weights,
-            validation.folds,
-            validation.random,
+        self._problem, self._search = problem, search
+        self._context, self._workers = context, workers
+        weights, self._margins, self._shift = search.blend()
+        self._weights: list[float] = weights.tolist()
+        pairs = zip(search.trials, self._weights, strict=True)
+        self._chosen = [(trial.plan, weight) for trial, weight in pairs if weight]
+        self._folds = search.validation.final_folds(
+            context.effort.count_refits(len(problem.values))
         )
 
-    def _inputs(self, fold: int) -> F32:
-        plain = self._values[:, ~self._encoder.is_nominal]
-        return np.hstack([plain, *(each.columns[fold] for each in self._encodings)])
-
-    def _prepare(self, config: ForestConfig, deadline: Deadline) -> bool:
-        """Whether to grow such a forest: it must be likely to help, and time must be left."""
-        if config.after_additive and not (self._additive and self._blend()[0][-1]):
-            return False
-        if deadline.has_passed():
-            return False
-        return not config.with_crosses or self._add_crosses()
-
-    def _grow(self, config: ForestConfig, deadline: Deadline) -> None:
-        base_margins = None
-        if self._additive and config.after_additive:
-            base_margins = self._additive.fold_margins
-        params, schedule = config.parameters(self._target), config.schedule(self._target)
-        boosted = self._validation.boost(
-            self._target, self._inputs, params, schedule, deadline, base_margins
+    def run(self, scale: TargetScale, y: Array) -> AutoState:
+        problem, search, fold = self._problem, self._search, self._folds[0]
+        loss, validation = problem.target.loss, search.validation
+        trend, intercept = None, problem.target.intercept
+        if search.has_trend:
+            trend, intercept = search.trend(fold.trained)
+        kernels = self._workers.map(
+            lambda each: each[0].fitted(fold, each[1]),
+            [(plan, weight) for plan, weight in self._chosen if isinstance(plan, KernelRegression)],
         )
-        self._forests.append((config, boosted))
+        intercept = intercept + self._shift + sum(own for _, own in kernels)
 
-    def _add_crosses(self) -> bool:
-        """Add target encodings of the crosses that the members so far get wrong, if any."""
-        crosses = find_crosses(
-            self._values[self._validation.folds.validated],
-            self._encoder.is_nominal,
-            self._validated.residuals(self._blend()[1]),
-            self._validated.weights,
-            self._context.deadline.portion(0.2),
+        members, conformal = self._forests(), None
+        sizes: list[TrainedForest] = []
+        if loss.is_regression:
+            limits = range_of(y, loss, problem.time is not None, trend)
+            conformal = fit_conformal(
+                problem, search, self._margins, limits, self._context.deadline
+            )
+            sizes = [TrainedForest(each, search.first_sources) for each in conformal.forests]
+        encoder, derived, forests = search.inputs.lay_out([*members, *sizes], fold)
+        ensemble = Ensemble(
+            encoder,
+            intercept,
+            derived,
+            forests[: len(members)],
+            search.additive.fitted(fold, share)
+            if search.additive and (share := self._additive_share())
+            else None,
+            [model for model, _ in kernels],
+            trend,
         )
-        self._encodings += map(self._target_encoding, crosses)
-        return bool(crosses)
+        if conformal:
+            conformal = conformal._replace(forests=forests[len(members) :])
 
-    def _blend(self) -> tuple[F64, F64]:
-        """The weights of the forests and then of any additive model, and the blend's margins."""
-        prior, parts = self._target.prior, [boosted.margins for _, boosted in self._forests]
-        parts += [self._additive.margins] if self._additive else []
-        weights = blend(self._validated, prior, parts)
-        return weights, prior + np.einsum("m,mik->ik", weights, np.array(parts) - prior)
+        def record(trial: Trial, weight: float) -> TrialRecord:
+            rounds = trial.plan.rounds if isinstance(trial.plan, ForestPlan) else 0
+            return TrialRecord(
+                trial.name, loss.reported(trial.loss, scale.divisor(loss)), weight, rounds
+            )
 
-    def _ensemble(self, weights: F64) -> Ensemble:
-        pairs = list(zip(weights.tolist(), self._forests, strict=False))
-        members = [Member(weight, boosted.boosters) for weight, (_, boosted) in pairs if weight]
-        additive = None
-        if self._additive:
-            starting = [weight for weight, (config, _) in pairs if config.after_additive]
-            if share := math.fsum([weights[-1], *starting]):
-                model = self._additive.model
-                additive = replace(model, coefficients=model.coefficients * share)
-        encodings = [each.encoding for each in self._encodings]
-        return Ensemble(self._encoder, self._target.prior, encodings, additive, members)
-
-    def _conformal(self, margins: F64) -> ConformalModel:
-        held_out = enumerate(self._validation.folds.held_out)
-        inputs = np.concatenate([self._inputs(fold)[rows] for fold, rows in held_out])
-        errors = self._validated.residuals(margins)
-        return fit_conformal(
-            inputs, margins, errors, self._validation, self._context.deadline.portion(0.7)
+        records = [record(trial, 0.0) for trial in search.rejected]
+        records += map(record, search.trials, self._weights)
+        held_out = loss.reported(validation.validated.score(self._margins), scale.divisor(loss))
+        return AutoState(
+            ensemble, conformal, loss, scale, held_out, self._importances(ensemble), records
         )
+
+    def _additive_share(self) -> float:
+        """The additive model's own weight, and that of any forest that starts from it."""
+        return math.fsum(
+            weight
+            for plan, weight in self._chosen
+            if isinstance(plan, AdditiveRegression)
+            or (isinstance(plan, ForestPlan) and plan.is_after_additive)
+        )
+
+    def _forests(self) -> list[TrainedForest]:
+        """Each chosen forest, as the mean of its refits. Only the first outlasts a time limit."""
+        plans = [(plan, weight) for plan, weight in self._chosen if isinstance(plan, ForestPlan)]
+
+        def refit(job: tuple[Fold, ForestPlan]) -> list[Tree]:
+            fold, plan = job
+            if fold is not self._folds[0] and self._context.deadline.has_passed():
+                return []
+            return plan.boosting.refit(self._search.validation, fold, plan.rounds)
+
+        refits = self._workers.map(
+            refit, [(fold, plan) for fold in self._folds for plan, _ in plans]
+        )
+        return [
+            TrainedForest(
+                mean_forest(list(filter(None, refits[at :: len(plans)])), weight), plan.sources
+            )
+            for at, (plan, weight) in enumerate(plans)
+        ]
 
     def _importances(self, ensemble: Ensemble) -> F64:
-        rows = self._context.random.permutation(len(self._values))[:_ROWS_FOR_IMPORTANCE]
-        contributions = ensemble.shap_values(self._values[rows], exact=False)[..., :-1]
-        sizes = average(np.abs(contributions).sum(axis=1), self._target.weights[rows])
+        problem = self._problem
+        rows = self._context.random.permutation(len(problem.values))[:_ROWS_FOR_IMPORTANCE]
+        words = {each.column: each for each in problem.words}
+        scores = (words[each.column].scores(each, rows) for each in ensemble.encoder.word_scores)
+        values = np.hstack([problem.values[rows], *scores])
+        contributions = ensemble.shap_values(values, exact=False)[..., :-1]
+        sizes = average(np.abs(contributions).sum(axis=1), problem.target.weights[rows])
         return sizes / (sizes.sum() or 1)

@@ -13,10 +13,12 @@ _LEAST_DISTINCT_SHARE = 0.98  # A few ids may be missing, or equal in float32.
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index)($|[\W_]))|[a-z]I[dD]$|^ID")
 
 
-def find_row_ids(encoder: FeatureEncoder, values: F32) -> Mask:
+def find_row_ids(encoder: FeatureEncoder, values: F32, time: int | None = None) -> Mask:
     """Which features look like row ids, with a warning of each. Copies must be merged first."""
     columns = [encoder.schema.columns[source] for source in encoder.sources]
     is_row_id = np.array(list(map(_is_row_id, columns, values.T)))
+    if time is not None:
+        is_row_id[time] = False
     for feature in np.flatnonzero(is_row_id):
         warn(
             f"Column {columns[feature].name!r} looks like a row id, since each row has a value of "

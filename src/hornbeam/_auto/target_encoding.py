@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from hornbeam._auto.cross_validation import FoldSplit
+from hornbeam._auto.cross_validation import Fold
+from hornbeam._auto.folds import INNER_FOLDS, FoldSplit
 from hornbeam._engine import F32, F64, I64, Array
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _NAN_BITS = 0x7FC00000
 _COMMON = 50  # Rows in a group, from which one row hardly moves its mean.
-_INNER_FOLDS = 5
+_MOST_CLASSES_DESCRIBED = 8  # Each takes an input.
 _SHRINKAGE_RANGE = (0.5, 100)
 
 
@@ -31,10 +31,18 @@ class Grouping:
 
     features: tuple[int, ...]
     keys: I64  # Ascending: one for each group that training had.
+    values: F32 | None = None  # Groups by features. Release 0.1 kept only the keys of a cross.
 
     @classmethod
     def of(cls, values: F32, features: tuple[int, ...]) -> "Grouping":
-        return cls(features, np.sort(pd.unique(keys_of(values, features))))
+        """The groups among rows of all features."""
+        return cls.of_values(features, values[:, features])
+
+    @classmethod
+    def of_values(cls, features: tuple[int, ...], own: F32) -> "Grouping":
+        """The groups among rows of these features alone."""
+        keys, firsts = np.unique(keys_of(own, tuple(range(len(features)))), return_index=True)
+        return cls(features, keys, own[firsts])
 
     @property
     def size(self) -> int:
@@ -74,46 +82,81 @@ class TargetEncoding(NamedTuple):
     """The trees' inputs for each group: its shrunken mean deviations, and its count of rows."""
 
     grouping: Grouping
-    tables: F32  # Folds by groups by columns. A fold's comes from its training rows alone.
+    table: F32  # Groups by inputs.
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return self.grouping.features
+
+    @property
+    def width(self) -> int:
+        return int(self.table.shape[1])
+
+    def transform(self, values: F32) -> F32:
+        """Its inputs, for rows of features."""
+        return self.table[self.grouping.groups(values)]
 
 
-class EncodingFit(NamedTuple):
-    """A target encoding, with the out-of-fold values that its own training rows get."""
+def described_deviations(fold: Fold) -> F64:
+    """The fold's deviations, but of many classes only those of the commonest."""
+    return fold.deviations[
+        :, np.argsort(-fold.target.mean, kind="stable")[:_MOST_CLASSES_DESCRIBED]
+    ]
 
-    encoding: TargetEncoding
-    columns: list[F32]  # For each fold, all rows by columns.
 
-
-def fit_target_encoding(
-    grouping: Grouping,
-    values: F32,
-    deviations: F64,
-    weights: F64,
-    folds: FoldSplit,
-    random: np.random.Generator,
-) -> EncodingFit:
-    """Encode the groups once for each fold, from that fold's training rows.
+class TargetEncoder:
+    """Encodes the groups of some features for any fold, from that fold's training rows.
 
     A row of a small group would find its own target in the mean, so it gets that of the other
     inner folds. Large groups keep one value each: from the noise between inner folds, trees would
-    learn the rows' targets too.
+    learn the rows' targets too. Where rows come in time, each gets the mean of earlier periods.
     """
-    groups, size, tables, columns = grouping.groups(values), grouping.size, [], []
-    for rows in folds.trained:
-        own, weighted = groups[rows], deviations[rows] * weights[rows, None]
-        parts = own * _INNER_FOLDS + folds.inner_folds(rows, _INNER_FOLDS, random)
-        terms = np.column_stack([weighted, weights[rows]])
-        by_part = sums_by(parts, terms, size * _INNER_FOLDS)
-        by_group = by_part.reshape(size, _INNER_FOLDS, -1).sum(axis=1)
-        squares = float((weighted * deviations[rows]).sum())
-        prior = shrinkage(by_group[:, :-1], by_group[:, -1], squares, len(rows))
-        counts = np.bincount(own, minlength=size)
-        tables.append(_table(by_group, prior, counts))
-        columns.append(tables[-1][groups])
-        rare = np.flatnonzero(counts[own] < _COMMON)
-        others = by_group[own[rare]] - by_part[parts[rare]]
-        columns[-1][rows[rare]] = _table(others, prior, counts[own[rare]] - 1)
-    return EncodingFit(TargetEncoding(grouping, np.stack(tables)), columns)
+
+    def __init__(
+        self, values: F32, features: tuple[int, ...], split: FoldSplit, prior: float | None = None
+    ) -> None:
+        """`prior` is the shrinkage in rows. By default, it is estimated."""
+        self.grouping, self._split, self._prior = Grouping.of(values, features), split, prior
+        self._groups = self.grouping.groups(values)
+        # Rows that must share a fold, such as one patient's, count once.
+        distinct = np.unique(self._groups * len(values) + split.groups) // len(values)
+        self._is_rare = np.bincount(distinct, minlength=self.grouping.size) < _COMMON
+
+    def columns(self, fold: Fold) -> F32:
+        """The inputs of all rows."""
+        rows, own, size = fold.trained, self._groups[fold.trained], self.grouping.size
+        terms, counts = self._terms(fold), np.bincount(own, minlength=size)
+        inner = self._split.inner_folds(rows, fold.random(*self.grouping.features))
+        by_part = sums_by(own * INNER_FOLDS + inner, terms, size * INNER_FOLDS)
+        by_part = by_part.reshape(size, INNER_FOLDS, -1)
+        by_group = by_part.sum(axis=1)
+        prior = self._shrinkage(terms, by_group)
+        columns = _table(by_group, prior, counts)[self._groups]
+        if self._split.times is not None:
+            earlier = np.cumsum(by_part, axis=1) - by_part
+            columns[rows] = _table(earlier[own, inner], prior, counts[own])
+            return columns
+        rare = np.flatnonzero(self._is_rare[own])
+        others = by_group[own[rare]] - by_part[own[rare], inner[rare]]
+        columns[rows[rare]] = _table(others, prior, counts[own[rare]] - 1)
+        return columns
+
+    def fitted(self, fold: Fold) -> TargetEncoding:
+        own, terms, size = self._groups[fold.trained], self._terms(fold), self.grouping.size
+        by_group = sums_by(own, terms, size)
+        prior, counts = self._shrinkage(terms, by_group), np.bincount(own, minlength=size)
+        return TargetEncoding(self.grouping, _table(by_group, prior, counts))
+
+    def _terms(self, fold: Fold) -> F64:
+        """Each training row's weighted deviations, and then its weight."""
+        weights = fold.weights[fold.trained, None]
+        return np.hstack([described_deviations(fold)[fold.trained] * weights, weights])
+
+    def _shrinkage(self, terms: F64, by_group: F64) -> float:
+        if self._prior is not None:
+            return self._prior
+        squares = float((np.square(terms[:, :-1]) / terms[:, -1:]).sum())
+        return shrinkage(by_group[:, :-1], by_group[:, -1], squares, len(terms))
 
 
 def _table(sums: F64, prior: float, counts: Array) -> F32:

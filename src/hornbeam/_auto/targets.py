@@ -1,102 +1,119 @@
-"""The target of a fit, and the loss by which margins are scored."""
+"""The target of a fit, in the units in which it is learned."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
 
+from hornbeam._auto.losses import (
+    Loss,
+    Pinball,
+    Softmax,
+    SquaredError,
+    Tweedie,
+    average,
+    loss_of_classes,
+)
 from hornbeam._engine import F64, Array
 
-Loss = Literal["squared", "binary", "classes", "gamma"]
 
-# With these base scores, a booster's margin is the sum of its trees alone.
-_PARAMETERS: dict[Loss, dict[str, Any]] = {
-    "squared": {"objective": "reg:squarederror", "base_score": 0},
-    "binary": {"objective": "binary:logistic", "base_score": 0.5},
-    "classes": {"objective": "multi:softprob", "base_score": 0},
-    "gamma": {"objective": "reg:gamma", "base_score": 1},
-}
+class TargetScale(NamedTuple):
+    """How a target was standardised. Its own margin is `origin + unit * margin`."""
 
+    origin: float = 0.0
+    unit: float = 1.0
 
-def means_of(loss: Loss, margins: F64) -> F64:
-    """The inverse link: the expected outcome for each margin, as rows by outputs."""
-    links: dict[Loss, Any] = {"squared": np.asarray, "binary": expit, "gamma": np.exp}
-    return np.asarray(softmax(margins, axis=1) if loss == "classes" else links[loss](margins))
+    def unscaled(self, margins: F64) -> F64:
+        return margins * self.unit + self.origin
 
-
-def average(values: Array, weights: F64) -> F64:
-    """The weighted mean over rows, without BLAS, whose last bits depend on its threads."""
-    return np.asarray(np.einsum("i...,i->...", values, weights) / weights.sum())
+    def divisor(self, loss: Loss) -> float:
+        """What the target's values were divided by."""
+        return math.exp(self.origin) if isinstance(loss, Tweedie) else self.unit
 
 
 @dataclass(frozen=True)
 class WeightedTarget:
-    """The outcomes and weights of some rows, with their loss."""
+    """The outcomes, weights and offsets of some rows. Margins given to it include the offsets."""
 
     loss: Loss
-    outcomes: F64  # Rows by outputs: a number, or whether the row is of each class.
+    outcomes: F64  # A column of numbers, or for each class whether the row is of it.
     weights: F64  # Above 0, and about 1 on average.
+    offsets: F64  # One column.
 
     @classmethod
-    def of_classes(cls, labels: Array, count: int, weights: F64) -> "WeightedTarget":
+    def of_classes(cls, labels: Array, count: int, weights: F64, offsets: F64) -> "WeightedTarget":
         outcomes = (labels[:, None] == np.arange(count)).astype(np.float64)
-        if count == 2:
-            return cls("binary", outcomes[:, 1:], weights)
-        return cls("classes", outcomes, weights)
+        outcomes = outcomes[:, 1:] if count == 2 else outcomes
+        return cls(loss_of_classes(count), outcomes, weights, offsets)
+
+    @classmethod
+    def of_numbers(
+        cls, loss: Loss, y: F64, weights: F64, offsets: F64
+    ) -> tuple["WeightedTarget", TargetScale]:
+        """The target with a mean of 1 under a log link, and else with a spread of 1."""
+        size = float(np.abs(y).max()) or 1.0  # Sums of the numbers themselves could overflow.
+        outcomes = y[:, None] / size
+        if isinstance(loss, Tweedie):
+            mean = float(average(outcomes, weights)[0])
+            return cls(loss, outcomes / mean, weights, offsets), TargetScale(math.log(size * mean))
+        errors = outcomes - offsets / size
+        middle = float(loss.intercept(outcomes, weights, offsets / size).mean())
+        if isinstance(loss, SquaredError):
+            spread = math.sqrt(average(np.square(errors - middle), weights)[0]) or 1.0
+        else:
+            spread = float(average(np.abs(errors - middle), weights)[0]) or 1.0
+        target = cls(loss, (outcomes - middle) / spread, weights, offsets / size / spread)
+        return target, TargetScale(size * middle, size * spread)
 
     def __getitem__(self, rows: Array) -> "WeightedTarget":
-        return WeightedTarget(self.loss, self.outcomes[rows], self.weights[rows])
+        return WeightedTarget(
+            self.loss, self.outcomes[rows], self.weights[rows], self.offsets[rows]
+        )
+
+    def __len__(self) -> int:
+        return len(self.weights)
 
     @property
     def outputs(self) -> int:
-        return int(self.outcomes.shape[1])
+        return self.loss.outputs
 
     @cached_property
     def labels(self) -> Array:
         """The outcomes as a booster takes them: a number, or a class's number, for each row."""
-        return self.outcomes.argmax(axis=1) if self.loss == "classes" else self.outcomes[:, 0]
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """The parameters with which a booster minimises this loss."""
-        return _PARAMETERS[self.loss] | ({"num_class": self.outputs} if self.outputs > 1 else {})
+        if isinstance(self.loss, Softmax):
+            return np.asarray(self.outcomes.argmax(axis=1))
+        return self.outcomes[:, 0]
 
     @cached_property
     def mean(self) -> F64:
         return average(self.outcomes, self.weights)
 
     @cached_property
-    def prior(self) -> F64:
-        """The best margins that ignore the features."""
-        if self.loss == "squared":
-            return self.mean
-        least = 1e-3 / len(self.weights)  # A class may have no rows.
-        rest = np.maximum(1 - self.mean, least) if self.loss == "binary" else 1
-        return np.log(np.maximum(self.mean, least) / rest)
+    def intercept(self) -> F64:
+        """The best margins, less the offsets, that ignore the features."""
+        return self.loss.intercept(self.outcomes, self.weights, self.offsets)
 
     @property
     def curvature(self) -> float:
         """A typical row's Hessian at the start, which lets a penalty be stated in rows."""
-        if self.loss in ("squared", "gamma"):
-            return 1.0
-        variance = float(np.mean(self.mean * (1 - self.mean)))
-        return max(variance, 1e-6) * (1 if self.loss == "binary" else 2)
+        return self.loss.curvature(self.mean)
+
+    def dispersion(self, margins: F64) -> float:
+        """The factor by which `score` exceeds a negative log likelihood. It is never 0."""
+        return self.loss.dispersion(self.outcomes, self.weights, margins) + 1e-12
 
     def residuals(self, margins: F64) -> F64:
-        return self.outcomes - means_of(self.loss, margins)
+        """Minus the gradient of each row's loss."""
+        return self.loss.residuals(self.outcomes, margins)
+
+    def shift(self, margins: F64) -> F64:
+        """What out-of-fold margins lack. A fitted quantile is too near the middle for new rows."""
+        if isinstance(self.loss, Pinball):
+            return self.loss.intercept(self.outcomes, self.weights, margins)
+        return np.zeros(self.outputs)
 
     def score(self, margins: F64) -> float:
-        """The mean loss. Its derivative is minus the residual, except for the gamma deviance."""
-        first, labels = margins[:, 0], self.labels
-        match self.loss:
-            case "squared":
-                losses = np.square(first - labels) / 2
-            case "binary":
-                losses = np.logaddexp(0, first) - labels * first
-            case "classes":
-                losses = -log_softmax(margins, axis=1)[np.arange(len(labels)), labels]
-            case "gamma":
-                losses = labels * np.exp(-first) + first - np.log(labels) - 1
-        return float(average(losses, self.weights))
+        """The mean loss."""
+        return float(average(self.loss.losses(self.outcomes, margins), self.weights))

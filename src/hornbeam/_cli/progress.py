@@ -1,6 +1,6 @@
 """The command line's progress bars."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
@@ -40,14 +40,6 @@ def download_bar() -> Iterator[_Download]:
 def rounds_bar(rounds: int, label: str = "Training") -> AbstractContextManager[ProgressBar]:
     """Show a bar while the block runs, and yield the callback that moves it each round."""
     return ProgressBar(label)._shown(rounds)
-
-
-@contextmanager
-def steps_bar(steps: int) -> Iterator[Callable[[], None]]:
-    """Show a bar while the block runs, and yield the function that moves it by one step."""
-    with new_bar(MofNCompleteColumn()) as bar:
-        task = bar.add_task("Training", total=steps)
-        yield lambda: bar.advance(task)
 
 
 def counted(items: Sequence[T], label: str) -> Iterator[T]:

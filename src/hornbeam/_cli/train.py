@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from hornbeam._pipeline.data import TrainingData
     from hornbeam._pipeline.storage import Storage
 
-_NOT_WITH_AUTO = ("rounds", "group", "event", "offset", "memory_limit", "scheduler")
+_NOT_WITH_AUTO = ("rounds", "event", "memory_limit", "scheduler")
+_ONLY_WITH_AUTO = ("effort", "time", "cv", "exposure")
+_MOST_COLUMNS_SHOWN = 10
 
 
 def train(
@@ -42,6 +44,20 @@ def train(
     auto: Annotated[
         bool, typer.Option("--auto", help="Choose the parameters, and blend several models.")
     ] = False,
+    effort: Annotated[
+        str | None, typer.Option(metavar="LEVEL", help="For --auto: 'best' tries more models.")
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="For --auto: the rows' time, to predict later ones."),
+    ] = None,
+    cv: Annotated[
+        int | None, typer.Option(metavar="N", help="For --auto: the number of folds.")
+    ] = None,
+    exposure: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="For --auto: what counts are proportional to."),
+    ] = None,
     memory_limit: options.MemoryLimit = None,
     scheduler: Annotated[
         str | None,
@@ -59,6 +75,7 @@ def train(
 
     The objective is picked from the target, unless -p objective=NAME sets it. With --valid,
     -p early_stopping_rounds=N stops once N rounds have brought no gain, and keeps the best round.
+    With --auto, the rows of a --group, such as a patient, share a fold.
     """
     from hornbeam._cli.output import check_model
     from hornbeam._cli.parameters import parse_training_options
@@ -70,7 +87,15 @@ def train(
     parameters = parse_training_options(pairs)
     inputs = [name for each in (data, valid) if each is not None for name in files_in(each)]
     check_model(model, "--model", inputs)
-    arguments = _auto_arguments(context, parameters) if auto else None
+    _check_flags(context, auto)
+    arguments = None
+    if auto:
+        from hornbeam._pipeline.auto import auto_arguments
+
+        flags = {"effort": effort, "time": time, "cv": cv, "exposure": exposure}
+        arguments = auto_arguments(parameters, flags, offset or [])
+    if exposure is not None:
+        offset, parameters = [exposure], {"objective": "count:poisson"} | parameters
     check_parameters(parameters, has_valid=valid is not None)
     dialect = options.dialect(sep, decimal, skip, encoding)
     roles = Roles(
@@ -85,7 +110,9 @@ def train(
         date_format=date_format,
     )
     with open_storage(dialect, parameters, memory_limit, scheduler) as storage:
-        training_data = read_training_data(storage.source, data, valid, roles, parameters)
+        training_data = read_training_data(
+            storage.source, data, valid, roles, parameters, groups_are_queries=not auto
+        )
         for sentence in training_data.describe():
             note(sentence)
         hint = "" if "objective" in parameters else " Set another with -p objective=NAME."
@@ -96,15 +123,15 @@ def train(
             _train_auto(training_data, arguments, model)
 
 
-def _auto_arguments(context: typer.Context, parameters: dict[str, Any]) -> dict[str, Any]:
+def _check_flags(context: typer.Context, auto: bool) -> None:
     from hornbeam._engine import HornbeamError
-    from hornbeam._pipeline.auto import auto_arguments
 
-    for flag in _NOT_WITH_AUTO:
+    for flag in _NOT_WITH_AUTO if auto else _ONLY_WITH_AUTO:
         if getattr(context.get_parameter_source(flag), "name", None) == "COMMANDLINE":
             name = flag.replace("_", "-")
-            raise HornbeamError(f"--{name} does not go with --auto. Leave one of them out.")
-    return auto_arguments(parameters)
+            if auto:
+                raise HornbeamError(f"--{name} does not go with --auto. Leave one of them out.")
+            raise HornbeamError(f"--{name} needs --auto. Add that, or leave this out.")
 
 
 def _train_booster(
@@ -122,14 +149,19 @@ def _train_booster(
 
 
 def _train_auto(data: "TrainingData", arguments: dict[str, Any], path: str) -> None:
-    from hornbeam._auto.recipe import STEPS
-    from hornbeam._cli.progress import steps_bar
     from hornbeam._pipeline.auto import AutoTraining
 
     training = AutoTraining(data, arguments)
-    with steps_bar(STEPS) as step_done:
-        estimator = training.fit(step_done)
+    estimator = training.fit()
     estimator.save_model(path)
+    summary = estimator.summary().astype({"rounds": "string"}).fillna({"rounds": ""})
+    for line in (
+        summary.reset_index().to_string(index=False, float_format="{:.4g}".format).split("\n")
+    ):
+        note(line)
+    shares = zip(estimator.feature_importances_, estimator.feature_names_in_, strict=True)
+    leading = sorted(shares, reverse=True)[:_MOST_COLUMNS_SHOWN]
+    note(f"Importance: {', '.join(f'{name!r} {share:.0%}' for share, name in leading)}.")
     _print_scores(training.evaluate(estimator))
     result(f"Saved the model to {path}")
 

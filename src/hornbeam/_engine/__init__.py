@@ -69,7 +69,15 @@ from hornbeam._engine.model.checks import all_below, array_of, check, require_st
 from hornbeam._engine.model.document_keys import AUTO_KEY, NOTES_KEY
 from hornbeam._engine.model.dumps import Visit, dump, walk
 from hornbeam._engine.model.features import FeatureMap, feature_map
-from hornbeam._engine.model.forest import LEAF, Model, Tree, by_depth, joined_nodes, trees_of
+from hornbeam._engine.model.forest import (
+    LEAF,
+    TREE_NODE,
+    Model,
+    Tree,
+    by_depth,
+    joined_nodes,
+    trees_of,
+)
 from hornbeam._engine.model.reading import model_from, read_document, reading
 from hornbeam._engine.model.writing import to_json, write_model
 from hornbeam._engine.objectives import DEFAULT_OBJECTIVES, make_objective, objective_info
@@ -109,6 +117,7 @@ __all__ = [
     "NOTES_KEY",
     "ROWS_BY_NAME",
     "ROW_FIELDS",
+    "TREE_NODE",
     "U32",
     "U64",
     "Array",

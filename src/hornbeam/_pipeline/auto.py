@@ -1,39 +1,46 @@
 """Fitting an automatic estimator to files that have been read into memory."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hornbeam._api.fitted import fitted_model
 from hornbeam._auto.estimators import AutoClassifier, AutoRegressor
+from hornbeam._auto.options import OBJECTIVES
+from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import DEFAULT_OBJECTIVES, F64, Array, HornbeamError, listed, parse_value
 from hornbeam._pipeline import baseline
 from hornbeam._pipeline.data import TrainingData
 from hornbeam._tabular.chunk import concatenate
 
-_METRICS = {"regression": "rmse", "binary": "logloss", "multiclass": "mlogloss"}
-_OBJECTIVES = [name for task, name in DEFAULT_OBJECTIVES.items() if task in _METRICS]
+_OBJECTIVES = [*OBJECTIVES, DEFAULT_OBJECTIVES["binary"], DEFAULT_OBJECTIVES["multiclass"]]
+_REGRESSOR_ONLY = ("quantile_alpha", "tweedie_variance_power")
 # Each argument of the estimators, and the training parameter that means the same.
-_ARGUMENTS = {"time_limit": "time_limit", "n_jobs": "nthread", "random_state": "seed"}
-_LEAST_PROBABILITY = 1e-16
+_ARGUMENTS = {"n_jobs": "nthread", "random_state": "seed"} | {
+    name: name for name in ("time_limit", "monotone_constraints", *_REGRESSOR_ONLY)
+}
 
 
-def auto_arguments(parameters: dict[str, Any]) -> dict[str, Any]:
-    """The estimator's arguments among these training parameters. Any other is refused."""
+def auto_arguments(
+    parameters: dict[str, Any], flags: dict[str, Any], offset: list[str]
+) -> dict[str, Any]:
+    """The estimator's arguments among these parameters and flags. Any other is refused."""
     if parameters.get("objective", _OBJECTIVES[0]) not in _OBJECTIVES:
-        raise HornbeamError(f"--auto takes the objectives {listed(_OBJECTIVES)}.")
+        raise HornbeamError(f"--auto takes the objectives {', '.join(_OBJECTIVES)}.")
     taken = {name: own for own, other in _ARGUMENTS.items() for name in (own, other)}
     if others := [name for name in parameters if name not in ("objective", *taken)]:
         raise HornbeamError(
             f"--auto chooses its own parameters, so leave out {listed(others)}. "
-            f"It takes {listed(['objective', *_ARGUMENTS.values()])}."
+            f"It takes {', '.join(['objective', *_ARGUMENTS.values()])}."
         )
-    return {
+    if len(offset) + (flags["exposure"] is not None) > 1:
+        raise HornbeamError("--auto takes one --offset or --exposure, and no more.")
+    arguments = {
         own: parse_value(_ARGUMENTS[own], parameters[name])
         for name, own in taken.items()
         if name in parameters
     }
+    flags = flags | {"offset": next(iter(offset), None)}
+    return arguments | {name: value for name, value in flags.items() if value is not None}
 
 
 class AutoTraining:
@@ -42,49 +49,61 @@ class AutoTraining:
     def __init__(self, data: TrainingData, arguments: dict[str, Any]) -> None:
         if data.columns.libsvm:
             raise HornbeamError("--auto needs a table with named columns, not a libsvm file.")
-        self._data, self._arguments, self._task = data, arguments, data.task.objective.task
+        self._data, self._arguments, objective = data, arguments, data.task.objective
         self._chunks = {name: concatenate(x.chunks, x.name) for name, x in data.parts.items()}
         self._labels = {name: data.task.encode(chunk) for name, chunk in self._chunks.items()}
-        if self._task == "binary" and not np.isin(self._labels["train"], [0, 1]).all():
+        if objective.task == "binary" and not np.isin(self._labels["train"], [0, 1]).all():
             raise HornbeamError("--auto needs two classes here, not probabilities.")
+        misplaced = [name for name in ("exposure", *_REGRESSOR_ONLY) if name in arguments]
+        if misplaced and objective.name not in OBJECTIVES:
+            raise HornbeamError(f"{misplaced[0]} is for regression, not for {objective.name}.")
 
-    def fit(self, step_done: Callable[[], None]) -> AutoClassifier | AutoRegressor:
-        """Fit the estimator, which holds the schema, and call `step_done` as it goes."""
-        rows, schema = self._chunks["train"], self._data.schema
+    def fit(self) -> AutoClassifier | AutoRegressor:
+        """Fit the estimator, which holds the schema, with a progress bar."""
+        rows, schema, objective = (
+            self._chunks["train"],
+            self._data.schema,
+            self._data.task.objective,
+        )
         target: Array = self._labels["train"]
         model: AutoClassifier | AutoRegressor
-        if self._task == "regression":
-            model = AutoRegressor(**self._arguments)
+        if objective.name in OBJECTIVES:
+            model = AutoRegressor(objective=objective.name, verbose=True, **self._arguments)
         else:
-            model, codes = AutoClassifier(**self._arguments), target.astype(np.intp)
+            model, codes = AutoClassifier(verbose=True, **self._arguments), target.astype(np.intp)
             target = codes if schema.classes is None else schema.classes[codes]
-        return model._fit(rows.features, target, rows.weights, schema, step_done)
+        features = rows.features
+        if rows.offsets is not None:
+            features = features.assign(**{schema.offset[0]: rows.offsets[:, 0]})
+        return model._fit(features, target, rows.weights, rows.queries, schema)
 
     def evaluate(self, model: AutoClassifier | AutoRegressor) -> dict[str, float]:
         """The loss out of fold and in validation, with a warning if a constant does better."""
-        metric, fitted = _METRICS[self._task], fitted_model(model)
-        labels, weights = self._labels["train"], self._chunks["train"].weights
-        if self._task == "multiclass":
-            counts = np.bincount(labels.astype(np.intp), weights, fitted.outputs)
-            mean = counts[None] / counts.sum()
-        else:
-            mean = np.full((1, 1), np.average(labels, weights=weights))
-        scores = {f"folds-{metric}": model.validation_loss_}
-        constant = {f"folds-{metric}": self._loss("train", mean)}
+        fitted = model._fitted_model()
+        loss, targets = fitted.loss, {name: self._target(name, model) for name in self._chunks}
+
+        def score(part: str, margins: F64) -> float:
+            return loss.reported(targets[part].score(margins), 1.0)
+
+        scores = {f"folds-{loss.metric}": model.validation_loss_}
+        constant = {}
+        if model.time is None:  # Forward folds hold out only some rows, which may be harder.
+            start = targets["train"].offsets + targets["train"].intercept
+            constant[f"folds-{loss.metric}"] = score("train", start)
         if valid := self._chunks.get("valid"):
-            predictions = fitted.predict(fitted.read(valid.features))
-            scores[f"valid-{metric}"] = self._loss("valid", predictions)
-            constant[f"valid-{metric}"] = self._loss("valid", mean)
+            dataset = fitted.read(valid.features, None, fitted.schema.base_margins(valid.offsets))
+            start = targets["valid"].offsets + targets["train"].intercept
+            scores[f"valid-{loss.metric}"] = score("valid", fitted.margins(dataset))
+            constant[f"valid-{loss.metric}"] = score("valid", start)
         baseline.warn_if_worse(scores, constant, baseline.NO_SIGNAL)
         return scores
 
-    def _loss(self, part: str, predictions: Array) -> float:
-        """The task's metric. One row of predictions stands for all."""
-        labels, weights = self._labels[part], self._chunks[part].weights
-        predictions = np.broadcast_to(predictions, (len(labels), predictions.shape[1]))
-        if self._task == "regression":
-            return float(np.sqrt(np.average((predictions[:, 0] - labels) ** 2, weights=weights)))
-        if self._task == "binary":
-            predictions = np.hstack([1 - predictions, predictions])
-        of_label: F64 = predictions[np.arange(len(labels)), labels.astype(np.intp)]
-        return float(np.average(-np.log(of_label.clip(_LEAST_PROBABILITY)), weights=weights))
+    def _target(self, part: str, model: AutoClassifier | AutoRegressor) -> WeightedTarget:
+        """A part's target in its own units."""
+        fitted, chunk, labels = model._fitted_model(), self._chunks[part], self._labels[part]
+        weights = np.ones(chunk.rows) if chunk.weights is None else chunk.weights
+        offsets = fitted.schema.base_margins(chunk.offsets)
+        offsets = np.zeros((chunk.rows, 1)) if offsets is None else offsets.astype(np.float64)
+        if fitted.loss.is_regression:
+            return WeightedTarget(fitted.loss, labels[:, None], weights, offsets)
+        return WeightedTarget.of_classes(labels, max(fitted.outputs, 2), weights, offsets)

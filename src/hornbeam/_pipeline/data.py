@@ -61,7 +61,12 @@ class TrainingData:
 
 
 def read_training_data(
-    source: Source, data: str, valid: str | None, roles: Roles, parameters: dict[str, Any]
+    source: Source,
+    data: str,
+    valid: str | None,
+    roles: Roles,
+    parameters: dict[str, Any],
+    groups_are_queries: bool = True,
 ) -> TrainingData:
     """Read a file, folder or pattern to train on, and another to validate on."""
     objective, num_class = _stated_objective(parameters, roles), parameters.get("num_class")
@@ -72,7 +77,7 @@ def read_training_data(
     summary = parts["train"].summary
     summary.warn_of_gaps(data)
     summary.columns.warn_if_unused(roles.date_format, data)
-    if objective is None and "queries" in summary.fields:
+    if objective is None and groups_are_queries and "queries" in summary.fields:
         objective = DEFAULT_OBJECTIVES["ranking"]
     task = choose_task(summary.distinct, summary.counts, objective, num_class)
     if valid is not None:

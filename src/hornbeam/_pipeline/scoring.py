@@ -50,7 +50,8 @@ def model_input(model: FittedModel, chunk: Chunk, summary: ChunkSummary) -> Data
         from hornbeam.higgs._training import feature_values
 
         features = feature_values(features.toarray() if chunk.is_sparse else features, physics=True)
-    return model.read(features, np.nan, chunk.offsets)  # The reader has applied the missing value.
+    # The reader has applied the missing value.
+    return model.read(features, np.nan, model.schema.base_margins(chunk.offsets))
 
 
 def score_files(

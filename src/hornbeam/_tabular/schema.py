@@ -23,6 +23,7 @@ from hornbeam._engine import (
     Kinds,
     Model,
     read_kinds,
+    require,
     warn,
 )
 from hornbeam._tabular.columns import Column, ColumnData, Kind
@@ -35,6 +36,7 @@ _PLAIN_FIELDS = {
     "libsvm": ("libsvm", bool),
     "physics": ("physics", bool),
     "offset": ("offset", list),
+    "is_exposure": ("exposure", bool),
     "date_formats": ("dates", dict),
     "units": ("units", dict),
     "roles": ("roles", dict),
@@ -51,6 +53,7 @@ class Schema:
     has_names: bool = False  # Otherwise the columns go by position.
     classes: Array | None = None  # In the order of their numbers. None where they are 0, 1, 2...
     offset: list[str] = field(default_factory=list)  # The columns that are the base margin.
+    is_exposure: bool = False  # Whether it is their logarithms that are.
     missing: float | None = None  # A number that marks a missing cell.
     missing_word: str | None = None  # A word that does.
     date_formats: dict[str, str] = field(default_factory=dict)  # As the training file had them.
@@ -76,6 +79,13 @@ class Schema:
         if converted.unit is not None:
             self.warn_of_unit(column.name, converted.unit)
         return converted
+
+    def base_margins(self, offsets: Array | None) -> Array | None:
+        """The base margins for the values of the offset columns."""
+        if offsets is None or not self.is_exposure:
+            return offsets
+        require(offsets > 0, offsets, f"The exposure {self.offset[0]!r} must be above 0")
+        return np.asarray(np.log(offsets.astype(np.float32)))
 
     def warn_of_unit(self, name: str, unit: str) -> None:
         """Warn if a column's text has another sign than in training. Money may go without one."""

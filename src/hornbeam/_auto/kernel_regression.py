@@ -1,0 +1,227 @@
+"""Fitting the kernel model: Gaussian process regression, with learned length scales."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import ndtri
+
+from hornbeam._auto.cross_validation import CrossValidation, Fold
+from hornbeam._auto.deadline import Deadline
+from hornbeam._auto.kernel import (
+    Curve,
+    KernelModel,
+    coordinates_of,
+    matern,
+    matern_slopes,
+    squared_distances,
+)
+from hornbeam._auto.linear import fit_linear
+from hornbeam._engine import F32, F64, Mask
+
+_SEGMENTS = 16
+_MOST_CATEGORIES, _LEAST_CATEGORY_ROWS = 64, 3
+_MOST_CURVES = 500
+_ROWS_AT_ONCE = 512
+# The search for length scales: Adam on the marginal likelihood of random samples of rows.
+_SAMPLE, _RATE, _MOMENTUM, _MEMORY = 300, 0.25, 0.7, 0.9
+_PRIOR_PRECISION = 0.1  # Of each logarithm, about its first value.
+_FIRST_NOISE, _LEAST_NOISE = 0.2, 1e-3  # As shares of the signal's variance.
+_CALIBRATION_PENALTY = 1.0
+
+
+class KernelConfig(NamedTuple):
+    """The hyperparameters of one kernel model."""
+
+    is_smooth: bool
+    steps: int  # Of the search for length scales.
+    most_exact: int  # With up to so many rows, each is a centre.
+    sampled_centres: int  # With more, so many are.
+
+
+class _Scales(NamedTuple):
+    """The logarithms of each coordinate's inverse length scale, and then of the noise."""
+
+    logarithms: F64
+
+    @property
+    def factors(self) -> F32:
+        return np.exp(self.logarithms[:-1]).astype(np.float32)
+
+    @property
+    def noise(self) -> float:
+        return float(np.exp(self.logarithms[-1])) + _LEAST_NOISE
+
+
+def curves_of(values: F32, is_number: Mask, is_nominal: Mask) -> list[Curve]:
+    """Coordinates with a mean of 0 for the numbers and the common categories, unless too many."""
+    curves: list[Curve] = []
+    for feature in np.flatnonzero(is_number | is_nominal).tolist():
+        make = _category_curves if is_nominal[feature] else _number_curves
+        curves += make(feature, values[:, feature])
+    if not 0 < len(curves) <= _MOST_CURVES:
+        return []
+    means = [np.float32(coordinates_of([each], values).mean()) for each in curves]
+    return [
+        curve._replace(heights=curve.heights - mean, absent=float(np.float32(curve.absent) - mean))
+        for curve, mean in zip(curves, means, strict=True)
+    ]
+
+
+def _category_curves(feature: int, column: F32) -> list[Curve]:
+    """An indicator for each common category."""
+    codes, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+    steps, peak = np.array([-1, 0, 1], np.float32), np.array([0, 1, 0], np.float32)
+    return [
+        Curve(feature, codes[at] + steps, peak, 0.0)
+        for at in common
+        if _LEAST_CATEGORY_ROWS <= counts[at] < len(column)
+    ]
+
+
+def _number_curves(feature: int, column: F32) -> list[Curve]:
+    """An indicator of missing values, and the mean of the standard and the normal score."""
+    present, curves = np.sort(column[~np.isnan(column)]).astype(np.float64), []
+    if 0 < len(present) < len(column):
+        curves.append(Curve(feature, np.zeros(1, np.float32), np.zeros(1, np.float32), 1.0))
+    if not len(present) or present[0] == present[-1]:
+        return curves
+    knots = np.unique(np.quantile(present, np.linspace(0, 1, _SEGMENTS + 1), method="nearest"))
+    if len(knots) == 2:
+        heights, absent = np.array([0.0, 1.0]), 0.5
+    else:
+        ranks = np.searchsorted(present, knots) + np.searchsorted(present, knots, "right")
+        normal = ndtri((ranks / (2 * len(present))).clip(0.005, 0.995))
+        heights = normal + ((knots - present.mean()) / present.std()).clip(-4, 4)
+        scores = np.interp(present, knots, heights)
+        heights, absent = (heights - scores.mean()) / scores.std(), 0.0
+    return [*curves, Curve(feature, knots.astype(np.float32), heights.astype(np.float32), absent)]
+
+
+def _squared_distances(points: F32, centres: F32) -> F32:
+    """Found in float64, since the root would magnify the rounding between close points."""
+    return squared_distances(points.astype(np.float64), centres.astype(np.float64)).astype(
+        np.float32
+    )
+
+
+class KernelRegression:
+    """Fits the kernel model by least squares, and then scales it to the loss, out of fold."""
+
+    def __init__(self, config: KernelConfig, curves: list[Curve], values: F32) -> None:
+        self._config, self._curves = config, curves
+        self._points = coordinates_of(curves, values).astype(np.float32)
+        self._scales: list[_Scales] = []
+        self._calibration = np.empty(0)
+
+    def validate(self, validation: CrossValidation, deadline: Deadline) -> F64 | None:
+        """The out-of-fold margins, or None if time ran out or the kernel matrix is singular."""
+
+        def of_fold(fold: Fold) -> tuple[_Scales, F64] | None:
+            if deadline.has_passed():
+                return None
+            scales = self._search(fold)
+            centres, coefficients = self._solve(fold, scales)
+            held_out = self._points[fold.held_out] * scales.factors
+            return scales, self._likeness(held_out, centres) @ coefficients
+
+        try:
+            results = [each for each in validation.map(of_fold) if each is not None]
+        except linalg.LinAlgError:
+            return None
+        if len(results) < len(validation.folds):
+            return None
+        self._scales = [scales for scales, _ in results]
+        fitted = np.concatenate([each for _, each in results])
+        design, target = np.column_stack([fitted, np.ones(len(fitted))]), validation.validated
+        self._calibration = fit_linear(design, target, validation.start, _CALIBRATION_PENALTY, 50)
+        return np.asarray(validation.start + design @ self._calibration)
+
+    def fitted(self, fold: Fold, weight: float) -> tuple[KernelModel, F64]:
+        """The model on a final fold, with the folds' mean length scales, and its intercept."""
+        scales = _Scales(np.mean([each.logarithms for each in self._scales], axis=0))
+        centres, coefficients = self._solve(fold, scales)
+        curves = [
+            curve._replace(heights=curve.heights * factor, absent=float(curve.absent * factor))
+            for curve, factor in zip(self._curves, scales.factors, strict=True)
+        ]
+        calibrated = (weight * coefficients @ self._calibration[:-1]).astype(np.float32)
+        model = KernelModel(curves, centres, calibrated, self._config.is_smooth)
+        return model, weight * self._calibration[-1]
+
+    def _likeness(self, points: F32, centres: F32) -> F32:
+        likeness = np.empty((len(points), len(centres)), np.float32)
+        for start in range(0, len(points), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            squares = _squared_distances(points[rows], centres)
+            likeness[rows] = matern(squares, self._config.is_smooth)
+        return likeness
+
+    def _solve(self, fold: Fold, scales: _Scales) -> tuple[F32, F64]:
+        """The centres, and their coefficients for the fold's deviations."""
+        rows, config = fold.trained, self._config
+        points, deviations = self._points[rows] * scales.factors, fold.deviations[rows]
+        weights = fold.weights[rows]
+        if len(self._points) <= config.most_exact:
+            matrix = self._likeness(points, points)
+            np.fill_diagonal(matrix, 1 + (scales.noise / weights).clip(_LEAST_NOISE, 1e9))
+            factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+            solution = linalg.cho_solve(factor, deviations.astype(np.float32), check_finite=False)
+            return points, solution.astype(np.float64)
+
+        # The subset of regressors: all rows are fitted, by the kernels of a sample of them.
+        sample = fold.random().permutation(len(rows))[: config.sampled_centres]
+        centres = np.unique(points[sample], axis=0)
+        normal = self._likeness(centres, centres).astype(np.float64)
+        np.fill_diagonal(normal, 1 + _LEAST_NOISE)
+        normal *= scales.noise
+        moments = np.zeros((len(centres), deviations.shape[1]))
+        for start in range(0, len(rows), 4 * _ROWS_AT_ONCE):
+            block = slice(start, start + 4 * _ROWS_AT_ONCE)
+            roots = np.sqrt(weights[block, None])
+            design = self._likeness(points[block], centres) * roots
+            normal += design.T @ design
+            moments += design.T @ (deviations[block] * roots)
+        return centres, linalg.cho_solve(linalg.cho_factor(normal), moments)
+
+    def _search(self, fold: Fold) -> _Scales:
+        """The scales under which the fold's training rows are likeliest."""
+        spread = float(self._points.var(axis=0).sum()) or 1.0
+        factors = np.full(len(self._curves), 0.5 / np.sqrt(spread))
+        first = np.log(np.append(factors, _FIRST_NOISE))
+        logarithms, random, steps = first.copy(), fold.random(), self._config.steps
+        mean, mean_square = np.zeros((2, len(first)))
+        for step in range(1, steps + 1):
+            rows = random.choice(fold.trained, min(_SAMPLE, len(fold.trained)), replace=False)
+            gradient = self._likelihood_gradient(
+                _Scales(logarithms), self._points[rows], fold.deviations[rows], fold.weights[rows]
+            )
+            gradient -= _PRIOR_PRECISION * (logarithms - first)
+            mean += (1 - _MOMENTUM) * (gradient - mean)
+            mean_square += (1 - _MEMORY) * (np.square(gradient) - mean_square)
+            size = np.sqrt(mean_square / (1 - _MEMORY**step)) + 0.3
+            logarithms += _RATE * (1 - step / (2 * steps)) * mean / (1 - _MOMENTUM**step) / size
+        return _Scales(logarithms)
+
+    def _likelihood_gradient(
+        self, scales: _Scales, points: F32, deviations: F64, weights: F64
+    ) -> F64:
+        """By the logarithms of the scales, with the signal's variance at its best value."""
+        points, noises = points * scales.factors, (scales.noise / weights).clip(_LEAST_NOISE, 1e9)
+        squares = _squared_distances(points, points)
+        matrix = matern(squares, self._config.is_smooth)
+        np.fill_diagonal(matrix, 1 + noises)
+        lower = linalg.lapack.spotri(linalg.cholesky(matrix, lower=True), lower=True)[0]
+        inverse = lower + np.tril(lower, -1).T
+        solved = inverse @ deviations.astype(np.float32)
+        variance = float((solved * deviations).sum()) / len(points)
+        if variance <= 1e-20:  # These rows are all alike.
+            return np.zeros(len(scales.logarithms))
+        # Twice the derivative of the log likelihood by each entry of the matrix.
+        by_entry = solved @ solved.T / variance - inverse
+        by_noise = float(by_entry.diagonal() @ noises) / 2
+        by_entry *= matern_slopes(squares, self._config.is_smooth)
+        np.fill_diagonal(by_entry, 0)
+        by_factor = by_entry.sum(axis=1) @ np.square(points) - (by_entry @ points * points).sum(0)
+        return np.append(2 * by_factor, by_noise)
