@@ -1,5 +1,6 @@
 """A linear trend in time, which carries on where trees would stay level."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 
 from hornbeam._auto.additive import LinearSplines, design_of, penalty_for
 from hornbeam._auto.linear import fit_linear
+from hornbeam._auto.losses import Pinball, SquaredError
 from hornbeam._auto.target_encoding import Grouping
 from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import F32, F64, I64, Mask
@@ -58,12 +60,16 @@ def fit_trend(
     unit = (times.std() or 1.0) / _TIME_SCALE
     splines = LinearSplines.of(values, is_number & (np.arange(len(is_number)) != feature))
     terms = [((times - times.mean()) / unit)[:, None], design_of(splines, categories, values)]
-    design, start = sparse.hstack(terms, "csr"), target.offsets + target.intercept
-    slopes = fit_linear(design, target, start, penalty_for(target), _ITERATIONS)[0] / unit
-    trend = Trend(feature, float(times.mean()), float(times.max()), slopes)
+    # Least squares finds a slope that quantiles share far better than their own loss does.
+    smooth = replace(target, loss=SquaredError()) if isinstance(target.loss, Pinball) else target
+    design, start = sparse.hstack(terms, "csr"), smooth.offsets + smooth.intercept
+    slopes = fit_linear(design, smooth, start, penalty_for(smooth), _ITERATIONS)[0] / unit
+    trend = Trend(
+        feature, float(times.mean()), float(times.max()), np.resize(slopes, target.outputs)
+    )
 
-    # The intercept starts from the trend's value at the mean time, where it was before.
+    # The search for the intercept starts where it was before, at the mean time.
     guess = target.intercept + slopes * (trend.end - trend.middle)
     start = target.offsets + trend.margins(values) + guess
     correction = fit_linear(np.ones((len(rows), 1)), target, start, 0, _ITERATIONS)[0]
-    return TrendFit(trend, guess + correction)
+    return TrendFit(trend, guess + correction + target.shift(start + correction))
