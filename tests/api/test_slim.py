@@ -5,8 +5,10 @@ import sys
 import textwrap
 from itertools import chain
 
+import pandas as pd
 import pytest
 
+import hornbeam
 from hornbeam._extras import _EXTRAS, needing_extras
 
 # A checkout has no library of kernels, so it needs these. `tests/wheel` does without them too.
@@ -52,6 +54,33 @@ def test_arrays_import_nothing_but_numpy(tmp_path):
     if "numba" in imported:  # It has compiled a kernel, and looks for SciPy as it does.
         imported.discard("scipy")
     assert not imported & set(OTHERS)
+
+
+def test_records_need_no_other_package(tmp_path):
+    sales = pd.DataFrame({"town": ["Ely", "York"] * 20, "rooms": range(40), "zip": [7, 9] * 20})
+    sales = sales.astype({"zip": "category"}).assign(sold=pd.date_range("2024-01-01", periods=40))
+    model = hornbeam.XGBRegressor(n_estimators=5, offset="base")
+    model.fit(sales.assign(base=1.0), range(40)).save_model(tmp_path / "m.json")
+    records = [
+        {"town": "York", "rooms": 31, "zip": 9, "sold": "2024-02-01", "base": 2},
+        {"town": None, "rooms": "3", "zip": "7", "sold": "2024-01-04T10:00Z", "base": 0},
+    ]
+    use = f"""
+        import hornbeam, warnings
+        booster, records = hornbeam.Booster(model_file="m.json"), {records}
+        print(booster.inplace_predict(records).tolist())
+        with warnings.catch_warnings(record=True) as caught:
+            booster.inplace_predict(records[0] | {{"town": "Hull"}})
+            print(caught[0].message)
+        try:
+            booster.inplace_predict(records[0] | {{"sold": "1 Feb 2024"}})
+        except ImportError as error:
+            print(error)
+    """
+    predictions, warning, error = run(tmp_path, WITHOUT_OTHERS, use)[-3:]
+    assert predictions == str([model.predict(pd.DataFrame([each])).item() for each in records])
+    assert "'town' has categories that training did not see" in warning
+    assert error.startswith("Converting column 'sold', which holds '1 Feb 2024', needs")
 
 
 def test_without_pandas_results_are_plain_as_in_xgboost(tmp_path):

@@ -58,7 +58,7 @@ from hornbeam._engine.errors import (
     warn,
     within,
 )
-from hornbeam._engine.inference.predictor import ALL_ROUNDS
+from hornbeam._engine.inference.predictor import ALL_ROUNDS, Predictor
 from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.compiled_loss import translate
@@ -151,6 +151,7 @@ __all__ = [
     "ObjectiveFunction",
     "Params",
     "ParamsLike",
+    "Predictor",
     "QueryGroups",
     "SameTensor",
     "Survey",

@@ -187,6 +187,11 @@ def _is_text(categories: Array | None) -> bool:
     return categories is not None and categories.dtype == object
 
 
+def name_of(label: object) -> str:
+    """A column's label of any type as its name, which XGBoost spells in this way."""
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
 def as_codes(codes: Array) -> Array:
     """Codes in which -1 is a null, as float32 with NaN."""
     return np.where(codes < 0, np.float32("nan"), codes.astype(np.float32))

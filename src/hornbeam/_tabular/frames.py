@@ -7,11 +7,12 @@ import numpy as np
 
 from hornbeam._engine import Array, HornbeamError, as_categories, listed, require_unique, warn
 from hornbeam._extras import needing_extras
-from hornbeam._tabular.columns import ColumnData, Kind, as_codes, days_in_iso_text, days_of
+from hornbeam._tabular.columns import ColumnData, Kind, as_codes, days_in_iso_text, days_of, name_of
 
 Frame = nw.DataFrame[Any]
 
 _FEATURE_TYPES = {"b": "i", "i": "int", "u": "int", "f": "float"}  # By NumPy's kind.
+_FEW_ROWS = 8  # Beyond these, whole columns are read sooner than rows.
 _FEW_CATEGORIES = 10  # So few numbers or dates do as well as categories.
 
 
@@ -31,10 +32,6 @@ def is_frame(data: Any) -> bool:
     )
 
 
-def _name(label: Any) -> str:
-    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
-
-
 def as_frame(data: Any) -> Frame:
     """An eager frame whose columns have unique names of text, as XGBoost spells them."""
     if nw.dependencies.is_polars_lazyframe(data):
@@ -44,13 +41,36 @@ def as_frame(data: Any) -> Frame:
     if nw.dependencies.is_into_series(data):
         data = nw.from_native(data, series_only=True).to_frame().to_native()
     if nw.dependencies.is_pandas_like_dataframe(data):
-        names = [_name(label) for label in data.columns]
+        names = [name_of(label) for label in data.columns]
         require_unique(names)
         data = data.set_axis(names, axis=1)
     elif nw.dependencies.is_pyarrow_table(data):
         require_unique(data.column_names)
     frame: Frame = nw.from_native(data, eager_only=True)
     return frame
+
+
+def few_records(data: Any) -> tuple[list[dict[Any, Any]], set[str]] | None:
+    """The rows of a very short frame as dicts, and the names of its categorical columns."""
+    if not (nw.dependencies.is_into_dataframe(data) and 0 < data.shape[0] <= _FEW_ROWS):
+        return None
+    if not nw.dependencies.is_pandas_dataframe(data):
+        frame = as_frame(data)
+        kinds = {name: isinstance(x, nw.Categorical | nw.Enum) for name, x in frame.schema.items()}
+        return frame.rows(named=True), {name for name in kinds if kinds[name]}
+    # Narwhals would take pandas' columns one by one, at about 50 µs each.
+    names, types = list(map(name_of, data.columns.tolist())), data.dtypes.tolist()
+    require_unique(names)
+    categorical = nw.dependencies.get_pandas().CategoricalDtype
+    rows = [dict(zip(names, data.iloc[row].tolist(), strict=True)) for row in range(len(data))]
+    return rows, {name for name, x in zip(names, types, strict=True) if isinstance(x, categorical)}
+
+
+def read_cells(name: str, cells: list[Any]) -> ColumnData:
+    """Like `read_column`, for a list of Python's values."""
+    import pandas as pd
+
+    return read_column(nw.from_native(pd.Series(cells, name=name), series_only=True))
 
 
 @needing_extras("Reading text and dates")

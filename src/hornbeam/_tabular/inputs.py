@@ -1,10 +1,10 @@
 """From a user's table to model input: read on its own, or as a model's schema says.
 
-A frame can be read straight into a model's columns. A `DMatrix` was read before any model was
-known, so `conform` takes its columns through the same steps afterwards.
+A frame or records can be read straight into a model's columns. A `DMatrix` was read before any
+model was known, so `conform` takes its columns through the same steps afterwards.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from hornbeam._engine import (
 )
 from hornbeam._extras import needing_extras
 from hornbeam._tabular.columns import TEMPORAL, ColumnData
+from hornbeam._tabular.records import RecordTable, records_in
 from hornbeam._tabular.schema import RECORD_KEY, Schema
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ _MOST_DAYS = 3_000_000  # From 1970 to past the year 9999.
 
 
 def frame_of(data: Any) -> "Frame | None":
-    """`data` as a frame, if it is one. Arrays do not pay for importing Narwhals."""
-    if is_matrix(data):
+    """`data` as a frame, if it is one. Arrays and dicts do not pay for importing Narwhals."""
+    if is_matrix(data) or isinstance(data, Mapping):
         return None
     with needing_extras("Reading a data frame"):
         from hornbeam._tabular import frames
@@ -70,14 +71,17 @@ def read_for_model(
     nthread: int,
     schema: Schema | None = None,
 ) -> Dataset:
-    """Read rows to score. Of a frame, only the model's own columns and its offsets are read.
+    """Read rows to score. Of a frame or of records, only the model's columns and offsets are read.
 
     `schema` takes the place of the model's own.
     """
-    frame = frame_of(data)
-    if frame is None:
-        dataset = Dataset(read_features(data, missing, copy=False, diagnose=False), nthread)
-    else:
+    if (records := records_in(data)) is not None:
+        schema = schema or Schema.of(model)
+        table = RecordTable(records, schema)
+        has_offset = base_margin is None or any(map(table.has, schema.offset))
+        features, offset = schema.names, schema.offset if has_offset else []
+        names, rows, column = features, len(records), table.read
+    elif (frame := frame_of(data)) is not None:
         from hornbeam._tabular.frames import read_column
 
         def column(name: str) -> ColumnData:
@@ -85,14 +89,19 @@ def read_for_model(
 
         schema = schema or Schema.of(model)
         features, offset = _select(schema, frame.columns, by_name)
-        columns: Iterable[ColumnData] = map(column, features or frame.columns)
-        if features:
-            columns = _converted(schema, columns, missing)
-        shape = len(frame), len(features or frame.columns)
-        dataset = Dataset(_as_table(columns, shape, missing, diagnose=False), nthread)
-        base_margin = read_offset(list(map(column, offset)), base_margin)
-        if features:
-            _warn_of_marker(schema, dataset)
+        names, rows = features or frame.columns, len(frame)
+    else:
+        matrix = read_features(data, missing, copy=False, diagnose=False)
+        return _with_margin(Dataset(matrix, nthread), base_margin)
+    columns = _converted(schema, map(column, names), missing) if features else map(column, names)
+    dataset = Dataset(_as_table(columns, (rows, len(names)), missing, diagnose=False), nthread)
+    base_margin = read_offset(list(map(column, offset)), base_margin)
+    if features:
+        _warn_of_marker(schema, dataset)
+    return _with_margin(dataset, base_margin)
+
+
+def _with_margin(dataset: Dataset, base_margin: Any) -> Dataset:
     if base_margin is not None:
         dataset.set_field("base_margin", base_margin)
     return dataset

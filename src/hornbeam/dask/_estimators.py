@@ -129,6 +129,9 @@ class DaskScikitLearnBase(XGBModel):
         matrix._encode_fields = encode_fields
         return matrix
 
+    def _matrix_to_score(self, rows: Rows) -> Any:
+        return self._matrix(rows, feature_types=None, enable_categorical=True)
+
     def _train(self, *arguments: Any, **options: Any) -> Booster:
         log = options.pop("evals_result")
         trained = train(self.client, *arguments, **options, coll_cfg=self.coll_cfg)

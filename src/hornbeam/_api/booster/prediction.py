@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from hornbeam._api.booster.raw_rows import as_array
 from hornbeam._api.dmatrix import DMatrix, dataset_of
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import (
@@ -157,10 +158,11 @@ class PredictionMixin:
         base_margin: Any = None,
         strict_shape: bool = False,
     ) -> F32:
-        """Predict straight from an array, a sparse matrix or a frame, with no `DMatrix`.
+        """Predict straight from an array, a sparse matrix, a frame or records, with no `DMatrix`.
 
         Args:
-            data: The rows to score, as rows by features. A model with one feature also takes a flat
+            data: The rows to score, as rows by features; or one row as a dict from column names to
+                raw values, or a list of such dicts. A model with one feature also takes a flat
                 array or list. An array on a GPU is scored there.
             iteration_range: The first round to use, and the one after the last. An end of 0 means
                 all rounds, even after early stopping.
@@ -178,6 +180,10 @@ class PredictionMixin:
         if predict_type not in ("value", "margin"):
             raise HornbeamError(f"predict_type must be 'value' or 'margin', not {predict_type!r}.")
         predictor, as_margins = self._learner.state.predictor, predict_type == "margin"
+        if predictor and type(data) is not np.ndarray:
+            array = as_array(predictor, data, missing, validate_features)
+            if array is not None:
+                data, missing = array, np.nan
         if base_margin is None and predictor:
             values = predictor.predict_small_batch(data, iteration_range, missing, as_margins)
             if values is not None:

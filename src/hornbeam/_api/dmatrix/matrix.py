@@ -342,6 +342,13 @@ class DMatrix:
         raise HornbeamTypeError(f"A {type(self).__name__} cannot be pickled. Use save_binary.")
 
 
+def matrix_of(dataset: Dataset) -> DMatrix:
+    """A `DMatrix` around a dataset that has been read and checked."""
+    matrix = object.__new__(DMatrix)
+    vars(matrix).update(missing=np.nan, silent=False, nthread=dataset.nthread, _dataset=dataset)
+    return matrix
+
+
 def dataset_of(matrix: object, argument: str) -> Dataset:
     """The engine's dataset in a `DMatrix`. `argument` names anything else in the error."""
     if not isinstance(matrix, DMatrix):

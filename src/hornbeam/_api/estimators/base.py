@@ -1,6 +1,7 @@
 """`EstimatorBase`: prediction, and the fitted attributes."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
@@ -8,15 +9,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from hornbeam._api.estimators.inputs import Rows, with_columns, with_offset
+from hornbeam._api.dmatrix.building import set_info
+from hornbeam._api.dmatrix.matrix import matrix_of
+from hornbeam._api.estimators.inputs import Rows, with_offset
 from hornbeam._api.estimators.parameters import Parameters
 from hornbeam._api.fitted import BoosterModel, best_end, is_linear, linear_weights
 from hornbeam._api.metadata import schema_of
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import F32, HornbeamError
+from hornbeam._engine import ALL_ROUNDS, F32, HornbeamError, refuse_infinities
+from hornbeam._tabular.inputs import read_for_model
 from hornbeam._tabular.labels import Labels
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
+
+_SAME_CONFIG = nullcontext()
 
 
 class EstimatorBase(Parameters):
@@ -62,9 +68,13 @@ class EstimatorBase(Parameters):
         return kind(**vars(rows), **(self._matrix_settings() | more))
 
     def _matrix_to_score(self, rows: Rows) -> DMatrix:
-        """A matrix with the data's own types, which the model then checks against its own."""
-        rows = with_columns(rows, self.get_booster().feature_names)
-        return self._matrix(rows, feature_types=None, enable_categorical=True)
+        """A matrix of the model's columns, read as `predict` reads them."""
+        learner = self.get_booster()._learner.pinned()
+        model, nthread = learner.model, learner.params.nthread
+        dataset = read_for_model(rows.data, model, self.missing, rows.base_margin, True, nthread)
+        refuse_infinities(dataset)
+        set_info(dataset, {"label": rows.label, "qid": rows.qid})
+        return matrix_of(dataset)
 
     def _features(self, X: Any) -> Any:
         """`X` without the columns that this type of estimator does not take for features."""
@@ -77,8 +87,9 @@ class EstimatorBase(Parameters):
 
     def _get_iteration_range(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
         """The rounds to predict with. An end of 0 means the best, if early stopping found one."""
-        begin, end = (0, 0) if iteration_range is None else iteration_range
-        return begin, end or best_end(self.get_booster())
+        begin, end = ALL_ROUNDS if iteration_range is None else iteration_range
+        end = end or best_end(self.get_booster())
+        return (begin, end) if begin or end else ALL_ROUNDS
 
     @also_by_position
     def predict(
@@ -94,7 +105,8 @@ class EstimatorBase(Parameters):
 
         Args:
             X: An array or a sparse matrix with the features in the order of training, or a frame
-                that holds the model's columns, in any order and among any others.
+                that holds the model's columns, in any order and among any others. Or one row as a
+                dict from column names to raw values, or a list of such dicts.
             output_margin: Whether to give the sum of the trees, before the link function.
             validate_features: Whether a frame's columns go by name. Otherwise, by position.
             base_margin: What each row's trees add to, in place of the intercept or the offset.
@@ -105,15 +117,29 @@ class EstimatorBase(Parameters):
             A value for each row, or a column for each output.
         """
         own = self._snapshot()
-        with config_context(verbosity=own.verbosity):
-            rows = own._rows_to_score(X, base_margin)
-            return own.get_booster().inplace_predict(
-                rows.data,
-                iteration_range=own._get_iteration_range(iteration_range),
-                predict_type="margin" if output_margin else "value",
-                missing=own.missing,
-                validate_features=validate_features,
-                base_margin=rows.base_margin,
+        return own._predict(X, output_margin, validate_features, base_margin, iteration_range)
+
+    def _predict(
+        self,
+        X: Any,
+        output_margin: bool,
+        validate_features: bool,
+        base_margin: Any,
+        iteration_range: tuple[int, int] | None,
+    ) -> Any:
+        """The booster's predictions. It does little else, as one row takes microseconds."""
+        with _SAME_CONFIG if self.verbosity is None else config_context(verbosity=self.verbosity):
+            X = self._features(X)
+            if self._offset:
+                rows = with_offset(Rows(X, base_margin=base_margin), self._offset)
+                X, base_margin = rows.data, rows.base_margin
+            return self.get_booster().inplace_predict(
+                X,
+                self._get_iteration_range(iteration_range),
+                "margin" if output_margin else "value",
+                self.missing,
+                validate_features,
+                base_margin,
             )
 
     def staged_predict(

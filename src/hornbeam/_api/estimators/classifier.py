@@ -30,6 +30,7 @@ from hornbeam._engine import (
 from hornbeam._tabular.labels import Labels, are_numbered, classes_of, encode, read_labels
 from hornbeam.core import Booster
 
+_ONE = np.float32(1)
 _BINARY, _MULTICLASS = DEFAULT_OBJECTIVES["binary"], DEFAULT_OBJECTIVES["multiclass"]
 
 
@@ -170,10 +171,13 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         self._replacement_objective = used if is_replaced else None
         super()._set_fitted_attributes(booster, classes)
 
-    def _probabilities(self, X: Any, **options: Any) -> F32:
-        """Each class's probability or, for an output with two classes, the second one's."""
+    def _probabilities(self, X: Any, *options: Any) -> F32:
+        """Each class's probability or, for an output with two classes, the second one's.
+
+        `options` are those of `predict_proba`.
+        """
         link = _probability_link(self.get_booster()._objective_name)
-        return _apply_link(link, super().predict(X, output_margin=link is not None, **options))
+        return _apply_link(link, self._predict(X, link is not None, *options))
 
     def _staged_probabilities(self, X: Any, base_margin: Any) -> Iterator[F32]:
         link = _probability_link(self.get_booster()._objective_name)
@@ -202,7 +206,8 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
         Args:
             X: An array or a sparse matrix with the features in the order of training, or a frame
-                that holds the model's columns, in any order and among any others.
+                that holds the model's columns, in any order and among any others. Or one row as a
+                dict from column names to raw values, or a list of such dicts.
             output_margin: Whether to give the margins, before the link function, in its place.
             validate_features: Whether a frame's columns go by name. Otherwise, by position.
             base_margin: What each row's trees add to, in place of the intercept or the offset.
@@ -213,15 +218,10 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
             The label of each row's most probable class. For a multi-label target, a column of 0s
             and 1s for each label.
         """
-        options: dict[str, Any] = {
-            "validate_features": validate_features,
-            "base_margin": base_margin,
-            "iteration_range": iteration_range,
-        }
+        own, options = self._snapshot(), (validate_features, base_margin, iteration_range)
         if output_margin:
-            return super().predict(X, output_margin=True, **options)
-        own = self._snapshot()
-        return placed_like(X, own._most_probable(own._probabilities(X, **options)))
+            return own._predict(X, True, *options)
+        return placed_like(X, own._most_probable(own._probabilities(X, *options)))
 
     def predict_proba(
         self,
@@ -234,7 +234,8 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
         Args:
             X: An array or a sparse matrix with the features in the order of training, or a frame
-                that holds the model's columns, in any order and among any others.
+                that holds the model's columns, in any order and among any others. Or one row as a
+                dict from column names to raw values, or a list of such dicts.
             validate_features: Whether a frame's columns go by name. Otherwise, by position.
             base_margin: What each row's trees add to, in place of the intercept or the offset.
             iteration_range: The first round to use, and the one after the last. By default, all
@@ -243,12 +244,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         Returns:
             A column for each of `classes_`. For a multi-label target, a column for each label.
         """
-        values = self._snapshot()._probabilities(
-            X,
-            validate_features=validate_features,
-            base_margin=base_margin,
-            iteration_range=iteration_range,
-        )
+        values = self._snapshot()._probabilities(X, validate_features, base_margin, iteration_range)
         return cast(F32, placed_like(X, _column_per_class(values)))
 
     def staged_predict(
@@ -300,7 +296,11 @@ def _apply_link(link: Callable[[F32], F32] | None, values: F32) -> F32:
 
 
 def _column_per_class(values: F32) -> F32:
-    return values if values.ndim == 2 else np.column_stack((1 - values, values))
+    if values.ndim == 2:
+        return values
+    both = np.empty((len(values), 2), values.dtype)  # `column_stack` is slow for one row.
+    both[:, 0], both[:, 1] = _ONE - values, values
+    return both
 
 
 def _choose_objective(params: dict[str, Any], classes: int, is_custom: bool) -> None:

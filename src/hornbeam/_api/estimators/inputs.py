@@ -10,6 +10,7 @@ from scipy import sparse
 from hornbeam._engine import HornbeamError, HornbeamTypeError
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of, read_offset
+from hornbeam._tabular.records import records_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ def offset_columns(offset: Any) -> list[str]:
 
 def with_offset(rows: Rows, names: list[str]) -> Rows:
     """Move those columns from the features to the base margin, unless one is given instead."""
-    if not names:
+    if not names or records_in(rows.data) is not None:  # The booster reads a record's offset.
         return rows
     frame = frame_of(rows.data)
     absent = [name for name in names if frame is None or name not in frame.columns]
@@ -88,14 +89,6 @@ def with_offset(rows: Rows, names: list[str]) -> Rows:
         raise HornbeamError(f"offset needs X to be a frame with the column {absent[0]!r}.{remedy}")
     margins = read_offset([read_column(frame.get_column(name)) for name in names], rows.base_margin)
     return replace(rows, data=frame.drop(*set(names)).to_native(), base_margin=margins)
-
-
-def with_columns(rows: Rows, names: Sequence[str] | None) -> Rows:
-    """Leave out a frame's other columns, if it has all of these."""
-    frame = frame_of(rows.data) if names else None
-    if frame is None or not names or not set(names) < set(frame.columns):
-        return rows
-    return replace(rows, data=frame[:, list(names)].to_native())
 
 
 def split_qid(X: Any) -> tuple[Any, Any]:

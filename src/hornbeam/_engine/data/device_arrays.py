@@ -18,8 +18,9 @@ def is_on_gpu(data: Any) -> bool:
         return False
     if hasattr(data, "__cuda_array_interface__"):
         return True
-    with suppress(AttributeError, TypeError):  # Arrow raises the latter for text and for nulls.
-        return bool(data.__dlpack_device__()[0] == _DLPACK_CUDA)
+    if hasattr(data, "__dlpack_device__"):
+        with suppress(AttributeError, TypeError):  # Arrow raises the latter for text and for nulls.
+            return bool(data.__dlpack_device__()[0] == _DLPACK_CUDA)
     return False
 
 
