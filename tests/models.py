@@ -22,6 +22,16 @@ def document(model):
     return json.loads(model.save_raw("json"))
 
 
+def learned(model):
+    """A model's document without the parameters that it remembers. It takes its bytes too."""
+    is_saved = isinstance(model, bytes | bytearray)
+    found = document(hornbeam.Booster(model_file=model) if is_saved else model)
+    attributes = found["learner"]["attributes"]
+    attributes["hornbeam"] = json.loads(attributes["hornbeam"])
+    attributes["hornbeam"].pop("parameters", None)
+    return found
+
+
 def trees(model):
     booster = document(model)["learner"]["gradient_booster"]
     return booster.get("gbtree", booster)["model"]["trees"]

@@ -5,11 +5,12 @@ from typing import Any
 from hornbeam._api.booster.persistence import ModelSource, read_model_source
 from hornbeam._api.fitted import BoosterModel, FittedModel
 from hornbeam._api.metadata import saved_estimator_type, schema_of
-from hornbeam._engine import AUTO_KEY, HornbeamError, read_document, reading
+from hornbeam._engine import AUTO_KEY, PARAMS_KEY, HornbeamError, read_document, reading
 from hornbeam._extras import needing_extras
 from hornbeam.core import Booster
 
 _PICKLE_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+_FOREST_DEFAULTS = ("learning_rate", "subsample", "colsample_bynode", "reg_lambda")
 _TYPES = {"binary": "classifier", "multiclass": "classifier", "ranking": "ranker"}
 
 
@@ -18,8 +19,8 @@ def load(path: ModelSource) -> Any:
     """Open any model file as the fitted estimator that suits it.
 
     The file may come from a `Booster`, an estimator, an automatic estimator, Dask or the command
-    line, of any release, or from XGBoost. Loading runs no code, so pickles are refused. A file
-    holds the model and not the parameters that trained it.
+    line, of any release, or from XGBoost. Loading runs no code, so pickles are refused. The
+    estimator has the training parameters that the file remembers.
 
     Args:
         path: The file's name, or its bytes.
@@ -56,6 +57,8 @@ def load(path: ModelSource) -> Any:
             estimator = sklearn.XGBRFRegressor() if is_forest else sklearn.XGBRegressor()
     if isinstance(estimator, sklearn.XGBRFClassifier | sklearn.XGBRFRegressor):
         estimator.n_estimators = model.parallel_trees
+        if PARAMS_KEY in model.notes:  # A forest's defaults would hide those of the file.
+            estimator.set_params(**dict.fromkeys(_FOREST_DEFAULTS))
     estimator._load_booster(booster)
     return estimator
 

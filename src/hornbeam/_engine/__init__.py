@@ -20,6 +20,7 @@ from hornbeam._engine.boost.gradients import UserGradients
 from hornbeam._engine.boost.learner import Learner, training_run
 from hornbeam._engine.boost.model_params import given_with
 from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate
+from hornbeam._engine.boost.saved_params import PARAMS_KEY, saved_params
 from hornbeam._engine.config import CONFIG, Config
 from hornbeam._engine.cpu.columns import merge_surveys, survey
 from hornbeam._engine.cpu.device import CpuDevice
@@ -90,6 +91,7 @@ from hornbeam._engine.params import (
     ranges,
     resolve,
 )
+from hornbeam._engine.params.other_libraries import CATBOOST_OBJECTIVES, LIGHTGBM_OBJECTIVES
 from hornbeam._engine.params.reading import Given, by_public_name, parse_in
 from hornbeam._engine.params.table import ROWS_BY_NAME
 from hornbeam._engine.runtime.ahead_of_time import describe_kernels, variants_to_compile
@@ -103,6 +105,7 @@ __all__ = [
     "ALL_ROUNDS",
     "ALONE",
     "AUTO_KEY",
+    "CATBOOST_OBJECTIVES",
     "CONFIG",
     "DEFAULT_MAX_BIN",
     "DEFAULT_OBJECTIVES",
@@ -114,7 +117,9 @@ __all__ = [
     "KINDS_KEY",
     "LEAF",
     "LEAST_PAGE_BYTES",
+    "LIGHTGBM_OBJECTIVES",
     "NOTES_KEY",
+    "PARAMS_KEY",
     "ROWS_BY_NAME",
     "ROW_FIELDS",
     "TREE_NODE",
@@ -222,6 +227,7 @@ __all__ = [
     "require_unique",
     "resolve",
     "save_dataset",
+    "saved_params",
     "select_rows",
     "squeezed",
     "starts_from",

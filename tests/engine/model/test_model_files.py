@@ -107,7 +107,8 @@ def keys_of(value, above=()):
 def test_the_file_adds_only_a_versioned_attribute_to_xgboosts():
     ours, theirs = (document(generated().train(library)) for library in (hornbeam, xgboost))
     assert keys_of(ours) ^ keys_of(theirs) == {("learner", "attributes", "hornbeam")}
-    assert json.loads(ours["learner"]["attributes"]["hornbeam"]) == {"format": 1, "zeros": "values"}
+    notes = json.loads(ours["learner"]["attributes"]["hornbeam"])
+    assert notes == {"format": 1, "parameters": {}, "zeros": "values"}
 
 
 def test_the_file_holds_nothing_on_threads_device_or_time():

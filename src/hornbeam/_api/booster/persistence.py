@@ -20,6 +20,7 @@ from hornbeam._engine import (
     read_configuration,
     read_document,
     reading,
+    saved_params,
     to_json,
     warn,
     write_atomically,
@@ -68,6 +69,19 @@ class PersistenceMixin(AttributesMixin):
         """
         self._learner.set_params({params: value} if isinstance(params, str) else params)
 
+    def training_params(self) -> dict[str, Any]:
+        """Get the parameters that trained the model, which its file remembers.
+
+        They are those of its latest round, without the defaults and without threads, device,
+        metrics and other settings that leave the model as it is. Loading a file does not set them,
+        so pass them to `train` to go on as before.
+
+        Returns:
+            A new dict that `train` takes. A file from another library, or from release 0.1, gives
+            only what its model shows, such as the objective.
+        """
+        return saved_params(self._learner.start())
+
     def save_config(self) -> str:
         """Describe every parameter, with those at their defaults too.
 
@@ -88,7 +102,7 @@ class PersistenceMixin(AttributesMixin):
         self._learner.set_params(by_public_name(given), replace_all=True)
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
-        """Serialise the model in XGBoost's format. Training parameters are not part of it.
+        """Serialise the model in XGBoost's format.
 
         Args:
             raw_format: `"ubj"` for UBJSON, or `"json"`.
@@ -101,7 +115,7 @@ class PersistenceMixin(AttributesMixin):
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write the model to a file in XGBoost's format, atomically.
 
-        The file holds the features, the attributes and the objective, but no other parameters.
+        The file holds the features, the attributes, the objective and the `training_params`.
 
         Args:
             fname: The file's name. One that ends in `.json` gets JSON, and any other UBJSON, with a
@@ -116,7 +130,7 @@ class PersistenceMixin(AttributesMixin):
     def load_model(self, fname: ModelSource) -> None:
         """Replace the model with a saved one, from hornbeam or XGBoost. A failure changes nothing.
 
-        Parameters that the file does not state, such as `nthread` and `eta`, stay as they are.
+        As in XGBoost, it sets the objective, and other parameters such as `eta` stay as they are.
 
         Args:
             fname: The name of a JSON or UBJSON model file, or its bytes.

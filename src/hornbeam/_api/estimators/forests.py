@@ -38,6 +38,10 @@ class _RandomForest(XGBModel):
         """The number of rounds, which for a random forest is 1."""
         return 1
 
+    def _fill_params(self, saved: dict[str, Any], n_estimators: int) -> None:
+        trees = saved.pop("num_parallel_tree", 1)
+        super()._fill_params(saved, trees)
+
     def _fit(self, *arguments: Any) -> Any:
         if self.early_stopping_rounds:
             raise NotBuiltError(

@@ -31,13 +31,14 @@ from hornbeam._api.metadata import (
     store_schema,
 )
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import HornbeamError, warn
+from hornbeam._engine import PARAMS_KEY, ROWS_BY_NAME, HornbeamError, warn
 from hornbeam._tabular.labels import Labels
 from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
 _RUNNING_DEFAULTS = {"n_jobs": 0, "nthread": 0, "device": "cpu", "verbosity": 1}
+_FROM_LABELS = ("num_class", "num_target")
 
 
 @with_all_parameters
@@ -286,7 +287,8 @@ class XGBModel(EstimatorBase):
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write XGBoost's model file, atomically.
 
-        It holds the columns, the class labels, `offset` and `missing`, but no other parameters.
+        It holds the columns, the class labels, `offset`, `missing`, and the parameters that shaped
+        the trees. It leaves out threads, device, metrics, early stopping and weights.
 
         Args:
             fname: The file's name. One that ends in `.json` gets JSON, and any other UBJSON.
@@ -300,6 +302,7 @@ class XGBModel(EstimatorBase):
     def load_model(self, fname: ModelSource) -> None:
         """Read a model from hornbeam or XGBoost. A failure changes nothing.
 
+        Parameters that are None take the values that the file remembers from training.
         `hornbeam.load` does the same without being told the estimator's class.
 
         Args:
@@ -332,4 +335,16 @@ class XGBModel(EstimatorBase):
             fitted.base_score = [float(str(np.float32(score))) for score in scores]
         if params.zero_as_missing:
             fitted.set_params(zero_as_missing=True)
+        if PARAMS_KEY in booster._notes:
+            fitted._fill_params(booster.training_params(), booster.num_boosted_rounds())
         self._replace_state(fitted)
+
+    def _fill_params(self, saved: dict[str, Any], n_estimators: int) -> None:
+        """Set each parameter that a model remembers, unless it is given under any of its names."""
+        given = self.get_params(deep=False)
+        if self.n_estimators is None:
+            self.n_estimators = n_estimators
+        for name, value in saved.items():
+            names = ROWS_BY_NAME[name].names
+            if name not in _FROM_LABELS and all(given.get(each) is None for each in names):
+                self.set_params(**{next((x for x in names if x in given), name): value})

@@ -15,6 +15,7 @@ from hornbeam._engine.boost.features import with_features_of
 from hornbeam._engine.boost.gradients import CustomObjective
 from hornbeam._engine.boost.margin_cache import MarginCache
 from hornbeam._engine.boost.model_sync import ModelState, ModelUpdate, changes_between
+from hornbeam._engine.boost.saved_params import notes_with_params
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.devices import SERIAL_CPU, device_for
 from hornbeam._engine.errors import HornbeamError, warn
@@ -114,6 +115,7 @@ class Learner:
             self.state = LearnerState(model, given, resolve(given)).with_model(model)
             self._booster: GradientBooster | None = None
             self._booster_input: tuple[Dataset, int] | None = None
+            self._saved_params: Params | None = None  # Those that the model's notes have.
             self._label_columns = model.num_target
             self._why_constant: str | None = None
 
@@ -235,7 +237,7 @@ class Learner:
         self, device: Device, dataset: Dataset, custom: CustomObjective | None
     ) -> GradientBooster:
         """The stages before a first round: features, validation, binning, the intercept."""
-        state, params = self.state, self.params
+        state, params, self._saved_params = self.state, self.params, None
         self._warn(*training.check_params(state.given, dataset))
         model = with_features_of(state.model, dataset, new_categories=not params.is_update)
         if model is not state.model:
@@ -260,6 +262,9 @@ class Learner:
         model = booster.add_round(state.cache, state.params.eta, custom)
         if model is not self.state.model:
             self.state = self.state.with_model(model, same_features=True)
+        if self._saved_params is not state.params:
+            model.notes = notes_with_params(model, state.params, booster.dataset)
+            self._saved_params = state.params
 
     def _note_if_constant(self, booster: GradientBooster) -> None:
         if self._why_constant is None and self.params.verbosity:

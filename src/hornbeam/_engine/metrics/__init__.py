@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.metrics import curves, elementwise, ranking, survival
 from hornbeam._engine.metrics.base import Argument, Metric
+from hornbeam._engine.params.other_libraries import value_advice
 
 _TOP = Argument("a count of rows", lambda value: value >= 1 and value.is_integer())
 _THRESHOLD = Argument("a threshold", math.isfinite)
@@ -66,7 +67,8 @@ def parse_metric(name: str) -> ParsedMetric:
         or (at and not metric.argument)
         or (name[-1] == "-" and not metric.has_strict_form)
     ):
-        raise HornbeamError(f"Unknown eval_metric {name!r}. Choose from {', '.join(METRICS)}.")
+        advice = value_advice("eval_metric", name) or f" Choose from {', '.join(METRICS)}."
+        raise HornbeamError(f"Unknown eval_metric {name!r}.{advice}")
     if not (metric.argument and (at or metric.argument.is_required)):
         return ParsedMetric(metric, None, name[-1] == "-")
     try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.params.objectives import FORMER_NAMES, OBJECTIVE_PARAMS
+from hornbeam._engine.params.other_libraries import NAME_ADVICE, value_advice
 from hornbeam._engine.params.ranges import PastLimit, Range
 from hornbeam._engine.params.table import (
     GROWERS,
@@ -38,7 +39,8 @@ def parse_in(values: Range, name: str, value: Any) -> Any:
         return values.parse(value)
     except (ValueError, TypeError, KeyError, OverflowError, SyntaxError) as error:
         limit = f" The limit is {error}." if isinstance(error, PastLimit) else ""
-        raise HornbeamError(f"{name} must be {values.words}, not {value!r}.{limit}") from None
+        advice = limit or value_advice(name, value)
+        raise HornbeamError(f"{name} must be {values.words}, not {value!r}.{advice}") from None
 
 
 def parse_value(name: str, value: Any) -> Any:
@@ -47,8 +49,8 @@ def parse_value(name: str, value: Any) -> Any:
     if name == "objective":
         parsed = FORMER_NAMES.get(parsed, parsed)
         if parsed not in OBJECTIVE_PARAMS:
-            known = ", ".join(OBJECTIVE_PARAMS)
-            raise HornbeamError(f"Unknown objective {value!r}. Choose from {known}.")
+            advice = value_advice(name, value) or f" Choose from {', '.join(OBJECTIVE_PARAMS)}."
+            raise HornbeamError(f"Unknown objective {value!r}.{advice}")
     return None if name == "lambdarank_num_pair_per_sample" and parsed == UNSET_PAIRS else parsed
 
 
@@ -74,6 +76,8 @@ def parse(params: ParamsLike, given: Given) -> tuple[Given, list[str]]:
 
 
 def _describe_unknown(name: str) -> str:
+    if name in NAME_ADVICE:
+        return f"{name!r} ({NAME_ADVICE[name]})"
     close = difflib.get_close_matches(str(name), ROWS_BY_NAME, n=1, cutoff=0.8)
     return repr(name) + (f" (did you mean {close[0]!r}?)" if close else "")
 
