@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import xgboost
 
-from benchmarks import disk, growth, jobs, losses, memory, speed, threads
+from benchmarks import disk, growth, jobs, losses, memory, records, speed, threads
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.children import needs_linux
@@ -62,6 +62,12 @@ def test_jobs_gives_like_scores_for_each_job(capsys):
     for *_, scores in rows:
         ours, theirs = map(float, scores.split(" / "))
         assert ours == pytest.approx(theirs, rel=0.1)
+
+
+def test_records_times_each_model_and_form(capsys):
+    records.main(["--rows", "200", "--repeats", "1", "--no-auto"])
+    rows = [line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
+    assert [given for _, given, _ in rows] == ["a dict"] * 2 + ["a frame"] * 3
 
 
 def test_the_projection_says_that_it_is_one():

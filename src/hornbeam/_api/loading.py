@@ -19,8 +19,9 @@ def load(path: ModelSource) -> Any:
     """Open any model file as the fitted estimator that suits it.
 
     The file may come from a `Booster`, an estimator, an automatic estimator, Dask or the command
-    line, of any release, or from XGBoost. Loading runs no code, so pickles are refused. The
-    estimator has the training parameters that the file remembers.
+    line, of any release. Or it may be XGBoost's, LightGBM's text, or CatBoost's JSON with numeric
+    features. Loading runs no code, so pickles are refused. The estimator has the training
+    parameters that a file of hornbeam's remembers.
 
     Args:
         path: The file's name, or its bytes.

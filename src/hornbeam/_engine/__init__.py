@@ -35,7 +35,7 @@ from hornbeam._engine.data.deriving import select_rows, with_categories
 from hornbeam._engine.data.device_arrays import placed_like, to_host
 from hornbeam._engine.data.fields import read_margins, read_query_ids, read_weights
 from hornbeam._engine.data.joining import BatchJoiner, BatchLayout, merge_layouts
-from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds
+from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds, write_kinds
 from hornbeam._engine.data.layouts import Dense, Matrix, starts_from
 from hornbeam._engine.data.names import read_feature_names, read_feature_types, require_unique
 from hornbeam._engine.data.numbers import collapsing_columns, require
@@ -60,6 +60,7 @@ from hornbeam._engine.errors import (
     within,
 )
 from hornbeam._engine.inference.predictor import ALL_ROUNDS, Predictor
+from hornbeam._engine.inference.validation import ZEROS
 from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.compiled_loss import translate
@@ -125,6 +126,7 @@ __all__ = [
     "TREE_NODE",
     "U32",
     "U64",
+    "ZEROS",
     "Array",
     "BatchJoiner",
     "BatchLayout",
@@ -250,6 +252,7 @@ __all__ = [
     "within",
     "write_atomically",
     "write_configuration",
+    "write_kinds",
     "write_model",
     "writing_cache",
 ]

@@ -84,12 +84,15 @@ def read_for_model(
     elif (frame := frame_of(data)) is not None:
         from hornbeam._tabular.frames import read_column
 
-        def column(name: str) -> ColumnData:
-            return read_column(frame.get_column(name))
-
         schema = schema or Schema.of(model)
-        features, offset = _select(schema, frame.columns, by_name)
-        names, rows = features or frame.columns, len(frame)
+        renamings = schema.renamings(frame.columns)
+        own = frame.rename(renamings) if renamings else frame
+
+        def column(name: str) -> ColumnData:
+            return read_column(own.get_column(name))
+
+        features, offset = _select(schema, own.columns, by_name)
+        names, rows = features or own.columns, len(own)
     else:
         matrix = read_features(data, missing, copy=False, diagnose=False)
         return _with_margin(Dataset(matrix, nthread), base_margin)

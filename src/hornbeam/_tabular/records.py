@@ -104,7 +104,9 @@ class RecordTable:
         for row, record in enumerate(records):
             if not isinstance(record, Mapping):
                 raise HornbeamError(f"Record {row:,} is a {type(record).__name__}, and not a dict.")
-            self._records.append({name_of(key): cell for key, cell in record.items()})
+            cells = {name_of(key): cell for key, cell in record.items()}
+            cells |= {own: cells[name] for name, own in schema.renamings(cells).items()}
+            self._records.append(cells)
         self._require(schema.names)
 
     def __len__(self) -> int:

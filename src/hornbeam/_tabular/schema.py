@@ -8,7 +8,7 @@ its version only when passing over one would give wrong answers.
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -35,6 +35,7 @@ _PLAIN_FIELDS = {
     "missing_word": ("missing_word", str),
     "libsvm": ("libsvm", bool),
     "physics": ("physics", bool),
+    "has_underscores": ("underscores", bool),
     "offset": ("offset", list),
     "is_exposure": ("exposure", bool),
     "date_formats": ("dates", dict),
@@ -61,10 +62,17 @@ class Schema:
     roles: dict[str, str] = field(default_factory=dict)  # The columns given to --target and such.
     libsvm: bool = False  # Whether it was trained on such a file, which states no width.
     physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
+    has_underscores: bool = False  # Whether its names may have those for spaces, as LightGBM's do.
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def renamings(self, names: Collection[str]) -> dict[str, str]:
+        """Those of a table's names that the model spells in another way, with its spelling."""
+        lacking = set(self.names).difference(names) if self.has_underscores else ()
+        spelled = {name.replace(" ", "_"): name for name in names if lacking}
+        return {spelled[own]: own for own in lacking if own in spelled}
 
     def with_columns(self, columns: Iterable[Column]) -> "Schema":
         """A copy with these columns. One that has a date format is a date or a time."""

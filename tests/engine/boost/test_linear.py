@@ -9,6 +9,7 @@ from tests.models import (
     assert_fits_as_xgboost,
     assert_same_bytes_on_any_threads,
     document,
+    learned,
 )
 from tests.samples import generated, params_for
 
@@ -78,7 +79,7 @@ def test_top_k_bounds_the_features_that_a_round_moves(selector):
 @pytest.mark.parametrize("params", RANDOM, ids=str)
 def test_the_seed_chooses_the_order(params):
     first, again, other = (
-        generated().train(hornbeam, params | {"seed": seed}, 2).save_raw() for seed in (1, 1, 2)
+        learned(generated().train(hornbeam, params | {"seed": seed}, 2)) for seed in (1, 1, 2)
     )
     assert first == again != other
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hornbeam
 from tests.engine.params.test_parameter_effects import CHANGES
-from tests.models import load
+from tests.models import learned, load
 from tests.samples import generated, with_categories
 
 # A trained model refuses another booster or number of outputs, and has its intercept already.
@@ -51,7 +51,7 @@ def test_a_change_takes_effect_however_it_comes(name):
             starts = starts_from(live.copy())
             live.set_param(change)
         live.update(matrix, iteration)
-    assert live.save_raw() != table.train(hornbeam, params, 8).save_raw()
+    assert learned(live) != learned(table.train(hornbeam, params, 8))
     for start in starts:
         resumed = table.train(hornbeam, params | change, 6, xgb_model=start)
         assert resumed.save_raw() == live.save_raw()

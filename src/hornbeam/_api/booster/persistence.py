@@ -27,6 +27,7 @@ from hornbeam._engine import (
     write_configuration,
     write_model,
 )
+from hornbeam._importers import read_model
 
 ModelSource = str | os.PathLike[str] | bytearray | bytes
 
@@ -128,18 +129,20 @@ class PersistenceMixin(AttributesMixin):
             write_atomically(fname, self.save_raw("json" if suffix == ".json" else "ubj"))
 
     def load_model(self, fname: ModelSource) -> None:
-        """Replace the model with a saved one, from hornbeam or XGBoost. A failure changes nothing.
+        """Replace the model with a saved one. A failure changes nothing.
 
         As in XGBoost, it sets the objective, and other parameters such as `eta` stay as they are.
 
         Args:
-            fname: The name of a JSON or UBJSON model file, or its bytes.
+            fname: The name of a model file, or its bytes. It may be hornbeam's or XGBoost's,
+                LightGBM's text, or CatBoost's JSON.
         """
         self._load_bytes(*read_model_source(fname))
 
     def _load_bytes(self, content: bytes, origin: str) -> None:
+        model = read_model(content, origin)
         with reading(origin):
-            self._learner.load_model(model_from(read_document(content)))
+            self._learner.load_model(model)
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain types and the model file's bytes, so that pickles outlive any private class."""

@@ -300,7 +300,7 @@ class XGBModel(EstimatorBase):
         booster.save_model(fname)
 
     def load_model(self, fname: ModelSource) -> None:
-        """Read a model from hornbeam or XGBoost. A failure changes nothing.
+        """Read a model from hornbeam, XGBoost, LightGBM or CatBoost. A failure changes nothing.
 
         Parameters that are None take the values that the file remembers from training.
         `hornbeam.load` does the same without being told the estimator's class.
