@@ -15,7 +15,7 @@ import scipy.sparse as sp
 import hornbeam
 from hornbeam.core import XGBoostError
 from tests.children import in_child, needs_linux
-from tests.models import assert_close, document, load
+from tests.models import assert_close, document, learned, load
 from tests.samples import generated
 
 pytestmark = needs_linux
@@ -182,11 +182,9 @@ def test_a_small_file_at_the_limit_allocates_little(tmp_path):
 )
 @pytest.mark.parametrize("method", ["hist", "approx"])
 def test_room_for_a_huge_tree_is_not_taken_before_it_grows(params, method):
-    expected = TABLE.train(hornbeam, {"max_depth": 0, "tree_method": method}).save_raw()
-    assert (
-        capped(lambda: TABLE.train(hornbeam, params | {"tree_method": method}).save_raw())
-        == expected
-    )
+    expected = learned(TABLE.train(hornbeam, {"max_depth": 0, "tree_method": method}))
+    found = capped(lambda: TABLE.train(hornbeam, params | {"tree_method": method}).save_raw())
+    assert learned(found) == expected
 
 
 def test_a_tree_may_be_far_deeper_than_pythons_stack():
