@@ -16,7 +16,7 @@ def _few_rounds():
                 each._replace(steps=3, most_exact=1000, sampled_centres=50)
                 for each in effort.kernels
             )
-            quick = effort._replace(most_rounds=10, kernels=kernels)
+            quick = effort._replace(slowdowns=(1, 1), most_rounds=10, kernels=kernels)
             patch.setitem(portfolio.EFFORTS, name, quick)
         patch.setattr(portfolio, "_FIRST_RATE", 1)
         patch.setattr(conformal_fit, "_SCHEDULE", LearningRateSchedule(0.3, 0.3, 40, 10))

@@ -113,7 +113,7 @@ def raw_frame_of(values):
 def write_blends(folder, values, score, classes):
     """Of two folds and a few rounds, to keep the files small."""
     frame, expected = raw_frame_of(values), {}
-    quick = EFFORTS["default"]._replace(folds=2, most_rounds=2)
+    quick = EFFORTS["default"]._replace(folds=2, slowdowns=(1, 1), most_rounds=2)
     with (
         patch.dict(EFFORTS, default=quick),
         patch("hornbeam._auto.boosting._STEP", 2),

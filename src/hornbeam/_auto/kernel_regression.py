@@ -1,5 +1,6 @@
 """Fitting the kernel model: Gaussian process regression, with learned length scales."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,9 @@ _SAMPLE, _RATE, _MOMENTUM, _MEMORY = 300, 0.25, 0.7, 0.9
 _PRIOR_PRECISION = 0.1  # Of each logarithm, about its first value.
 _FIRST_NOISE, _LEAST_NOISE = 0.2, 1e-3  # As shares of the signal's variance.
 _CALIBRATION_PENALTY = 1.0
+_NEWTON_STEPS = 25
+
+_Solver = Callable[[F64], tuple[F64, F64]]
 
 
 class KernelConfig(NamedTuple):
@@ -36,7 +40,7 @@ class KernelConfig(NamedTuple):
     is_smooth: bool
     steps: int  # Of the search for length scales.
     most_exact: int  # With up to so many rows, each is a centre.
-    sampled_centres: int  # With more, so many are.
+    sampled_centres: int  # With more, so many are. If none, there is no such model.
 
 
 class _Scales(NamedTuple):
@@ -159,31 +163,56 @@ class KernelRegression:
         return likeness
 
     def _solve(self, fold: Fold, scales: _Scales) -> tuple[F32, F64]:
-        """The centres, and their coefficients for the fold's deviations."""
-        rows, config = fold.trained, self._config
-        points, deviations = self._points[rows] * scales.factors, fold.deviations[rows]
-        weights = fold.weights[rows]
+        """The centres, and their coefficients: by least squares, or for classes by the log loss."""
+        rows, target = fold.trained, fold.target[fold.trained]
+        points = self._points[rows] * scales.factors
+        if target.loss.is_regression:
+            centres, solve = self._ridge(fold, points, scales.noise)
+            return centres, solve(fold.deviations[rows])[0]
+
+        # Newton's method with a bound for the Hessian, so that all steps share one factorisation.
+        variance = float(np.square(fold.deviations[rows]).mean())
+        bound = 0.25 if target.outputs == 1 else 0.5
+        centres, solve = self._ridge(fold, points, scales.noise * variance / bound)
+        fitted = ahead = np.zeros((len(rows), target.outputs))
+        for step in range(_NEWTON_STEPS):
+            coefficients, better = solve(ahead + target.residuals(fold.start[rows] + ahead) / bound)
+            fitted, ahead = better, better + step / (step + 3) * (better - fitted)  # Nesterov's.
+        return centres, coefficients
+
+    def _ridge(self, fold: Fold, points: F32, noise: float) -> tuple[F32, _Solver]:
+        """The centres, and what gives their coefficients and the fitted values for any targets."""
+        weights, config = fold.weights[fold.trained, None], self._config
         if len(self._points) <= config.most_exact:
+            noises = (noise / weights).clip(_LEAST_NOISE, 1e9)
             matrix = self._likeness(points, points)
-            np.fill_diagonal(matrix, 1 + (scales.noise / weights).clip(_LEAST_NOISE, 1e9))
+            np.fill_diagonal(matrix, 1 + noises)
             factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-            solution = linalg.cho_solve(factor, deviations.astype(np.float32), check_finite=False)
-            return points, solution.astype(np.float64)
+
+            def exactly(targets: F64) -> tuple[F64, F64]:
+                solution = linalg.cho_solve(factor, targets.astype(np.float32), check_finite=False)
+                return solution.astype(np.float64), targets - noises * solution
+
+            return points, exactly
 
         # The subset of regressors: all rows are fitted, by the kernels of a sample of them.
-        sample = fold.random().permutation(len(rows))[: config.sampled_centres]
+        sample = fold.random().permutation(len(points))[: config.sampled_centres]
         centres = np.unique(points[sample], axis=0)
-        normal = self._likeness(centres, centres).astype(np.float64)
+        design, normal = self._likeness(points, centres), self._likeness(centres, centres)
         np.fill_diagonal(normal, 1 + _LEAST_NOISE)
-        normal *= scales.noise
-        moments = np.zeros((len(centres), deviations.shape[1]))
-        for start in range(0, len(rows), 4 * _ROWS_AT_ONCE):
+        gram = noise * normal.astype(np.float64)
+        for start in range(0, len(points), 4 * _ROWS_AT_ONCE):
             block = slice(start, start + 4 * _ROWS_AT_ONCE)
-            roots = np.sqrt(weights[block, None])
-            design = self._likeness(points[block], centres) * roots
-            normal += design.T @ design
-            moments += design.T @ (deviations[block] * roots)
-        return centres, linalg.cho_solve(linalg.cho_factor(normal), moments)
+            weighted = design[block] * np.sqrt(weights[block])
+            gram += weighted.T @ weighted
+        factor = linalg.cho_factor(gram)
+
+        def by_sample(targets: F64) -> tuple[F64, F64]:
+            moments = design.T @ (targets * weights).astype(np.float32)
+            solution = linalg.cho_solve(factor, moments.astype(np.float64), check_finite=False)
+            return solution, (design @ solution.astype(np.float32)).astype(np.float64)
+
+        return centres, by_sample
 
     def _search(self, fold: Fold) -> _Scales:
         """The scales under which the fold's training rows are likeliest."""

@@ -14,6 +14,7 @@ _FIRST_RATE, _LAST_RATE = 0.05, 0.25
 _ROUNDS_TO_DOUBLE = 40
 _FEW_OUTPUTS = 4  # With more, rounds cost more, and so there are fewer.
 _ROWS_A_BIN = 40
+_SMALL_AND_LARGE = (5000, 10_000)  # In rows.
 
 
 class ForestConfig(NamedTuple):
@@ -36,14 +37,15 @@ class ForestConfig(NamedTuple):
         """The learning-rate schedule. It starts higher for more rows, to bound the rounds."""
         # The engine doubles the Hessians of these two losses.
         is_damped = isinstance(target.loss, Softmax) or target.loss == Tweedie(1)
-        factor = self.rate_factor * effort.rate_factor * (2 if is_damped else 1)
+        slowdown = float(np.interp(len(target), _SMALL_AND_LARGE, effort.slowdowns))
+        factor = self.rate_factor * (2 if is_damped else 1) / slowdown
         first = min(_FIRST_RATE * (len(target) / 1000) ** 0.2, _LAST_RATE)
         rounds = effort.most_rounds * np.clip(math.sqrt(_FEW_OUTPUTS / target.outputs), 0.25, 1)
         return LearningRateSchedule(
             factor * first,
             factor * _LAST_RATE,
-            _ROUNDS_TO_DOUBLE / effort.rate_factor,
-            round(rounds),
+            _ROUNDS_TO_DOUBLE * slowdown,
+            round(rounds * slowdown),
         )
 
 
@@ -51,16 +53,20 @@ class Effort(NamedTuple):
     """How much a fit tries."""
 
     folds: int
-    most_rows: float  # That the folds read in all, and that the refits do.
+    most_rows: float  # That the folds read in all, with few outputs. The refits read half.
     refits: int  # Of each chosen forest on all rows. It predicts by their mean.
-    rate_factor: float
-    most_rounds: int
+    slowdowns: tuple[float, float]  # Of the learning rate, for small tables and for large ones.
+    most_rounds: int  # Before that slowdown.
     most_formulas: int
     kernels: tuple[KernelConfig, ...]
     forests: tuple[ForestConfig, ...]  # Beyond those that every fit tries.
 
-    def count_refits(self, rows: int) -> int:
-        return int(np.clip(self.most_rows / 2 / rows, 1, self.refits))
+    def rows_for(self, target: WeightedTarget) -> float:
+        """`most_rows`, or fewer where many outputs make each row cost more."""
+        return self.most_rows * min(1, _FEW_OUTPUTS / target.outputs)
+
+    def count_refits(self, target: WeightedTarget) -> int:
+        return int(np.clip(self.rows_for(target) / 2 / len(target), 1, self.refits))
 
 
 _SAMPLED = {"subsample": 0.85, "colsample_bytree": 0.8, "min_child_weight": 3}
@@ -89,24 +95,27 @@ _LEAF_WISE = ForestConfig(
 EFFORTS = {
     "default": Effort(
         folds=5,
-        most_rows=200_000,
+        most_rows=150_000,
         refits=2,
-        rate_factor=1,
-        most_rounds=600,
+        slowdowns=(1.4, 1),
+        most_rounds=400,
         most_formulas=16,
-        kernels=(KernelConfig(False, steps=20, most_exact=5000, sampled_centres=600),),
+        kernels=(
+            KernelConfig(False, steps=20, most_exact=5000, sampled_centres=0),
+            KernelConfig(True, steps=20, most_exact=2500, sampled_centres=0),
+        ),
         forests=(),
     ),
     "best": Effort(
         folds=8,
         most_rows=1_000_000,
         refits=4,
-        rate_factor=0.6,
-        most_rounds=1500,
+        slowdowns=(2, 2),
+        most_rounds=750,
         most_formulas=32,
         kernels=(
-            KernelConfig(False, steps=40, most_exact=8000, sampled_centres=2000),
-            KernelConfig(True, steps=40, most_exact=8000, sampled_centres=2000),
+            KernelConfig(False, steps=40, most_exact=6000, sampled_centres=2000),
+            KernelConfig(True, steps=40, most_exact=6000, sampled_centres=2000),
         ),
         forests=(_DEEP, _SHALLOW, _LEAF_WISE),
     ),

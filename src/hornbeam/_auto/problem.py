@@ -85,7 +85,7 @@ class Problem:
         elif times is not None:
             split = FoldSplit.forward(times, structure.folds or effort.folds)
         else:
-            most_rows = np.inf if structure.folds else effort.most_rows
+            most_rows = np.inf if structure.folds else effort.rows_for(target)
             folds = structure.folds or effort.folds
             split = FoldSplit.at_random(target.labels, groups, folds, most_rows, random)
 

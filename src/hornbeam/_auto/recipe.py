@@ -75,9 +75,7 @@ class _Refit:
         self._weights: list[float] = weights.tolist()
         pairs = zip(search.trials, self._weights, strict=True)
         self._chosen = [(trial.plan, weight) for trial, weight in pairs if weight]
-        self._folds = search.validation.final_folds(
-            context.effort.count_refits(len(problem.values))
-        )
+        self._folds = search.validation.final_folds(context.effort.count_refits(problem.target))
 
     def run(self, scale: TargetScale, y: Array) -> AutoState:
         problem, search, fold = self._problem, self._search, self._folds[0]

@@ -205,8 +205,15 @@ class Search:
 
     def _try_kernels(self) -> None:
         problem = self._problem
+        configs = [
+            each
+            for each in self._effort.kernels
+            if each.sampled_centres or len(problem.values) <= each.most_exact
+        ]
+        if not configs:
+            return
         if curves := curves_of(problem.values, problem.is_number, problem.encoder.is_nominal):
-            for config in self._effort.kernels:
+            for config in configs:
                 self._try_kernel(config, KernelRegression(config, curves, problem.values))
 
     def _try_kernel(self, config: KernelConfig, regression: KernelRegression) -> None:
