@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hornbeam import compat as compat
     from hornbeam import config as config
     from hornbeam import core as core
+    from hornbeam import hep as hep
     from hornbeam import interpret
     from hornbeam import objective as objective
     from hornbeam import plotting as plotting
@@ -85,6 +86,7 @@ _MODULES = {
         "QuantileDMatrix",
         "build_info",
     ),
+    "hep": (),
     "interpret": (),
     "objective": (),
     "plotting": ("plot_importance", "plot_tree", "to_graphviz"),
