@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._api.signed_weights import read_signed_weights
 from hornbeam._engine import (
     ALONE,
     F32,
@@ -15,7 +16,6 @@ from hornbeam._engine import (
     listed,
     parse_in,
     ranges,
-    read_weights,
 )
 
 
@@ -62,9 +62,11 @@ def class_weighted(
     if codes.ndim > 1:
         raise HornbeamError("class_weight needs one column of labels. Use sample_weight.")
     given = np.ones(len(codes)) if sample_weight is None else sample_weight
-    weights = read_weights(given, "sample_weight", len(codes))
-    if len(weights) != len(codes):
-        raise HornbeamError(f"sample_weight has {len(weights):,} values for {len(codes):,} rows.")
+    weights = read_signed_weights(given, "sample_weight", len(codes))
     places = codes.astype(np.intp)
     totals = _class_totals(places, weights, len(classes), cluster)
+    if totals.min() < 0:
+        raise HornbeamError(
+            f"The weights of class {classes[int(totals.argmin())]!r} add up to less than 0."
+        )
     return np.asarray(class_factors(class_weight, classes, totals)[places] * weights)

@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 from hornbeam._api.booster import Metric, Objective
 from hornbeam._api.booster.prediction import predictions_from
 from hornbeam._api.fitted import is_linear
-from hornbeam._engine import F32, HornbeamError, ParamsLike, parse_in, parse_value, random, ranges
+from hornbeam._engine import (
+    F32,
+    I64,
+    HornbeamError,
+    ParamsLike,
+    parse_in,
+    parse_value,
+    random,
+    ranges,
+)
 from hornbeam._extras import needing_extras
 from hornbeam.core import Booster, DMatrix
 
@@ -258,7 +267,7 @@ def _keeping_groups_together(matrix: DMatrix, rows: Indices) -> Indices:
     return np.sort(rows) if is_scattered else rows
 
 
-def _slice_rows(matrix: DMatrix, rows: Indices) -> DMatrix:
+def slice_rows(matrix: DMatrix, rows: Indices) -> DMatrix:
     """A matrix of these rows, still in their query groups and with those groups' weights."""
     starts = _group_starts(matrix)
     if starts is None:
@@ -281,7 +290,7 @@ def _make_fold(
     preprocess: Preprocess | None,
 ) -> CVPack:
     train_rows, test_rows = (_keeping_groups_together(matrix, rows) for rows in split)
-    dtrain, dtest = _slice_rows(matrix, train_rows), _slice_rows(matrix, test_rows)
+    dtrain, dtest = slice_rows(matrix, train_rows), slice_rows(matrix, test_rows)
     own = dict(params)
     if preprocess is not None:
         dtrain, dtest, own = preprocess(dtrain, dtest, own)
@@ -321,7 +330,13 @@ def out_of_fold(packs: Sequence[CVPack], models: Sequence[Booster], rows: int) -
 def hold_out(
     matrix: DMatrix, fraction: Any, seed: Any, *, stratified: bool
 ) -> tuple[DMatrix, DMatrix]:
-    """Split a matrix into training rows and a random `fraction` of rows, or of query groups.
+    """Split a matrix into the two sets of rows that `split_rows` gives."""
+    kept, held = split_rows(matrix, fraction, seed, stratified=stratified)
+    return slice_rows(matrix, kept), slice_rows(matrix, held)
+
+
+def split_rows(matrix: DMatrix, fraction: Any, seed: Any, *, stratified: bool) -> tuple[I64, I64]:
+    """The training rows, and a random `fraction` of rows, or of query groups.
 
     Where `stratified`, each class gives that share, and keeps at least one row for training.
     """
@@ -341,4 +356,4 @@ def hold_out(
         )
     parts = [np.sort(order[chosen]) for chosen in (~is_taken, is_taken)]
     kept, held = (part if starts is None else groups_to_rows(part, starts) for part in parts)
-    return _slice_rows(matrix, kept), _slice_rows(matrix, held)
+    return np.asarray(kept, np.int64), np.asarray(held, np.int64)

@@ -15,6 +15,7 @@ from hornbeam._tabular.formats.cells import missing_word
 from hornbeam._tabular.labels import class_names
 
 _KEPT_NUMBERS = 1000  # At each end of a numeric target. So many show that it has no classes.
+_NEGATIVE_WEIGHTS = "If that is meant, as by an event generator, pass -p negative_weights=reweight."
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Roles:
     ignore: Sequence[str] = ()
     missing: str | None = None
     date_format: str | None = None
+    signed_weights: bool = False  # Whether a weight may be negative.
 
     @property
     def by_flag(self) -> dict[str, str]:
@@ -78,7 +80,7 @@ class ChunkReader:
             chunk, columns, filled = self._read_table(table)
         distinct, counts = np.zeros(0), np.zeros(0, np.int64)
         if self.labels:
-            chunk = _labelled_rows(chunk)
+            chunk = _labelled_rows(chunk, self.roles.signed_weights)
             assert chunk.labels is not None
             distinct, counts = self._trimmed(*np.unique(chunk.labels, return_counts=True))
         sizes = table.rows, chunk.rows, frozenset(chunk.arrays())
@@ -205,7 +207,7 @@ def _fields(
     }
 
 
-def _labelled_rows(chunk: Chunk) -> Chunk:
+def _labelled_rows(chunk: Chunk, signed_weights: bool) -> Chunk:
     """The rows that have a target, checked, and grouped by any queries."""
     labels, source = chunk.labels, chunk.source
     assert labels is not None
@@ -218,7 +220,9 @@ def _labelled_rows(chunk: Chunk) -> Chunk:
         if chunk.events is not None:
             _require(absent | (labels >= 0), "time", source, "is negative")
     if chunk.weights is not None:
-        _require(absent | (chunk.weights >= 0), "weight", source, "is missing or negative")
+        _require(absent | ~np.isnan(chunk.weights), "weight", source, "is missing")
+        is_allowed = absent | (chunk.weights >= 0) | signed_weights
+        _require(is_allowed, "weight", source, "is negative", _NEGATIVE_WEIGHTS)
     if chunk.queries is not None:
         _require(absent | (chunk.queries != ""), "group", source, "is missing")
     if chunk.events is not None:
@@ -226,9 +230,14 @@ def _labelled_rows(chunk: Chunk) -> Chunk:
     return (chunk.take(~absent) if absent.any() else chunk).grouped()
 
 
-def _require(is_valid: Mask, role: str, source: str, fault: str) -> None:
+def _require(
+    is_valid: Mask,
+    role: str,
+    source: str,
+    fault: str,
+    remedy: str = "Correct it, or delete the row.",
+) -> None:
     if not is_valid.all():
         raise HornbeamError(
-            f"the {role} in row {is_valid.argmin() + 1:,} of '{source}' {fault}. "
-            "Correct it, or delete the row."
+            f"the {role} in row {is_valid.argmin() + 1:,} of '{source}' {fault}. {remedy}"
         )

@@ -82,7 +82,10 @@ class Schema:
 
     def convert(self, column: Column, data: ColumnData) -> ColumnData:
         """A table's column as one of the model's, by the spellings of the training file."""
-        date_format, from_file = self.date_formats.get(column.name), bool(self.roles)
+        date_format, from_file = (
+            self.date_formats.get(column.name),
+            bool(self.roles.keys() - {"flat_in"}),
+        )
         converted = column.convert(data.without(self.missing_word), date_format, from_file)
         if converted.unit is not None:
             self.warn_of_unit(column.name, converted.unit)

@@ -12,6 +12,7 @@ from distributed import Client
 from hornbeam._api.class_weights import class_weighted
 from hornbeam._api.estimators.inputs import Rows, with_offset
 from hornbeam._api.estimators.parameters import with_all_parameters
+from hornbeam._api.physics_options import PhysicsOptions
 from hornbeam._api.positional import also_by_position
 from hornbeam._distributed.shards import FieldEncoder
 from hornbeam._engine import Array, Cluster, HornbeamError
@@ -106,6 +107,8 @@ class DaskScikitLearnBase(XGBModel):
             raise HornbeamError(
                 "validation_fraction cannot run on a cluster. Split the data, and pass eval_set."
             )
+        if local := [name for name in PhysicsOptions._fields if self.get_params(False).get(name)]:
+            raise HornbeamError(f"{local[0]} cannot run on a cluster. It needs the rows in memory.")
         return run_blocking(self.client, partial(super()._fit, *arguments))
 
     def _matrix_arguments(self, rows: Rows, offset: list[str]) -> Rows:

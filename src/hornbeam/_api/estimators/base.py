@@ -16,6 +16,7 @@ from hornbeam._api.estimators.parameters import Parameters
 from hornbeam._api.fitted import BoosterModel, best_end, is_linear, linear_weights
 from hornbeam._api.metadata import schema_of
 from hornbeam._api.positional import also_by_position
+from hornbeam._api.signed_weights import set_signed_weights
 from hornbeam._engine import ALL_ROUNDS, F32, HornbeamError, refuse_infinities
 from hornbeam._tabular.inputs import read_for_model
 from hornbeam._tabular.labels import Labels
@@ -65,7 +66,14 @@ class EstimatorBase(Parameters):
         }
 
     def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> DMatrix:
-        return kind(**vars(rows), **(self._matrix_settings() | more))
+        settings = self._matrix_settings() | more
+        if self.negative_weights is None or rows.weight is None:
+            return kind(**vars(rows), **settings)
+        if rows.group is not None or rows.qid is not None:
+            raise HornbeamError("negative_weights is for the weights of rows, not of queries.")
+        matrix = kind(**vars(replace(rows, weight=None)), **settings)
+        set_signed_weights(matrix._dataset, rows.weight)
+        return matrix
 
     def _matrix_to_score(self, rows: Rows) -> DMatrix:
         """A matrix of the model's columns, read as `predict` reads them."""

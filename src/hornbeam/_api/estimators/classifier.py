@@ -70,6 +70,11 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
     Args:
         class_weight: A dict from labels to what their rows' weights are multiplied by, or
             `"balanced"`, which gives each class the same total. Not in XGBoost. Default: 1 each.
+        flat_in: The name of a column of `X`, such as a mass, along which the efficiency of the
+            first of two classes, the background, is to stay level. It is no feature, and is not
+            needed to predict. Not in XGBoost. Default: none.
+        flatness: The strength of that penalty, from 0 up. More costs more accuracy. Not in XGBoost.
+            Default: 6.
 
     Attributes:
         classes_: The class labels, in the order of the columns of `predict_proba`.
@@ -86,6 +91,8 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
     """
 
     class_weight: Mapping[Any, float] | str | None = None
+    flat_in: str | None = None
+    flatness: float | None = None
     _replacement_objective: str | None = None  # What the last fit used in place of `objective`.
 
     def __init__(
@@ -93,10 +100,12 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
         *,
         objective: SklObjective = "binary:logistic",
         class_weight: Mapping[Any, float] | str | None = None,
+        flat_in: str | None = None,
+        flatness: float | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(objective=objective, **kwargs)
-        self._store_options(class_weight=class_weight)
+        self._store_options(class_weight=class_weight, flat_in=flat_in, flatness=flatness)
 
     @property
     def objective(self) -> SklObjective:

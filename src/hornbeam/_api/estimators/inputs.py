@@ -91,6 +91,14 @@ def with_offset(rows: Rows, names: list[str]) -> Rows:
     return replace(rows, data=frame.drop(*set(names)).to_native(), base_margin=margins)
 
 
+def without_column(rows: Rows, name: str | None) -> Rows:
+    """The rows without that column, if they have it."""
+    frame = None if name is None else frame_of(rows.data)
+    if frame is None or name not in frame.columns:
+        return rows
+    return replace(rows, data=frame.drop(name).to_native())
+
+
 def split_qid(X: Any) -> tuple[Any, Any]:
     """A frame without its column `qid`, and that column. Other data has no such column."""
     frame = frame_of(X)

@@ -20,9 +20,10 @@ from hornbeam._api.estimators.inputs import (
     in_memory,
     offset_columns,
     with_offset,
+    without_column,
 )
 from hornbeam._api.estimators.parameters import with_all_parameters
-from hornbeam._api.folds import hold_out
+from hornbeam._api.folds import slice_rows, split_rows
 from hornbeam._api.metadata import (
     ESTIMATOR_ATTRIBUTE,
     SchemaRecorder,
@@ -30,8 +31,11 @@ from hornbeam._api.metadata import (
     schema_of,
     store_schema,
 )
+from hornbeam._api.physics_options import PhysicsOptions
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import PARAMS_KEY, ROWS_BY_NAME, HornbeamError, warn
+from hornbeam._api.signed_weights import refuse_negative_weights
+from hornbeam._engine import I64, PARAMS_KEY, ROWS_BY_NAME, HornbeamError, warn
+from hornbeam._tabular.inputs import frame_of
 from hornbeam._tabular.labels import Labels
 from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
@@ -70,6 +74,12 @@ class XGBModel(EstimatorBase):
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
 
     Attributes:
         n_features_in_: The number of features in training.
@@ -176,31 +186,47 @@ class XGBModel(EstimatorBase):
         params = self.get_xgb_params() | {"eval_metric": metrics.names or None}
         offset = offset_columns(params.pop("offset", None))
         fraction = params.pop("validation_fraction", None)
+        options = PhysicsOptions.take_from(params)
         # A set that is the training set shares its matrix, and so its margins.
-        is_altered = fraction is not None or params.get("class_weight") is not None
+        is_altered = fraction is not None or params.get("class_weight") is not None or any(options)
         is_other = [is_altered or not each.is_same(rows) for each in evals]
         sets = [self._matrix_arguments(each, offset) for each in (rows, *evals)]
+        variable = options.flat_column(
+            frame_of(sets[0].data) if options.flat_in else None, self.missing
+        )
+        sets = [without_column(each, options.flat_in) for each in sets]
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             sets, classes = self._encode_targets(sets, params, start)
             schema = Schema() if start is None else schema_of(start)
             schema = replace(schema, classes=classes, missing=self.missing, offset=offset)
-            is_whole = start is None and fraction is None
+            schema = options.noted_in(schema)
+            is_whole = start is None and fraction is None and not any(options)
             dtrain = self._training_matrix(sets[0], params, feature_weights, is_whole)
             matrices = [
                 self._matrix(each) if other else dtrain
                 for each, other in zip(sets[1:], is_other, strict=True)
             ]
             if fraction is not None:
-                dtrain, held_out = self._hold_out(dtrain, fraction, params)
-                matrices.append(held_out)
+                kept, held = self._split_rows(dtrain, fraction, params)
+                matrices.append(slice_rows(dtrain, held))
+                dtrain, variable = (
+                    slice_rows(dtrain, kept),
+                    None if variable is None else variable[kept],
+                )
                 verbose = False if verbose is True and not evals else verbose
+            objective = as_objective(self.objective)
+            if any(options):
+                if objective and variable is not None:
+                    raise HornbeamError("flat_in does not go with a custom objective.")
+                has_classes = self._get_type() == "classifier"
+                objective = options.prepare(dtrain, variable, params, has_classes) or objective
             booster = self._train(
                 params,
                 dtrain,
                 self.get_num_boosting_rounds(),
                 evals=[(matrix, f"validation_{index}") for index, matrix in enumerate(matrices)],
-                obj=as_objective(self.objective),
+                obj=objective,
                 maximize=metrics.maximize(),
                 early_stopping_rounds=self.early_stopping_rounds,
                 evals_result=log,
@@ -217,6 +243,8 @@ class XGBModel(EstimatorBase):
 
     def _matrix_arguments(self, rows: Rows, offset: list[str]) -> Rows:
         """The rows as a matrix takes them: with dense labels, and offsets as base margins."""
+        if self.negative_weights is None:
+            refuse_negative_weights(rows.weight, "sample_weight")
         return with_offset(replace(rows, label=in_memory(rows.label)), offset)
 
     def _train(self, *arguments: Any, **options: Any) -> Booster:
@@ -224,11 +252,11 @@ class XGBModel(EstimatorBase):
         booster: Booster = sys.modules["hornbeam.sklearn"].train(*arguments, **options)
         return booster
 
-    def _hold_out(
+    def _split_rows(
         self, matrix: DMatrix, fraction: Any, params: dict[str, Any]
-    ) -> tuple[DMatrix, DMatrix]:
+    ) -> tuple[I64, I64]:
         seed = params["random_state"] if params.get("seed") is None else params["seed"]
-        parts = hold_out(matrix, fraction, seed, stratified=self._get_type() == "classifier")
+        parts = split_rows(matrix, fraction, seed, stratified=self._get_type() == "classifier")
         if not (self.early_stopping_rounds or self.callbacks):
             warn(
                 "Without early_stopping_rounds, validation_fraction only takes rows from training."

@@ -27,6 +27,10 @@ OWN_OPTIONS = (
     "zero_as_missing",
     "time_limit",
     "packed_sums",
+    "negative_weights",
+    "normalize_weights",
+    "flat_in",
+    "flatness",
 )
 
 Class = TypeVar("Class", bound=type)
@@ -89,6 +93,8 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
     zero_as_missing: bool | None = None
     time_limit: float | None = None
     packed_sums: bool | None = None
+    negative_weights: str | None = None
+    normalize_weights: bool | None = None
 
     @also_by_position
     def __init__(
@@ -142,6 +148,8 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None:
         self.max_depth = max_depth
@@ -193,6 +201,8 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
             zero_as_missing=zero_as_missing,
             time_limit=time_limit,
             packed_sums=packed_sums,
+            negative_weights=negative_weights,
+            normalize_weights=normalize_weights,
         )
         if kwargs:
             self.kwargs = kwargs
