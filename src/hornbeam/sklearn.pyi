@@ -141,6 +141,12 @@ class XGBModel(_XGBModel):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -218,6 +224,8 @@ class XGBModel(_XGBModel):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -307,6 +315,11 @@ class XGBClassifier(_XGBClassifier, XGBModel):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         class_weight: A dict from labels to what their rows' weights are multiplied by, or
             `"balanced"`, which gives each class the same total. Not in XGBoost. Default: 1 each.
+        flat_in: The name of a column of `X`, such as a mass, along which the efficiency of the
+            first of two classes, the background, is to stay level. It is no feature, and is not
+            needed to predict. Not in XGBoost. Default: none.
+        flatness: The strength of that penalty, from 0 up. More costs more accuracy. Not in XGBoost.
+            Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
@@ -324,6 +337,12 @@ class XGBClassifier(_XGBClassifier, XGBModel):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -399,6 +418,8 @@ class XGBClassifier(_XGBClassifier, XGBModel):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        flat_in: str | None = None,
+        flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
@@ -407,6 +428,8 @@ class XGBClassifier(_XGBClassifier, XGBModel):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -509,6 +532,12 @@ class XGBRanker(_XGBRanker, XGBModel):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -587,6 +616,8 @@ class XGBRanker(_XGBRanker, XGBModel):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -689,6 +720,12 @@ class XGBRegressor(_XGBRegressor, XGBModel):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -766,6 +803,8 @@ class XGBRegressor(_XGBRegressor, XGBModel):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -851,6 +890,11 @@ class XGBRFClassifier(_XGBRFClassifier, XGBClassifier):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         class_weight: A dict from labels to what their rows' weights are multiplied by, or
             `"balanced"`, which gives each class the same total. Not in XGBoost. Default: 1 each.
+        flat_in: The name of a column of `X`, such as a mass, along which the efficiency of the
+            first of two classes, the background, is to stay level. It is no feature, and is not
+            needed to predict. Not in XGBoost. Default: none.
+        flatness: The strength of that penalty, from 0 up. More costs more accuracy. Not in XGBoost.
+            Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
@@ -868,6 +912,12 @@ class XGBRFClassifier(_XGBRFClassifier, XGBClassifier):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -940,6 +990,8 @@ class XGBRFClassifier(_XGBRFClassifier, XGBClassifier):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        flat_in: str | None = None,
+        flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
@@ -948,6 +1000,8 @@ class XGBRFClassifier(_XGBRFClassifier, XGBClassifier):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -1048,6 +1102,12 @@ class XGBRFRegressor(_XGBRFRegressor, XGBRegressor):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -1125,5 +1185,7 @@ class XGBRFRegressor(_XGBRFRegressor, XGBRegressor):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...

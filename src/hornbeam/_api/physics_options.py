@@ -25,7 +25,7 @@ class PhysicsOptions(NamedTuple):
         method, normalizes, flat_in, flatness = (params.pop(name, None) for name in cls._fields)
         if flatness is not None and flat_in is None:
             raise HornbeamError("flatness needs flat_in, the column to be flat in.")
-        if not (flat_in is None or (flat_in and isinstance(flat_in, str))):
+        if not (flat_in is None or (isinstance(flat_in, str) and flat_in)):
             raise HornbeamError("flat_in must be the name of a column of the table.")
         return cls(
             None if method is None else parse_in(METHODS, "negative_weights", method),

@@ -137,6 +137,12 @@ class DaskScikitLearnBase(_DaskScikitLearnBase):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -219,6 +225,8 @@ class DaskScikitLearnBase(_DaskScikitLearnBase):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -305,6 +313,11 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         class_weight: A dict from labels to what their rows' weights are multiplied by, or
             `"balanced"`, which gives each class the same total. Not in XGBoost. Default: 1 each.
+        flat_in: The name of a column of `X`, such as a mass, along which the efficiency of the
+            first of two classes, the background, is to stay level. It is no feature, and is not
+            needed to predict. Not in XGBoost. Default: none.
+        flatness: The strength of that penalty, from 0 up. More costs more accuracy. Not in XGBoost.
+            Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
@@ -321,6 +334,12 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -398,6 +417,8 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        flat_in: str | None = None,
+        flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
@@ -406,6 +427,8 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -506,6 +529,12 @@ class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -589,6 +618,8 @@ class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -689,6 +720,12 @@ class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -771,6 +808,8 @@ class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -855,6 +894,11 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         class_weight: A dict from labels to what their rows' weights are multiplied by, or
             `"balanced"`, which gives each class the same total. Not in XGBoost. Default: 1 each.
+        flat_in: The name of a column of `X`, such as a mass, along which the efficiency of the
+            first of two classes, the background, is to stay level. It is no feature, and is not
+            needed to predict. Not in XGBoost. Default: none.
+        flatness: The strength of that penalty, from 0 up. More costs more accuracy. Not in XGBoost.
+            Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
@@ -871,6 +915,12 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -948,6 +998,8 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        flat_in: str | None = None,
+        flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
@@ -956,6 +1008,8 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...
 
@@ -1054,6 +1108,12 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
             above 0.
         packed_sums: Lets large data be searched with 16-bit gradients. Not in XGBoost. Values: true
             or false. For `hist` and `approx`. Default: True.
+        negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
+            takes each weight's size times the mean sign of rows like it, from a small model.
+            `"absolute"` takes its size, and `"drop"` leaves the row out. Metrics use the signed
+            weights. Not in XGBoost. Default: they are refused.
+        normalize_weights: Whether to scale the training weights to a mean of 1, so that
+            `min_child_weight` and `reg_lambda` act alike at any scale. Not in XGBoost. Default: no.
         **kwargs: Any other parameter of `train`: aft_loss_distribution,
             aft_loss_distribution_scale, boost_from_average, disable_default_eval_metric,
             expectile_alpha, feature_selector, huber_slope, lambdarank_bias_norm,
@@ -1136,5 +1196,7 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
         zero_as_missing: bool | None = None,
         time_limit: float | None = None,
         packed_sums: bool | None = None,
+        negative_weights: str | None = None,
+        normalize_weights: bool | None = None,
         **kwargs: Any,
     ) -> None: ...

@@ -43,10 +43,13 @@ def test_the_backgrounds_efficiency_stays_level_and_more_so_with_more_flatness(f
     assert unevenness(weak)[0] > 2 * spread
 
 
-def test_no_flatness_gives_the_plain_model():
+@pytest.mark.parametrize("more", [{}, {"scale_pos_weight": 2, "base_score": 0.3}], ids=str)
+def test_no_flatness_gives_the_plain_model(more):
     frame, y = events(1000, 0)
-    weights, options = 1 + np.arange(1000) % 3, SMALL | {"scale_pos_weight": 2, "n_estimators": 5}
-    model = hb.XGBClassifier(flat_in="mass", flatness=0, **options).fit(frame, y, sample_weight=weights)
+    weights, options = 1 + np.arange(1000) % 3, SMALL | {"n_estimators": 5} | more
+    model = hb.XGBClassifier(flat_in="mass", flatness=0, **options).fit(
+        frame, y, sample_weight=weights
+    )
     plain = hb.XGBClassifier(**options).fit(frame.drop(columns="mass"), y, sample_weight=weights)
     assert_allclose(model.predict_proba(frame), plain.predict_proba(frame), atol=1e-4)
 
@@ -69,7 +72,11 @@ def test_any_frame_and_any_threads_give_one_model(flat):
 def test_it_goes_with_missing_masses_negative_weights_and_held_out_rows():
     frame, y = events(6000, 0)
     frame.loc[::7, "mass"] = -999
-    options = {"negative_weights": "reweight", "validation_fraction": 0.1, "early_stopping_rounds": 99}
+    options = {
+        "negative_weights": "reweight",
+        "validation_fraction": 0.1,
+        "early_stopping_rounds": 99,
+    }
     model = hb.XGBClassifier(flat_in="mass", missing=-999, **SMALL, **options)
     weights = np.where(np.arange(6000) % 11, 1, -1)
     model.fit(frame, y, sample_weight=weights, eval_set=[(frame, y)], verbose=False)

@@ -22,7 +22,9 @@ def events(rows=12_000):
     return X, y, np.where(is_diluted, np.where(random.random(rows) < 1 / 3, -3.0, 3.0), 1.0)
 
 
-@pytest.mark.parametrize(("method", "chance"), [("reweight", 1 / 2), ("absolute", 1 / 4), ("drop", 1 / 3)])
+@pytest.mark.parametrize(
+    ("method", "chance"), [("reweight", 1 / 2), ("absolute", 1 / 4), ("drop", 1 / 3)]
+)
 def test_only_reweighting_keeps_the_density_of_each_class(method, chance):
     X, y, weights = events()
     model = hb.XGBClassifier(negative_weights=method, **SMALL).fit(X, y, sample_weight=weights)
@@ -42,11 +44,20 @@ def test_a_regression_learns_the_signs_from_its_target_too(kind):
 def test_metrics_use_the_signed_weights():
     X, y, weights = events(2000)
     model = hb.XGBClassifier(negative_weights="absolute", eval_metric=["logloss", "auc"], **SMALL)
-    model.fit(X, y, sample_weight=weights, eval_set=[(X, y)], sample_weight_eval_set=[weights], verbose=False)
+    model.fit(
+        X,
+        y,
+        sample_weight=weights,
+        eval_set=[(X, y)],
+        sample_weight_eval_set=[weights],
+        verbose=False,
+    )
     scores, chances = model.evals_result()["validation_0"], model.predict_proba(X)[:, 1]
     losses = -np.log(np.where(y, chances, 1 - chances))
     assert scores["logloss"][-1] == pytest.approx(np.average(losses, weights=weights), rel=1e-5)
-    assert scores["logloss"][-1] != pytest.approx(log_loss(y, chances, sample_weight=abs(weights)), rel=0.01)
+    assert scores["logloss"][-1] != pytest.approx(
+        log_loss(y, chances, sample_weight=abs(weights)), rel=0.01
+    )
     order = (1 + np.sign(chances[y == 1, None] - chances[y == 0])) / 2
     pairs = np.outer(weights[y == 1], weights[y == 0])
     assert scores["auc"][-1] == pytest.approx(np.average(order, weights=pairs), rel=1e-5)
@@ -77,7 +88,9 @@ def test_normalised_weights_give_one_model_at_any_scale(scale):
     X, _, weights = events(2000)
     model = hb.XGBRegressor(normalize_weights=True, **SMALL)
     found = model.fit(X, X[:, 1], sample_weight=abs(weights) * scale).predict(X)
-    plain = hb.XGBRegressor(**SMALL).fit(X, X[:, 1], sample_weight=abs(weights) / abs(weights).mean())
+    plain = hb.XGBRegressor(**SMALL).fit(
+        X, X[:, 1], sample_weight=abs(weights) / abs(weights).mean()
+    )
     assert_allclose(found, plain.predict(X), atol=1e-6)
 
 
