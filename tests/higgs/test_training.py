@@ -7,6 +7,7 @@ from hornbeam import higgs
 from hornbeam.callback import EarlyStopping, TrainingCallback
 from hornbeam.core import HornbeamError
 from hornbeam.higgs import Recipe, _training
+from tests.models import trees
 
 QUICK = Recipe(rounds=5)
 
@@ -35,7 +36,7 @@ def test_the_recipes_are_the_papers():
 
 def test_a_change_wins_under_any_of_its_names(toys):
     plain, renamed, default = (
-        higgs.train(toys, Recipe(rounds=2, params=params)).save_raw()
+        trees(higgs.train(toys, Recipe(rounds=2, params=params)))
         for params in ({"eta": 0.5}, {"learning_rate": 0.5}, {})
     )
     assert plain == renamed != default

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import lightgbm
@@ -206,6 +207,13 @@ def test_it_can_be_reported_on_trained_further_and_saved_for_xgboost(theirs, tmp
     codes = hb.DMatrix(NEW, feature_types=ours.get_booster().get_categories()).get_data()
     found = xgboost.Booster(model_file=tmp_path / "m.json").inplace_predict(codes)
     assert_allclose(found, ours.predict(NEW), atol=1e-5)
+
+
+def test_it_can_be_exported(theirs, tmp_path):
+    hb.export(imported(theirs), tmp_path / "model.py")
+    predict = runpy.run_path(tmp_path / "model.py")["predict"]
+    records = NEW.astype(object).where(NEW.notna(), None).to_dict("records")
+    assert_allclose(list(map(predict, records)), theirs.predict(NEW), atol=1e-5)
 
 
 def test_the_command_line_scores_a_file_that_was_saved_on_windows(theirs, tmp_path, capsys):

@@ -33,7 +33,6 @@ class FittedModel(Protocol):
     """A booster, or the ensemble of an automatic estimator. Nothing changes it once it is made."""
 
     schema: Schema
-    objective: ObjectiveFunction
     outputs: int
     booster: Booster | None
     """The model's one booster, with all of its rounds. An ensemble has none."""
@@ -43,6 +42,10 @@ class FittedModel(Protocol):
 
     importances: F64 | None
     """Each column's share of importance, where training measured it."""
+
+    @property
+    def objective(self) -> ObjectiveFunction:
+        """Its loss and its link."""
 
     @property
     def device(self) -> Device:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import sparse
 
 from hornbeam._auto.cross_validation import Fold
 from hornbeam._auto.linear import fit_linear
-from hornbeam._auto.target_encoding import Grouping
+from hornbeam._auto.target_encoding import GroupFinder, Grouping
 from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import F32, F64, I64, Mask
 
@@ -76,12 +77,16 @@ class AdditiveModel:
     coefficients: F64  # For the splines, then each category's groups, then the bias; by outputs.
     term_means: F64  # The mean of each of those terms in training.
 
+    @cached_property
+    def _finder(self) -> GroupFinder:
+        return GroupFinder(self.categories)
+
     def margins(self, values: F32) -> F64:
         """Its part of the margins, as rows by outputs."""
         start = len(self.splines.features)
         margins = self.splines.terms(values) @ self.coefficients[:start] + self.coefficients[-1]
-        for grouping in self.categories:
-            margins += self.coefficients[start + grouping.groups(values)]
+        for grouping, groups in zip(self.categories, self._finder.groups(values).T, strict=True):
+            margins += self.coefficients[start:].take(groups, axis=0)
             start += grouping.size
         return np.asarray(margins)
 

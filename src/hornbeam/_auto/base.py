@@ -164,7 +164,8 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def _fitted(self) -> AutoState:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # scikit-learn's own test is slow for one row.
+            check_is_fitted(self)
         return self._model
 
     @property

@@ -12,7 +12,7 @@ from hornbeam._auto.features import FeatureEncoder
 from hornbeam._auto.forest import Forest
 from hornbeam._auto.formulas import Formula
 from hornbeam._auto.kernel import KernelModel
-from hornbeam._auto.target_encoding import TargetEncoding
+from hornbeam._auto.target_encoding import GroupFinder, TargetEncoding
 from hornbeam._auto.trend import Trend
 from hornbeam._engine import F32, F64, Array
 
@@ -42,12 +42,23 @@ class Ensemble:
 
     def inputs(self, values: F32) -> F32:
         """The trees' inputs: the features, and then those that are derived from them."""
-        return np.hstack([values, *(each.transform(values) for each in self.derived)])
+        groups = iter(self._finder.groups(values).T)
+        derived = (
+            each.transform(values) if isinstance(each, Formula) else each.table[next(groups)]
+            for each in self.derived
+        )
+        return np.concatenate([values, *derived], axis=1)
+
+    @cached_property
+    def _finder(self) -> GroupFinder:
+        return GroupFinder([x.grouping for x in self.derived if isinstance(x, TargetEncoding)])
 
     def in_blocks(self, function: Callable[[slice], F64], rows: int) -> F64:
         """Apply `function` to blocks of rows, since inputs take far more room than features."""
         step = max(1, _CELLS_AT_ONCE // len(self.input_features))
-        blocks = (slice(start, start + step) for start in range(0, rows or 1, step))
+        if rows <= step:
+            return function(slice(0, rows))
+        blocks = (slice(start, start + step) for start in range(0, rows, step))
         return np.concatenate([function(block) for block in blocks])
 
     @property
@@ -59,7 +70,7 @@ class Ensemble:
 
         def of_block(rows: slice) -> F64:
             inputs = self.inputs(values[rows])
-            margins = np.tile(self.intercept, (len(inputs), 1))
+            margins = self.intercept[None].repeat(len(inputs), axis=0)
             for model in self._feature_models:
                 margins += model.margins(values[rows])
             for forest in self.forests:

@@ -90,7 +90,8 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
         """Predict the probability of each class.
 
         Args:
-            X: A table that holds the columns of training. Others are passed over.
+            X: A table that holds the columns of training, among any others. Or one row as a dict,
+                or a list of dicts.
 
         Returns:
             Rows by the classes in `classes_`.
@@ -103,7 +104,8 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
         """Predict the most probable class of each row.
 
         Args:
-            X: A table that holds the columns of training. Others are passed over.
+            X: A table that holds the columns of training, among any others. Or one row as a dict,
+                or a list of dicts.
 
         Returns:
             One of `classes_` for each row.
@@ -238,7 +240,8 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         """Predict the target's mean, or the median or quantiles that the objective asks for.
 
         Args:
-            X: A table that holds the columns of training. Others are passed over.
+            X: A table that holds the columns of training, among any others. Or one row as a dict,
+                or a list of dicts.
 
         Returns:
             A number for each row, or rows by levels for several quantiles, which never cross.
@@ -252,7 +255,8 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         A new row is as likely to lie above it as below, and it stays within the target's range.
 
         Args:
-            X: A table that holds the columns of training. Others are passed over.
+            X: A table that holds the columns of training, among any others. Or one row as a dict,
+                or a list of dicts.
             coverage: The share of new rows, like those of training, that are to lie within their
                 bounds: above 0 and below 1.
 

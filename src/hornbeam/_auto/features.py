@@ -1,6 +1,6 @@
 """The automatic estimators' features: what they derive from each column of their schema."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -26,12 +26,14 @@ from hornbeam._engine import (
 )
 from hornbeam._tabular.columns import Column, ColumnData, days_in_iso_text
 from hornbeam._tabular.frames import Frame, as_frame, is_frame, read_column, warn_of_misread_text
+from hornbeam._tabular.records import RecordEncoder
 from hornbeam._tabular.schema import Schema
 
 UNSEEN = -1
 """The code of a category that training did not see."""
 
 _DATE_FEATURES = 4
+_LARGEST = FLOAT32_MAX / 2  # So that a number less its origin is finite.
 _SECONDS_A_DAY = 86_400
 _THURSDAY = 3  # The weekday of 1970-01-01.
 _QUANTITIES = ("number", "time", "duration")
@@ -106,13 +108,21 @@ class FeatureEncoder:
         names = schema.names if by_name else frame.columns
         if lacking := [name for name in names if name not in present]:
             raise HornbeamError(f"X lacks the column(s) {listed(lacking)}, which training had.")
-        features: list[Array] = []
+        return self.of_columns(
+            lambda at: read_column(frame.get_column(names[at])), len(frame), missing
+        )
+
+    def of_columns(self, read: Callable[[int], ColumnData], rows: int, missing: Any) -> F32:
+        """Rows by features. `read` gives the values of the schema's column at a position."""
+        schema, features = self.schema, list[Array]()
         texts: dict[str, ColumnData] = {}
-        for column, statistics, name in zip(schema.columns, self.statistics, names, strict=True):
+        for at, (column, statistics) in enumerate(
+            zip(schema.columns, self.statistics, strict=True)
+        ):
             if column.kind == "empty":
-                features.append(np.full(len(frame), np.nan))
+                features.append(np.full(rows, np.nan))
                 continue
-            data = self._convert(column, read_column(frame.get_column(name)), missing)
+            data = self._convert(column, read(at), missing)
             if column.kind == "date":
                 self._warn_of_later_dates(data, statistics.latest)
                 features += _calendar(data.values.astype(np.float64))
@@ -126,6 +136,14 @@ class FeatureEncoder:
             distinct = np.empty(0, object) if data.categories is None else data.categories
             features += list(scores.transform(distinct, data.values).T)
         return np.stack(features, axis=1, dtype=np.float32)
+
+    @cached_property
+    def _plain(self) -> "_PlainRows":
+        return _PlainRows(self)
+
+    def of_plain_rows(self, data: Any) -> F32 | None:
+        """The fast path for records and short frames. It is None where they need any warning."""
+        return None if self.word_scores else self._plain.features(data, self._warned)
 
     def column_values(self, features: F32) -> F64:
         """One number for each column, as a booster would have it: a value, days or a code."""
@@ -160,15 +178,56 @@ class FeatureEncoder:
             return np.full(len(data.values), np.nan, np.float32)
         codes, unseen = recode(data.values, data.categories, categories, repr(data.name))
         is_unseen = np.isnan(codes) & ~np.isnan(data.values)
-        # New customers are to be expected, and new days of the week are not.
-        rows, expected = np.count_nonzero(is_unseen), unseen_rate * len(codes)
-        if rows > (2 * expected + 5 if expected else 0) and data.name not in self._warned:
+        rows = np.count_nonzero(is_unseen)
+        if rows > _most_unseen(unseen_rate, len(codes)) and data.name not in self._warned:
             self._warned.add(data.name)
             warn(
                 f"Column {data.name!r} has categories that training did not see, in {rows:,} "
                 f"of {len(codes):,} rows: {listed(unseen)}. They tell the model nothing."
             )
         return np.where(is_unseen, np.float32(UNSEEN), codes) if _is_nominal(column) else codes
+
+
+class _PlainRows:
+    """An encoder's features for rows of plain cells, from all of the columns at once."""
+
+    def __init__(self, encoder: FeatureEncoder) -> None:
+        columns, self._statistics = encoder.schema.columns, encoder.statistics
+        self._records = RecordEncoder(encoder.schema, lambda name: UNSEEN)
+        self._sources, self._origins = (
+            encoder.sources,
+            np.array([x.origin for x in self._statistics]),
+        )
+        self._is_category = np.array([each.kind == "category" for each in columns])
+        self._unseen = np.where(list(map(_is_nominal, columns)), UNSEEN, np.nan)
+        self._dates = np.flatnonzero([each.kind == "date" for each in columns])
+        self._calendars = encoder.first_features[self._dates] + np.arange(_DATE_FEATURES)[:, None]
+        self._latest = np.array(
+            [np.inf if x.latest is None else x.latest for x in self._statistics]
+        )
+        self._has_room = bool((abs(self._origins) <= _LARGEST).all())
+
+    def features(self, data: Any, warned: set[str]) -> F32 | None:
+        values = self._records.encode(data, None)
+        if values is None or not self._has_room or (abs(values) > _LARGEST).any():
+            return None
+        is_unseen, is_late = (values == UNSEEN) & self._is_category, values > self._latest
+        if (is_unseen | is_late).any():
+            for at in np.flatnonzero((is_unseen | is_late).any(axis=0)):
+                most = _most_unseen(self._statistics[at].unseen_rate, len(values))
+                is_surprising = is_late[:, at].any() or is_unseen[:, at].sum() > most
+                if is_surprising and self._records.schema.columns[at].name not in warned:
+                    return None
+            values = np.where(is_unseen, self._unseen, values)
+        features = (values - self._origins)[:, self._sources]
+        if len(self._dates):
+            features[:, self._calendars] = np.stack(_calendar(values[:, self._dates]), axis=1)
+        return np.ascontiguousarray(features, np.float32)
+
+
+def _most_unseen(unseen_rate: float, rows: int) -> float:
+    """How many rows may hold unseen categories: new customers may, and new weekdays may not."""
+    return 2 * unseen_rate * rows + 5 if unseen_rate * rows else 0
 
 
 def _is_nominal(column: Column) -> bool:
@@ -284,7 +343,7 @@ def _holds_iso_dates(data: ColumnData) -> bool:
 
 def _centred(data: ColumnData, origin: float) -> F64:
     values = data.values.astype(np.float64)
-    too_large = np.flatnonzero(np.maximum(abs(values), abs(origin)) > FLOAT32_MAX / 2)
+    too_large = np.flatnonzero(np.maximum(abs(values), abs(origin)) > _LARGEST)
     if len(too_large):
         raise HornbeamError(
             f"Column {data.name!r} holds inf, or a number too large for float32, in row "
@@ -296,7 +355,7 @@ def _centred(data: ColumnData, origin: float) -> F64:
 def _calendar(days: F64) -> list[Array]:
     """A date's features: the days, the weekday, the day of the year and the second of the day."""
     whole = np.floor(days)
-    dates = np.nan_to_num(whole).astype(np.int64).astype("datetime64[D]")
+    dates = np.where(np.isnan(whole), 0, whole).astype(np.int64).astype("datetime64[D]")
     new_years = dates.astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64)
     seconds = np.round((days - whole) * _SECONDS_A_DAY)
     return [days, (whole + _THURSDAY) % 7, whole - new_years, seconds]

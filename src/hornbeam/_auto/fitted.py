@@ -1,5 +1,7 @@
 """An automatic estimator's ensemble as a `FittedModel`."""
 
+import math
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -20,6 +22,7 @@ from hornbeam._engine import (
     Device,
     HornbeamError,
     Matrix,
+    ObjectiveFunction,
     Tree,
     get_thread_pool,
     make_objective,
@@ -28,6 +31,7 @@ from hornbeam._engine import (
 )
 from hornbeam._tabular.frames import Frame, read_column
 from hornbeam._tabular.inputs import read_offset
+from hornbeam._tabular.records import RecordTable, records_in
 from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
@@ -43,7 +47,10 @@ class EnsembleModel:
         self._state, self._threads, self._encoder = state, threads, state.ensemble.encoder
         self.schema, self.loss, self.outputs = state.schema, state.loss, state.loss.outputs
         self.importances: F64 | None = state.importances
-        self.objective = make_objective(resolve(state.loss.parameters | {"nthread": threads}))
+
+    @cached_property
+    def objective(self) -> ObjectiveFunction:
+        return make_objective(resolve(self.loss.parameters | {"nthread": self._threads}))
 
     @property
     def device(self) -> Device:
@@ -62,21 +69,39 @@ class EnsembleModel:
             raise HornbeamError(f"{estimator} takes a frame, not a DMatrix.")
         if base_margin is not None and not self.schema.offset:
             raise HornbeamError(f"This {estimator} has no offset, and so takes no base margins.")
-        frame, has_names = read_frame(data)
-        if base_margin is None:
-            base_margin = read_offsets(self.schema, frame)
-        expected = len(self.schema.columns)
-        if not (has_names and self.schema.has_names) and len(frame.columns) != expected:
-            raise HornbeamError(
-                f"X has {len(frame.columns)} features, but {estimator} is expecting {expected} "
-                "features as input."
-            )
         marker = self.schema.missing if missing is None else missing
-        features = self._encoder.transform(frame, has_names, marker)
+        is_simple = not self.schema.offset and (marker is None or math.isnan(marker))
+        features = self._encoder.of_plain_rows(data) if is_simple else None
+        if features is None:
+            features, base_margin = self._read_table(data, marker, base_margin, estimator)
         dataset = Dataset(read_features(features, None, copy=False, diagnose=False), self._threads)
         if base_margin is not None:
             dataset.set_field("base_margin", base_margin)
         return dataset
+
+    def _read_table(
+        self, data: Any, missing: float | None, base_margin: Any, estimator: str
+    ) -> tuple[F32, Any]:
+        """The features, and the base margins if there are any."""
+        schema = self.schema
+        if (records := records_in(data)) is not None:
+            table, names = RecordTable(records, schema), schema.names
+            if base_margin is None:
+                offsets = read_offset(list(map(table.read, schema.offset)), None)
+                base_margin = schema.base_margins(offsets)
+            features = self._encoder.of_columns(
+                lambda at: table.read(names[at]), len(table), missing
+            )
+            return features, base_margin
+        frame, has_names = read_frame(data)
+        if base_margin is None:
+            base_margin = read_offsets(schema, frame)
+        if not (has_names and schema.has_names) and len(frame.columns) != len(schema.columns):
+            raise HornbeamError(
+                f"X has {len(frame.columns)} features, but {estimator} is expecting "
+                f"{len(schema.columns)} features as input."
+            )
+        return self._encoder.transform(frame, has_names, missing), base_margin
 
     def column_values(self, dataset: Dataset) -> Matrix:
         return Dense(self._encoder.column_values(_features(dataset)).astype(np.float32))

@@ -12,6 +12,7 @@ from hornbeam._engine import F32, F64
 Floats = TypeVar("Floats", bound=NDArray[np.floating[Any]])
 
 _CELLS_AT_ONCE = 2**19
+_FEW_ROWS = 16
 
 
 class Curve(NamedTuple):
@@ -30,11 +31,33 @@ def coordinates_of(curves: list[Curve], values: F32) -> F64:
     return np.where(is_missing, [each.absent for each in curves], np.transpose(by_curve))
 
 
-def squared_distances(points: F64, centres: F64) -> F64:
-    """Points by centres."""
-    squares: F64 = points @ (-2 * centres.T)
+class _CurveTable:
+    """`coordinates_of` for all curves at once, which is quicker for a few rows."""
+
+    def __init__(self, curves: list[Curve]) -> None:
+        self._features = np.array([each.feature for each in curves], np.intp)
+        self._absent = np.array([each.absent for each in curves])
+        shape = len(curves), max(len(each.knots) for each in curves)
+        self._knots, self._heights = np.full(shape, np.inf), np.zeros(shape)
+        self._slopes, self._firsts = np.zeros(shape), np.arange(shape[0]) * shape[1]
+        for at, curve in enumerate(curves):
+            knots, heights = curve.knots.astype(np.float64), curve.heights.astype(np.float64)
+            self._knots[at, : len(knots)], self._heights[at, : len(knots)] = knots, heights
+            steps = np.diff(knots)
+            np.divide(np.diff(heights), steps, out=self._slopes[at, : len(steps)], where=steps > 0)
+
+    def coordinates(self, values: F32) -> F64:
+        own = np.maximum(values[:, self._features], self._knots[:, 0])
+        places = self._firsts + (self._knots[:, 1:] <= own[:, :, None]).sum(axis=2)
+        rises = self._slopes.take(places) * (own - self._knots.take(places))
+        return np.where(np.isnan(own), self._absent, rises + self._heights.take(places))
+
+
+def squared_distances(points: F64, centres: F64, norms: F64 | None = None) -> F64:
+    """Points by centres. `norms` are the centres' squared lengths, if those are at hand."""
+    squares: F64 = (-2 * points) @ centres.T
     squares += np.einsum("ij,ij->i", points, points)[:, None]
-    squares += np.einsum("ij,ij->i", centres, centres)
+    squares += np.einsum("ij,ij->i", centres, centres) if norms is None else norms
     np.maximum(squares, 0, out=squares)
     return squares
 
@@ -72,13 +95,23 @@ class KernelModel:
     def _centres(self) -> F64:
         return self.centres.astype(np.float64)
 
+    @cached_property
+    def _norms(self) -> F64:
+        return np.asarray(np.einsum("ij,ij->i", self._centres, self._centres))
+
+    @cached_property
+    def _table(self) -> _CurveTable:
+        return _CurveTable(self.curves)
+
     def _blocks(self, values: F32) -> list[F64]:
+        if len(values) <= _FEW_ROWS:
+            return [self._table.coordinates(values)]
         points, step = coordinates_of(self.curves, values), _CELLS_AT_ONCE // len(self.centres) + 1
         return [points[start : start + step] for start in range(0, len(points) or 1, step)]
 
     def margins(self, values: F32) -> F64:
         """Rows by outputs."""
-        squares = (squared_distances(points, self._centres) for points in self._blocks(values))
+        squares = (squared_distances(x, self._centres, self._norms) for x in self._blocks(values))
         return np.concatenate(
             [matern(each, self.is_smooth) @ self.coefficients for each in squares]
         )

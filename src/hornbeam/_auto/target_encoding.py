@@ -1,5 +1,6 @@
 """Target encoding: the target's mean within each category, or each value of a feature cross."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from hornbeam._auto.cross_validation import Fold
 from hornbeam._auto.folds import INNER_FOLDS, FoldSplit
-from hornbeam._engine import F32, F64, I64, Array
+from hornbeam._engine import F32, F64, I64, U32, Array
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _NAN_BITS = 0x7FC00000
@@ -20,9 +21,13 @@ def keys_of(values: F32, features: tuple[int, ...]) -> I64:
     """A hash of each row's values. Stored models hold these, so it must never change."""
     keys = np.zeros(len(values), np.uint64)
     for feature in features:
-        column = values[:, feature] + np.float32(0)  # Which turns -0 into 0.
-        keys = keys * _MIXER + np.where(np.isnan(column), _NAN_BITS, column.view(np.uint32))
+        keys = keys * _MIXER + _bits(values[:, feature])
     return keys.view(np.int64)
+
+
+def _bits(values: F32) -> U32:
+    """The values' bits, with one pattern for all NaNs and one for both zeros."""
+    return np.where(np.isnan(values), _NAN_BITS, (values + np.float32(0)).view(np.uint32))
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,33 @@ class Grouping:
         keys = keys_of(values, self.features)
         places = np.searchsorted(self.keys, keys)
         return np.where(self.keys.take(places, mode="clip") == keys, places, len(self.keys))
+
+
+class GroupFinder:
+    """Finds the groups of several groupings in one pass, which a single row needs to be quick."""
+
+    def __init__(self, groupings: Sequence[Grouping]) -> None:
+        # A key is a sum of its features' bits times powers of the mixer. One more power, and then
+        # the grouping's number, make it a key among those of all groupings.
+        shape = len(groupings), max((len(each.features) for each in groupings), default=0)
+        self._features, self._factors = np.zeros(shape, np.intp), np.zeros(shape, np.uint64)
+        for at, each in enumerate(groupings):
+            count = len(each.features)
+            self._features[at, :count] = each.features
+            self._factors[at, :count] = np.cumprod(np.full(count, _MIXER))[::-1]
+        self._numbers = np.arange(len(groupings), dtype=np.uint64)
+        self._others = np.array([len(each.keys) for each in groupings], np.int64)
+        own = np.concatenate([np.empty(0, np.int64), *(each.keys for each in groupings)])
+        keys = own.view(np.uint64) * _MIXER + np.repeat(self._numbers, self._others)
+        order, firsts = np.argsort(keys), np.cumsum(self._others) - self._others
+        self._keys, self._groups = keys[order], order - np.repeat(firsts, self._others)[order]
+
+    def groups(self, values: F32) -> I64:
+        """Rows by groupings: what each one's `groups` gives."""
+        keys = (_bits(values[:, self._features]) * self._factors).sum(axis=2) + self._numbers
+        places = np.searchsorted(self._keys, keys)
+        is_known = self._keys.take(places, mode="clip") == keys
+        return np.where(is_known, self._groups.take(places, mode="clip"), self._others)
 
 
 def sums_by(groups: I64, columns: F64, size: int) -> F64:
@@ -91,10 +123,6 @@ class TargetEncoding(NamedTuple):
     @property
     def width(self) -> int:
         return int(self.table.shape[1])
-
-    def transform(self, values: F32) -> F32:
-        """Its inputs, for rows of features."""
-        return self.table[self.grouping.groups(values)]
 
 
 def described_deviations(fold: Fold) -> F64:
