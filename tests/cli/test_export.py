@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import hornbeam
 from hornbeam._export import exporting
 from hornbeam._export.databases import PostgreSQLServer
 
@@ -42,6 +43,17 @@ def test_the_check_runs_each_format_on_a_file(flags, run):
     )
     assert "Largest difference in 40 rows" in result.out
     assert difference(result) < 1e-5
+
+
+def test_the_check_takes_an_automatic_model_with_an_exposure(run, frame):
+    frame.assign(y=frame["b"].abs().round(), years=frame["a"].abs() + 1).to_csv(
+        "t.csv", index=False
+    )
+    table = hornbeam.read_table("t.csv")
+    model = hornbeam.AutoRegressor(objective="count:poisson", exposure="years", time_limit=0.001)
+    with hornbeam.config_context(verbosity=0):
+        model.fit(table.drop(columns="y"), table["y"]).save_model("m.json")
+    assert difference(run("export m.json --out m.py --check t.csv")) < 1e-5
 
 
 def test_the_check_takes_a_libsvm_file(run):

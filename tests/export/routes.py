@@ -1,6 +1,6 @@
 """Exporting a model by each route, and comparing what that computes with the model."""
 
-import warnings
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from hornbeam._export.exporting import describe, sql_options
 
 DIALECTS = ("duckdb", "sqlite", "postgresql")
 ROUTES = ("onnx", "h", "py", *DIALECTS)
+COMPILERS = ("gcc -std=c99 -xc", "g++ -std=c++11 -O2 -xc++")
+STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
 
 
 def export(model, folder, route, **options):
@@ -24,8 +26,7 @@ def comparison(model, frame, folder, route):
     path, fitted = export(model, folder, route), fitted_model(model)
     options = sql_options(path, None, route if route in DIALECTS else None, ())
     description = describe(fitted)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*categories that training did not see")
+    with hornbeam.config_context(verbosity=0):  # Some rows have unseen categories or later dates.
         dataset = fitted.read(frame)
     return compare(
         fitted, description, path, options, cells_of(fitted, description, frame), dataset
@@ -36,6 +37,11 @@ def assert_agrees(model, frame, folder, route):
     found = comparison(model, frame, folder, route)
     assert found.rows == len(frame)
     assert found.agrees, found
+
+
+def assert_compiles(header):
+    for compiler in COMPILERS:
+        subprocess.run([*compiler.split(), *STRICT, "-fsyntax-only", header], check=True)
 
 
 def mixed_table(rows=300, seed=0):

@@ -16,7 +16,7 @@ import pytest
 
 import hornbeam
 from hornbeam._export.writers.sql_dialects import SQLite
-from tests.export.routes import DIALECTS, assert_agrees, export, mixed_table
+from tests.export.routes import COMPILERS, DIALECTS, STRICT, assert_agrees, export, mixed_table
 
 FRAME, Y = mixed_table()
 LABELS = np.array(["low", "mid", "top"])[np.digitize(Y, np.quantile(Y, [0.3, 0.6]))]
@@ -32,9 +32,21 @@ HOSTILE = [
         " ",
         "\u2028",
     ),
-    *("v0", "t0", "k0", "position", "hornbeam_0", "class", "NAN", "MODEL", "a b", "a_b"),
+    *(
+        "v0",
+        "t0",
+        "k0",
+        "position",
+        "hornbeam_0",
+        "class",
+        "NAN",
+        "MODEL",
+        "a b",
+        "a_b",
+        "NULL",
+        "{a,b}",
+    ),
 ]
-STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 
 
 @pytest.fixture(scope="module")
@@ -198,7 +210,7 @@ class TestOnnx:
 
 
 class TestC:
-    @pytest.mark.parametrize("compiler", ["gcc -std=c99 -xc", "g++ -std=c++11 -O2 -xc++"])
+    @pytest.mark.parametrize("compiler", COMPILERS)
     def test_two_headers_compile_cleanly_and_link_to_nothing(
         self, compiler, hostile, regressor, tmp_path
     ):

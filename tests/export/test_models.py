@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -180,3 +181,10 @@ def test_the_sorting_network_sorts_every_list_of_zeros_and_ones(count):
     for pair in map(list, _sorting_network(count)):
         bits[pair] = np.sort(bits[pair], axis=0)
     assert (np.diff(bits, axis=0) >= 0).all()
+
+
+def test_a_model_from_lightgbm_agrees(route, tmp_path):
+    frame, new = (each[["x", "flag", "town"]].astype({"town": "category"}) for each in (FRAME, NEW))
+    params = {"objective": "multiclass", "num_class": 3, "min_data_per_group": 1, "verbose": -1}
+    booster = lightgbm.train(params, lightgbm.Dataset(frame, CLASSES), 4)
+    assert_agrees(hornbeam.load(booster.model_to_string().encode()), new, tmp_path, route)

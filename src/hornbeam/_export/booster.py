@@ -7,7 +7,7 @@ import numpy as np
 
 from hornbeam._api.fitted import FittedModel, is_linear, linear_weights
 from hornbeam._engine import Tree, warn
-from hornbeam._export.columns import floor, read_codes, read_number, without
+from hornbeam._export.columns import read_codes, read_number, read_offsets, without
 from hornbeam._export.forest import flatten
 from hornbeam._export.graph import Affine, Graph, Operand
 from hornbeam._tabular.columns import Column
@@ -25,10 +25,8 @@ def booster_margins(graph: Graph, model: FittedModel) -> list[Operand]:
             "to the export as missing values, and not as zeros."
         )
     features = [_feature(graph, schema, each, zeros == "missing") for each in schema.columns]
-    margins: list[Operand] = predictor.intercept.tolist()
-    if schema.offset:  # The leaves then hold the intercept.
-        offsets = [graph.input(name, "number", is_offset=True) for name in schema.offset]
-        margins = [graph.apply("float32", each) for each in offsets]
+    # With an offset, the leaves hold the intercept.
+    margins: list[Operand] = read_offsets(graph, schema) or predictor.intercept.tolist()
     if not is_linear(model.booster):
         counts = [
             None if each.categories is None else len(each.categories) for each in schema.columns
@@ -66,5 +64,5 @@ def _feature(graph: Graph, schema: Schema, column: Column, zero_is_missing: bool
         with np.errstate(over="ignore"):
             value = without(graph, value, float(np.float32(schema.missing)))
     if column.kind == "category":  # The cells are the codes, which splits cut to whole numbers.
-        return floor(graph, value)
+        return graph.apply("floor", value)
     return without(graph, value, 0.0 if zero_is_missing else None)

@@ -1,13 +1,16 @@
 """The first steps of a description: from a schema's raw columns to numbers."""
 
 import math
+from collections.abc import Sequence
 
-from hornbeam._export.graph import Encode, Graph, Operand, Variable
+import numpy as np
+
+from hornbeam._engine import Array
+from hornbeam._export.graph import Encode, Graph, Lookup, Operand, Variable
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.schema import Schema
 
 _LARGEST_EXACT_INTEGER = 2**53
-_ROUNDER = 1.5 * 2.0**52  # A sum with it has no bits left for a fraction.
 
 
 def missing_markers(schema: Schema) -> list[float | str]:
@@ -31,13 +34,37 @@ def read_codes(graph: Graph, schema: Schema, column: Column, unseen: float = mat
     is_text = column.categories.dtype == object
     if not is_text and any(abs(each) >= _LARGEST_EXACT_INTEGER for each in categories):
         categories, is_text = list(map(str, categories)), True
-    codes = {category: float(code) for code, category in enumerate(categories)}
-    if is_text and schema.missing_word is not None:
-        codes.setdefault(schema.missing_word, math.nan)
-    elif not is_text and schema.missing is not None and float(schema.missing).is_integer():
-        codes.setdefault(int(schema.missing), math.nan)
-    cell = graph.input(column.name, "text" if is_text else "number")
-    return graph.add(Encode(codes, unseen), [cell])[0]
+    if is_text:
+        codes = {category: float(code) for code, category in enumerate(categories)}
+        if schema.missing_word is not None:
+            codes.setdefault(schema.missing_word, math.nan)
+        return graph.add(Encode(codes, unseen), [graph.input(column.name, "text")])[0]
+    marker = None if schema.missing in categories else schema.missing
+    cell = without(graph, graph.input(column.name, "integer"), marker)
+    keys = np.array([*categories, math.nan])[:, None]
+    table = np.array([*range(len(categories)), math.nan, unseen])[:, None]
+    return look_up(graph, [cell], keys, table)[0]
+
+
+def read_offsets(graph: Graph, schema: Schema) -> list[Operand]:
+    """The base margins in the offset columns, if the model has any."""
+    margins = []
+    for name in schema.offset:
+        value = graph.apply(
+            "float32", graph.input(name, "exposure" if schema.is_exposure else "offset")
+        )
+        if schema.is_exposure:
+            value = graph.apply("log", graph.apply("if_less", 0.0, value, value, math.nan))
+        margins.append(value)
+    return margins
+
+
+def look_up(graph: Graph, values: Sequence[Operand], keys: Array, table: Array) -> list[Variable]:
+    """Add a `Lookup`, whose keys may be in any order and may be missing, but not infinite."""
+    keys = np.where(np.isnan(keys), np.inf, keys + 0)  # Which turns -0 into 0.
+    order = np.lexsort(keys.T[::-1])
+    operands = [graph.apply("if_missing", each, math.inf, each) for each in values]
+    return graph.add(Lookup(keys[order], table[[*order, -1]]), operands, table.shape[1])
 
 
 def without(graph: Graph, value: Operand, marker: float | None) -> Operand:
@@ -45,14 +72,3 @@ def without(graph: Graph, value: Operand, marker: float | None) -> Operand:
     if marker is None or math.isnan(marker):
         return value
     return graph.apply("if_equal", value, float(marker), math.nan, value)
-
-
-def rounded(graph: Graph, value: Operand) -> Operand:
-    """The nearest whole number, with halves to even, of a value within ±2^51."""
-    return graph.apply("subtract", graph.apply("add", value, _ROUNDER), _ROUNDER)
-
-
-def floor(graph: Graph, value: Operand) -> Operand:
-    """The whole number at or below a value within ±2^51."""
-    nearest = rounded(graph, value)
-    return graph.apply("if_less", value, nearest, graph.apply("subtract", nearest, 1.0), nearest)

@@ -100,7 +100,11 @@ def describe(model: FittedModel, is_classifier: bool | None = None) -> Descripti
             "compute them. hornbeam.higgs.PhysicsFeatures does."
         )
     graph = Graph()
-    return finish(graph, model, booster_margins(graph, model), is_classifier)
+    if model.booster is not None:
+        return finish(graph, model, booster_margins(graph, model), is_classifier)
+    from hornbeam._export.automatic import automatic_margins
+
+    return finish(graph, model, automatic_margins(graph, model), is_classifier)
 
 
 def write(description: Description, path: str | os.PathLike[str], options: sql.Options) -> None:

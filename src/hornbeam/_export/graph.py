@@ -7,9 +7,9 @@ like any other, so a writer needs to know nothing of where a model's precision m
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from hornbeam._engine import F64
+from hornbeam._engine import F32, F64, Array
 from hornbeam._export.forest import Forest
 
 
@@ -34,6 +34,7 @@ Function = Literal[
     "multiply",
     "divide",  # A divisor of 0 gives an infinite or a missing value.
     "abs",
+    "floor",
     "exp",
     "log",  # Of a positive number.
     "float32",  # The nearest one. Beyond its range, some number that is beyond it too.
@@ -50,10 +51,43 @@ class Apply(NamedTuple):
 
 
 class Encode(NamedTuple):
-    """The code of a category, which is text or else a whole number. A missing one has none."""
+    """The code of a category of text. A missing category has none."""
 
-    codes: dict[Any, float]
+    codes: dict[str, float]
     unseen: float
+
+
+class Words(NamedTuple):
+    """The sums of the weights of the distinct words in a text. A missing text has no words.
+
+    A word is a run of ASCII letters and digits and of any characters beyond ASCII. Only ASCII
+    letters are put in lower case.
+    """
+
+    words: list[str]  # Ascending.
+    weights: F32  # Words by results.
+
+
+class Lookup(NamedTuple):
+    """The row of a table whose keys equal the operands, none of which is missing."""
+
+    keys: Array  # Rows by operands, in lexicographic order. Like `table`, float32 or float64.
+    table: Array  # Rows by results, with a last row for any other operands.
+
+
+class Interpolate(NamedTuple):
+    """Piecewise linear functions of one operand, which are level beyond their knots."""
+
+    knots: F64  # Ascending, and at least two.
+    heights: F64  # Knots by results, with a last row for a missing operand.
+
+
+class Kernel(NamedTuple):
+    """Weighted sums of exp(-d), or if smooth (1 + d) exp(-d), at each centre's distance d."""
+
+    centres: F32  # Centres by operands, none of which is missing.
+    weights: F32  # Centres by results.
+    is_smooth: bool
 
 
 class Affine(NamedTuple):
@@ -63,7 +97,7 @@ class Affine(NamedTuple):
     biases: F64
 
 
-Step = Apply | Encode | Forest | Affine
+Step = Apply | Encode | Words | Lookup | Interpolate | Kernel | Affine | Forest
 
 
 class Node(NamedTuple):
@@ -72,7 +106,17 @@ class Node(NamedTuple):
     results: tuple[Variable, ...]
 
 
-InputKind = Literal["number", "text", "date", "time", "duration", "ignored"]
+InputKind = Literal[
+    "number",
+    "integer",  # One of some categories.
+    "offset",  # It must not be missing.
+    "exposure",  # It must be above 0.
+    "text",
+    "date",
+    "time",
+    "duration",
+    "ignored",
+]
 
 
 class Input(NamedTuple):
@@ -81,8 +125,11 @@ class Input(NamedTuple):
     name: str
     kind: InputKind
     variable: Variable
-    is_offset: bool = False  # It must not be missing.
     date_format: str | None = None  # How the training file spelled it.
+
+    @property
+    def is_offset(self) -> bool:
+        return self.kind in ("offset", "exposure")
 
 
 @dataclass(frozen=True)
@@ -100,8 +147,8 @@ class Description:
     has_label_column: bool  # Whether it then writes the predicted class.
     missing_markers: list[float | str]  # Cells that stand for a missing value.
 
-    def categories_of(self, column: Input) -> set[str | int]:
-        """The categories that the model knows in a column."""
+    def categories_of(self, column: Input) -> set[str]:
+        """The categories that the model knows in a column of text."""
         steps = (node.step for node in self.nodes if column.variable in node.operands)
         return {key for step in steps if isinstance(step, Encode) for key in step.codes}
 
@@ -128,10 +175,8 @@ class Graph:
         self._count += 1
         return Variable(self._count - 1)
 
-    def input(
-        self, name: str, kind: InputKind, is_offset: bool = False, date_format: str | None = None
-    ) -> Variable:
-        self.inputs.append(Input(name, kind, self._variable(), is_offset, date_format))
+    def input(self, name: str, kind: InputKind, date_format: str | None = None) -> Variable:
+        self.inputs.append(Input(name, kind, self._variable(), date_format))
         return self.inputs[-1].variable
 
     def add(self, step: Step, operands: Sequence[Operand], results: int = 1) -> list[Variable]:

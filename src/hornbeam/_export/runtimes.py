@@ -24,6 +24,7 @@ from hornbeam._extras import needing_extras
 
 Cells = Mapping[str, Array]
 
+_ONNX_BATCH = 2048  # A kernel model takes memory for each row and centre.
 _C_CELL = np.dtype([("number", np.float64), ("text", np.uintp)], align=True)
 _C_PROGRAM = """
 #include "model.h"
@@ -40,7 +41,7 @@ def run_onnx(path: Path, model: Description, cells: Cells) -> F64:
     with needing_extras("Running an ONNX model"):
         import onnxruntime
 
-        from hornbeam._export.writers.onnx import NULL_TEXTS
+        from hornbeam._export.writers.onnx_steps import NULL_TEXTS
 
     feed = {}
     for column in model.inputs:
@@ -51,7 +52,11 @@ def run_onnx(path: Path, model: Description, cells: Cells) -> F64:
             values = np.array([null if each is None else each for each in values], object)
         feed[column.name] = values[:, None]
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return np.asarray(session.run(None, feed)[-1])
+    starts = range(0, len(cells[model.inputs[0].name]), _ONNX_BATCH)
+    batches = (
+        {name: x[start : start + _ONNX_BATCH] for name, x in feed.items()} for start in starts
+    )
+    return np.concatenate([session.run(None, batch)[-1] for batch in batches])
 
 
 def run_c(path: Path, model: Description, cells: Cells) -> F64:

@@ -11,7 +11,7 @@ from typing import assert_never
 
 import numpy as np
 
-from hornbeam._engine import HornbeamError
+from hornbeam._engine import Array, HornbeamError
 from hornbeam._export.forest import Forest
 from hornbeam._export.graph import (
     Affine,
@@ -19,9 +19,13 @@ from hornbeam._export.graph import (
     Description,
     Encode,
     Function,
+    Interpolate,
+    Kernel,
+    Lookup,
     Node,
     Operand,
     Variable,
+    Words,
 )
 from hornbeam._export.writers.source import runtime, spelled, wrapped
 
@@ -33,6 +37,7 @@ _FUNCTIONS: dict[Function, str] = {
     "multiply": "{0} * {1}",
     "divide": "{0} / {1}",
     "abs": "{0} < 0 ? 0 - {0} : {0}",
+    "floor": "{prefix}_floor_({0})",
     "exp": "{prefix}_exp_({0})",
     "log": "{prefix}_log_({0})",
     "float32": "(float){0}",
@@ -75,8 +80,7 @@ def _constants(model: Description, prefix: str) -> str:
         while not name or name in taken:
             name = f"{name}_{position}".lstrip("_")
         taken.add(name)
-        kind = "offset" if column.is_offset else column.kind
-        lines.append(f"    {prefix}_column_{name}, /* {kind} */")
+        lines.append(f"    {prefix}_column_{name}, /* {column.kind} */")
     counts = {"PREDICTIONS": len(model.predictions)}
     if model.classes:
         counts["PROBABILITIES"] = len(model.probabilities)
@@ -123,7 +127,8 @@ def _block(statements: Iterable[str]) -> str:
 
 
 def _score(model: Description, prefix: str) -> str:
-    texts, lines = {}, ["(void)row, (void)v;"]
+    texts: dict[Operand, str] = {}
+    lines = ["(void)row, (void)v;"]
     for position, column in enumerate(model.inputs):
         if column.kind == "text":
             texts[column.variable] = f"row[{position}].text"
@@ -136,10 +141,10 @@ def _score(model: Description, prefix: str) -> str:
     return _function("All of the model's steps.", signature, lines)
 
 
-def _statements(node: Node, texts: dict[Variable, str], prefix: str) -> Iterator[str]:
+def _statements(node: Node, texts: dict[Operand, str], prefix: str) -> Iterator[str]:
     """The code of one node. Its results lie side by side in `v`."""
     step, operands = node.step, list(map(_operand, node.operands))
-    result = _operand(node.results[0])
+    result, width = _operand(node.results[0]), len(node.results)
     match step:
         case Apply("add" | "max" | "min" as function):
             for left, right in zip(
@@ -149,15 +154,33 @@ def _statements(node: Node, texts: dict[Variable, str], prefix: str) -> Iterator
         case Apply(function):
             yield f"{result} = {_FUNCTIONS[function].format(*operands, prefix=prefix)};"
         case Encode(codes, unseen):
-            [cell], keys = node.operands, sorted(codes.items())  # As UTF-8 sorts text too.
-            if isinstance(cell, Variable) and cell in texts:
-                call = f"{prefix}_text_code_({texts[cell]}"
-                yield _array("char *const", "keys", (_string(str(key)) for key, _ in keys))
-            else:
-                call = f"{prefix}_number_code_({operands[0]}"
-                yield _array("double", "keys", (_operand(float(key)) for key, _ in keys))
-            yield _array("double", "codes", (_operand(code) for _, code in keys))
-            yield f"{result} = {call}, keys, codes, {len(keys)}, {_operand(unseen)});"
+            keys = sorted(codes)  # As their bytes in UTF-8 sort too.
+            yield _array("char *const", "keys", map(_string, keys))
+            yield _numbers("codes", np.array([*map(codes.get, keys), unseen]))
+            yield f"{result} = {prefix}_code_(keys, codes, {len(keys)}, {texts[node.operands[0]]});"
+        case Words(words, weights):
+            yield _array("char *const", "words", map(_string, words))
+            yield _numbers("weights", weights)
+            yield f"unsigned char found[{len(words) // 8 + 1}] = {{0}};"
+            yield f"{prefix}_find_words_(words, {len(words)}, {texts[node.operands[0]]}, found);"
+            yield f"{prefix}_sum_rows_(weights, {len(words)}, found, &{result}, {width});"
+        case Lookup(key_rows, table):
+            yield _numbers("keys", key_rows.astype(np.float64))
+            yield _numbers("table", table)
+            yield _array("double", "x", operands, is_static=False)
+            yield f"const ptrdiff_t at = {prefix}_find_(keys, {len(key_rows)}, x, {len(operands)});"
+            for lane, each in enumerate(node.results):
+                yield f"{_operand(each)} = table[at * {width} + {lane}];"
+        case Interpolate(knots, heights):
+            yield _numbers("knots", knots)
+            yield _numbers("heights", heights)
+            arguments = f"knots, heights, {len(knots)}, {operands[0]}, &{result}, {width}"
+            yield f"{prefix}_interpolate_({arguments});"
+        case Kernel(centres, weights, is_smooth):
+            yield _numbers("centres", np.hstack([centres, weights]))
+            yield _array("double", "x", operands, is_static=False)
+            arguments = f"centres, {len(centres)}, {is_smooth:d}, x, {len(operands)}"
+            yield f"{prefix}_kernel_({arguments}, &{result}, {width});"
         case Forest():
             yield from _forest_tables(step, prefix)
             yield _array("double", "x", operands[: step.feature_count], is_static=False)
@@ -166,9 +189,9 @@ def _statements(node: Node, texts: dict[Variable, str], prefix: str) -> Iterator
             tables = f"trees, {len(step.roots)}, splits, sets, leaves, {step.leaves.shape[1]}"
             yield f"{prefix}_forest_({tables}, x, &{result});"
         case Affine(weights, biases):
-            yield _array("double", "weights", spelled(np.vstack([biases, weights]).T))
+            yield _numbers("weights", np.vstack([biases, weights]).T)
             yield _array("double", "x", operands, is_static=False)
-            yield f"{prefix}_affine_(weights, x, {len(operands)}, &{result}, {len(biases)});"
+            yield f"{prefix}_affine_(weights, x, {len(operands)}, &{result}, {width});"
         case _:
             assert_never(step)
 
@@ -186,7 +209,13 @@ def _forest_tables(forest: Forest, prefix: str) -> Iterator[str]:
     )
     yield _array(f"{prefix}_split_", "splits", records(thresholds, *map(spelled, links + ranges)))
     yield _array("int32_t", "sets", spelled(forest.sets))
-    yield _array("float", "leaves", (_float(each, "f") for each in spelled(forest.leaves)))
+    yield _numbers("leaves", forest.leaves)
+
+
+def _numbers(name: str, numbers: Array) -> str:
+    """An array of floats or of doubles, as the numbers are."""
+    item_type, suffix = ("float", "f") if numbers.dtype == np.float32 else ("double", "")
+    return _array(item_type, name, (_float(each, suffix) for each in spelled(numbers)))
 
 
 def _array(item_type: str, name: str, items: Iterable[str], is_static: bool = True) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import assert_never
 
+import numpy as np
+
 from hornbeam._engine import Array
 from hornbeam._export.forest import Forest
 from hornbeam._export.graph import (
@@ -12,8 +14,12 @@ from hornbeam._export.graph import (
     Encode,
     Function,
     Input,
+    Interpolate,
+    Kernel,
+    Lookup,
     Node,
     Operand,
+    Words,
 )
 from hornbeam._export.writers.source import runtime, spelled, wrapped
 
@@ -26,6 +32,7 @@ _FUNCTIONS: dict[Function, str] = {
     "multiply": "{0} * {1}",
     "divide": "{0} / {1} if {1} else nan",
     "abs": "abs({0})",
+    "floor": "{0} // 1",
     "exp": "_exp({0})",
     "log": "math.log({0})",
     "float32": "_float32({0})",
@@ -37,7 +44,9 @@ _FUNCTIONS: dict[Function, str] = {
 
 def write(model: Description) -> str:
     """The module's source. Users' text enters it only through `ascii`, as literals."""
-    encoders = {node.operands[0]: node for node in model.nodes if isinstance(node.step, Encode)}
+    encoders = {
+        node.operands[0]: node for node in model.nodes[::-1] if isinstance(node.step, Encode)
+    }
     columns = [each for each in model.inputs if each.kind != "ignored"]
     body = [f"{each.variable} = {_read(each, encoders.get(each.variable))}" for each in columns]
     tables = [f"COLUMNS = {_list([each.name for each in model.inputs])}"]
@@ -85,11 +94,9 @@ def _read(column: Input, encoder: Node | None) -> str:
     """The call that checks and converts a cell. `encoder` is the node with its categories."""
     if column.kind == "text":
         return f"row.text({column.name!a}, {_table_name(encoder) if encoder else {}})"
-    if encoder:
-        return f"row.integer({column.name!a})"
     if column.kind in ("date", "time"):
         return f"row.{column.kind}({column.name!a}, {column.date_format!a})"
-    return f"row.{'offset' if column.is_offset else column.kind}({column.name!a})"
+    return f"row.{column.kind}({column.name!a})"
 
 
 def _step(node: Node, name: str) -> tuple[str, str]:
@@ -97,7 +104,7 @@ def _step(node: Node, name: str) -> tuple[str, str]:
     step, operands = node.step, node.operands
     match step:
         case Apply(function):
-            return "", _FUNCTIONS[function].format(*operands, all=", ".join(map(str, operands)))
+            return "", _FUNCTIONS[function].format(*operands, all=_joined(operands))
         case Encode(codes, unseen):
             pairs = wrapped((f"{key!a}: {code}" for key, code in codes.items()), ", ")
             return f"{{\n{pairs}\n}}", f"_code({name}, {unseen}, {operands[0]})"
@@ -107,15 +114,34 @@ def _step(node: Node, name: str) -> tuple[str, str]:
             features, margins = operands[: step.feature_count], operands[step.feature_count :]
             call = f"{name}({_bracketed(features)}, {_bracketed(margins)})"
             return f"_Forest(\n    {step.leaves.shape[1]},\n{keywords})", call
+        case Words(words, weights):
+            return f"{_list(words)}, {_rows(weights)}", f"_word_sums(*{name}, {operands[0]})"
+        case Lookup(keys, table):
+            return f"_Lookup({_rows(keys)}, {_rows(table)})", f"{name}({_joined(operands)})"
+        case Interpolate(knots, heights):
+            constant = f"_doubles({_text(knots)}), {_rows(heights)}"
+            return constant, f"_interpolate(*{name}, {operands[0]})"
+        case Kernel(centres, weights, is_smooth):
+            constant = f"{_rows(centres)}, {_rows(weights.T)}, {is_smooth}"
+            return constant, f"_kernel(*{name}, {_bracketed(operands)})"
         case Affine(weights, biases):
-            table = f"_doubles({_text(weights.T)}), _doubles({_text(biases)})"
-            return table, f"_affine(*{name}, {_bracketed(operands)})"
+            constant = f"{_rows(weights.T)}, _doubles({_text(biases)})"
+            return constant, f"_affine(*{name}, {_bracketed(operands)})"
         case _:
             assert_never(step)
 
 
+def _joined(operands: Iterable[Operand]) -> str:
+    return ", ".join(map(str, operands))
+
+
 def _bracketed(operands: Iterable[Operand]) -> str:
-    return f"[{', '.join(map(str, operands))}]"
+    return f"[{_joined(operands)}]"
+
+
+def _rows(table: Array) -> str:
+    reader = "_singles" if table.dtype == np.float32 else "_doubles"
+    return f"_rows({table.shape[1]}, {reader}({_text(table)}))"
 
 
 def _list(items: Iterable[object]) -> str:

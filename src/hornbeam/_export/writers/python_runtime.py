@@ -7,11 +7,16 @@ value. A classifier also has `predict_proba(record)`.
 from __future__ import annotations
 
 import math
+import operator
+import re
 from array import array
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from numbers import Real
 from typing import Any
+
+_Rows = Sequence[tuple[float, ...]]
 
 nan, inf = math.nan, math.inf
 _DAY = timedelta(days=1)
@@ -95,6 +100,12 @@ class _Row:
             raise self._error(name, "a number, since it is an offset")
         return number
 
+    def exposure(self, name: str) -> float:
+        number = self.number(name)
+        if not number > 0:
+            raise self._error(name, "a number above 0, since it is an exposure")
+        return number
+
     def date(self, name: str, spelling: str | None) -> float:
         cell = self._cell(name)
         if cell is None:
@@ -144,8 +155,8 @@ def _parse(text: str, spelling: str | None, kind: Any) -> Any:
         return None
 
 
-def _code(codes: Mapping[Any, float], unseen: float, category: Any) -> float:
-    return nan if _is_null(category) else codes.get(category, unseen)
+def _code(codes: Mapping[str, float], unseen: float, category: str | None) -> float:
+    return nan if category is None else codes.get(category, unseen)
 
 
 def _integers(text: str) -> list[int]:
@@ -193,9 +204,48 @@ class _Forest:
         return margins
 
 
-def _affine(weights: Sequence[float], biases: Sequence[float], x: Sequence[float]) -> list[float]:
-    """`weights` has a run of one for each operand, for each result in turn."""
-    return [
-        bias + sum(weights[row * len(x) + at] * value for at, value in enumerate(x))
-        for row, bias in enumerate(biases)
-    ]
+def _rows(width: int, numbers: list[float]) -> list[tuple[float, ...]]:
+    return [tuple(numbers[start : start + width]) for start in range(0, len(numbers), width)]
+
+
+def _dot(left: Sequence[float], right: Sequence[float]) -> float:
+    return float(sum(map(operator.mul, left, right)))
+
+
+def _affine(weights: _Rows, biases: Sequence[float], x: Sequence[float]) -> list[float]:
+    return [bias + _dot(weights[at], x) for at, bias in enumerate(biases)]
+
+
+class _Lookup:
+    """A table with a row for each of some keys, and a last one for any other."""
+
+    def __init__(self, keys: _Rows, table: _Rows) -> None:
+        self._rows, self._default = {key: table[at] for at, key in enumerate(keys)}, table[-1]
+
+    def __call__(self, *key: float) -> Sequence[float]:
+        return self._rows.get(key, self._default)
+
+
+def _interpolate(knots: Sequence[float], heights: _Rows, x: float) -> Sequence[float]:
+    if x != x:
+        return heights[-1]
+    x = min(max(x, knots[0]), knots[-1])
+    high = bisect_left(knots, x, 1)
+    share = (x - knots[high - 1]) / (knots[high] - knots[high - 1])
+    return [low + share * (heights[high][at] - low) for at, low in enumerate(heights[high - 1])]
+
+
+def _kernel(centres: _Rows, weights: _Rows, is_smooth: bool, x: Sequence[float]) -> list[float]:
+    distances = [math.dist(x, centre) for centre in centres]
+    likeness = [math.exp(-each) * (1 + each if is_smooth else 1) for each in distances]
+    return [_dot(own, likeness) for own in weights]
+
+
+def _word_sums(words: Sequence[str], weights: _Rows, text: str | None) -> list[float]:
+    found = re.findall(rb"[0-9a-z\x80-\xff]+", (text or "").encode().lower())
+    sums = [0.0] * len(weights[0])
+    for word in sorted({each.decode() for each in found}):
+        place = bisect_left(words, word)
+        if place < len(words) and words[place] == word:
+            sums = list(map(operator.add, sums, weights[place]))
+    return sums

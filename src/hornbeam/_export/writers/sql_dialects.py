@@ -1,10 +1,15 @@
 """What differs between databases: literals, names, and reading a column as a number or as text."""
 
 import math
+import re
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from hornbeam._engine import HornbeamError
+import numpy as np
+
+from hornbeam._engine import Array, HornbeamError
 from hornbeam._export.graph import Input, Label
+from hornbeam._export.writers.source import spelled, wrapped
 
 
 class Dialect:
@@ -52,9 +57,35 @@ class Dialect:
         """A cell as text, or as a double with NULL for a missing value."""
         if column.kind == "text":
             return f"CAST({cell} AS TEXT)"
+        is_temporal = column.kind in ("date", "time", "duration")
+        return self._days(column, cell) if is_temporal else self._number_in(column, cell)
+
+    def float32(self, number: str) -> str:
+        """The double that is nearest in float32, by arithmetic that every database has.
+
+        SQLite has no float32, and a cast elsewhere refuses some numbers. A difference from 2^29
+        times a double keeps 24 of its bits, and a sum with `shift` keeps those of a subnormal.
+        """
+        shift, scaled = self.number(1.5 * 2.0 ** (52 - 149)), f"{number} * {2**29}"
         return (
-            self._number_in(column, cell) if column.kind == "number" else self._days(column, cell)
+            f"CASE WHEN abs({number}) < 1.1754943e-38 THEN {number} + {shift} - {shift} "
+            f"WHEN abs({number}) > 1e39 THEN {number} ELSE {scaled} - ({scaled} - {number}) END"
         )
+
+    def constants(self, name: str, columns: Mapping[str, Array], keys: Sequence[str] = ()) -> str:
+        """The definition of a table of text and doubles, in which `keys` tell the rows apart.
+
+        Whole numbers and float32 are exact.
+        """
+        lists = []
+        for heading, values in columns.items():
+            if values.dtype == object:
+                cells = wrapped(map(self.text, values), ", ", "  ").removesuffix(",")
+                lists.append(f"unnest([\n{cells}]) AS {heading}")
+            else:
+                item_type = "FLOAT" if values.dtype == np.float32 else "DOUBLE"
+                lists.append(f"{unnested(_nullable(values), item_type)}::DOUBLE AS {heading}")
+        return f"{name} AS MATERIALIZED (SELECT\n" + ",\n".join(lists) + ")"
 
     def _number_in(self, column: Input, cell: str) -> str:
         return f"nullif(CAST({cell} AS DOUBLE), 'NaN')"
@@ -80,6 +111,24 @@ class PostgreSQL(Dialect):
 
     def near(self, digits: str) -> str:
         return f"{digits}::float8"
+
+    def constants(self, name: str, columns: Mapping[str, Array], keys: Sequence[str] = ()) -> str:
+        """Arrays plan far faster than VALUES. DISTINCT tells the planner that keys are unique."""
+        arrays = []
+        for values in columns.values():
+            if values.dtype == object:
+                items = ['"' + re.sub(r'["\\]', r"\\\g<0>", each) + '"' for each in values]
+                item_type = "text"
+            else:
+                items, item_type = (
+                    _nullable(values),
+                    "real" if values.dtype == np.float32 else "float8",
+                )
+            array = self.text("{\n" + wrapped(items, ",", "").removesuffix(",") + "}")
+            arrays.append(f"{array}::{item_type}[]" + ("::float8[]" if item_type == "real" else ""))
+        distinct = f"DISTINCT ON ({', '.join(keys)}) " if keys else ""
+        rows = f"unnest({', '.join(arrays)}) AS cells ({', '.join(columns)})"
+        return f"{name} AS (SELECT {distinct}* FROM {rows})"
 
     def _number_in(self, column: Input, cell: str) -> str:
         """A boolean has no cast to a double, so each type goes by way of its text."""
@@ -117,6 +166,19 @@ class SQLite(Dialect):
         numerator, denominator = fraction.as_integer_ratio()
         return f"({numerator} * pow(2, {exponent - denominator.bit_length() + 1}))"
 
+    def constants(self, name: str, columns: Mapping[str, Array], keys: Sequence[str] = ()) -> str:
+        cells, selected = [], []
+        for at, values in enumerate(columns.values(), 1):
+            if values.dtype == object:
+                cells.append(list(map(self.text, values)))
+            else:
+                cells.append([each.replace("inf", "9e999") for each in _nullable(values)])
+            is_single = values.dtype == np.float32
+            selected.append(self.float32(f"column{at}") if is_single else f"column{at}")
+        rows = wrapped((f"({','.join(row)})" for row in zip(*cells, strict=True)), ", ", "  ")
+        query = f"SELECT {', '.join(selected)} FROM (VALUES\n{rows.removesuffix(',')})"
+        return f"{name} ({', '.join(columns)}) AS MATERIALIZED ({query})"
+
     def _number_in(self, column: Input, cell: str) -> str:
         """Any column may hold text, which a bare cast would turn into 0."""
         is_number = f"{cell} = CAST({cell} AS NUMERIC)"
@@ -138,6 +200,15 @@ class SQLite(Dialect):
             f"CASE WHEN {is_valid} THEN {value} "
             f"WHEN {cell} <> '' THEN json_extract('{{}}', {message} || {cell}) END"
         )
+
+
+def unnested(items: list[str], item_type: str) -> str:
+    """A column in DuckDB. One string is read far faster than a literal for each cell."""
+    return f"unnest(CAST('[\n{wrapped(items, ',', '').removesuffix(',')}]' AS {item_type}[]))"
+
+
+def _nullable(numbers: Array) -> list[str]:
+    return [each.replace("nan", "NULL") for each in spelled(numbers)]
 
 
 def _without_nul(text: str) -> str:

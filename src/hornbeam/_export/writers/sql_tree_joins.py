@@ -10,7 +10,8 @@ import numpy as np
 
 from hornbeam._engine import I64, Array
 from hornbeam._export.forest import Forest
-from hornbeam._export.writers.source import spelled, wrapped
+from hornbeam._export.writers.source import spelled
+from hornbeam._export.writers.sql_dialects import unnested
 
 _MOST_LEVELS = 24  # Deeper trees go through a recursive query, which is slower.
 _CHILD = (
@@ -23,16 +24,16 @@ _CHILD = (
 def forest_tables(
     forest: Forest, margins: int, name: str, features: Sequence[str], source: str
 ) -> list[str]:
-    """Common table expressions. The last is `name`, with each `position` and its `sum_0` and so on.
+    """Common table expressions. The last is `name`, with `source_row`, `sum_0` and so on.
 
     `features` are expressions over `source`.
     """
     splits, nodes = len(forest.features), f"{name}_nodes"
-    roots = _list(spelled(_numbers(forest.roots, splits)), "INTEGER")
+    roots = unnested(spelled(_numbers(forest.roots, splits)), "INTEGER")
     start = (
         f"SELECT position, x, output, node\n"
         f"FROM (SELECT position, [{', '.join(features)}]::DOUBLE[] AS x FROM {source}),\n"
-        f"(SELECT {roots} AS node, {_list(spelled(forest.outputs), 'INTEGER')} AS output)"
+        f"(SELECT {roots} AS node, {unnested(spelled(forest.outputs), 'INTEGER')} AS output)"
     )
 
     def descent(paths: str) -> str:
@@ -52,7 +53,7 @@ def forest_tables(
     else:
         sums = [f"sum(if(output = {at}, leaf_0, 0)) AS sum_{at}" for at in range(margins)]
     joined = f"FROM {ends} LEFT JOIN {nodes} ON id = node GROUP BY position"
-    return [*tables, f"{name} AS (SELECT position AS row, {', '.join(sums)}\n{joined})"]
+    return [*tables, f"{name} AS (SELECT position AS source_row, {', '.join(sums)}\n{joined})"]
 
 
 def _numbers(children: I64, splits: int) -> I64:
@@ -66,28 +67,23 @@ def _nodes(forest: Forest) -> str:
     own, nulls = splits + np.arange(leaves), ["NULL"] * leaves
 
     def children(of_splits: Array) -> str:
-        return _list(spelled(np.concatenate([_numbers(of_splits, splits), own])), "INTEGER")
+        return unnested(spelled(np.concatenate([_numbers(of_splits, splits), own])), "INTEGER")
 
     sets = [str(forest.set_of(split) or "NULL").replace(" ", "") for split in range(splits)]
     pairs = zip(sets, spelled(forest.thresholds), strict=True)
     thresholds = [threshold if codes == "NULL" else "NULL" for codes, threshold in pairs]
     columns = {
         "id": f"unnest(range({splits + leaves}))::INTEGER",
-        "feature": _list([*spelled(forest.features + 1), *nulls], "INTEGER"),
-        "threshold": _list([*thresholds, *nulls], "FLOAT"),
-        "codes": _list([*sets, *nulls], "DOUBLE[]"),
+        "feature": unnested([*spelled(forest.features + 1), *nulls], "INTEGER"),
+        "threshold": unnested([*thresholds, *nulls], "FLOAT"),
+        "codes": unnested([*sets, *nulls], "DOUBLE[]"),
         "if_left": children(forest.lefts),
         "if_right": children(forest.rights),
         "if_missing": children(np.where(forest.default_lefts, forest.lefts, forest.rights)),
     }
     for lane, values in enumerate(forest.leaves.T):
-        columns[f"leaf_{lane}"] = _list([*["0"] * splits, *spelled(values)], "FLOAT")
+        columns[f"leaf_{lane}"] = unnested([*["0"] * splits, *spelled(values)], "FLOAT")
     return "SELECT\n" + ",\n".join(f"{sql} AS {name}" for name, sql in columns.items())
-
-
-def _list(items: list[str], item_type: str) -> str:
-    """A column. Its cells are one string, which is read far faster than as many literals."""
-    return f"unnest(CAST('[\n{wrapped(items, ',', '').removesuffix(',')}]' AS {item_type}[]))"
 
 
 def _depth(forest: Forest) -> int:
