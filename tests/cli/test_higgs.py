@@ -95,6 +95,26 @@ def test_unlabelled_events_get_a_submission_and_the_model_scores_them_again(run,
     np.testing.assert_allclose(again.last_column.astype(float), expit(margins), atol=1e-6)
 
 
+def test_a_category_keeps_its_own_yields_on_request(run):
+    category = higgs.simulate(2000).query("PRI_jet_num >= 1")
+    category.to_csv("train.csv", index=False, na_rep="-999.0")
+    assert run(RUN).err.count("look preselected") == 1
+    assert "preselected" not in run(f"{RUN} --renormalise").err
+    result = run(f"{RUN} --no-renormalise --json")
+    expected, _ = higgs.cross_validate(category, QUICK, renormalise=False)
+    found = json.loads(result.out)
+    assert found["ams"] == pytest.approx(expected.ams)
+    assert not found["renormalised"]
+    assert "preselected" not in result.err
+
+
+def test_each_whole_test_set_has_the_full_yields_without_renormalising(run):
+    save("train.csv", 1000, layout="cern")
+    kept, rescaled = (json.loads(run(f"{RUN} --json --{no}renormalise").out) for no in ("no-", ""))
+    for name in ("public", "private"):
+        assert kept[name]["ams"] == pytest.approx(rescaled[name]["ams"])
+
+
 def test_test_events_that_cannot_be_trusted_or_used_are_pointed_out(run, training):
     assert "400 test event(s) are also training" in run(f"{RUN} --test train.csv").err
     save("test.csv", 20, layout="test")

@@ -109,3 +109,65 @@ def test_a_submission_ranks_every_event_once_and_selects_the_top(count, selected
 def test_bad_input_is_named(call, cause):
     with pytest.raises(HornbeamError, match=cause):
         call(*sample(20))
+
+
+def test_without_renormalising_the_yields_are_sums_of_the_signed_weights():
+    events, scores = sample(2000)
+    events.loc[::7, "Weight"] *= -1
+    found = higgs.score(events, scores, 0.25, renormalise=False)
+    yields = events[scores > np.quantile(scores, 0.75)].groupby("Label").Weight.sum()
+    assert (found.signal, found.background) == pytest.approx((yields["s"], yields["b"]))
+    assert found.ams == pytest.approx(higgs.ams(yields["s"], yields["b"]))
+    is_signal, weights = (events.Label == "s").to_numpy(), events.Weight.to_numpy()
+    pairs = np.outer(weights[is_signal], weights[~is_signal])
+    ordered = scores[is_signal, None] > scores[~is_signal]
+    assert found.auc == pytest.approx(pairs[ordered].sum() / pairs.sum())
+    curve = higgs.ams_curve(events, scores, renormalise=False)
+    assert curve.ams[499] == pytest.approx(found.ams)
+
+
+def test_the_error_of_a_selections_own_yields_matches_their_spread():
+    found = []
+    for seed in range(300):
+        events, scores = sample(np.random.default_rng([seed, 2]).poisson(1000), seed)
+        found.append(higgs.score(events, scores, (scores > -1).mean(), renormalise=False))
+    spread = np.std([each.ams for each in found])
+    assert np.mean([each.ams_error for each in found]) == pytest.approx(spread, rel=0.12)
+
+
+def test_a_negative_yield_has_no_ams():
+    events = pd.DataFrame({"Label": list("bsbb"), "Weight": [-1, 1, 30, 5]})
+    curve = higgs.ams_curve(events, [4, 3, 2, 1], renormalise=False)
+    assert curve.ams.isna().tolist() == curve.ams_error.isna().tolist() == [1, 1, 0, 0]
+    with pytest.raises(HornbeamError, match="-1 background"):
+        higgs.score(events, [4, 3, 2, 1], 0.5, renormalise=False)
+    with pytest.raises(HornbeamError, match="background sum to -1"):
+        higgs.score(events[:2], [4, 3], renormalise=False)
+    with pytest.raises(HornbeamError, match="True, False or None"):
+        higgs.score(events, [4, 3, 2, 1], renormalise="no")
+
+
+@pytest.mark.parametrize(
+    ("cut", "sign"),
+    [
+        ("PRI_jet_num >= 2", "never 0 or 1"),
+        ("PRI_jet_num == 0", "never 1 or 2 or 3"),
+        ("100 < DER_mass_MMC < 150", "times the inclusive"),
+        ("DER_mass_transverse_met_lep < 40", "times the inclusive"),
+    ],
+)
+def test_preselected_events_draw_a_warning_unless_the_caller_chooses(real, cut, sign):
+    events = real.query(cut)
+    with pytest.warns(UserWarning, match=f"{sign}.*renormalise=False"):
+        rescaled = higgs.score(events, events.DER_pt_h)
+    assert higgs.score(events, events.DER_pt_h, renormalise=True) == rescaled
+    assert higgs.score(events, events.DER_pt_h, renormalise=False).ams < rescaled.ams
+
+
+@pytest.mark.parametrize("count", [30, 200, 3000])
+def test_a_random_subset_draws_no_warning(real, count, recwarn):
+    for events in (real, higgs.simulate(10_000)):
+        for seed in range(20):
+            subset = events.sample(count, random_state=seed)
+            higgs.score(subset, subset.DER_pt_h)
+    assert not recwarn

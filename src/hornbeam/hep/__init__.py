@@ -3,4 +3,10 @@
 Weights may be negative, as event generators make them. A yield is always a sum of signed weights.
 """
 
-__all__: list[str] = []
+from hornbeam._api.public import publish
+from hornbeam.hep._score_bins import ScoreBins, score_bins
+from hornbeam.hep._significance import asimov_significance
+
+__all__ = ["ScoreBins", "asimov_significance", "score_bins"]
+
+publish(__name__, ScoreBins)

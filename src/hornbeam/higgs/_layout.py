@@ -92,14 +92,20 @@ def numbers(events: pd.DataFrame, names: Sequence[str]) -> dict[str, Floats]:
     return columns
 
 
-def labels_and_weights(events: pd.DataFrame) -> tuple[Mask, Floats]:
-    """Which events are signal, and their weights. Both classes must have some weight."""
+def labels_and_weights(events: pd.DataFrame, *, signed: bool = False) -> tuple[Mask, Floats]:
+    """Which events are signal, and their weights. Each class's must sum to more than 0."""
     require(events, ["Label", "Weight"])
     signal = is_signal(events["Label"])
-    weights = checked_weights(numbers(events, ["Weight"])["Weight"], "Weight")
+    weights = numbers(events, ["Weight"])["Weight"]
+    if not signed:
+        checked_weights(weights, "Weight")
+    elif (wrong := ~np.isfinite(weights)).any():
+        raise HornbeamError(f"Weight in row {wrong.argmax() + 1:,} is missing or infinite.")
     for name, members in (("signal", signal), ("background", ~signal)):
         if not weights[members].any():
             raise HornbeamError(f"the events hold no {name} with any weight. Both are needed.")
+        if (total := weights[members].sum()) <= 0:
+            raise HornbeamError(f"the weights of the {name} sum to {total:g}, and not above 0.")
     return signal, weights
 
 

@@ -76,7 +76,7 @@ class Study:
     def predictions(self, recipe: Recipe, callbacks: Callbacks) -> Floats:
         """A prediction for each of the `scored` events, by a model that never saw it."""
         if self.is_cross_validated:
-            return cross_validate(self.training, recipe, callbacks=callbacks)[1]
+            return cross_validate(self.training, recipe, callbacks=callbacks, renormalise=False)[1]
         return predict(train(self.training, recipe, callbacks=callbacks), self.test)
 
     def describe(self) -> str:
@@ -85,11 +85,13 @@ class Study:
             return f"Out-of-fold scores on {training}, in {FOLDS} folds."
         return f"Trained on {training}, and scored on {len(self.scored):,} test events."
 
-    def caveat(self) -> str | None:
+    def caveat(self, renormalise: bool | None = None) -> str | None:
         """Why the AMS cannot be set beside the paper's, unless it can."""
         count = len(self.training)
         if self.is_toy:
             cause = "these are toy events"
+        elif renormalise is False:
+            cause = "the weights were not rescaled to the full sums"
         elif count < TRAINING_EVENTS:
             cause = f"these events are {100 * count / TRAINING_EVENTS:.3g}% of the training set"
         elif count > TRAINING_EVENTS:

@@ -16,7 +16,7 @@ from hornbeam.higgs import _layout as layout
 from hornbeam.higgs._layout import FEATURES, TEST_EVENTS, TRAINING_EVENTS, Floats, Mask
 from hornbeam.higgs._physics import physics_names
 from hornbeam.higgs._recipes import Recipe
-from hornbeam.higgs._scores import SELECTED_SHARE, Score, score
+from hornbeam.higgs._scores import SELECTED_SHARE, Score, check_renormalise, score
 from hornbeam.higgs._transformer import PhysicsFeatures
 
 FOLDS = 5
@@ -91,6 +91,7 @@ def cross_validate(
     folds: int = FOLDS,
     seed: int = 0,
     callbacks: Callbacks = (),
+    renormalise: bool | None = None,
 ) -> tuple[Score, Floats]:
     """Cross-validate a recipe, in folds that each have the same share of signal events.
 
@@ -100,10 +101,12 @@ def cross_validate(
         folds: The number of folds.
         seed: The random seed that assigns events to folds.
         callbacks: As for `hornbeam.train`. Each fold's training calls them.
+        renormalise: As for `score`. False keeps the yields of a category or another selection.
 
     Returns:
         The score of all the out-of-fold predictions together, and those predictions, as log-odds.
     """
+    check_renormalise(renormalise)
     events = layout.as_frame(events)
     _refuse_mixed_sets(events)
     signal, _ = layout.labels_and_weights(events)
@@ -118,7 +121,7 @@ def cross_validate(
     for kept, held_out in splitter.split(signal, signal):
         model = train(events.iloc[kept], recipe, callbacks=callbacks)
         predictions[held_out] = predict(model, events.iloc[held_out])
-    return score(events, predictions), predictions
+    return score(events, predictions, renormalise=renormalise), predictions
 
 
 def balance(signal: Mask, weights: Floats) -> float:

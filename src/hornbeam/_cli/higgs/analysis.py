@@ -20,7 +20,11 @@ Scores = dict[str, higgs.Score]  # "all", and "public" and "private" where the e
 
 
 def analyse(
-    study: Study, recipe: higgs.Recipe, submission: str | None, model: str | None
+    study: Study,
+    recipe: higgs.Recipe,
+    submission: str | None,
+    model: str | None,
+    renormalise: bool | None,
 ) -> Scores:
     """Score a recipe, and write the submission and the model to any files that are named."""
     # Files come first: they take one fit, and cross-validation takes five.
@@ -31,14 +35,18 @@ def analyse(
             predictions = study.predictions(recipe, [bar])
     assert predictions is not None
     events = study.scored
-    scores = {"all": higgs.score(events, predictions)}
+    scores = {"all": higgs.score(events, predictions, renormalise=renormalise)}
     if "KaggleSet" not in events:
         return scores
     for name in ("public", "private"):
         members = (events["KaggleSet"] == SUBSETS[name]).to_numpy()
         part = events.loc[members, ["Label", "Weight"]]
         if part.loc[part["Weight"] > 0, "Label"].nunique() == 2:
-            scores[name] = higgs.score(part, predictions[members])
+            # Each set alone has the full yields, which `select` shared out between the two.
+            part["Weight"] /= members.mean()
+            scores[name] = higgs.score(
+                part, predictions[members], renormalise=renormalise is not False
+            )
     return scores
 
 
@@ -64,7 +72,7 @@ def _fit_and_save(
     return predictions
 
 
-def as_text(study: Study, recipe: higgs.Recipe, scores: Scores) -> str:
+def as_text(study: Study, recipe: higgs.Recipe, scores: Scores, renormalise: bool | None) -> str:
     """The result as lines for a reader."""
     overall = scores["all"]
     selection = f"{overall.signal:,.1f} signal, {overall.background:,.1f} background"
@@ -81,12 +89,12 @@ def as_text(study: Study, recipe: higgs.Recipe, scores: Scores) -> str:
             for name, each in scores.items()
             if name != "all"
         ),
-        study.caveat(),
+        study.caveat(renormalise),
     ]
     return "\n".join(filter(None, lines))
 
 
-def as_json(study: Study, recipe: higgs.Recipe, scores: Scores) -> str:
+def as_json(study: Study, recipe: higgs.Recipe, scores: Scores, renormalise: bool | None) -> str:
     """The result as one JSON object."""
     return json.dumps(
         asdict(scores["all"])
@@ -98,8 +106,9 @@ def as_json(study: Study, recipe: higgs.Recipe, scores: Scores) -> str:
             "method": "out-of-fold" if study.is_cross_validated else "test",
             "training_events": len(study.training),
             "scored_events": len(study.scored),
+            "renormalised": renormalise is not False,
             "toy": study.is_toy,
-            "comparable": study.caveat() is None,
-            "note": study.caveat(),
+            "comparable": study.caveat(renormalise) is None,
+            "note": study.caveat(renormalise),
         }
     )

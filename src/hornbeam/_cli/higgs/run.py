@@ -34,6 +34,14 @@ def run(
     model: Annotated[
         str | None, typer.Option(metavar="OUT", help="Save the model: a .json or .ubj file.")
     ] = None,
+    renormalise: Annotated[
+        bool | None,
+        typer.Option(
+            "--renormalise/--no-renormalise",
+            help="Rescale each class to the inclusive yield (the default), or keep the yields "
+            "of a preselected file.",
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
@@ -68,6 +76,6 @@ def run(
         raise HornbeamError("--submission ranks test events, and there are none. Add --test FILE.")
     if test is not None and study.is_cross_validated and submission is None:
         warn(f"'{test}' has no labels to score, and is not used. Rank it with --submission OUT.")
-    scores = analysis.analyse(study, chosen, submission, model)
+    scores = analysis.analyse(study, chosen, submission, model, renormalise)
     formatted = analysis.as_json if as_json else analysis.as_text
-    print(formatted(study, chosen, scores))
+    print(formatted(study, chosen, scores, renormalise))
