@@ -14,7 +14,7 @@ import xgboost
 
 import hornbeam
 
-_CALLS = 10
+_CALLS = 10  # In each turn. The first ones bring the job back into the processor's caches.
 _CATEGORIES = (2, 5, 6, 7, 9, 15, 40)
 
 
@@ -60,15 +60,14 @@ def _jobs(rows: int, with_auto: bool) -> dict[tuple[str, str], Callable[[], Any]
 def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.records", description=__doc__)
     parser.add_argument("--rows", type=int, default=5000, help="to train on (default: 5000)")
-    parser.add_argument("--repeats", type=int, default=200, help="turns for each (default: 200)")
+    parser.add_argument("--repeats", type=int, default=30, help="turns for each (default: 30)")
     parser.add_argument("--no-auto", action="store_true", help="leave out AutoClassifier")
     arguments = parser.parse_args(words)
     jobs = _jobs(arguments.rows, not arguments.no_auto)
     best = dict.fromkeys(jobs, math.inf)
     for _ in range(arguments.repeats):
         for key, job in jobs.items():
-            job()  # The other jobs have pushed this one out of the processor's caches.
-            best[key] = min(best[key], timeit.timeit(job, number=_CALLS) / _CALLS)
+            best[key] = min(best[key], *timeit.repeat(job, number=1, repeat=_CALLS))
     print("| model | one row as | best time |\n| --- | --- | ---: |")
     for (model, given), seconds in best.items():
         print(f"| {model} | a {given} | {seconds * 1e6:,.0f} µs |")
