@@ -90,7 +90,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/tools: .venv/package
-	$(BIN)/python -m pip install --quiet --editable '.[dask,gpu,onnx,plot]' --group dev
+	$(BIN)/python -m pip install --quiet --editable '.[dask,gpu,hep,onnx,plot]' --group dev
 	$(BIN)/python -m pip install --quiet --no-deps --group forecast
 	touch $@
 

@@ -10,6 +10,7 @@ _EXTRAS = {
         *("duckdb", "joblib", "llvmlite", "narwhals", "numba", "pandas"),
         *("platformdirs", "pooch", "rich", "scipy", "sklearn", "typer"),
     ),
+    "hep": ("awkward", "uproot"),
     "onnx": ("onnx", "onnxruntime"),
     "plot": ("graphviz", "jinja2", "matplotlib"),
 }

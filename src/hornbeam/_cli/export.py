@@ -53,12 +53,13 @@ def export(
     from hornbeam._pipeline.exporting import check_on_file
     from hornbeam._pipeline.scoring import open_model
     from hornbeam._tabular.chunk_reader import Roles
+    from hornbeam._tabular.formats import paths_in
 
     given = [flag for flag in _READING_FLAGS if context.params[flag] not in (None, [], ())]
     if check is None and given:
         raise HornbeamError(f"--{given[0].replace('_', '-')} is for reading the file of --check.")
     chosen = sql_options(out, table, dialect, keep or [])
-    check_writable(out, "--out", inputs=[model, check])
+    check_writable(out, "--out", inputs=[model, *paths_in(check)])
     fitted = open_model(model)
     description = describe(fitted)
     write(description, out, chosen)

@@ -7,17 +7,36 @@ import typer
 
 if TYPE_CHECKING:
     from hornbeam._tabular.formats import Dialect
+    from hornbeam._tabular.samples import Data as Named
+
+_FILES = (
+    "A CSV, TSV, Parquet or libsvm file, compressed or not, or a tree such as file.root:Events. Or "
+    "a folder or glob of them."
+)
 
 Data = Annotated[
     str,
-    typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or libsvm file, compressed or not."),
+    typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet, ROOT or libsvm file."),
 ]
 Files = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, TSV, Parquet or libsvm file, compressed or not, or a folder or glob of them.",
+        help=_FILES,
     ),
+]
+FilesOrSamples = Annotated[str | None, typer.Argument(metavar="[DATA]", help=_FILES)]
+Signal = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="DATA[@SCALE]",
+        help="In place of DATA and --target: files of class 1, and a factor on their weights. "
+        "Repeatable.",
+    ),
+]
+Background = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DATA[@SCALE]", help="Like --signal, for class 0. Repeatable."),
 ]
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model saved by hornbeam or XGBoost.")
@@ -77,6 +96,24 @@ DateFormat = Annotated[
 ]
 
 
+def _checked_cut(given: str | None) -> str | None:
+    if given is not None:
+        from hornbeam._tabular.cut_parser import parse_cut
+
+        parse_cut(given)
+    return given
+
+
+Cut = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CONDITION",
+        callback=_checked_cut,
+        help="Use only the rows that pass, such as 'nJet >= 2 && abs(Jet_eta[0]) < 2.5'.",
+    ),
+]
+
+
 def _bytes(given: str) -> int:
     """A size such as `2GB` or `512MiB`, in bytes."""
     found = re.fullmatch(r"(\d+\.?\d*) ?([kmgt])(i?)b?", given.strip().lower())
@@ -94,6 +131,25 @@ MemoryLimit = Annotated[
         help="Stream the data through about this much memory, such as 2GB.",
     ),
 ]
+
+
+def data_or_samples(
+    data: str | None, signal: list[str] | None, background: list[str] | None, has_target: bool
+) -> "Named | None":
+    """DATA, or the samples that take its place."""
+    from hornbeam._engine import HornbeamError
+    from hornbeam._tabular.samples import samples_of
+
+    if not signal and not background:
+        return data
+    if data is not None:
+        raise HornbeamError(
+            f"give either DATA, here '{data}', or --signal and --background. Each of those takes "
+            "one name, so put a pattern in quotes."
+        )
+    if has_target:
+        raise HornbeamError("--signal and --background set the classes, so leave out --target.")
+    return samples_of(signal or [], background or [])
 
 
 def dialect(

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from hornbeam._cli.messages import writing_to_stdout
 from hornbeam._engine import Array, HornbeamError, naming_file, replacing
 
@@ -84,15 +86,16 @@ def write_csv_chunks(path: str | None, chunks: Iterable[Mapping[str, Array]]) ->
 def _csv_blocks(chunks: Iterable[Mapping[str, Array]]) -> Iterator[str]:
     for number, columns in enumerate(chunks):
         if number == 0:
-            yield _csv_text([list(columns)])
+            yield _csv_text([_cells(np.array(list(columns), object))])
         for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_WRITE):
             block = [_cells(each[start : start + _ROWS_PER_WRITE]) for each in columns.values()]
             yield _csv_text(zip(*block, strict=True))
 
 
 def _cells(values: Array) -> list[str]:
-    """Numbers in the fewest digits that give them back, and formulas after an apostrophe."""
-    cells: list[str] = values.astype(str).tolist()
+    """Numbers in the fewest digits that give them back, formulas after an apostrophe, and
+    nothing where a value is masked."""
+    cells: list[str] = np.ma.filled(values.astype(str), "").tolist()
     if values.dtype.kind not in "OU":
         return cells
     return [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]

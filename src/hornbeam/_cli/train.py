@@ -10,6 +10,7 @@ from hornbeam._cli.messages import note, result
 if TYPE_CHECKING:
     from hornbeam._pipeline.data import TrainingData
     from hornbeam._pipeline.storage import Storage
+    from hornbeam._tabular.samples import Data
 
 _NOT_WITH_AUTO = ("rounds", "event", "memory_limit", "scheduler")
 _ONLY_WITH_AUTO = ("effort", "time", "cv", "exposure")
@@ -18,13 +19,20 @@ _MOST_COLUMNS_SHOWN = 10
 
 def train(
     context: typer.Context,
-    data: options.Files,
     model: Annotated[
         str, typer.Option(metavar="OUT", help="Where to save the model: a .json or .ubj file.")
     ],
+    data: options.FilesOrSamples = None,
     target: Annotated[
         str | None, typer.Option(metavar="COL", help="The column to predict. Not for libsvm.")
     ] = None,
+    signal: options.Signal = None,
+    background: options.Background = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Use only these columns, such as Jet_pt[0]. Repeatable."),
+    ] = None,
+    cut: options.Cut = None,
     weight: options.Weight = None,
     group: options.Group = None,
     event: options.Event = None,
@@ -82,11 +90,12 @@ def train(
     from hornbeam._pipeline.data import read_training_data
     from hornbeam._pipeline.training import check_parameters, open_storage
     from hornbeam._tabular.chunk_reader import Roles
-    from hornbeam._tabular.formats import files_in
+    from hornbeam._tabular.formats import paths_in
+    from hornbeam._tabular.samples import names_in
 
     parameters = parse_training_options(pairs)
-    inputs = [name for each in (data, valid) if each is not None for name in files_in(each)]
-    check_model(model, "--model", inputs)
+    named = _training_files(data, signal, background, target, valid)
+    check_model(model, "--model", paths_in(*names_in(named), valid))
     _check_flags(context, auto)
     arguments = None
     if auto:
@@ -106,12 +115,14 @@ def train(
         offset=offset or [],
         categories=category or [],
         ignore=ignore or [],
+        features=feature or [],
+        cut=cut,
         missing=missing,
         date_format=date_format,
     )
     with open_storage(dialect, parameters, memory_limit, scheduler) as storage:
         training_data = read_training_data(
-            storage.source, data, valid, roles, parameters, groups_are_queries=not auto
+            storage.source, named, valid, roles, parameters, groups_are_queries=not auto
         )
         for sentence in training_data.describe():
             note(sentence)
@@ -121,6 +132,28 @@ def train(
             _train_booster(storage, training_data, parameters, rounds, model)
         else:
             _train_auto(training_data, arguments, model)
+
+
+def _training_files(
+    data: str | None,
+    signal: list[str] | None,
+    background: list[str] | None,
+    target: str | None,
+    valid: str | None,
+) -> "Data":
+    from hornbeam._engine import HornbeamError
+
+    named = options.data_or_samples(data, signal, background, target is not None)
+    if named is None:
+        raise typer.BadParameter(
+            "name a file to train on, or give --signal and --background.", param_hint="'DATA'"
+        )
+    if data is None and valid is not None:
+        raise HornbeamError(
+            "--valid needs a --target column, so it does not go with --signal. Hold out some rows "
+            "with -p validation_fraction=0.2."
+        )
+    return named
 
 
 def _check_flags(context: typer.Context, auto: bool) -> None:

@@ -18,6 +18,7 @@ from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats.cells import missing_number, missing_word
 from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.samples import Data
 from hornbeam._tabular.schema import Schema
 from hornbeam._tabular.sources import Scanned, Source, scan
 from hornbeam._tabular.task import PredictionTask, choose_task
@@ -57,26 +58,29 @@ class TrainingData:
         """Sentences on how the training files were read."""
         train = self.parts["train"]
         size = f"{train.summary.kept:,} rows and {self.columns.width:,} features"
-        return [f"Read {size} from '{train.name}'.", *self.columns.describe()]
+        sentences = [f"Read {size} from '{train.name}'."]
+        if train.summary.failed:
+            sentences.append(f"The cut left out {train.summary.failed:,} more row(s).")
+        return [*sentences, *self.columns.describe()]
 
 
 def read_training_data(
     source: Source,
-    data: str,
+    data: Data,
     valid: str | None,
     roles: Roles,
     parameters: dict[str, Any],
     groups_are_queries: bool = True,
 ) -> TrainingData:
-    """Read a file, folder or pattern to train on, and another to validate on."""
+    """Read files or samples to train on, and any other files to validate on."""
     objective, num_class = _stated_objective(parameters, roles), parameters.get("num_class")
     stated_task = objective and objective_info(objective).task
     has_classes = num_class or stated_task in ("binary", "multiclass")
     reader = ChunkReader(roles, labels="class" if has_classes else "target")
     parts = {"train": scan(source, reader, data)}
-    summary = parts["train"].summary
-    summary.warn_of_gaps(data)
-    summary.columns.warn_if_unused(roles.date_format, data)
+    name, _, summary = parts["train"]
+    summary.warn_of_gaps(name)
+    summary.columns.warn_if_unused(roles.date_format, name)
     if objective is None and groups_are_queries and "queries" in summary.fields:
         objective = DEFAULT_OBJECTIVES["ranking"]
     task = choose_task(summary.distinct, summary.counts, objective, num_class)
@@ -92,7 +96,7 @@ def read_training_data(
         missing_word=missing_word(roles.missing),
         date_formats=summary.columns.date_formats,
         units=summary.columns.units,
-        roles=roles.by_flag,
+        roles=roles.remembered | ({} if isinstance(data, str) else {"samples": "signal"}),
         libsvm=summary.columns.libsvm,
     )
     return TrainingData(parts, summary.columns, task, schema)

@@ -1,6 +1,7 @@
 """A report on a saved model, and on a file's rows with their outcomes if it has them."""
 
 from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -9,30 +10,65 @@ from hornbeam._api.fitted import FittedModel
 from hornbeam._engine import Dataset, HornbeamError, warn
 from hornbeam._pipeline.scoring import model_input, reader_for
 from hornbeam._report.sections import collecting_warnings, compose
-from hornbeam._tabular.chunk_reader import Roles
-from hornbeam._tabular.formats import Dialect, SparseTable, Table, open_table
+from hornbeam._tabular.chunk import Chunk, concatenate
+from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
+from hornbeam._tabular.cuts import columns_of, lack_of_rows
+from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
 from hornbeam._tabular.formats.cells import missing_word
+from hornbeam._tabular.samples import Data, Sample, name_of_data, names_in, parts_of
+from hornbeam._tabular.sources import read_chunks
 from hornbeam._tabular.task import PredictionTask
 from hornbeam.reporting import Report
 
 
 def report_on_file(
-    model: FittedModel, title: str, data: str | None, dialect: Dialect, roles: Roles
+    model: FittedModel, title: str, data: Data | None, dialect: Dialect, roles: Roles
 ) -> Report:
     """The page, which lists any warnings about the file. `data` may be None."""
     if data is None:
         return Report(compose(model, None, title))
     notes: list[str] = []
-    with collecting_warnings(notes), open_table(data, dialect) as table:
-        dataset, unlabelled = _read_rows(model, table, roles)
-    source = Path(data).name
+    with collecting_warnings(notes):
+        dataset, unlabelled, source = _read_rows(model, data, dialect, roles)
     return Report(compose(model, dataset, title, source=source, unlabelled=unlabelled, notes=notes))
 
 
 def _read_rows(
+    model: FittedModel, data: Data, dialect: Dialect, given: Roles
+) -> tuple[Dataset, str | None, str]:
+    """The rows, why they have no labels if so, and what the page calls them."""
+    reader, unlabelled = None, None
+
+    def read(sample: Sample | None, table: Table | SparseTable) -> tuple[Chunk, ChunkSummary]:
+        nonlocal reader, unlabelled
+        if reader is None:  # The first file shows which of the model's other columns there are.
+            reader, unlabelled = _reader_for_file(model, table, replace(given, sample=sample))
+        return replace(reader, roles=replace(reader.roles, sample=sample))(table)
+
+    results = [
+        result
+        for name, sample in parts_of(data)
+        for result in read_chunks(partial(read, sample), files_in(name), dialect)
+    ]
+    assert reader is not None
+    name, cut = name_of_data(data), reader.roles.cut
+    summary = reduce(reader.merged, (summary for _, summary in results))
+    if not summary.rows:
+        raise HornbeamError(f"'{name}' {lack_of_rows(cut)}.")
+    summary.warn_of_gaps(name)
+    chunk = concatenate([chunk for chunk, _ in results], name).grouped()
+    dataset = model_input(model, chunk, summary)
+    if not unlabelled:
+        task = PredictionTask(type(model.objective), model.schema.classes)
+        set_info(dataset, task.fields(chunk))
+    source = ", ".join(Path(each).name for each in names_in(data))
+    return dataset, unlabelled, source if cut is None else f"{source}, where {cut}"
+
+
+def _reader_for_file(
     model: FittedModel, table: Table | SparseTable, given: Roles
-) -> tuple[Dataset, str | None]:
-    """The rows, and why they have no labels if so."""
+) -> tuple[ChunkReader, str | None]:
+    """A reader of the features and the outcomes, and why the table has no outcomes if so."""
     objective, schema, reader = model.objective, model.schema, reader_for(model, given)
     for flag, task in (("group", "ranking"), ("event", "survival")):
         if flag in given.by_flag and objective.task != task and flag not in schema.roles:
@@ -40,8 +76,10 @@ def _read_rows(
     if isinstance(table, SparseTable):
         roles, unlabelled, has_queries = reader.roles, None, bool(table.queries)
     else:
+        table = table.with_elements([*given.by_flag.values(), schema.roles.get("weight", "")])
         table.header.require([*given.targets, *given.by_flag.values()])
         roles, unlabelled = _with_remembered(table, reader.roles, schema.roles)
+        roles = _with_training_cut(table, roles, schema.roles.get("cut"))
         has_queries = roles.group is not None
     if objective.task == "ranking" and not has_queries:
         unlabelled = unlabelled or "ranking needs queries. Name their column with --group COL."
@@ -53,12 +91,19 @@ def _read_rows(
     else:
         has_words = schema.classes is not None and schema.classes.dtype.kind in "OUS"
         reader = replace(reader, roles=roles, labels="class" if has_words else "target")
-    chunk, summary = reader(table)
-    summary.warn_of_gaps(table.source)
-    dataset = model_input(model, chunk, summary)
-    if not unlabelled:
-        set_info(dataset, PredictionTask(type(objective), schema.classes).fields(chunk))
-    return dataset, unlabelled
+    return reader, unlabelled
+
+
+def _with_training_cut(table: Table, given: Roles, cut: str | None) -> Roles:
+    """The roles with the cut that training applied, unless the user gave another."""
+    if cut is None or given.cut is not None:
+        return given
+    names = columns_of(cut)
+    header = table.with_elements(names).header
+    if absent := [name for name in names if not header.matches(name)]:
+        warn(f"the data has no column {absent[0]!r}, so training's cut is not applied: {cut}")
+        return given
+    return replace(given, cut=cut)
 
 
 def _with_remembered(
@@ -66,6 +111,8 @@ def _with_remembered(
 ) -> tuple[Roles, str | None]:
     """The roles with the model's own that the file has, and why those are not enough if so."""
     flags = [flag for flag in ("target", "weight", "group", "event") if flag not in given.by_flag]
+    if given.sample is not None:
+        flags.remove("target")
     remembered = {flag: stored[flag] for flag in flags if flag in stored}
     absent = {flag: name for flag, name in remembered.items() if not table.header.matches(name)}
     found: dict[str, Any] = {flag: name for flag, name in remembered.items() if flag not in absent}
@@ -75,11 +122,14 @@ def _with_remembered(
     for flag, name in absent.items():
         if flag != "weight":
             return roles, f"the data has no column {name!r}. If it has another name, pass --{flag}."
-    if not roles.targets:
+    if roles.targets:
+        [position] = table.header.find(roles.targets[:1])
+        if table.rows and not any(table.text(position, missing_word(roles.missing))):
+            return roles, f"the column {roles.targets[0]!r} is empty."
+    elif roles.sample is None and "samples" in stored:
+        return roles, "the classes are not known. Give --signal and --background, or --target."
+    elif roles.sample is None:
         return roles, "the model does not say what its target is. Name it with --target COL."
-    [position] = table.header.find(roles.targets[:1])
-    if not any(table.text(position, missing_word(roles.missing))):
-        return roles, f"the column {roles.targets[0]!r} is empty."
     if absent:
         warn(f"the data has no column {absent['weight']!r}, so its rows are not weighted.")
     return roles, None

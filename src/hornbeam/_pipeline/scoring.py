@@ -1,8 +1,9 @@
 """From a model and files to named columns of predictions."""
 
-from collections.abc import Callable, Generator
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import numpy as np
 
 from hornbeam._api.fitted import FittedModel, quantiles_of
 from hornbeam._api.loading import load_fitted
-from hornbeam._engine import Array, Dataset, HornbeamError
+from hornbeam._engine import Array, Dataset, HornbeamError, Mask, warn
 from hornbeam._tabular.chunk import Chunk
 from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
+from hornbeam._tabular.cuts import lack_of_rows, with_cut
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
 from hornbeam._tabular.labels import class_names
@@ -54,35 +56,70 @@ def model_input(model: FittedModel, chunk: Chunk, summary: ChunkSummary) -> Data
     return model.read(features, np.nan, model.schema.base_margins(chunk.offsets))
 
 
-def score_files(
-    model: FittedModel,
-    data: str,
-    dialect: Dialect,
-    roles: Roles,
-    memory: int | None,
-    coverage: float | None,
-    note: Callable[[str], None],
-) -> Generator[Predictions, None, None]:
-    """The predictions for each chunk of a file, folder or pattern. `note` hears how it is read."""
-    reader = reader_for(model, roles)
+@dataclass(frozen=True)
+class Scoring:
+    """Scoring files, with one row of results for each of their rows, in order."""
 
-    def score(table: Table | SparseTable) -> tuple[Predictions, ChunkSummary]:
+    model: FittedModel
+    roles: Roles
+    coverage: float | None = None
+    keep: Sequence[str] = ()  # The columns to copy.
+    has_types: bool = False  # Whether the output does, so that a text file's numbers are parsed.
+
+    def of_files(
+        self, data: str, dialect: Dialect, memory: int | None, note: Callable[[str], None]
+    ) -> Generator[Predictions, None, None]:
+        """The results for each chunk of a file, folder or pattern. `note` hears how it is read."""
+        score, total = partial(self._of_table, reader_for(self.model, self.roles)), None
+        with closing(read_chunks(score, files_in(data), dialect, memory)) as results:
+            for columns, summary in results:
+                for sentence in summary.columns.describe(with_categories=False):
+                    note(sentence)
+                if total is not None and len(total.filled) == len(summary.filled):
+                    filled, rows = total.filled | summary.filled, total.rows + summary.rows
+                    summary = summary._replace(filled=filled, rows=rows, kept=rows)
+                total = summary
+                yield columns
+        assert total is not None
+        total.warn_of_gaps(data)
+        if not total.rows:
+            warn(f"'{data}' {lack_of_rows(self.roles.cut)}.")
+
+    def _of_table(
+        self, reader: ChunkReader, table: Table | SparseTable
+    ) -> tuple[Predictions, ChunkSummary]:
+        if isinstance(table, Table):
+            table = with_cut(table, self.roles.cut)
+        elif self.keep:
+            raise HornbeamError(f"--keep is for named columns, but '{table.source}' is libsvm.")
         chunk, summary = reader(table)
-        dataset = model_input(model, chunk, summary)
-        return _bounds(model, dataset, coverage) | predictions(model, dataset), summary
+        dataset = model_input(self.model, chunk, summary)
+        results = _bounds(self.model, dataset, self.coverage) | predictions(self.model, dataset)
+        if isinstance(table, SparseTable):
+            return results, summary
+        if table.selected is not None:
+            results = {name: _spread(each, table.selected) for name, each in results.items()}
+        kept = self._kept(replace(table, selected=None).with_elements(self.keep))
+        if clashing := [name for name in kept if name in results]:
+            raise HornbeamError(f"cannot --keep {clashing[0]!r}: a result has that name.")
+        return kept | results, summary
 
-    total = None
-    with closing(read_chunks(score, files_in(data), dialect, memory)) as results:
-        for columns, summary in results:
-            for sentence in summary.columns.describe(with_categories=False):
-                note(sentence)
-            if total is not None and len(total.filled) == len(summary.filled):
-                filled, rows = total.filled | summary.filled, total.rows + summary.rows
-                summary = summary._replace(filled=filled, rows=rows, kept=rows)
-            total = summary
-            yield columns
-    assert total is not None
-    total.warn_of_gaps(data)
+    def _kept(self, table: Table) -> Predictions:
+        kept = {}
+        for column in table.header.find(list(dict.fromkeys(self.keep))):
+            name = table.header.names[column]
+            kept[name] = table.stored(column)
+            if self.has_types and table.is_text:
+                with suppress(HornbeamError):  # It holds other text.
+                    kept[name] = table.exact_numbers(column)
+        return kept
+
+
+def _spread(values: Array, selected: Mask) -> Array:
+    """The selected rows' values in their places among all rows, with the others masked."""
+    spread = np.ma.masked_array(np.zeros(len(selected), values.dtype), ~selected)
+    spread[selected] = values
+    return spread
 
 
 def predictions(model: FittedModel, dataset: Dataset) -> Predictions:

@@ -53,7 +53,7 @@ def concatenate(chunks: Sequence[Chunk], source: str) -> Chunk:
     """All the rows of chunks that were read alike."""
     if len(chunks) == 1:
         return chunks[0]
-    parts = [each for each in chunks if each.rows]
+    parts = [each for each in chunks if each.rows] or chunks[:1]
     arrays = [each.arrays() for each in parts]
     joined = {name: _join_arrays([each[name] for each in arrays]) for name in arrays[0]}
     join = _join_matrices if parts[0].is_sparse else _join_frames

@@ -9,10 +9,12 @@ import numpy as np
 from hornbeam._engine import Array, HornbeamError, Mask, listed, warn
 from hornbeam._tabular import diagnostics
 from hornbeam._tabular.chunk import Chunk
+from hornbeam._tabular.cuts import with_cut
 from hornbeam._tabular.file_columns import FileColumns, mixed_formats_error
 from hornbeam._tabular.formats import ColumnType, SparseTable, Table, TypedColumn
 from hornbeam._tabular.formats.cells import missing_word
 from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.samples import Sample
 
 _KEPT_NUMBERS = 1000  # At each end of a numeric target. So many show that it has no classes.
 _NEGATIVE_WEIGHTS = "If that is meant, as by an event generator, pass -p negative_weights=reweight."
@@ -29,9 +31,17 @@ class Roles:
     offset: Sequence[str] = ()
     categories: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    features: Sequence[str] = ()  # By default, all the columns that have no other role.
+    cut: str | None = None
+    sample: Sample | None = None  # It takes the place of a target.
     missing: str | None = None
     date_format: str | None = None
     signed_weights: bool = False  # Whether a weight may be negative.
+
+    @property
+    def remembered(self) -> dict[str, str]:
+        """What a model keeps of these, for a report to read other files alike."""
+        return self.by_flag | ({} if self.cut is None else {"cut": self.cut})
 
     @property
     def by_flag(self) -> dict[str, str]:
@@ -48,15 +58,16 @@ class ChunkSummary(NamedTuple):
     columns: FileColumns
     is_uniform: bool  # Whether every chunk was read as `columns` would read it.
     filled: Mask  # Which of a table's features have any value.
-    rows: int
+    rows: int  # Those that pass any cut.
     kept: int  # The rows that are not left out for lack of a target.
     fields: frozenset[str]  # The arrays that each chunk has, such as "queries".
     distinct: Array  # The target's values, but only the lowest and highest of very many numbers.
     counts: Array
+    failed: int  # The rows that do not pass it.
 
     def warn_of_gaps(self, data: str) -> None:
         """Warn of rows with no target, and of columns with no values, as an export may leave."""
-        if not self.kept:
+        if self.rows and not self.kept:
             raise HornbeamError(f"the target is missing in every row of '{data}'.")
         if self.kept < self.rows:
             warn(f"'{data}': left out {self.rows - self.kept:,} row(s) whose target is missing.")
@@ -74,22 +85,32 @@ class ChunkReader:
     labels: Literal["target", "class"] | None = None  # The `ColumnType`, if a target is needed.
 
     def __call__(self, table: Table | SparseTable) -> tuple[Chunk, ChunkSummary]:
+        selected = np.ones(table.rows, np.bool_)
         if isinstance(table, SparseTable):
             chunk, columns, filled = *self._read_libsvm(table), np.zeros(0, np.bool_)
         else:
+            table = with_cut(table, self.roles.cut)
+            selected = selected if table.selected is None else table.selected
             chunk, columns, filled = self._read_table(table)
+        if self.roles.sample is not None:
+            chunk = _as_sample(chunk, self.roles.sample, selected)
         distinct, counts = np.zeros(0), np.zeros(0, np.int64)
         if self.labels:
             chunk = _labelled_rows(chunk, self.roles.signed_weights)
             assert chunk.labels is not None
             distinct, counts = self._trimmed(*np.unique(chunk.labels, return_counts=True))
-        sizes = table.rows, chunk.rows, frozenset(chunk.arrays())
-        return chunk, ChunkSummary(table.source, columns, True, filled, *sizes, distinct, counts)
+        elif not selected.all():
+            chunk = chunk.take(selected)
+        passed = int(selected.sum())
+        sizes, target = (passed, chunk.rows, frozenset(chunk.arrays())), (distinct, counts)
+        failed = table.rows - passed
+        return chunk, ChunkSummary(table.source, columns, True, filled, *sizes, *target, failed)
 
     def _read_libsvm(self, table: SparseTable) -> tuple[Chunk, FileColumns]:
         roles, columns = self.roles, self.columns
         flags: dict[str, object] = {"offset": roles.offset, "category": roles.categories}
         flags |= {"ignore": roles.ignore, "date-format": roles.date_format}
+        flags |= {"feature": roles.features, "cut": roles.cut, "signal": roles.sample}
         if given := [*roles.by_flag, *(flag for flag, value in flags.items() if value)]:
             raise HornbeamError(
                 f"--{given[0]} is for named columns, but '{table.source}' is a libsvm file: its "
@@ -107,6 +128,8 @@ class ChunkReader:
 
         others = self._other_columns(table)
         other_names = [name for _, name, _ in others]
+        named = self.roles.features if self.columns is None else self.columns.names or ()
+        table = table.with_elements([*named, *other_names])
         columns = self.columns or self._discover(table, other_names)
         positions = columns.positions_in(table, self.roles.ignore, other_names)
         # An offset may have another role too.
@@ -126,13 +149,13 @@ class ChunkReader:
             asked.name == "empty" or not pd.isna(each.values).all()
             for asked, each in zip(columns.types, features, strict=True)
         ]
-        chunk = Chunk(table.source, frame, **_fields(table.source, others, rest))
+        chunk = Chunk(table.source, frame, **_fields(table, others, rest))
         return chunk, replace(columns, types=[each.type for each in features]), np.array(filled)
 
     def _other_columns(self, table: Table) -> list[tuple[str, str, ColumnType]]:
         """The field of `Chunk`, the name and the type of each column that is no feature."""
         roles, number = self.roles, ColumnType("number")
-        if self.labels and not roles.targets:
+        if self.labels and not roles.targets and roles.sample is None:
             if table.header.is_data:
                 raise HornbeamError(table.header.no_header)
             if self.columns and self.columns.libsvm:
@@ -162,7 +185,8 @@ class ChunkReader:
                 raise HornbeamError(table.header.no_header)
             table.header.require(other_names)
             warn(table.header.no_header)  # Only a warning, since the row has the target's name.
-        return FileColumns.of_table(table, [*other_names, *roles.ignore], roles.categories, usual)
+        left_out = [*other_names, *roles.ignore]
+        return FileColumns.of_table(table, roles.features, left_out, roles.categories, usual)
 
     def merged(self, one: ChunkSummary, other: ChunkSummary) -> ChunkSummary:
         """The summary of the chunks so far, and of one more."""
@@ -182,7 +206,8 @@ class ChunkReader:
             raise HornbeamError(f"only some lines have a qid or a weight, up to '{other.source}'.")
         sizes = one.rows + other.rows, one.kept + other.kept, one.fields
         filled, target = one.filled | other.filled, self._trimmed(distinct, counts)
-        return ChunkSummary(other.source, columns, is_uniform, filled, *sizes, *target)
+        failed = one.failed + other.failed
+        return ChunkSummary(other.source, columns, is_uniform, filled, *sizes, *target, failed)
 
     def _trimmed(self, distinct: Array, counts: Array) -> tuple[Array, Array]:
         if distinct.dtype == object or self.labels == "class":
@@ -192,19 +217,30 @@ class ChunkReader:
 
 
 def _fields(
-    source: str, others: list[tuple[str, str, ColumnType]], found: list[TypedColumn]
+    table: Table, others: list[tuple[str, str, ColumnType]], found: list[TypedColumn]
 ) -> dict[str, Any]:
     """The arrays of a chunk other than its features. Several targets or offsets are a matrix."""
     columns: dict[str, list[Array]] = {}
     for (field, name, _), column in zip(others, found, strict=True):
         values = column.strings() if column.type.name == "text" else column.values
         if field == "offsets":
-            _require(~np.isnan(values), f"offset {name!r}", source, "is missing")
+            is_needed = True if table.selected is None else table.selected
+            _require(
+                ~(np.isnan(values) & is_needed), f"offset {name!r}", table.source, "is missing"
+            )
         columns.setdefault(field, []).append(values)
     return {
         field: np.column_stack(each) if len(each) > 1 or field == "offsets" else each[0]
         for field, each in columns.items()
     }
+
+
+def _as_sample(chunk: Chunk, sample: Sample, selected: Mask) -> Chunk:
+    """The chunk with the sample's class as the target of the selected rows, and with its scale."""
+    weights = chunk.weights
+    if sample.scale is not None:
+        weights = sample.scale * (np.ones(chunk.rows) if weights is None else weights)
+    return replace(chunk, labels=np.where(selected, sample.label, np.nan), weights=weights)
 
 
 def _labelled_rows(chunk: Chunk, signed_weights: bool) -> Chunk:
@@ -214,7 +250,7 @@ def _labelled_rows(chunk: Chunk, signed_weights: bool) -> Chunk:
     if labels.dtype == object:
         absent = labels == ""
     else:
-        absent = np.isnan(labels).reshape(len(labels), -1).any(axis=1)
+        absent = np.isnan(labels) if labels.ndim == 1 else np.isnan(labels).any(axis=1)
         if labels.ndim == 1:
             _require(~np.isinf(labels), "target", source, "is infinite")
         if chunk.events is not None:

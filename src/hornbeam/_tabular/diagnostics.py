@@ -82,7 +82,7 @@ def _doubt(column: Any) -> str | None:
 def warn_of_totals(source: str, columns: Sequence[TypedColumn]) -> None:
     """Warn if the last row's numbers are the sums of those above."""
     numbers = [each.values for each in columns if each.type.name == "number"]
-    pairs = [(each[:-1], each[-1]) for each in numbers if not np.isnan(each[-1])]
+    pairs = [(each[:-1], each[-1]) for each in numbers if not np.isnan(each[-1:]).all()]
     if not pairs or len(numbers[0]) <= _FEWEST_SUMMED_ROWS:
         return
     add_up = all(np.isclose(np.nansum(above), last, rtol=1e-4) for above, last in pairs)

@@ -36,11 +36,17 @@ class FileColumns:
 
     @classmethod
     def of_table(
-        cls, table: Table, left_out: Sequence[str], categories: Sequence[str], usual: ColumnType
+        cls,
+        table: Table,
+        features: Sequence[str],
+        left_out: Sequence[str],
+        categories: Sequence[str],
+        usual: ColumnType,
     ) -> "FileColumns":
-        """All of a table's columns but those left out, with types that reading will settle."""
+        """These features, or else all columns but those left out. Reading settles their types."""
         header = table.header
-        names = [header.names[index] for index in _other_columns(table, left_out)]
+        chosen = _named_columns(table, features, left_out) or _other_columns(table, left_out)
+        names = [header.names[index] for index in chosen]
         if not names:
             raise HornbeamError(f"'{table.source}' has no columns left to use as features.")
         positions, categorical = header.find(names), header.find(categories)
@@ -150,6 +156,19 @@ def _type_for(column: Column, missing: str | None, date_format: str | None) -> C
             return ColumnType("integer", missing)
         return ColumnType("text", missing, aliases=category_aliases(column.categories, missing))
     return ColumnType("text" if column.kind == "duration" else "number", missing)
+
+
+def _named_columns(table: Table, features: Sequence[str], left_out: Sequence[str]) -> list[int]:
+    """The positions of the columns that --feature names."""
+    if repeated := [name for at, name in enumerate(features) if name in features[:at]]:
+        raise HornbeamError(f"--feature names {repeated[0]!r} twice.")
+    positions = table.header.find(features)
+    taken = {index for name in left_out for index in table.header.matches(name)}
+    if both := [name for name, index in zip(features, positions, strict=True) if index in taken]:
+        raise HornbeamError(
+            f"--feature names {listed(both)}, which another flag gives a role or leaves out."
+        )
+    return positions
 
 
 def _other_columns(table: Table, names: Sequence[str]) -> list[int]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # A flag in a message, with any value after it.
 _FLAG = re.compile(
-    r"--(sep|decimal|skip|encoding|date-format|missing|category|ignore)\b"
+    r"--(sep|decimal|skip|encoding|date-format|missing|category|ignore|feature|cut)\b"
     r"(?: ('[^']*'|\d+|cp1252|utf-16))?"
 )
 
@@ -31,6 +31,8 @@ def read_table(
     *,
     category: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
+    feature: str | Sequence[str] = (),
+    cut: str | None = None,
     missing: float | str | None = None,
     date_format: str | None = None,
     sep: str | None = None,
@@ -38,7 +40,7 @@ def read_table(
     skip: int | None = None,
     encoding: str | None = None,
 ) -> "pd.DataFrame":
-    """Read a CSV, TSV, Parquet or libsvm file as a pandas frame, as `hornbeam train` reads it.
+    """Read a CSV, TSV, Parquet, ROOT or libsvm file as a frame, as `hornbeam train` reads it.
 
     Each column becomes numbers, text or dates. Numbers may be written as a spreadsheet saves them,
     such as `$1,250.50`, `(3.5)`, `1.234,5 €` or `12.5%`, which is 12.5. Dates may be ISO 8601, have
@@ -48,9 +50,13 @@ def read_table(
 
     Args:
         path: A file with a header, compressed or not. A folder, or a pattern such as `logs/*.csv`,
-            gives the rows of all its files in the order of their names.
+            gives the rows of all its files in the order of their names. A tree in a ROOT file is
+            `file.root:Events`, and needs the extra `hep`.
         category: The columns to take as categories, although they hold numbers or dates.
         ignore: The columns to leave out, which are then not parsed.
+        feature: The only columns to read, in this order. `Jet_pt[1]` is the second element of each
+            list in a column, and is missing where the list is shorter.
+        cut: A condition that the rows must pass, such as `nJet >= 2 && abs(Jet_eta[0]) < 2.5`.
         missing: A number or a word that marks a missing cell in any column, such as -999. Empty
             cells, `NA`, `N/A`, `#N/A`, `NaN`, `NULL` and `?` are always missing.
         date_format: A format in the notation of `strptime`, such as `%d/%m/%y`, to try before the
@@ -83,7 +89,12 @@ def read_table(
     name, categories = os.fspath(path), _names(category)
     marker = None if missing is None else str(missing)
     roles = Roles(
-        categories=categories, ignore=_names(ignore), missing=marker, date_format=date_format
+        categories=categories,
+        ignore=_names(ignore),
+        features=_names(feature),
+        cut=cut,
+        missing=marker,
+        date_format=date_format,
     )
     try:
         with needing_extras("read_table"), holding_warnings() as warnings:

@@ -1,16 +1,16 @@
-"""Reading CSV, TSV, Parquet and libsvm files as spreadsheets and databases save them.
+"""Reading CSV, TSV, Parquet, ROOT and libsvm files as spreadsheets and databases save them.
 
-DuckDB splits a file into cells. `column_types` then decides what each column holds. Importing this
-package loads neither DuckDB nor pandas.
+DuckDB splits a file into cells, or uproot reads its branches. `column_types` then decides what each
+column holds. Importing this package loads neither of those, nor pandas.
 """
 
-from hornbeam._tabular.formats.chunks import files_in, map_chunks
+from hornbeam._tabular.formats.chunks import files_in, map_chunks, paths_in
 from hornbeam._tabular.formats.column_types import ColumnType, TypedColumn
 from hornbeam._tabular.formats.dialect import Dialect
 from hornbeam._tabular.formats.libsvm import SparseTable
 from hornbeam._tabular.formats.opening import open_table
 from hornbeam._tabular.formats.table import Table
-from hornbeam._tabular.formats.writing import table_writer
+from hornbeam._tabular.formats.writing import table_writer, tree_writer
 
 __all__ = [
     "ColumnType",
@@ -21,5 +21,7 @@ __all__ = [
     "files_in",
     "map_chunks",
     "open_table",
+    "paths_in",
     "table_writer",
+    "tree_writer",
 ]

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +12,9 @@ from hornbeam._engine import HornbeamError, within
 from hornbeam._tabular.formats import sql
 from hornbeam._tabular.formats.dialect import Dialect
 from hornbeam._tabular.formats.libsvm import SparseTable, read_libsvm
-from hornbeam._tabular.formats.opening import open_file, open_table
+from hornbeam._tabular.formats.opening import open_file, open_root, open_table
+from hornbeam._tabular.formats.root_names import split_root_name
+from hornbeam._tabular.formats.sql_table import SqlTable
 from hornbeam._tabular.formats.table import Table
 
 T = TypeVar("T")
@@ -23,7 +26,21 @@ _LEAST_DUCKDB_BYTES = 2**28
 
 
 def files_in(given: str) -> list[str]:
-    """The files of a folder or a pattern, in natural order. Any other name stands for itself."""
+    """The files of a folder or a pattern, in natural order. Any other name stands for itself.
+
+    A tree's name after a pattern, as in `*.root:Events`, goes with each file.
+    """
+    file, tree = split_root_name(given) or (given, "")
+    return [f"{each}:{tree}" if tree else each for each in _expanded(file)]
+
+
+def paths_in(*given: str | None) -> list[str]:
+    """The paths of all the files that these names stand for, without the names of any trees."""
+    files = [name for each in given if each is not None for name in files_in(each)]
+    return [(split_root_name(name) or (name,))[0] for name in files]
+
+
+def _expanded(given: str) -> list[str]:
     path = Path(given).expanduser()
     if path.is_dir():
         # Spark and Dask leave _SUCCESS, _metadata and hidden checksums beside the data.
@@ -56,20 +73,28 @@ def map_chunks(
             result = read(table)
         yield result
         return
-    most_cells = min(_MOST_CELLS, 1 + memory // _BYTES_PER_CELL)
-    with sql.open_database(name) as database:
-        database.rows(f"SET memory_limit = '{max(memory // 4, _LEAST_DUCKDB_BYTES)}B'")
-        found = open_file(database, dialect)
-        if isinstance(found, Table):
-            chunks: Iterator[Table | SparseTable] = _table_chunks(found, most_cells)
-        else:
-            chunks = _libsvm_chunks(found, name, most_cells)
-        first = 1
+    first = 1
+    with closing(_chunks(name, dialect, memory)) as chunks:
         for chunk in chunks:
             with within(f"the rows from {first:,} on" if first > 1 else ""):
                 result = read(chunk)
             yield result
             first += chunk.rows
+
+
+def _chunks(name: str, dialect: Dialect, memory: int) -> Generator[Table | SparseTable, None, None]:
+    most_cells = min(_MOST_CELLS, 1 + memory // _BYTES_PER_CELL)
+    if split_root_name(name):
+        with open_root(name, dialect) as tree:
+            yield from tree.chunks(most_cells)
+        return
+    with sql.open_database(name) as database:
+        database.rows(f"SET memory_limit = '{max(memory // 4, _LEAST_DUCKDB_BYTES)}B'")
+        found = open_file(database, dialect)
+        if isinstance(found, Table):
+            yield from _table_chunks(found, most_cells)
+        else:
+            yield from _libsvm_chunks(found, name, most_cells)
 
 
 def _libsvm_chunks(text: Path, name: str, most_cells: int) -> Iterator[SparseTable]:
@@ -84,7 +109,7 @@ def _libsvm_chunks(text: Path, name: str, most_cells: int) -> Iterator[SparseTab
         raise HornbeamError(f"'{name}' is empty.")
 
 
-def _table_chunks(table: Table, most_cells: int) -> Iterator[Table]:
+def _table_chunks(table: SqlTable, most_cells: int) -> Iterator[Table]:
     """Split a table into chunks. Text is first copied to Parquet, to be read from any row."""
     width, stored = len(table.header.names), table.parquet
     step = max(1, most_cells // width)

@@ -10,10 +10,10 @@ from hornbeam._tabular.formats.cells import PADDING
 from hornbeam._tabular.formats.dialect import Dialect, TextLayout, detect_layout
 from hornbeam._tabular.formats.header import Header, looks_like_data
 from hornbeam._tabular.formats.numbers import DecimalMark, detect_decimal_mark
-from hornbeam._tabular.formats.table import Table
+from hornbeam._tabular.formats.sql_table import SqlTable
 
 
-def read_delimited(database: sql.Database, text: Path, dialect: Dialect) -> Table:
+def read_delimited(database: sql.Database, text: Path, dialect: Dialect) -> SqlTable:
     """Open the scratch copy of a text file as a table of strings, whose rows have one width."""
     name, layout = database.source, detect_layout(text, dialect)
     with text.open(encoding="utf-8") as lines:
@@ -42,7 +42,15 @@ def read_delimited(database: sql.Database, text: Path, dialect: Dialect) -> Tabl
     if mark == "," and dialect.decimal is None:
         warn(f"'{name}': read commas as decimal marks.")
     decimal = DecimalMark(mark, dialect.decimal is not None, layout.sep)
-    return Table(database, relation, ["varchar"] * len(names), header, rows, decimal)
+    types = ["varchar"] * len(names)
+    return SqlTable(
+        header=header,
+        rows=rows,
+        decimal=decimal,
+        database=database,
+        relation=relation,
+        sql_types=types,
+    )
 
 
 def _blank_quotes(text: Path, lines: int) -> None:

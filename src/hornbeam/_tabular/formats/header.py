@@ -42,6 +42,10 @@ class Header:
             "a line of column names. If these are the names, say so with --skip 0."
         )
 
+    def with_name(self, name: str) -> "Header":
+        """The header with one more column at its end."""
+        return Header(self.source, [*self.names, name], self.is_data, self._advice)
+
     def matches(self, name: str) -> list[int]:
         """The columns of this name or, failing that, of this name in another letter case."""
         alike = self._by_key.get(_key(name), [])

@@ -2,17 +2,24 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hornbeam._engine import HornbeamError, warn
+from hornbeam._extras import needing_extras
 from hornbeam._tabular.formats import sql
 from hornbeam._tabular.formats.compression import format_suffix, plain_bytes, plain_text
 from hornbeam._tabular.formats.delimited import read_delimited
 from hornbeam._tabular.formats.dialect import Dialect
 from hornbeam._tabular.formats.libsvm import SparseTable, looks_like_libsvm, read_libsvm
 from hornbeam._tabular.formats.parquet import read_parquet
+from hornbeam._tabular.formats.root_names import split_root_name
+from hornbeam._tabular.formats.sql_table import SqlTable
 from hornbeam._tabular.formats.table import Table
+
+if TYPE_CHECKING:
+    from hornbeam._tabular.formats.root import RootTable
 
 _PARQUET = {".parquet", ".parq", ".pq"}
 _LIBSVM = {".libsvm", ".svm", ".svmlight"}
@@ -25,8 +32,13 @@ def open_table(
     path: str | os.PathLike[str], dialect: Dialect | None = None
 ) -> Iterator[Table | SparseTable]:
     """Open a data file. A `Table` reads its columns on demand, so only inside the block."""
-    with sql.open_database(os.fspath(path)) as database:
-        found = open_file(database, dialect or Dialect())
+    name, dialect = os.fspath(path), dialect or Dialect()
+    if split_root_name(name):
+        with open_root(name, dialect) as tree:
+            yield tree
+        return
+    with sql.open_database(name) as database:
+        found = open_file(database, dialect)
         if isinstance(found, Table):
             yield found
         else:
@@ -34,7 +46,16 @@ def open_table(
                 yield read_libsvm(lines, database.source)
 
 
-def open_file(database: sql.Database, dialect: Dialect) -> Table | Path:
+def open_root(name: str, dialect: Dialect) -> AbstractContextManager["RootTable"]:
+    """Open a name such as `file.root:Events` as a table of all the tree's entries."""
+    with needing_extras("Reading a ROOT file"):
+        from hornbeam._tabular.formats.root import open_tree
+
+    _warn_unused(dialect, "", name, "ROOT")
+    return open_tree(name)
+
+
+def open_file(database: sql.Database, dialect: Dialect) -> SqlTable | Path:
     """The database's file as a table or, if it is in libsvm's format, the path of its text."""
     name = database.source
     path = Path(name).expanduser()
@@ -46,7 +67,7 @@ def open_file(database: sql.Database, dialect: Dialect) -> Table | Path:
     if suffix in _UNREADABLE:
         raise HornbeamError(
             f"cannot read '{name}': {suffix} is not a format that hornbeam reads. "
-            "Give it a CSV, TSV, Parquet or libsvm file."
+            "Give it a CSV, TSV, Parquet, ROOT or libsvm file."
         )
     if suffix in _PARQUET:
         _warn_unused(dialect, "--decimal", name, "Parquet")

@@ -7,12 +7,12 @@ from hornbeam._engine import HornbeamError
 from hornbeam._tabular.formats import sql
 from hornbeam._tabular.formats.header import Header
 from hornbeam._tabular.formats.numbers import DecimalMark
-from hornbeam._tabular.formats.table import Table
+from hornbeam._tabular.formats.sql_table import SqlTable
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def read_parquet(database: sql.Database, path: Path, decimal: str | None) -> Table:
+def read_parquet(database: sql.Database, path: Path, decimal: str | None) -> SqlTable:
     """Open a Parquet file as a table. `decimal` is for any numbers that it stores as text."""
     names = _column_names(database, path)
     scan = f"read_parquet({sql.file(path)}, hive_partitioning=false)"
@@ -22,7 +22,15 @@ def read_parquet(database: sql.Database, path: Path, decimal: str | None) -> Tab
         raise HornbeamError(f"'{database.source}' has no rows.")
     header = Header(database.source, ["" if _PANDAS_INDEX.fullmatch(x) else x for x in names])
     mark = DecimalMark(decimal, is_given=decimal is not None)
-    return Table(database, relation, database.types(scan), header, rows, mark, parquet=path)
+    return SqlTable(
+        header=header,
+        rows=rows,
+        decimal=mark,
+        database=database,
+        relation=relation,
+        sql_types=database.types(scan),
+        parquet=path,
+    )
 
 
 def _column_names(database: sql.Database, path: Path) -> list[str]:

@@ -1,41 +1,59 @@
-"""A CSV or Parquet file's rows as a table, whose columns are read on demand."""
+"""A file's rows as a table, whose columns are read on demand."""
 
 import re
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
-from hornbeam._engine import F64, Array, HornbeamError, warn
-from hornbeam._tabular.formats import sql
-from hornbeam._tabular.formats.cells import CellError, columns_error, missing_markers
+from hornbeam._engine import F64, Array, HornbeamError, Mask
+from hornbeam._tabular.formats.cells import CellError, columns_error
 from hornbeam._tabular.formats.column_types import ColumnType, TypedColumn, from_numbers, from_text
 from hornbeam._tabular.formats.header import Header
 from hornbeam._tabular.formats.numbers import DecimalMark
 
-_NUMERIC_TYPE = re.compile(r"boolean|float|double|decimal|u?(integer|(tiny|small|big|huge)int)")
-_COMPOUND_TYPES = {"list", "array", "struct", "map", "union", "blob", "interval"}
-# Below this many rows, Python parses a column sooner than DuckDB plans its cast.
-_FEWEST_ROWS_CAST = 1000
+ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")  # A column of lists, and a position in each.
+_MOST_SHOWN = 8
 
 
-@dataclass(frozen=True)
-class Table:
+@dataclass(frozen=True, kw_only=True)
+class Table(ABC):
     """All or some of a file's rows. Columns are given by position, which `header.find` looks up."""
 
-    database: sql.Database
-    relation: str  # What follows FROM in a query of the rows.
-    sql_types: list[str]
     header: Header
     rows: int
     decimal: DecimalMark
-    parquet: Path | None = None  # The file, if it is in that format.
+    # The rows that pass a cut. The others keep their places, but `read` takes them as empty.
+    selected: Mask | None = None
 
     @property
     def source(self) -> str:
         return self.header.source
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its file stores every cell as text, as CSV does."""
+        return False
+
+    def with_elements(self, names: Iterable[str]) -> Self:
+        """The table with a column for each name such as `Jet_pt[1]`, missing in shorter lists."""
+        table = self
+        for name in map(str.strip, names):
+            if table.header.matches(name) or not (element := ELEMENT.fullmatch(name)):
+                continue
+            table = table.with_elements([element[1]])
+            if not table.header.matches(element[1]):
+                continue
+            [column] = table.header.find([element[1]])
+            if table._compound_type(column) != "list":
+                raise HornbeamError(
+                    f"column {element[1]!r} of '{self.source}' holds no lists, so there is no "
+                    f"{name!r}."
+                )
+            table = table._with_element(name, column, int(element[2]))
+        return table
 
     def read(self, wanted: Sequence[tuple[int, ColumnType]]) -> list[TypedColumn]:
         """Read each column as its type, or raise one error that lists all that do not fit."""
@@ -45,12 +63,16 @@ class Table:
             for at, (_, each) in enumerate(wanted)
             if each.name == "empty"
         }
-        for at, values in self._cast_to_numbers(wanted).items():
-            found[at] = _attempt(from_numbers, values, wanted[at][1])
+        rest = [at for at, (_, x) in enumerate(wanted) if x.name not in ("text", "date", "empty")]
+        for at, values in zip(rest, self._numbers([wanted[at] for at in rest]), strict=True):
+            if values is not None:
+                if self.selected is not None:
+                    values[~self.selected] = np.nan
+                found[at] = _attempt(from_numbers, values, wanted[at][1])
         rest = [at for at in range(len(wanted)) if found.get(at) is None]
-        texts = self._fetch([f"{sql.column(wanted[at][0])}::VARCHAR" for at in rest])
+        texts = self._texts([wanted[at] for at in rest])
         for at in rest:
-            found[at] = self._parse(texts.pop(0), *wanted[at])
+            found[at] = self._parse(texts.pop(0), wanted[at][1])
         columns = [found[at] for at in range(len(wanted))]
         names = [self.header.names[index] for index, _ in wanted]
         errors = {
@@ -69,47 +91,66 @@ class Table:
         """One column's strings, with the empty one where a value is missing."""
         return self.read([(column, ColumnType("text", missing))])[0].strings()
 
-    def _parse(
-        self, cells: Array, index: int, wanted: ColumnType
-    ) -> TypedColumn | CellError | None:
-        """A column from its cells as text, which are masked where they are null."""
+    def stored(self, column: int) -> Array:
+        """Every row's cell as stored: a number of its own type, or text. Nulls are masked."""
+        self._refuse_compound_types([column])
+        return self._stored(column)
+
+    def exact_numbers(self, column: int) -> Array:
+        """`stored`, for a column of numbers. Integers keep all 64 bits, even if stored as text."""
+        cells = self.stored(column)
+        if cells.dtype != object:
+            return cells
         is_null = np.ma.getmaskarray(cells)
-        if wanted.knows_empty_text and self.parquet is None and is_null.any():
-            warn(
-                f"the empty cells in column {self.header.names[index]!r} of '{self.source}' count "
-                "as missing, but the model also knows '' as a category. Parquet tells them apart."
-            )
+        for integer in (np.int64, np.uint64):
+            try:
+                integers = np.ma.filled(cells, "0").astype(integer)
+            except (ValueError, OverflowError):
+                continue
+            return np.ma.masked_array(integers, is_null) if is_null.any() else integers
+        return np.asarray(self.numbers([column])[:, 0])
+
+    def _parse(self, cells: Array, wanted: ColumnType) -> TypedColumn | CellError | None:
         raw = np.asarray(cells)
-        raw[is_null] = None
+        raw[np.ma.getmaskarray(cells)] = None
+        if self.selected is not None:
+            raw[~self.selected] = None
         return _attempt(from_text, raw, wanted, self.decimal)
 
-    def _fetch(self, expressions: list[str]) -> list[Array]:
-        return self.database.columns(expressions, self.relation) if expressions else []
-
-    def _cast_to_numbers(self, wanted: Sequence[tuple[int, ColumnType]]) -> dict[int, F64]:
-        """The fast path: by their places in `wanted`, the columns that are all plain numbers."""
-        casts = {}
-        for at, (index, each) in enumerate(wanted):
-            if each.name in ("text", "date", "empty"):
-                continue
-            if _NUMERIC_TYPE.fullmatch(self.sql_types[index]):
-                casts[at] = f"coalesce({sql.column(index)}::DOUBLE, 'nan'::DOUBLE)"
-            elif self.sql_types[index] == "varchar" and self.rows >= _FEWEST_ROWS_CAST:
-                casts[at] = _plain_number(sql.column(index), self.decimal.assumed, each.missing)
-        fetched = zip(casts, self._fetch(list(casts.values())), strict=True)
-        return {at: np.asarray(each) for at, each in fetched if not np.ma.is_masked(each)}
-
     def _refuse_compound_types(self, columns: list[int]) -> None:
-        found = [
-            f"column {self.header.names[index]!r} has the type {self.sql_types[index]}"
-            for index in columns
-            if self.sql_types[index] in _COMPOUND_TYPES
-        ]
-        if found:
-            raise HornbeamError(
-                f"in '{self.source}', {'; '.join(found)}. That is neither numbers, text nor dates. "
-                "Leave such a column out with --ignore."
-            )
+        types = {self.header.names[index]: self._compound_type(index) for index in columns}
+        found = [f"column {name!r} has the type {each}" for name, each in types.items() if each]
+        if not found:
+            return
+        remedy = "Leave such a column out with --ignore."
+        if lists := [name for name, each in types.items() if each == "list"]:
+            remedy += f" To use one element of each list, name it, as in --feature '{lists[0]}[0]'."
+        if len(found) > _MOST_SHOWN:
+            found[_MOST_SHOWN:] = [f"{len(found) - _MOST_SHOWN:,} more are like these"]
+        raise HornbeamError(
+            f"in '{self.source}', {'; '.join(found)}. That is neither numbers, text nor dates. "
+            f"{remedy}"
+        )
+
+    @abstractmethod
+    def _numbers(self, wanted: Sequence[tuple[int, ColumnType]]) -> list[F64 | None]:
+        """The fast path: each column's values if all are plain numbers or missing, or else None."""
+
+    @abstractmethod
+    def _texts(self, wanted: Sequence[tuple[int, ColumnType]]) -> list[Array]:
+        """Each column's cells as strings, which are masked where they are null."""
+
+    @abstractmethod
+    def _stored(self, column: int) -> Array:
+        """`stored`, for a column that is known not to be compound."""
+
+    @abstractmethod
+    def _compound_type(self, column: int) -> str | None:
+        """The name of the column's type, such as `list`, unless a cell is one number or text."""
+
+    @abstractmethod
+    def _with_element(self, name: str, column: int, position: int) -> Self:
+        """The table with one more column, which has that element of each of a column's lists."""
 
 
 def _attempt(
@@ -119,16 +160,3 @@ def _attempt(
         return convert(*arguments)
     except CellError as error:
         return error
-
-
-def _plain_number(cell: str, mark: str | None, missing: str | None) -> str:
-    """`parse_plain` in SQL: a cell's value, NaN if it is missing, or NULL if it is other text."""
-    is_other = f"contains({cell}, '_')"
-    if mark != ".":
-        is_other += f" OR contains({cell}, '.')"
-    text = f"replace({cell}, ',', '.')" if mark == "," else cell
-    markers = ", ".join(map(sql.literal, sorted(missing_markers(missing))))
-    return (
-        f"coalesce(CASE WHEN {is_other} THEN NULL ELSE try_cast({text} AS DOUBLE) END, "
-        f"CASE WHEN coalesce(upper(trim({cell})), '') IN ({markers}) THEN 'nan'::DOUBLE END)"
-    )

@@ -1,0 +1,90 @@
+"""The table of a CSV or Parquet file, whose cells DuckDB fetches."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hornbeam._engine import F64, Array, warn
+from hornbeam._tabular.formats import sql
+from hornbeam._tabular.formats.cells import missing_markers
+from hornbeam._tabular.formats.column_types import ColumnType
+from hornbeam._tabular.formats.table import Table
+
+_NUMERIC_TYPE = re.compile(r"boolean|float|double|decimal|u?(integer|(tiny|small|big|huge)int)")
+_LIST_TYPES = {"list", "array"}
+_COMPOUND_TYPES = {*_LIST_TYPES, "struct", "map", "union", "blob", "interval"}
+# Below this many rows, Python parses a column sooner than DuckDB plans its cast.
+_FEWEST_ROWS_CAST = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SqlTable(Table):
+    """Rows that a query selects."""
+
+    database: sql.Database
+    relation: str  # What follows FROM in a query of the rows.
+    sql_types: list[str]
+    parquet: Path | None = None  # The file, if it is in that format.
+
+    @property
+    def is_text(self) -> bool:
+        return self.parquet is None
+
+    def _stored(self, column: int) -> Array:
+        if _NUMERIC_TYPE.fullmatch(self.sql_types[column]):
+            return self._fetch([sql.column(column)])[0]
+        return self._texts([(column, ColumnType("text"))])[0]
+
+    def _compound_type(self, column: int) -> str | None:
+        name = self.sql_types[column]
+        return "list" if name in _LIST_TYPES else name if name in _COMPOUND_TYPES else None
+
+    def _with_element(self, name: str, column: int, position: int) -> Self:
+        element = f"{sql.column(column)}[{position + 1}]"  # SQL counts from 1.
+        types = self.database.types(f"(SELECT {element} FROM {self.relation})")
+        added = f"{element} AS {sql.column(len(self.sql_types))}"
+        relation = f"(SELECT *, {added} FROM {self.relation})"
+        header = self.header.with_name(name)
+        return replace(self, header=header, relation=relation, sql_types=self.sql_types + types)
+
+    def _numbers(self, wanted: Sequence[tuple[int, ColumnType]]) -> list[F64 | None]:
+        casts = {}
+        for at, (index, each) in enumerate(wanted):
+            if _NUMERIC_TYPE.fullmatch(self.sql_types[index]):
+                casts[at] = f"coalesce({sql.column(index)}::DOUBLE, 'nan'::DOUBLE)"
+            elif self.sql_types[index] == "varchar" and self.rows >= _FEWEST_ROWS_CAST:
+                casts[at] = _plain_number(sql.column(index), self.decimal.assumed, each.missing)
+        fetched = zip(casts, self._fetch(list(casts.values())), strict=True)
+        found = {at: np.asarray(each) for at, each in fetched if not np.ma.is_masked(each)}
+        return [found.get(at) for at in range(len(wanted))]
+
+    def _texts(self, wanted: Sequence[tuple[int, ColumnType]]) -> list[Array]:
+        found = self._fetch([f"{sql.column(index)}::VARCHAR" for index, _ in wanted])
+        for (index, each), cells in zip(wanted, found, strict=True):
+            if each.knows_empty_text and self.is_text and np.ma.is_masked(cells):
+                warn(
+                    f"the empty cells in column {self.header.names[index]!r} of '{self.source}' "
+                    "count as missing, but the model also knows '' as a category. Parquet tells "
+                    "them apart."
+                )
+        return found
+
+    def _fetch(self, expressions: list[str]) -> list[Array]:
+        return self.database.columns(expressions, self.relation) if expressions else []
+
+
+def _plain_number(cell: str, mark: str | None, missing: str | None) -> str:
+    """`parse_plain` in SQL: a cell's value, NaN if it is missing, or NULL if it is other text."""
+    is_other = f"contains({cell}, '_')"
+    if mark != ".":
+        is_other += f" OR contains({cell}, '.')"
+    text = f"replace({cell}, ',', '.')" if mark == "," else cell
+    markers = ", ".join(map(sql.literal, sorted(missing_markers(missing))))
+    return (
+        f"coalesce(CASE WHEN {is_other} THEN NULL ELSE try_cast({text} AS DOUBLE) END, "
+        f"CASE WHEN coalesce(upper(trim({cell})), '') IN ({markers}) THEN 'nan'::DOUBLE END)"
+    )
