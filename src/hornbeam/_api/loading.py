@@ -4,6 +4,7 @@ from typing import Any
 
 from hornbeam._api.booster.persistence import ModelSource, read_model_source
 from hornbeam._api.fitted import BoosterModel, FittedModel
+from hornbeam._api.kfold import KFOLD_KEY, KFoldModel, read_kfold
 from hornbeam._api.metadata import saved_estimator_type, schema_of
 from hornbeam._engine import AUTO_KEY, PARAMS_KEY, HornbeamError, read_document, reading
 from hornbeam._extras import needing_extras
@@ -27,9 +28,10 @@ def load(path: ModelSource) -> Any:
         path: The file's name, or its bytes.
 
     Returns:
-        An `AutoClassifier` or `AutoRegressor` for a file of theirs. Otherwise an `XGBClassifier`,
-        `XGBRanker` or `XGBRegressor`, by the estimator that saved the file or else by the
-        objective. One round of parallel trees gives an `XGBRFClassifier` or `XGBRFRegressor`.
+        An `AutoClassifier`, `AutoRegressor` or `hep.KFoldClassifier` for a file of theirs.
+        Otherwise an `XGBClassifier`, `XGBRanker` or `XGBRegressor`, by the estimator that saved the
+        file or else by the objective.
+        One round of parallel trees gives an `XGBRFClassifier` or `XGBRFRegressor`.
 
     Examples:
         >>> import hornbeam as xgb
@@ -42,8 +44,12 @@ def load(path: ModelSource) -> Any:
     from hornbeam._auto.estimators import estimator_in
 
     content, origin = _read(path)
-    if _is_automatic(content, origin):
+    if _has_key(AUTO_KEY, content, origin):
         return estimator_in(content, origin)
+    if _has_key(KFOLD_KEY, content, origin):
+        from hornbeam.hep import KFoldClassifier
+
+        return KFoldClassifier()._load(content, origin)
     booster = _booster_in(content, origin)
     model, task = booster._learner.model, booster._learner.predictor.objective.task
     by_content = "classifier" if schema_of(booster).classes is not None else _TYPES.get(task)
@@ -67,7 +73,10 @@ def load(path: ModelSource) -> Any:
 def load_fitted(path: ModelSource) -> FittedModel:
     """Like `load`, as a `FittedModel`. For a booster it does not import scikit-learn."""
     content, origin = _read(path)
-    if not _is_automatic(content, origin):
+    if _has_key(KFOLD_KEY, content, origin):
+        by, boosters = read_kfold(content, origin)
+        return KFoldModel(by, list(map(BoosterModel, boosters)))
+    if not _has_key(AUTO_KEY, content, origin):
         return BoosterModel(_booster_in(content, origin))
     from hornbeam._auto import fitted, storage
 
@@ -84,11 +93,12 @@ def _read(path: ModelSource) -> tuple[bytes, str]:
     return content, origin
 
 
-def _is_automatic(content: bytes, origin: str) -> bool:
-    if AUTO_KEY.encode() not in content:
+def _has_key(key: str, content: bytes, origin: str) -> bool:
+    """Whether the file has the key that marks one of our own formats."""
+    if key.encode() not in content:
         return False
     with reading(origin):
-        return AUTO_KEY in read_document(content)
+        return key in read_document(content)
 
 
 def _booster_in(content: bytes, origin: str) -> Booster:

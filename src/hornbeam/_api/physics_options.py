@@ -34,6 +34,10 @@ class PhysicsOptions(NamedTuple):
             None if flatness is None else parse_in(ranges.number(), "flatness", flatness),
         )
 
+    @property
+    def in_use(self) -> list[str]:
+        return [name for name, value in self._asdict().items() if value]
+
     def flat_column(self, frame: Frame | None, missing: float | None) -> F64 | None:
         """The values of `flat_in`, if it is given."""
         return None if self.flat_in is None else read_flat_column(frame, self.flat_in, missing)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hornbeam._pipeline.storage import Storage
     from hornbeam._tabular.samples import Data
 
-_NOT_WITH_AUTO = ("rounds", "event", "memory_limit", "scheduler")
+_NOT_WITH_AUTO = ("rounds", "event", "memory_limit", "scheduler", "folds", "fold_by")
 _ONLY_WITH_AUTO = ("effort", "time", "cv", "exposure")
 _MOST_COLUMNS_SHOWN = 10
 
@@ -48,6 +48,14 @@ def train(
     missing: options.Missing = None,
     valid: Annotated[
         str | None, typer.Option(metavar="DATA", help="A file to score after each round.")
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Train a model without each fold, to score that fold."),
+    ] = None,
+    fold_by: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="The event numbers. Modulo --folds, they give the fold."),
     ] = None,
     auto: Annotated[
         bool, typer.Option("--auto", help="Choose the parameters, and blend several models.")
@@ -97,6 +105,7 @@ def train(
     named = _training_files(data, signal, background, target, valid)
     check_model(model, "--model", paths_in(*names_in(named), valid))
     _check_flags(context, auto)
+    _check_folds(folds, fold_by, is_in_memory=memory_limit is None and scheduler is None)
     arguments = None
     if auto:
         from hornbeam._pipeline.auto import auto_arguments
@@ -107,6 +116,9 @@ def train(
         offset, parameters = [exposure], {"objective": "count:poisson"} | parameters
     check_parameters(parameters, has_valid=valid is not None)
     dialect = options.dialect(sep, decimal, skip, encoding)
+    if feature:  # These two columns are read with the features, and then set apart.
+        more = [name for name in (fold_by, parameters.get("flat_in")) if name is not None]
+        feature = [*feature, *(name for name in more if name not in feature)]
     roles = Roles(
         targets=[] if target is None else [target],
         weight=weight,
@@ -119,6 +131,7 @@ def train(
         cut=cut,
         missing=missing,
         date_format=date_format,
+        signed_weights="negative_weights" in parameters,
     )
     with open_storage(dialect, parameters, memory_limit, scheduler) as storage:
         training_data = read_training_data(
@@ -128,10 +141,12 @@ def train(
             note(sentence)
         hint = "" if "objective" in parameters else " Set another with -p objective=NAME."
         note(f"Objective: {training_data.task.describe()}.{hint}")
-        if arguments is None:
-            _train_booster(storage, training_data, parameters, rounds, model)
-        else:
+        if arguments is not None:
             _train_auto(training_data, arguments, model)
+        elif folds is not None and fold_by is not None:
+            _train_folds(storage, training_data, parameters, rounds, model, folds, fold_by)
+        else:
+            _train_booster(storage, training_data, parameters, rounds, model)
 
 
 def _training_files(
@@ -167,6 +182,15 @@ def _check_flags(context: typer.Context, auto: bool) -> None:
             raise HornbeamError(f"--{name} needs --auto. Add that, or leave this out.")
 
 
+def _check_folds(folds: int | None, fold_by: str | None, is_in_memory: bool) -> None:
+    from hornbeam._engine import HornbeamError
+
+    if (folds is None) != (fold_by is None):
+        raise HornbeamError("--folds and --fold-by go together, as in --folds 5 --fold-by event.")
+    if folds is not None and not is_in_memory:
+        raise HornbeamError("--folds needs the data in memory, not --memory-limit or --scheduler.")
+
+
 def _train_booster(
     storage: "Storage", data: "TrainingData", parameters: dict[str, Any], rounds: int, path: str
 ) -> None:
@@ -179,6 +203,26 @@ def _train_booster(
     booster.save_model(path)
     _print_scores(training.evaluate(booster))
     result(f"Saved {booster.num_boosted_rounds():,} round(s) to {path}")
+
+
+def _train_folds(
+    storage: "Storage",
+    data: "TrainingData",
+    parameters: dict[str, Any],
+    rounds: int,
+    path: str,
+    folds: int,
+    by: str,
+) -> None:
+    from hornbeam._api.kfold import save_kfold
+    from hornbeam._cli.progress import rounds_bar
+    from hornbeam._pipeline.kfold import KFoldTraining
+
+    training = KFoldTraining(data, by, folds)
+    model = training.fit(storage, parameters, rounds, rounds_bar)
+    save_kfold(path, by, model.boosters)
+    _print_scores(training.evaluate(model))
+    result(f"Saved {folds:,} models to {path}")
 
 
 def _train_auto(data: "TrainingData", arguments: dict[str, Any], path: str) -> None:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from hornbeam._api.fitted import FittedModel, fitted_model
+from hornbeam._api.kfold import KFoldModel
 from hornbeam._api.loading import load_fitted
 from hornbeam._api.metadata import saved_estimator_type
 from hornbeam._engine import HornbeamError, file_errors, warn, write_atomically
 from hornbeam._export.booster import booster_margins
 from hornbeam._export.graph import Description, Graph
+from hornbeam._export.kfold import kfold_margins
 from hornbeam._export.outputs import finish
 from hornbeam._export.writers import c, python, sql
 from hornbeam._extras import needing_extras
@@ -102,6 +104,8 @@ def describe(model: FittedModel, is_classifier: bool | None = None) -> Descripti
     graph = Graph()
     if model.booster is not None:
         return finish(graph, model, booster_margins(graph, model), is_classifier)
+    if isinstance(model, KFoldModel):
+        return finish(graph, model, kfold_margins(graph, model), is_classifier)
     from hornbeam._export.automatic import automatic_margins
 
     return finish(graph, model, automatic_margins(graph, model), is_classifier)

@@ -169,6 +169,7 @@ class Graph:
         self.inputs: list[Input] = []
         self.nodes: list[Node] = []
         self._count = 0
+        self._read: dict[tuple[str, InputKind], Variable] = {}
         self._applied: dict[tuple[Function, tuple[Operand, ...]], Variable] = {}
 
     def _variable(self) -> Variable:
@@ -176,8 +177,11 @@ class Graph:
         return Variable(self._count - 1)
 
     def input(self, name: str, kind: InputKind, date_format: str | None = None) -> Variable:
-        self.inputs.append(Input(name, kind, self._variable(), date_format))
-        return self.inputs[-1].variable
+        """A column's variable. Several parts of a model may ask for it."""
+        if (name, kind) not in self._read:
+            self.inputs.append(Input(name, kind, self._variable(), date_format))
+            self._read[name, kind] = self.inputs[-1].variable
+        return self._read[name, kind]
 
     def add(self, step: Step, operands: Sequence[Operand], results: int = 1) -> list[Variable]:
         """Add a node, and return its results."""

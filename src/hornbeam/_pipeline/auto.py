@@ -10,7 +10,6 @@ from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import DEFAULT_OBJECTIVES, F64, Array, HornbeamError, listed, parse_value
 from hornbeam._pipeline import baseline
 from hornbeam._pipeline.data import TrainingData
-from hornbeam._tabular.chunk import concatenate
 
 _OBJECTIVES = [*OBJECTIVES, DEFAULT_OBJECTIVES["binary"], DEFAULT_OBJECTIVES["multiclass"]]
 _REGRESSOR_ONLY = ("quantile_alpha", "tweedie_variance_power")
@@ -50,7 +49,7 @@ class AutoTraining:
         if data.columns.libsvm:
             raise HornbeamError("--auto needs a table with named columns, not a libsvm file.")
         self._data, self._arguments, objective = data, arguments, data.task.objective
-        self._chunks = {name: concatenate(x.chunks, x.name) for name, x in data.parts.items()}
+        self._chunks = data.whole_parts()
         self._labels = {name: data.task.encode(chunk) for name, chunk in self._chunks.items()}
         if objective.task == "binary" and not np.isin(self._labels["train"], [0, 1]).all():
             raise HornbeamError("--auto needs two classes here, not probabilities.")

@@ -13,7 +13,7 @@ from hornbeam._engine import (
     objective_info,
     warn,
 )
-from hornbeam._tabular.chunk import Chunk
+from hornbeam._tabular.chunk import Chunk, concatenate
 from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats.cells import missing_number, missing_word
@@ -53,6 +53,20 @@ class TrainingData:
     columns: FileColumns
     task: PredictionTask
     schema: Schema
+
+    def whole_parts(self) -> dict[str, Chunk]:
+        """Each part's rows as one chunk, if they are in memory."""
+        return {name: concatenate(each.chunks, each.name) for name, each in self.parts.items()}
+
+    def with_parts(self, chunks: dict[str, Chunk], left_out: str) -> "TrainingData":
+        """The same task for other rows in memory, with one column no longer a feature."""
+        parts = {
+            name: self.parts[name]._replace(
+                chunks=[replace(chunk, features=chunk.features.drop(columns=left_out))]
+            )
+            for name, chunk in chunks.items()
+        }
+        return replace(self, parts=parts)
 
     def describe(self) -> list[str]:
         """Sentences on how the training files were read."""

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from hornbeam._api.signed_weights import set_signed_weights
 from hornbeam._engine import LEAST_PAGE_BYTES, naming_file, warn
 from hornbeam._pipeline.data import MatrixEncoder
 from hornbeam._tabular.chunk import Chunk, concatenate
@@ -68,7 +69,12 @@ class InMemory(_Local):
         part.chunks.clear()
         if encoder.class_weight:
             arguments["weight"] = encoder.weights(arguments["label"], arguments["weight"])
-        return DMatrix(**arguments)
+        weights = arguments.pop("weight")
+        if weights is None or weights.min() >= 0:
+            return DMatrix(**arguments, weight=weights)
+        matrix = DMatrix(**arguments)
+        set_signed_weights(matrix._dataset, weights)
+        return matrix
 
 
 class OnDisk(_Local):

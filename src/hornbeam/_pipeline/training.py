@@ -5,13 +5,25 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from hornbeam._api.folds import hold_out
+import numpy as np
+
+from hornbeam._api.flatness import FlatnessLoss
+from hornbeam._api.folds import slice_rows, split_rows
 from hornbeam._api.metadata import SchemaRecorder
-from hornbeam._engine import HornbeamError, holding_warnings, objective_info, parse_value, warn
+from hornbeam._api.physics_options import PhysicsOptions
+from hornbeam._engine import (
+    HornbeamError,
+    holding_warnings,
+    listed,
+    objective_info,
+    parse_value,
+    warn,
+)
 from hornbeam._pipeline import baseline
 from hornbeam._pipeline.data import MatrixEncoder, TrainingData
 from hornbeam._pipeline.storage import InMemory, Storage, on_disk
 from hornbeam._tabular.formats import Dialect
+from hornbeam._tabular.inputs import frame_of
 from hornbeam.callback import EarlyStopping, TrainingCallback
 from hornbeam.core import Booster
 
@@ -29,6 +41,7 @@ def check_parameters(parameters: dict[str, Any], has_valid: bool) -> None:
             "early_stopping_rounds needs rows to watch. Add --valid DATA, or "
             "-p validation_fraction=0.2."
         )
+    PhysicsOptions.take_from(dict(parameters))
     if parameters.get("process_type") == "update":
         raise HornbeamError(
             "process_type=update changes a trained model, and this command starts a new one. "
@@ -66,6 +79,8 @@ def _refuse_in_memory_only(
 ) -> None:
     if "validation_fraction" in parameters:
         raise HornbeamError(f"validation_fraction does not go with {flag}. Use --valid DATA.")
+    if local := [name for name in PhysicsOptions._fields if name in parameters]:
+        raise HornbeamError(f"{local[0]} needs the data in memory, so it does not go with {flag}.")
     for name, value in [("booster", "gblinear"), ("tree_method", "exact"), *more]:
         if parameters.get(name) == value:
             raise HornbeamError(f"{name}={value} needs the data in memory here, not {flag}.")
@@ -77,28 +92,49 @@ class BoosterTraining:
 
     storage: Storage
     parameters: dict[str, Any]
-    matrices: dict[str, Any]  # "train", and "valid" if there is one.
+    matrices: dict[str, Any]  # "train", and "valid" if there is one, as metrics weigh them.
+    trained: Any  # The first of those, with the weights to train on.
+    objective: FlatnessLoss | None
     callbacks: list[TrainingCallback]
 
     @classmethod
     def of(cls, storage: Storage, data: TrainingData, given: dict[str, Any]) -> "BoosterTraining":
         """Build the matrices. `given` has training parameters and the estimators' options."""
         parameters = {name: value for name, value in given.items() if name not in _OWN_OPTIONS}
+        options, variable = PhysicsOptions.take_from(parameters), None
+        parameters |= data.task.parameters()
+        if any(options) and "queries" in data.parts["train"].summary.fields:
+            raise HornbeamError(f"{listed(options.in_use)} cannot go with groups of rows.")
+        if options.flat_in is not None:
+            chunks = data.whole_parts()
+            variable = options.flat_column(frame_of(chunks["train"].features), None)
+            data = data.with_parts(chunks, options.flat_in)
         matrices = _build_matrices(storage, data, given)
-        callbacks: list[TrainingCallback] = [SchemaRecorder(data.schema)]
+        if (fraction := given.get("validation_fraction")) is not None:
+            whole, seed = matrices["train"], given.get("seed", given.get("random_state"))
+            kept, held = split_rows(whole, fraction, seed, stratified=data.task.classes is not None)
+            matrices = {"train": slice_rows(whole, kept), "valid": slice_rows(whole, held)}
+            variable = None if variable is None else variable[kept]
+        trained, objective = matrices["train"], None
+        if any(options):
+            trained = slice_rows(trained, np.arange(trained.num_row()))
+            has_classes = data.task.objective.task in ("binary", "multiclass")
+            objective = options.prepare(trained, variable, parameters, has_classes)
+        callbacks: list[TrainingCallback] = [SchemaRecorder(options.noted_in(data.schema))]
         if patience := given.get("early_stopping_rounds"):
             has_trees = given.get("booster") != "gblinear"
             callbacks.append(EarlyStopping(rounds=patience, save_best=has_trees))
             if not has_trees:
                 warn("a gblinear model keeps only its last round, which may come after the best.")
-        return cls(storage, parameters | data.task.parameters(), matrices, callbacks)
+        return cls(storage, parameters, matrices, trained, objective, callbacks)
 
     def fit(self, rounds: int, callbacks: Sequence[TrainingCallback] = ()) -> Booster:
         """Train a booster, which holds the schema. One that stops early ends at its best round."""
         return self.storage.train(
             self.parameters,
-            self.matrices["train"],
+            self.trained,
             rounds,
+            obj=self.objective,
             evals=self._evals[1:],
             verbose_eval=False,
             callbacks=[*callbacks, *self.callbacks],
@@ -110,8 +146,7 @@ class BoosterTraining:
         if "valid" in self.matrices:
             parameters = baseline.constant_parameters(self.parameters)
             with holding_warnings():
-                matrix = self.matrices["train"]
-                constant = self.storage.train(parameters, matrix, baseline.CONSTANT_ROUNDS)
+                constant = self.storage.train(parameters, self.trained, baseline.CONSTANT_ROUNDS)
                 found = self.storage.scores(constant, self._evals)
             valid = {name: score for name, score in found.items() if name.startswith("valid-")}
             baseline.warn_if_worse(scores, valid, baseline.OVERFITTING)
@@ -130,12 +165,7 @@ def _build_matrices(storage: Storage, data: TrainingData, given: dict[str, Any])
     drops_zeros = parse_value("zero_as_missing", given.get("zero_as_missing", False))
     binning = {"max_bin": given.get("max_bin"), "missing": 0 if drops_zeros else None}
     train = storage.matrix(data.parts["train"], MatrixEncoder(task, width, class_weight), binning)
-    if "valid" in data.parts:
-        binning["ref"] = train
-        valid = storage.matrix(data.parts["valid"], MatrixEncoder(task, width), binning)
-    elif fraction := given.get("validation_fraction"):
-        seed = given.get("seed", given.get("random_state"))
-        train, valid = hold_out(train, fraction, seed, stratified=task.classes is not None)
-    else:
+    if "valid" not in data.parts:
         return {"train": train}
-    return {"train": train, "valid": valid}
+    encoder, binning = MatrixEncoder(task, width), binning | {"ref": train}
+    return {"train": train, "valid": storage.matrix(data.parts["valid"], encoder, binning)}

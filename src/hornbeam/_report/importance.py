@@ -3,6 +3,7 @@
 import numpy as np
 
 from hornbeam._api.fitted import FittedModel, is_linear
+from hornbeam._api.kfold import KFoldModel
 from hornbeam._report.charts import BLUE, chart, shorten
 from hornbeam._report.naming import output_names
 from hornbeam._report.page import PageTable, Section, Unavailable, number, percent, truncation_note
@@ -14,7 +15,7 @@ _MOST_LINES = 200
 
 
 def importance(section: Section, model: FittedModel) -> None:
-    """Add the gains and splits of trees, a linear model's coefficients, or Auto's shares."""
+    """Add the gains and splits of trees, a linear model's coefficients, or an ensemble's shares."""
     if model.booster is None:
         _columns(section, model)
         return
@@ -31,6 +32,8 @@ def _columns(section: Section, model: FittedModel) -> None:
     assert model.importances is not None
     shares = dict(zip(model.schema.names, 100 * model.importances, strict=True))
     caption = "Each column's share in how far predictions move, on a sample of the training rows."
+    if isinstance(model, KFoldModel):
+        caption = "Each column's share in the gain of the splits, over all folds."
     _bars(section, "Columns", caption, shares, "Share, %", "{v:.1f}")
     lines = [(name, percent(shares[name] / 100)) for name in _largest(shares, _MOST_LINES)]
     section.tables.append(PageTable(("Column", "Share"), lines, _title(len(shares))))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from hornbeam._api.fitted import FittedModel, is_linear
+from hornbeam._api.kfold import KFoldModel
 from hornbeam._engine import Dataset
 from hornbeam._report import classification, curves, importance, ranking, regression, shap, survival
 from hornbeam._report.charts import COLORS, chart, histogram
@@ -121,6 +122,8 @@ def _model_facts(model: FittedModel) -> dict[str, str]:
 
 def _size_facts(model: FittedModel) -> dict[str, str]:
     trees, booster = model.trees, model.booster
+    if isinstance(model, KFoldModel):
+        return {"Model": f"{len(model.members)} folds, by {model.by}", "Trees": f"{len(trees):,}"}
     if booster is None:
         estimator = "AutoRegressor" if model.schema.classes is None else "AutoClassifier"
         return {"Model": estimator, "Trees": f"{len(trees):,}"}

@@ -17,9 +17,7 @@ _MOST_VALUES = 6
 def tree(section: Section, model: FittedModel) -> None:
     """Add the model's first tree, as an outline."""
     if model.booster is None:
-        raise Unavailable(
-            "Its trees split on features derived from the columns, so none reads alone."
-        )
+        raise Unavailable("It is made of several models, so no one tree stands for it.")
     trees = model.trees
     if not trees:
         raise Unavailable(

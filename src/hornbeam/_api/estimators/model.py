@@ -321,11 +321,14 @@ class XGBModel(EstimatorBase):
         Args:
             fname: The file's name. One that ends in `.json` gets JSON, and any other UBJSON.
         """
+        self._booster_to_save().save_model(fname)
+
+    def _booster_to_save(self) -> Booster:
         booster = self.get_booster().copy()
         store_schema(booster, replace(schema_of(booster), missing=self.missing))
         if kind := self._get_type():
             booster.set_attr(**{ESTIMATOR_ATTRIBUTE: json.dumps({"_estimator_type": kind})})
-        booster.save_model(fname)
+        return booster
 
     def load_model(self, fname: ModelSource) -> None:
         """Read a model from hornbeam, XGBoost, LightGBM or CatBoost. A failure changes nothing.
