@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info
 import hornbeam
 from hornbeam import AutoClassifier, AutoRegressor
 from hornbeam._auto import ensemble, folds, portfolio
+from hornbeam._auto.kernel_regression import KernelRegression, curves_of
 from hornbeam.core import XGBoostError
 
 RANDOM = np.random.default_rng
@@ -268,3 +269,14 @@ def test_a_failed_fit_leaves_the_model(table, fresh):
     with pytest.raises(XGBoostError):
         model.fit(fresh[0].assign(size=np.inf), fresh[1])
     assert_array_equal(model.predict(table[0][:50]), before)
+
+
+def test_a_kernel_matrix_that_rounding_spoils_gets_more_noise():
+    points = RANDOM(0).normal(0, 1e-3, (300, 1)).astype(np.float32)
+    config = portfolio.EFFORTS["default"].kernels[1]
+    regression = KernelRegression(
+        config, curves_of(points, np.True_[None], np.False_[None]), points
+    )
+    (factor, _), noises = regression._factorise(points, np.full((300, 1), 1e-9))
+    assert np.isfinite(factor).all()
+    assert 1e-9 < noises.min() < 1e-2

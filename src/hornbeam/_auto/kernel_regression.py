@@ -185,9 +185,7 @@ class KernelRegression:
         weights, config = fold.weights[fold.trained, None], self._config
         if len(self._points) <= config.most_exact:
             noises = (noise / weights).clip(_LEAST_NOISE, 1e9)
-            matrix = self._likeness(points, points)
-            np.fill_diagonal(matrix, 1 + noises)
-            factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+            factor, noises = self._factorise(points, noises)
 
             def exactly(targets: F64) -> tuple[F64, F64]:
                 solution = linalg.cho_solve(factor, targets.astype(np.float32), check_finite=False)
@@ -213,6 +211,17 @@ class KernelRegression:
             return solution, (design @ solution.astype(np.float32)).astype(np.float64)
 
         return centres, by_sample
+
+    def _factorise(self, points: F32, noises: F64) -> tuple[tuple[F32, bool], F64]:
+        """Cholesky's factor of the noisy kernel matrix, with more noise if rounding needs it."""
+        matrix = self._likeness(points, points)
+        np.fill_diagonal(matrix, 1 + noises)
+        try:
+            return linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False), noises
+        except linalg.LinAlgError:
+            if noises.min() > 1:
+                raise
+        return self._factorise(points, np.maximum(noises, 10 * noises.min()))
 
     def _search(self, fold: Fold) -> _Scales:
         """The scales under which the fold's training rows are likeliest."""

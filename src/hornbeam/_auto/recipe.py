@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._auto.additive import AdditiveRegression
+from hornbeam._auto.additive import AdditiveModel, AdditiveRegression
 from hornbeam._auto.boosting import mean_forest
 from hornbeam._auto.conformal_fit import fit_conformal, range_of
 from hornbeam._auto.cross_validation import Fold
@@ -103,9 +103,7 @@ class _Refit:
             intercept,
             derived,
             forests[: len(members)],
-            search.additive.fitted(fold, share)
-            if search.additive and (share := self._additive_share())
-            else None,
+            self._additive(),
             [model for model, _ in kernels],
             trend,
         )
@@ -125,14 +123,16 @@ class _Refit:
             ensemble, conformal, loss, scale, held_out, self._importances(ensemble), records
         )
 
-    def _additive_share(self) -> float:
-        """The additive model's own weight, and that of any forest that starts from it."""
-        return math.fsum(
+    def _additive(self) -> AdditiveModel | None:
+        """The additive model, by its own weight and that of any forest that starts from it."""
+        weight = math.fsum(
             weight
             for plan, weight in self._chosen
             if isinstance(plan, AdditiveRegression)
             or (isinstance(plan, ForestPlan) and plan.is_after_additive)
         )
+        regression = self._search.additive
+        return regression.fitted(self._folds[0], weight) if regression and weight else None
 
     def _forests(self) -> list[TrainedForest]:
         """Each chosen forest, as the mean of its refits. Only the first outlasts a time limit."""
