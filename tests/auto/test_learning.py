@@ -94,7 +94,7 @@ def test_a_difference_of_two_columns_is_found():
 
 @pytest.mark.parametrize("most_exact", [1000, 100], ids=["exact", "sampled centres"])
 def test_a_smooth_surface_goes_to_the_kernel_model(most_exact, set_effort):
-    [kernel] = portfolio.EFFORTS["default"].kernels
+    kernel = portfolio.EFFORTS["default"].kernels[0]
     set_effort(kernels=(kernel._replace(steps=15, most_exact=most_exact, sampled_centres=250),))
     X = RANDOM(0).uniform(-1, 1, (800, 5))
     y = np.sin(3 * X[:, 0] + 2 * X[:, 1] - X[:, 2])
