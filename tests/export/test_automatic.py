@@ -15,7 +15,7 @@ from hornbeam._auto.additive import AdditiveModel, LinearSplines
 from hornbeam._auto.features import _calendar
 from hornbeam._auto.forest import Forest
 from hornbeam._auto.formulas import OPERATIONS, Formula
-from hornbeam._auto.kernel import KernelModel, coordinates_of
+from hornbeam._auto.kernel import KernelModel
 from hornbeam._auto.kernel_regression import curves_of
 from hornbeam._auto.target_encoding import Grouping, TargetEncoding
 from hornbeam._auto.trend import Trend
@@ -78,8 +78,7 @@ def with_every_part(classes):
     coefficients = random.normal(size=(terms, outputs)) / 9
     additive = AdditiveModel(splines, groupings[:2], coefficients, np.zeros(terms))
     curves = curves_of(values, ~encoder.is_nominal, encoder.is_nominal)
-    centres = coordinates_of(curves, values[:30]).astype(np.float32)
-    kernels = [KernelModel(curves, centres, noise(30, outputs), each) for each in (False, True)]
+    kernels = [KernelModel(curves, values[:30], noise(30, outputs), each) for each in (False, True)]
     trend = Trend(first["sold"], 0.0, 400.5, noise(outputs) / np.float64(500))
     ensemble = replace(ensemble, forests=[forest], additive=additive, kernels=kernels, trend=trend)
     model._model = model._fitted._replace(ensemble=ensemble)

@@ -87,9 +87,14 @@ class KernelModel:
     """A part of the margins: the kernel between a row's point and each centre, by coefficients."""
 
     curves: list[Curve]  # Each has a mean of 0 in training.
-    centres: F32  # Centres by curves.
+    rows: F32  # The features of the rows that are centres, which take less room than their points.
     coefficients: F32  # Centres by outputs.
     is_smooth: bool
+
+    @cached_property
+    def centres(self) -> F32:
+        """Centres by curves."""
+        return coordinates_of(self.curves, self.rows).astype(np.float32, order="C")
 
     @cached_property
     def _centres(self) -> F64:

@@ -18,7 +18,7 @@ from hornbeam._auto.kernel import (
     squared_distances,
 )
 from hornbeam._auto.linear import fit_linear
-from hornbeam._engine import F32, F64, Mask
+from hornbeam._engine import F32, F64, I64, Mask
 
 _SEGMENTS = 16
 _MOST_CATEGORIES, _LEAST_CATEGORY_ROWS = 64, 3
@@ -114,7 +114,7 @@ class KernelRegression:
     """Fits the kernel model by least squares, and then scales it to the loss, out of fold."""
 
     def __init__(self, config: KernelConfig, curves: list[Curve], values: F32) -> None:
-        self._config, self._curves = config, curves
+        self._config, self._curves, self._values = config, curves, values
         self._points = coordinates_of(curves, values).astype(np.float32)
         self._scales: list[_Scales] = []
         self._calibration = np.empty(0)
@@ -126,8 +126,8 @@ class KernelRegression:
             if deadline.has_passed():
                 return None
             scales = self._search(fold)
-            centres, coefficients = self._solve(fold, scales)
-            held_out = self._points[fold.held_out] * scales.factors
+            rows, coefficients = self._solve(fold, scales)
+            held_out, centres = (self._points[x] * scales.factors for x in (fold.held_out, rows))
             return scales, self._likeness(held_out, centres) @ coefficients
 
         try:
@@ -145,13 +145,13 @@ class KernelRegression:
     def fitted(self, fold: Fold, weight: float) -> tuple[KernelModel, F64]:
         """The model on a final fold, with the folds' mean length scales, and its intercept."""
         scales = _Scales(np.mean([each.logarithms for each in self._scales], axis=0))
-        centres, coefficients = self._solve(fold, scales)
+        rows, coefficients = self._solve(fold, scales)
         curves = [
             curve._replace(heights=curve.heights * factor, absent=float(curve.absent * factor))
             for curve, factor in zip(self._curves, scales.factors, strict=True)
         ]
         calibrated = (weight * coefficients @ self._calibration[:-1]).astype(np.float32)
-        model = KernelModel(curves, centres, calibrated, self._config.is_smooth)
+        model = KernelModel(curves, self._values[rows], calibrated, self._config.is_smooth)
         return model, weight * self._calibration[-1]
 
     def _likeness(self, points: F32, centres: F32) -> F32:
@@ -162,8 +162,8 @@ class KernelRegression:
             likeness[rows] = matern(squares, self._config.is_smooth)
         return likeness
 
-    def _solve(self, fold: Fold, scales: _Scales) -> tuple[F32, F64]:
-        """The centres, and their coefficients: by least squares, or for classes by the log loss."""
+    def _solve(self, fold: Fold, scales: _Scales) -> tuple[I64, F64]:
+        """The centres' rows and coefficients: by least squares, or for classes by the log loss."""
         rows, target = fold.trained, fold.target[fold.trained]
         points = self._points[rows] * scales.factors
         if target.loss.is_regression:
@@ -180,8 +180,8 @@ class KernelRegression:
             fitted, ahead = better, better + step / (step + 3) * (better - fitted)  # Nesterov's.
         return centres, coefficients
 
-    def _ridge(self, fold: Fold, points: F32, noise: float) -> tuple[F32, _Solver]:
-        """The centres, and what gives their coefficients and the fitted values for any targets."""
+    def _ridge(self, fold: Fold, points: F32, noise: float) -> tuple[I64, _Solver]:
+        """The centres' rows, and what gives coefficients and fitted values for any targets."""
         weights, config = fold.weights[fold.trained, None], self._config
         if len(self._points) <= config.most_exact:
             noises = (noise / weights).clip(_LEAST_NOISE, 1e9)
@@ -191,11 +191,11 @@ class KernelRegression:
                 solution = linalg.cho_solve(factor, targets.astype(np.float32), check_finite=False)
                 return solution.astype(np.float64), targets - noises * solution
 
-            return points, exactly
+            return fold.trained, exactly
 
         # The subset of regressors: all rows are fitted, by the kernels of a sample of them.
         sample = fold.random().permutation(len(points))[: config.sampled_centres]
-        centres = np.unique(points[sample], axis=0)
+        centres, firsts = np.unique(points[sample], axis=0, return_index=True)
         design, normal = self._likeness(points, centres), self._likeness(centres, centres)
         np.fill_diagonal(normal, 1 + _LEAST_NOISE)
         gram = noise * normal.astype(np.float64)
@@ -210,7 +210,7 @@ class KernelRegression:
             solution = linalg.cho_solve(factor, moments.astype(np.float64), check_finite=False)
             return solution, (design @ solution.astype(np.float32)).astype(np.float64)
 
-        return centres, by_sample
+        return fold.trained[sample[firsts]], by_sample
 
     def _factorise(self, points: F32, noises: F64) -> tuple[tuple[F32, bool], F64]:
         """Cholesky's factor of the noisy kernel matrix, with more noise if rounding needs it."""

@@ -172,7 +172,7 @@ def write_kernel(kernel: KernelModel) -> Document:
         "knots": np.concatenate([each.knots for each in curves]),
         "heights": np.concatenate([each.heights for each in curves]),
         "absent": np.array([each.absent for each in curves], np.float32),
-        "centres": kernel.centres.ravel(),
+        "rows": kernel.rows[:, sorted({each.feature for each in curves})].ravel().view(np.int32),
         "coefficients": kernel.coefficients.ravel(),
     }
 
@@ -189,9 +189,13 @@ def read_kernel(document: Any, width: int, outputs: int) -> KernelModel:
     absent = array_of(document, "absent", np.float32, len(features)).tolist()
     coefficients = array_of(document, "coefficients", np.float32).reshape(-1, outputs)
     check(document["is_smooth"] in (0, 1), "a kernel is of an unknown kind")
+    used, rows = np.unique(features), np.zeros((len(coefficients), width), np.float32)
+    bits = array_of(document, "rows", np.int32, len(rows) * len(used))
+    rows[:, used] = bits.view(np.float32).reshape(len(rows), len(used))
+    check(len(rows), "a kernel has no centres")
     return KernelModel(
         list(map(Curve, features.tolist(), knots, heights, absent)),
-        _table_in(document, "centres", len(coefficients), len(features)),
+        rows,
         coefficients,
         bool(document["is_smooth"]),
     )
