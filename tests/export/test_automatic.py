@@ -91,6 +91,15 @@ def test_every_part_of_an_ensemble_agrees(classes, route, tmp_path):
     assert_agrees(with_every_part(classes), NEW, tmp_path, route)
 
 
+def test_a_fractional_missing_marker_is_found_in_float32_too(tmp_path):
+    model = fitted(hornbeam.AutoRegressor(), pd.DataFrame({"x": Y}), Y)
+    ensemble = model._fitted.ensemble
+    encoder = replace(ensemble.encoder, schema=replace(model._fitted.schema, missing=99.9))
+    model._model = model._fitted._replace(ensemble=replace(ensemble, encoder=encoder))
+    for dtype in (np.float32, np.float64):
+        assert_agrees(model, pd.DataFrame({"x": [99.9, 99.8]}, dtype=dtype), tmp_path, "py")
+
+
 @cache
 def with_exposure():
     frame = FRAME[["x", "town"]].assign(years=Y / 9)

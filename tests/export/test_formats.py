@@ -246,12 +246,12 @@ class TestC:
 
 class TestSql:
     def test_duckdb_scores_a_frame_as_it_is(self, classifier, tmp_path):
-        path = export(classifier, tmp_path, "duckdb", table="sales", keep=["id", "town"])
+        path = export(classifier, tmp_path, "duckdb", table="sales", keep=["id", "position"])
         with closing(duckdb.connect()) as database:
-            database.register("sales", FRAME.assign(id=FRAME.index))
+            database.register("sales", FRAME.assign(id=FRAME.index, position=-Y))
             found = database.sql(path.read_text()).df()
         chances = [f"probability_{name}" for name in classifier.classes_]
-        assert list(found) == ["id", "town", *chances, "prediction"]
+        assert list(found) == ["id", "position", *chances, "prediction"]
         assert found["id"].tolist() == FRAME.index.tolist()
         assert found["prediction"].tolist() == classifier.predict(FRAME).tolist()
         np.testing.assert_allclose(found[chances], classifier.predict_proba(FRAME), atol=1e-6)

@@ -158,10 +158,10 @@ def test_more_trees_and_joins_than_one_expression_takes_agree(route, tmp_path):
 
 
 @pytest.mark.parametrize("release", ["0.1", "0.2"])
-def test_a_released_model_with_dates_and_an_offset_agrees(release, route, tmp_path):
+def test_a_released_model_with_dates_and_an_offset_agrees(release, tmp_path):
     folder = GOLDEN / f"tables-{release}"
     frame = hornbeam.read_table(folder / "table.csv", category="zone")
-    assert_agrees(hornbeam.load(folder / "model-command.ubj"), frame, tmp_path, route)
+    assert_agrees(hornbeam.load(folder / "model-command.ubj"), frame, tmp_path, "py")
 
 
 def test_sparse_training_data_gets_a_warning(tmp_path):

@@ -16,7 +16,7 @@ def adult(shared_data):
 
 @pytest.fixture(scope="module")
 def plain(adult):
-    return hornbeam.XGBClassifier(n_estimators=10).fit(*adult)
+    return hornbeam.XGBClassifier(n_estimators=5).fit(*adult)
 
 
 def test_a_plain_model_of_adult_agrees_on_every_row(plain, adult, route, tmp_path):

@@ -70,7 +70,8 @@ def _features(graph: Graph, encoder: FeatureEncoder) -> list[Operand]:
         elif column.kind == "date":
             features += calendar_features(graph, value)
         else:
-            value = without(graph, value, schema.missing if column.kind == "number" else None)
+            for marker in _markers(schema.missing if column.kind == "number" else None):
+                value = without(graph, value, marker)
             centred = graph.apply("subtract", value, float(statistics.origin))
             features.append(graph.apply("float32", centred))
     for scores in encoder.word_scores:
@@ -82,6 +83,13 @@ def _features(graph: Graph, encoder: FeatureEncoder) -> list[Operand]:
             sums = [graph.apply("if_missing", marked, 0.0, each) for each in sums]
         features += [graph.apply("float32", each) for each in sums]
     return features
+
+
+def _markers(missing: float | None) -> list[float]:
+    """The number that marks a missing cell, and what a column of float32 makes of a fraction."""
+    if missing is None:
+        return []
+    return [missing, float(np.float32(missing))] if missing % 1 > 0 else [missing]
 
 
 def _parts(

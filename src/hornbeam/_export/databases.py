@@ -12,8 +12,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hornbeam._engine import HornbeamError
 from hornbeam._export.graph import Description, Input
 from hornbeam._export.runtimes import Cells, as_objects, run_program
@@ -80,7 +78,7 @@ def _run_duckdb(
     import duckdb
     import pandas as pd
 
-    frame = pd.DataFrame({f"c{at}": np.array(each, object) for at, each in enumerate(values)})
+    frame = pd.DataFrame({f"c{at}": each for at, each in enumerate(values)}, dtype=object)
     with closing(duckdb.connect()) as database:
         try:
             if len(scopes) > 1:

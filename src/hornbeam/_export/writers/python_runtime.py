@@ -110,7 +110,8 @@ class _Row:
         cell = self._cell(name)
         if cell is None:
             return nan
-        moment = cell if isinstance(cell, datetime) else _parse(str(cell), spelling, datetime)
+        own = spelling if isinstance(cell, str) else None
+        moment = cell if isinstance(cell, datetime) else _parse(str(cell), own, datetime)
         if moment is None or (not isinstance(cell, (date, str)) and "-" not in str(cell)):
             raise self._error(name, "a date, or text such as '2024-12-31'")
         if moment.tzinfo is None:

@@ -42,11 +42,12 @@ def write(model: Description, options: Options) -> str:
     _require_distinct([each.name for each in model.inputs], dialect)
     tables = stages.tables(options.table, options.keep)
     selected = ",\n".join(f"  {sql} AS {dialect.identifier(name)}" for sql, name in outputs)
-    order = "\nORDER BY position" if stages.has_joins else ""
+    last = f"hornbeam_{stages.last_stage}"
+    order = f"\nORDER BY {last}.position" if stages.has_joins else ""
     return (
         f"WITH -- A hornbeam model, for {dialect.name}.\n{dialect.note}"
         + ",\n".join(tables)
-        + f"\nSELECT\n{selected}\nFROM hornbeam_{stages.last_stage}{order}\n"
+        + f"\nSELECT\n{selected}\nFROM {last}{order}\n"
     )
 
 
