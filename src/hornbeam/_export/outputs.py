@@ -43,10 +43,10 @@ def finish(
         kind = "margin" if objective.predicts == "margin" else "probability"
         headings = [] if objective.predicts == "class" else [f"{kind}_{names[1]}"]
 
-    # A comparison would turn a missing offset into some class.
-    offsets = [each.variable for each in graph.inputs if each.is_offset]
-    if offsets and (probabilities or objective.predicts == "class" or model.outputs > 1):
-        total = graph.apply("add", *offsets)
+    # Margins are missing with an offset or an event number. A comparison would still pick a class.
+    may_be_missing = bool(model.schema.offset) or model.booster is None
+    if may_be_missing and (probabilities or objective.predicts == "class" or model.outputs > 1):
+        total = graph.apply("add", *margins)
         predictions, probabilities, values = (
             [graph.apply("if_missing", total, math.nan, each) for each in operands]
             for operands in (predictions, probabilities, values)
