@@ -100,6 +100,8 @@ def on_host(arrays: Tensor) -> Array: ...
 def on_host(arrays: T) -> T: ...
 def on_host(arrays: Any) -> Any:
     """An array, or a tuple with some, in ordinary memory. What is not there yet is copied."""
+    if type(arrays) is np.ndarray:
+        return arrays
     return mapped(
         lambda array: array.to_host() if isinstance(array, DeviceArray) else array, arrays
     )

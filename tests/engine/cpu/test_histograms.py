@@ -34,7 +34,7 @@ def histogram_of(slots, pairs, cuts):
     return sums
 
 
-@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("threads", [1, 3, 8])  # So many share out the columns too.
 @pytest.mark.parametrize("is_packed", [False, True])
 @pytest.mark.parametrize(
     ("rows", "width", "max_bin", "is_sparse", "outputs", "share"),

@@ -109,3 +109,15 @@ def test_new_trees_add_what_batch_prediction_does(kind, name, monkeypatch):
     *_, last = model.staged_predict(valid, output_margin=True)
     assert len(calls) == 4
     assert_array_equal(last, model.predict(valid, output_margin=True))
+
+
+@pytest.mark.parametrize("kind", [hornbeam.DMatrix, hornbeam.QuantileDMatrix])
+def test_new_trees_follow_splits_on_hundreds_of_categories(kind):
+    given = table()
+    given["data"][:, 6] %= 700
+    given["feature_types"][6] = "c"
+    matrix = kind(**given)
+    model = hornbeam.train({"nthread": 3}, matrix, 3)
+    assert "f6" in model.get_score()
+    *_, last = model.staged_predict(matrix, output_margin=True)
+    assert_array_equal(last, model.inplace_predict(given["data"], predict_type="margin"))

@@ -77,7 +77,8 @@ class Learner:
     @property
     def _lock(self) -> "threading.RLock":
         """One for each process: the thread that held it at a fork does not exist in the child."""
-        return self._locks.setdefault(os.getpid(), threading.RLock())
+        process = os.getpid()
+        return self._locks.get(process) or self._locks.setdefault(process, threading.RLock())
 
     @property
     def model(self) -> Model:

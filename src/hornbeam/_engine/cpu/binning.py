@@ -4,6 +4,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, U32
 from hornbeam._engine.cpu.columns import survey
+from hornbeam._engine.cpu.searching import count_reached
 from hornbeam._engine.data.layouts import (
     Columns,
     Cuts,
@@ -18,39 +19,19 @@ from hornbeam._engine.data.layouts import (
 from hornbeam._engine.kernels.binning import code_type, dense_code_type, empty_rows
 from hornbeam._engine.maths.ordering import lower_bound
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
-from hornbeam._engine.runtime.intrinsics import either, unsigned
 from hornbeam._engine.runtime.jit import subroutine
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
-from hornbeam._engine.runtime.vectors import fill, load, select, store
 
-_BLOCK, _LANES, _COARSE_EDGES = 256, 64, 32
+_BLOCK = 256
 
 
 @subroutine
 def _search(cuts: Cuts, feature: int, values: F32, codes: U32) -> None:
-    """Find the bin of each value, for up to one block of one feature's values.
-
-    Vectors of values are first compared with some evenly spaced edges. A binary search does the
-    rest, one step for all values at a time, so that their loads overlap.
-    """
-    edges = cuts.edges[cuts.starts[feature] : cuts.starts[feature + 1]]
-    bins = len(edges) - 1
-    length = max(1, (bins + _COARSE_EDGES - 1) // _COARSE_EDGES)
-    for first in range(0, len(values), _LANES):
-        lanes, starts = load(values, first, _LANES), fill(np.uint32(0), _LANES)
-        for edge in range(length, bins, length):
-            start = np.uint32(min(edge, bins - length))
-            starts = select(lanes >= edges[unsigned(edge)], start, starts)
-        store(codes, first, starts)
-    while length > 1:
-        half = length >> 1
-        later = edges[half:]
-        for index in range(len(values)):
-            code = codes[index]
-            codes[index] = either(later[code] <= values[index], code + half, code)
-        length -= half
+    """Find the bin of each value, for up to one block of one feature's values."""
+    edges = cuts.edges[cuts.starts[feature] : cuts.starts[feature + 1] - 1]
+    count_reached(edges[1:], values, codes)
     for index in range(len(values)):
-        codes[index] = codes[index] if values[index] == values[index] else bins
+        codes[index] = codes[index] if values[index] == values[index] else len(edges)
 
 
 @parallel

@@ -34,7 +34,7 @@ from hornbeam._engine.maths.ordering import (
 )
 from hornbeam._engine.runtime.cluster import ALONE
 from hornbeam._engine.runtime.interrupts import interruptible_ranges
-from hornbeam._engine.runtime.intrinsics import unsigned
+from hornbeam._engine.runtime.intrinsics import prefetch, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span, tasks_for
 
@@ -130,7 +130,7 @@ def draw_sample(
             index, later = candidates.rows[turn], candidates.rows[unsigned(later)]
         prefetch_value(columns, feature, later)
         row = row_at(columns, feature, index)
-        if is_in_sample(row, rate, request):
+        if rate == candidates.rate or is_in_sample(row, rate, request):
             value = value_at(columns, feature, index)
             if value == value:
                 out[unsigned(count)] = make_entry(value, row)
@@ -142,7 +142,9 @@ def draw_sample(
 def weigh_distinct(entries: I64, rate: float, request: CutRequest, masses: I64) -> int:
     """Merge equal neighbours in place, summing their masses. Returns how many are left."""
     count = 0
-    for entry in entries:
+    for index in range(len(entries)):
+        entry, later = entries[index], entries[unsigned(min(index + _LOOKAHEAD, len(entries) - 1))]
+        prefetch(request.weights, entry_row(later))
         mass = mass_of(entry_row(entry), rate, request)
         if count and entries[count - 1] >> 32 == entry >> 32:
             masses[count - 1] += mass

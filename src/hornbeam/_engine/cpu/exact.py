@@ -11,6 +11,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, Array, Mask
 from hornbeam._engine.backend import RowSample
+from hornbeam._engine.cpu.gain_bound import Bar, bar_for, falls_short, penalty_in_units
 from hornbeam._engine.data.layouts import SortedColumns
 from hornbeam._engine.kernels.nodes import NONE, Nodes
 from hornbeam._engine.kernels.split import keep_best_candidate
@@ -38,7 +39,7 @@ _LOOKAHEAD = 32
 SCAN = record(
     "Scan",
     [(name, np.int64) for name in ("grad", "hess", "total_grad", "total_hess", "previous")]
-    + [(name, np.float64) for name in ("score", "best", "bar")]
+    + [(name, np.float64) for name in ("score", "best", "slope", "excess", "limit")]
     + [(name, np.int32) for name in ("is_started", "started_node")],
 )
 
@@ -81,20 +82,16 @@ def fill_states(
 
 
 @inline
-def _set_best(scan: Any, gain: float) -> None:
-    """Set a scan's best gain, and the score needed to match it, less a margin for rounding."""
-    scan["best"], scan["bar"] = gain, gain + scan["score"] - 1e-9 * (gain + abs(scan["score"]))
+def _set_best(scan: Any, gain: float, rules: SplitRules) -> None:
+    """Set a scan's best gain, and the bar that a split must reach to match it."""
+    bar = bar_for(gain + scan["score"], scan["total_grad"], scan["total_hess"], rules)
+    scan["best"], scan["slope"], scan["excess"], scan["limit"] = gain, bar[0], bar[1], bar[2]
 
 
 @inline
-def _may_be_best(scan: Any, grad_unit: float, hess_unit: float, lambda_: float) -> bool:
-    """A quick upper bound, with no division: the score under `lambda` alone reaches the bar."""
-    one, two = scan["grad"] * grad_unit, (scan["total_grad"] - scan["grad"]) * grad_unit
-    below_one = scan["hess"] * hess_unit + lambda_
-    below_two = (scan["total_hess"] - scan["hess"]) * hess_unit + lambda_
-    return bool(
-        one * one * below_two + two * two * below_one >= scan["bar"] * below_one * below_two
-    )
+def _may_be_best(scan: Any, penalty: float) -> bool:
+    bar = Bar(scan["slope"], scan["excess"], scan["limit"])
+    return not falls_short(scan["grad"], scan["hess"] + penalty, bar)
 
 
 @inline
@@ -103,7 +100,6 @@ def _record_if_best(
 ) -> None:
     if gain > best["gain"] or feature < best["feature"]:
         best["gain"] = gain
-        _set_best(scan, gain)
         best["feature"], best["threshold"], best["default_left"] = feature, threshold, descending
         best["left_grad"] = scan["total_grad"] - scan["grad"] if descending else scan["grad"]
         best["left_hess"] = scan["total_hess"] - scan["hess"] if descending else scan["hess"]
@@ -135,7 +131,7 @@ def _start(node: int, feature: int, level: LevelScan, worker: int, rules: SplitR
     scan["total_grad"], scan["total_hess"] = level.sums[node, 0, 0], level.sums[node, 0, 1]
     scan["score"] = node_score(level.sums[node], level.bounds[node], rules)
     is_allowed = level.allowed[min(node, len(level.allowed) - 1), feature]
-    _set_best(scan, max(known, 5e-324) if is_allowed else np.inf)
+    _set_best(scan, max(known, 5e-324) if is_allowed else np.inf, rules)
 
 
 @inline
@@ -156,7 +152,7 @@ def _skip_rows(
     rules: SplitRules,
 ) -> int:
     """Add rows from `step` on, and return the step of the first that may give a better split."""
-    grad_unit, hess_unit, lambda_ = rules.units[0, 0], rules.units[0, 1], rules.penalty.lambda_
+    penalty = penalty_in_units(rules)
     stride, origin = (-1, len(entries) - 1) if descending else (1, 0)
     while step < len(entries):
         coming = entries[unsigned(origin + stride * min(step + _LOOKAHEAD, len(entries) - 1))]
@@ -168,7 +164,7 @@ def _skip_rows(
         if node < unsigned(len(scans)):
             scan = scans[node]
             is_new = (entry ^ scan["previous"]) >> 32 != 0
-            if not scan["is_started"] or is_new & _may_be_best(scan, grad_unit, hess_unit, lambda_):
+            if not scan["is_started"] or is_new & _may_be_best(scan, penalty):
                 break
             _add_row(scan, entry, state)
         step += 1
@@ -211,6 +207,7 @@ def _scan_column(
                 one, two = entry_value(entry), entry_value(scan["previous"])
                 threshold = threshold_between(min(one, two), max(one, two))
                 _record_if_best(scan, candidates[node], gain, feature, threshold, descending)
+                _set_best(scan, gain, rules)
         _add_row(scan, entry, state)
 
     for index in range(started):  # What is left is to part the present from the missing.

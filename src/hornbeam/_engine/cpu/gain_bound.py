@@ -8,11 +8,14 @@ With a = H_L + λ and b = H_R + λ, two children's scores sum to at most
 division. Rounding errors all fall on the side of searching, so the bound never changes a tree.
 """
 
+import math
+from typing import NamedTuple
+
 from hornbeam._engine.arrays import I64
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.kernels.numeric_splits import NodeStats
 from hornbeam._engine.maths.gain import SplitRules, count_outputs
-from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.intrinsics import prefetch_far, signed, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 from hornbeam._engine.runtime.vectors import fill, load, store
 
@@ -26,6 +29,7 @@ def _running_sums(sums: I64, out: I64) -> None:
     both = fill(signed(0), 2)
     store(out, 0, both)
     for index in range(0, len(sums) & -8, 8):
+        prefetch_far(sums, len(sums) + index)  # The next feature's.
         for place in range(index, index + 8, 2):
             both = both + load(sums, place, 2)
             store(out, place + 2, both)
@@ -34,26 +38,49 @@ def _running_sums(sums: I64, out: I64) -> None:
         store(out, place + 2, both)
 
 
+class Bar(NamedTuple):
+    """A score for one node's splits to reach, in the units of its fixed-point sums."""
+
+    slope: float  # G / (a + b)
+    excess: float  # The score's, over G² / (a + b), per unit of a + b. NaN if there is none.
+    limit: float  # a + b
+
+
+@inline
+def penalty_in_units(rules: SplitRules) -> float:
+    return float(rules.penalty.lambda_ / rules.units[0, 1])
+
+
+@inline
+def bar_for(score: float, grad: int, hess: int, rules: SplitRules) -> Bar:
+    """The bar for a node with these sums."""
+    both = hess + 2.0 * penalty_in_units(rules)
+    slope, grad_unit = grad / both, rules.units[0, 0]
+    excess = _SLACK * score * rules.units[0, 1] / grad_unit / grad_unit / both - slope * slope
+    return Bar(slope, excess if excess > 0 else math.nan, _SLACK * both)
+
+
+@inline
+def falls_short(grad: int, penalised_hess: float, bar: Bar) -> bool:
+    """True only if the split that gives one child these sums scores less than the bar."""
+    residual = grad - bar.slope * penalised_hess
+    return residual * residual <= bar.excess * penalised_hess * (bar.limit - penalised_hess)
+
+
 @subroutine
 def _may_reach(
     score: float, running: I64, extra: tuple[int, int], node: NodeStats, rules: SplitRules
 ) -> bool:
     """Whether any running sum, plus `extra`, may score so much as a left child."""
-    grad_unit, hess_unit, total = rules.units[0, 0], rules.units[0, 1], node.sums[0, 1]
-    # From here on, gradients and Hessians count in their fixed-point units.
-    penalty = rules.penalty.lambda_ / hess_unit
-    both = total + 2.0 * penalty
-    slope = node.sums[0, 0] / both
-    excess = _SLACK * score * hess_unit / grad_unit / grad_unit / both - slope * slope
-    lightest = max(1, int(min(_SLACK * rules.penalty.min_child_weight / hess_unit, total / 2)))
-    allowed, limit, found = unsigned(total - 2 * lightest), _SLACK * both, not excess > 0
+    total, penalty = node.sums[0, 1], penalty_in_units(rules)
+    bar, least = bar_for(score, node.sums[0, 0], total, rules), rules.penalty.min_child_weight
+    lightest = max(1, int(min(_SLACK * least / rules.units[0, 1], total / 2)))
+    allowed, found = unsigned(total - 2 * lightest), False
     for index in range(len(running) // 2):
         grad = running[unsigned(2 * index)] + extra[0]
         hess = running[unsigned(2 * index + 1)] + extra[1]
-        left = hess + penalty
-        residual = grad - slope * left
-        is_below = residual * residual <= excess * left * (limit - left)
-        found |= (unsigned(hess - lightest) <= allowed) & (not is_below)
+        is_short = falls_short(grad, hess + penalty, bar)
+        found |= (unsigned(hess - lightest) <= allowed) & (not is_short)
     return found
 
 

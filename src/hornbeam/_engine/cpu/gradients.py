@@ -13,12 +13,14 @@ from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives
 from hornbeam._engine.maths.row_errors import RowMetric, row_error
 from hornbeam._engine.maths.survival import AftDistribution, aft_terms
 from hornbeam._engine.runtime.intrinsics import call_address, stack_copy
+from hornbeam._engine.runtime.jit import interleaved, subroutine
 from hornbeam._engine.runtime.parallel import parallel, span
 
 _SOFTMAX_ROWS = 256  # Their probabilities stay in the cache from one class to the next.
 
 
 @parallel
+@interleaved
 def loss_gradients(
     task: int,
     worker: int,
@@ -102,11 +104,19 @@ def weighted_aft_terms(
 
 
 @parallel
+@interleaved
 def link_in_place(task: int, worker: int, tasks: int, link: Link, flat: Array) -> None:
     start, stop = span(task, tasks, len(flat))
     values = flat[start:stop]
     for index in range(len(values)):
         values[index] = apply_link(link, np.float64(values[index]))
+
+
+@subroutine
+@interleaved
+def _exp_in_place(values: F32) -> None:
+    for index in range(len(values)):
+        values[index] = elementary.exp(np.float64(values[index]))
 
 
 @parallel
@@ -121,8 +131,7 @@ def softmax_in_place(task: int, worker: int, tasks: int, flat: F32, classes: int
             peak = max(peak, row[index])
         for index in range(classes):
             row[index] -= peak
-    for index in range(len(values)):
-        values[index] = elementary.exp(np.float64(values[index]))
+    _exp_in_place(values)
     for first in range(0, len(values), classes):
         row = values[first : first + classes]
         total = 0.0
@@ -133,6 +142,7 @@ def softmax_in_place(task: int, worker: int, tasks: int, flat: F32, classes: int
 
 
 @parallel
+@interleaved
 def weighted_errors(
     task: int,
     worker: int,

@@ -1,7 +1,8 @@
 """Histograms: each node's gradient sums by bin, as (histograms, outputs, 2 * slots).
 
-A job adds some of one node's rows into a thread-local histogram, which stays in the core's cache,
-and then flushes that into the node's histogram. Integer sums make the order irrelevant.
+A job adds some of one node's rows, for some of its columns, into a thread-local histogram, which
+stays in the core's cache. It then flushes that into the node's histogram, where each group of
+columns has a lock of its own. Integer sums make the order irrelevant.
 """
 
 from typing import NamedTuple
@@ -11,18 +12,28 @@ import numpy as np
 from hornbeam._engine.arrays import I64, U32, Array
 from hornbeam._engine.backend import Capacity
 from hornbeam._engine.cpu.bundles import bundled_rows, choose_bundles, no_bundles
+from hornbeam._engine.cpu.column_passes import BLOCK_ROWS
 from hornbeam._engine.cpu.local_histograms import (
-    BLOCK_ROWS,
+    SPARE_WORDS,
+    Block,
     SparseTiles,
     Tiles,
     add_block,
     count_tiles,
     dense_tiles,
-    flush_local,
+    first_cell_of,
+    flush_group,
+    groups_of,
+    max_groups,
     use_features,
 )
-from hornbeam._engine.cpu.quantised_gradients import Quantised, max_local_rows, of_output
-from hornbeam._engine.cpu.row_lists import LOOKAHEAD, SAMPLED, RowLists, count_rows, run_of
+from hornbeam._engine.cpu.quantised_gradients import (
+    Quantised,
+    count_lanes,
+    max_local_rows,
+    of_output,
+)
+from hornbeam._engine.cpu.row_lists import LOOKAHEAD, SAMPLED, RowLists, run_of
 from hornbeam._engine.data.layouts import DensePage, Page, shape_of
 from hornbeam._engine.runtime.intrinsics import atomic_load, atomic_swap, compare_and_swap, pause
 from hornbeam._engine.runtime.jit import inline, kernel
@@ -31,13 +42,14 @@ from hornbeam._engine.runtime.signatures import record
 
 _MIN_UPDATES_PER_CELL = 8  # A job must do enough to be worth flushing its local histogram.
 _JOBS_PER_WORKER = 4
+_MIN_UPDATES_PER_PART = 2**13  # For a job that takes only some of the columns.
 _EMPTY, _BUSY, _STARTED = range(3)
 
 # Bundles take a copy of the rows, and taking one apart costs as much as so many updates.
 _MIN_BUNDLED_TABLE, _MAX_BUNDLED_BYTES = 4096, 2**28
 _MIN_SAVED_SHARE, _UPDATES_PER_BUNDLE = 0.1, 512
 
-_JOB_FIELDS = "node", "output", "bundled", "tile", "piece", "pieces", "lock"
+_JOB_FIELDS = "node", "output", "bundled", "tile", "first_group", "stop_group", "piece", "pieces"
 _JOB = record("Job", [(name, np.int32) for name in _JOB_FIELDS])
 
 
@@ -46,12 +58,12 @@ class HistogramWorkspace(NamedTuple):
 
     tiles: tuple[Tiles, Tiles]  # With a column for each feature, and with bundles.
     min_bundled_rows: float  # Fewer do not repay taking the bundles apart.
-    min_rows: float  # For one job.
+    min_rows: float  # For a job that takes only some of the rows.
+    values_per_row: float
     local_histograms: I64
     blocks: U32  # For each worker, the rows that it is adding.
-    counts: I64  # Of the rows of each node in the batch.
     jobs: Array
-    locks: I64
+    locks: I64  # (nodes in the batch, outputs, groups)
 
 
 def _dense_tiles(
@@ -82,15 +94,16 @@ def make_workspace(pool: ThreadPool, page: Page, capacity: Capacity) -> Histogra
         values_per_row = 1 + len(page.slots) / max(1, rows)
     targets = capacity.outputs * count_tiles(tiles[0])
     jobs = np.empty(targets * (capacity.batch_nodes + 2 * _JOBS_PER_WORKER * workers), _JOB)
+    groups = max(map(max_groups, tiles))
     return HistogramWorkspace(
         tiles,
         least,
         min_rows=_MIN_UPDATES_PER_CELL * slots / values_per_row,
-        local_histograms=np.zeros((workers, 2 * cells + 16), np.int64),
+        values_per_row=values_per_row,
+        local_histograms=np.zeros((workers, SPARE_WORDS + 2 * cells + 16), np.int64),
         blocks=np.zeros((workers, 2, BLOCK_ROWS + 2 * LOOKAHEAD), np.uint32),
-        counts=np.empty(capacity.batch_nodes, np.int64),
         jobs=jobs,
-        locks=np.empty(len(jobs), np.int64),
+        locks=np.empty((capacity.batch_nodes, capacity.outputs, groups), np.int64),
     )
 
 
@@ -118,7 +131,7 @@ def _next_block(
 
 @inline
 def _lock(locks: I64, lock: int) -> bool:
-    """Lock a node's histogram, and return whether this job is the first to do so.
+    """Lock a group of a node's histogram, and return whether this job is the first to do so.
 
     The first job replaces the sums, which saves clearing them.
     """
@@ -133,6 +146,7 @@ def _lock(locks: I64, lock: int) -> bool:
 def _run_jobs(
     task: int,
     worker: int,
+    first: int,
     all_outputs: Quantised,
     lists: RowLists,
     info: Array,
@@ -140,68 +154,77 @@ def _run_jobs(
     histograms: I64,
 ) -> None:
     job, local = work.jobs[task], work.local_histograms[worker]
-    block, coming = work.blocks[worker, 0], work.blocks[worker, 1]
-    node, tile, quantised = job["node"], job["tile"], of_output(all_outputs, job["output"])
-    histogram, tiles = (
-        histograms[info[node]["histogram"], job["output"]],
-        work.tiles[job["bundled"]],
-    )
+    rows, coming = work.blocks[worker, 0], work.blocks[worker, 1]
+    node, output, tiles = job["node"], job["output"], work.tiles[job["bundled"]]
+    histogram, locks = histograms[info[node]["histogram"], output], work.locks[node - first, output]
+    quantised, groups = of_output(all_outputs, output), (job["first_group"], job["stop_group"])
     segment, stop = span(job["piece"], job["pieces"], len(lists.bounds))
-    count, segment, done = _next_block(lists, node, segment, stop, 0, block)
+    count, segment, done = _next_block(lists, node, segment, stop, 0, rows)
     held = 0
     while True:
         more, segment, done = _next_block(lists, node, segment, stop, done, coming)
-        add_block(tiles, tile, worker, quantised, block[: count + LOOKAHEAD], coming[:more], local)
-        held += count
-        if not more or held + more > max_local_rows(quantised):
-            flush_local(tiles, tile, quantised, local, histogram, _lock(work.locks, job["lock"]))
-            atomic_swap(work.locks, job["lock"], _STARTED)
-            held = 0
+        block = Block(worker, job["tile"], groups, rows[: count + LOOKAHEAD], coming[:more])
+        flushes = not more or held + count + more > max_local_rows(quantised)
+        for group in range(groups[0], groups[1]):
+            # Cells that hold nothing before or after the pass can be the same for every group.
+            first_cell = 0 if flushes and not held else first_cell_of(tiles, group)
+            cells = local[SPARE_WORDS + count_lanes(quantised) * first_cell :]
+            add_block(tiles, group, block, quantised, cells)
+            if flushes:
+                flush_group(tiles, group, quantised, cells, local, histogram, _lock(locks, group))
+                atomic_swap(locks, group, _STARTED)
         if not more:
             break
-        block, coming, count = coming, block, more
+        rows, coming, count, held = coming, rows, more, 0 if flushes else held + count
+
+
+@inline
+def _add_jobs(
+    work: HistogramWorkspace, count: int, node: int, locks: I64, bundled: int, cut: tuple[int, int]
+) -> int:
+    """List a node's jobs after `count` others. `cut` is its pieces of rows and parts of a tile."""
+    tiles, pieces = work.tiles[bundled], cut[0]
+    for output in range(len(locks)):
+        for tile in range(count_tiles(tiles)):
+            first, stop = groups_of(tiles, tile)
+            for group in range(first, stop):
+                locks[output, group] = _EMPTY
+            parts = min(cut[1], stop - first)
+            for part in range(parts):
+                start, end = span(part, parts, stop - first)
+                for piece in range(pieces):
+                    job = work.jobs[count]
+                    job["node"], job["output"], job["bundled"] = node, output, bundled
+                    job["first_group"], job["stop_group"] = first + start, first + end
+                    job["tile"], job["piece"], job["pieces"] = tile, piece, pieces
+                    count += 1
+    return count
 
 
 @inline
 def _plan_jobs(
-    lists: RowLists,
-    info: Array,
-    first: int,
-    stop: int,
-    features: U32,
-    outputs: int,
-    work: HistogramWorkspace,
+    lists: RowLists, info: Array, first: int, stop: int, work: HistogramWorkspace
 ) -> int:
     """List the jobs for the nodes marked `from_rows`, and return how many they are.
 
-    Large nodes are cut into pieces, and come first, so that the workers end together.
+    Large nodes are cut into pieces of rows, and come first, so that the workers end together. Where
+    that would leave workers idle, the columns are cut too, though each part must fetch the rows.
     """
-    for tiles in work.tiles:
-        if first == 0:
-            use_features(tiles, features)
-    total, counts = 0, work.counts
+    total, tiles = 0, count_tiles(work.tiles[1])
     for node in range(first, stop):
-        counts[node - first] = count_rows(lists, node) if info[node]["from_rows"] else -1
-        total += max(0, counts[node - first])
-    workers, targets = len(work.local_histograms), outputs * count_tiles(work.tiles[1])
+        total += lists.sizes[node] if info[node]["from_rows"] else 0
+    workers, targets = len(work.local_histograms), work.locks.shape[1] * tiles
     share = total * targets / (_JOBS_PER_WORKER * workers) if workers > 1 else np.inf
     piece_rows, count = max(work.min_rows, share), 0
+    part_rows = max(2 * share, _MIN_UPDATES_PER_PART * tiles / work.values_per_row)
     for turn in range(2 * (stop - first)):
         node, is_second = first + turn % (stop - first), turn >= stop - first
-        rows = counts[node - first]
-        if rows < 0 or is_second != (rows / piece_rows < 0.5):
-            continue
-        pieces = min(max(int(rows / piece_rows + 0.5), 1), len(lists.bounds))
-        bundled = int(rows / pieces >= work.min_bundled_rows)
-        tile_count = count_tiles(work.tiles[bundled])
-        for target in range(outputs * tile_count):
-            work.locks[count] = _EMPTY
-            for piece in range(pieces):
-                job = work.jobs[count + piece]
-                job["output"], job["tile"] = target // tile_count, target % tile_count
-                job["node"], job["piece"], job["pieces"], job["lock"] = node, piece, pieces, count
-                job["bundled"] = bundled
-            count += pieces
+        rows = lists.sizes[node]
+        if info[node]["from_rows"] and is_second == (rows / piece_rows < 0.5):
+            pieces = min(max(int(rows / piece_rows + 0.5), 1), len(lists.bounds))
+            parts = max(int(rows / pieces / part_rows + 0.5), 1)
+            bundled = int(rows / pieces >= work.min_bundled_rows)
+            count = _add_jobs(work, count, node, work.locks[node - first], bundled, (pieces, parts))
     return count
 
 
@@ -218,5 +241,8 @@ def accumulate(
     histograms: I64,
 ) -> None:
     """Build the histograms of those nodes from `first` to `stop` that are marked `from_rows`."""
-    jobs = _plan_jobs(lists, info, first, stop, features, histograms.shape[1], work)
-    _run_jobs(pool, jobs, quantised, lists, info, work, histograms)
+    for tiles in work.tiles:
+        if first == 0:
+            use_features(tiles, features, count_lanes(quantised))
+    jobs = _plan_jobs(lists, info, first, stop, work)
+    _run_jobs(pool, jobs, first, quantised, lists, info, work, histograms)

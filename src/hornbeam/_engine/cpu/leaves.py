@@ -122,9 +122,9 @@ def _add_segment(
             bits = bits_of_float32(values[leaf, lane])
             for part in range(2):
                 _mark(lists.order[run_of(lists, leaves[leaf], segment, part)], start, bits, marks)
-        own = margins[start:stop, output + lane]
-        for row in range(len(own)):
-            own[row] += float32_from_bits(marks[row])
+        own, column = margins[start:stop], unsigned(output + lane)
+        for row in range(len(own)):  # Indexed by both axes, it vectorises for a lone column.
+            own[row, column] += float32_from_bits(marks[row])
 
 
 @kernel

@@ -1,44 +1,38 @@
 """Thread-local histograms, each of which covers one tile of columns.
 
 The cells of a few columns fit the first-level cache, and a whole tile's do not. So a block of rows
-gets a pass for each group of columns, in a loop that is unrolled for the group's size. Long rows
-are first copied word by word into a buffer, so that each pass reads only what it needs.
+gets a pass for each group of columns, and a group is flushed right after its last pass, while its
+cells are still in that cache.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Array, Mask
 from hornbeam._engine.cpu.bundles import Bundles, count_joint_bins, split_off_digit
-from hornbeam._engine.cpu.quantised_gradients import (
-    Quantised,
-    cell_at,
-    lanes_of,
-    put_cell,
-    take_cell,
+from hornbeam._engine.cpu.column_passes import (
+    BUFFER_ROWS,
+    STRIDE,
+    TILE_WORDS,
+    Pass,
+    add_buffered,
+    add_short_rows,
+    codes_per_word,
+    fill_buffer,
 )
+from hornbeam._engine.cpu.quantised_gradients import Quantised, count_lanes, lanes_of, take_cell
 from hornbeam._engine.cpu.row_lists import LOOKAHEAD
-from hornbeam._engine.kernels.binning import CACHE_LINE, WORD_BYTES
-from hornbeam._engine.runtime.intrinsics import (
-    add_to_cell,
-    element_at,
-    prefetch,
-    prefetch_far,
-    signed,
-    unsigned,
-)
+from hornbeam._engine.kernels.binning import WORD_BYTES
+from hornbeam._engine.runtime.intrinsics import add_to_cell, prefetch, signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline, subroutine
 from hornbeam._engine.runtime.parallel import span
 
-BLOCK_ROWS = 1024
-_BURST = 32  # Rows added between two spells of prefetching.
 _SCATTERED = 3  # Short rows nearer than this to each other are fetched early by the processor.
 _CACHED_BYTES = 2**19  # Codes that take no more stay in the second-level cache.
 _GROUP, _WIDE_GROUP = 8, 6  # Columns whose places fit the registers, and wide cells the cache.
-_SHORT_WORDS, _TILE_WORDS = 2, CACHE_LINE // WORD_BYTES
-_BUFFER_ROWS = BLOCK_ROWS + 8  # An odd number of cache lines.
-_STRIDE = 264  # An odd number of cache lines, or features with one common bin would share a set.
+_SHORT_WORDS = 2
+SPARE_WORDS = 2 * STRIDE  # For taking a bundle apart.
 
 
 class DenseTiles(NamedTuple):
@@ -50,16 +44,18 @@ class DenseTiles(NamedTuple):
     feature_starts: I64  # Of each feature's slots in a node's histogram.
     first_columns: I64  # Of each tile, then the end.
     is_used: Mask  # By feature, for this tree.
-    used: I64  # The columns with such features. Each tile's are listed from its first column on.
-    used_counts: I64  # By tile.
+    first_groups: I64  # Of each tile, then the end.
+    group_starts: I64  # Each group's first entry in `used`, then the end.
+    group_cells: I64  # Where each group's cells begin in its tile's local histogram.
+    used: I64  # The columns that have a used feature.
     offsets: I64  # For each entry in `used`: where its code is, from the start of a row.
-    first_cells: I64  # Likewise: where its cells are in the tile's local histogram.
+    first_cells: I64  # Likewise: where its cells begin among its group's.
     buffers: I64  # For each worker: a block's lanes, then its words.
     buffered_codes: Array  # The same buffers.
 
 
 class SparseTiles(NamedTuple):
-    """A sparse page as one tile, whose local histogram has the layout of a node's."""
+    """A sparse page as one tile of one group, whose local histogram has the layout of a node's."""
 
     row_starts: I64
     slots: U32
@@ -75,26 +71,36 @@ def dense_tiles(
     width = len(bundles.starts) - 1
     per_word = WORD_BYTES // codes.itemsize
     words = -(-width // per_word)
-    count = -(-words // _TILE_WORDS)
+    count = -(-words // TILE_WORDS)
     first_columns = np.minimum(np.arange(count + 1) * words // count * per_word, width)
-    buffers = np.empty((workers, (2 + _TILE_WORDS) * _BUFFER_ROWS), np.int64)
-    sizes = np.maximum(np.diff(starts)[bundles.features[bundles.starts[1:] - 1]], _STRIDE)
-    used, offsets, first_cells = np.empty((3, width), np.int64)
+    buffers = np.empty((workers, (2 + TILE_WORDS) * BUFFER_ROWS), np.int64)
+    sizes = np.maximum(np.diff(starts)[bundles.features[bundles.starts[1:] - 1]], STRIDE)
+    group_starts, group_cells, used, offsets, first_cells = np.zeros((5, width + 1), np.int64)
     tiles = DenseTiles(
         codes,
         codes.view(np.int64),
         bundles,
         starts,
         first_columns,
-        np.empty(len(starts) - 1, np.bool_),
-        used,
-        np.empty(count, np.int64),
-        offsets,
-        first_cells,
-        buffers,
-        buffers.view(codes.dtype),
+        is_used=np.empty(len(starts) - 1, np.bool_),
+        first_groups=np.zeros(count + 1, np.int64),
+        group_starts=group_starts,
+        group_cells=group_cells,
+        used=used,
+        offsets=offsets,
+        first_cells=first_cells,
+        buffers=buffers,
+        buffered_codes=buffers.view(codes.dtype),
     )
-    return tiles, _STRIDE + int(np.add.reduceat(sizes, first_columns[:-1]).max())
+    return tiles, int(np.add.reduceat(sizes, first_columns[:-1]).max())
+
+
+def max_groups(tiles: Tiles) -> int:
+    """A bound on the groups of all tiles, whichever features are used."""
+    if isinstance(tiles, SparseTiles):
+        return 1
+    least = min(_WIDE_GROUP, codes_per_word(tiles.codes))
+    return int((-(-np.diff(tiles.first_columns) // least)).sum())
 
 
 @generic
@@ -103,56 +109,79 @@ def count_tiles(tiles: Tiles) -> int:
 
 
 @generic
-def use_features(tiles: Tiles, features: U32) -> None:
-    """Name the features that this tree uses. The others may be left out of the sums."""
+def use_features(tiles: Tiles, features: U32, lanes: int) -> None:
+    """Group the columns of this tree's features, for cells of so many lanes."""
     raise NotImplementedError
 
 
 @generic
-def add_block(
-    tiles: Tiles, tile: int, worker: int, quantised: Quantised, rows: U32, coming: U32, local: I64
-) -> None:
-    """Add a block of rows to a local histogram.
+def groups_of(tiles: Tiles, tile: int) -> tuple[int, int]:
+    """The range of a tile's groups."""
+    raise NotImplementedError
 
-    For prefetching, `rows` runs `LOOKAHEAD` entries too far, and `coming` is the next block.
+
+@generic
+def first_cell_of(tiles: Tiles, group: int) -> int:
+    """Where a group's cells begin, in a local histogram of its whole tile."""
+    raise NotImplementedError
+
+
+class Block(NamedTuple):
+    """Some of a node's rows, which one worker adds for a range of one tile's groups."""
+
+    worker: int
+    tile: int
+    groups: tuple[int, int]
+    rows: U32  # For prefetching, it runs `LOOKAHEAD` entries too far.
+    coming: U32  # The next block's rows.
+
+
+@generic
+def add_block(tiles: Tiles, group: int, block: Block, quantised: Quantised, cells: I64) -> None:
+    """Add a block to one group's cells. A block's groups must come in order."""
+    raise NotImplementedError
+
+
+@generic
+def flush_group(
+    tiles: Tiles,
+    group: int,
+    quantised: Quantised,
+    cells: I64,
+    spare: I64,
+    histogram: I64,
+    replace: bool,
+) -> None:
+    """Add a group's cells to their part of a node's histogram, or replace that, and clear them.
+
+    `spare` is room for `SPARE_WORDS`.
     """
     raise NotImplementedError
 
 
-@generic
-def flush_local(
-    tiles: Tiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
-) -> None:
-    """Add a local histogram to its part of a node's, or replace that part, and clear it."""
-    raise NotImplementedError
-
-
 @subroutine
-def _flush_cells(
-    quantised: Quantised, local: I64, first_cell: int, sums: I64, replace: bool
-) -> None:
-    if len(cell_at(quantised, local, 0)) == 2:  # The same, in a form that vectorises.
-        cells = local[2 * first_cell :]
+def _flush_cells(quantised: Quantised, cells: I64, sums: I64, replace: bool) -> None:
+    if count_lanes(quantised) == 2:  # The same, in a form that vectorises.
         for index in range(len(sums)):
             sums[index] = cells[index] if replace else sums[index] + cells[index]
             cells[index] = 0
         return
     for slot in range(len(sums) // 2):
-        grad, hess = take_cell(quantised, local, first_cell + slot)
+        grad, hess = take_cell(quantised, cells, slot)
         at_grad, at_hess = unsigned(2 * slot), unsigned(2 * slot + 1)
         sums[at_grad] = grad if replace else sums[at_grad] + grad
         sums[at_hess] = hess if replace else sums[at_hess] + hess
 
 
-# Dense pages. A local histogram begins with `_STRIDE` spare cells, for taking bundles apart.
+# Dense pages
 
-case(count_tiles, DenseTiles)(lambda tiles: len(tiles.used_counts))
+case(count_tiles, DenseTiles)(lambda tiles: len(tiles.first_columns) - 1)
+case(first_cell_of, DenseTiles)(lambda tiles, group: tiles.group_cells[group])
 
 
-@inline
-def _codes_per_word(codes: Array) -> int:
-    """A constant to the compiler."""
-    return 64 // int(np.iinfo(codes.dtype).bits)
+@case(groups_of, DenseTiles)
+def _dense_groups(tiles: DenseTiles, tile: int) -> tuple[int, int]:
+    return tiles.first_groups[tile], tiles.first_groups[tile + 1]
 
 
 @inline
@@ -163,201 +192,112 @@ def _has_short_rows(tiles: DenseTiles) -> bool:
 @inline
 def _offset_of(tiles: DenseTiles, column: int) -> int:
     """Where a tile's column is: in a short row itself, or else in the buffer."""
-    per_word = _codes_per_word(tiles.codes)
-    buffered = (2 + column // per_word) * _BUFFER_ROWS * per_word + column % per_word
+    per_word = codes_per_word(tiles.codes)
+    buffered = (2 + column // per_word) * BUFFER_ROWS * per_word + column % per_word
     return column if _has_short_rows(tiles) else buffered
 
 
+@inline
+def _list_used_columns(tiles: DenseTiles, tile: int, place: int) -> int:
+    """List a tile's columns in `used`, from `place` on, and return where they end."""
+    bundles = tiles.bundles
+    for column in range(tiles.first_columns[tile], tiles.first_columns[tile + 1]):
+        is_used = False
+        for member in range(bundles.starts[column], bundles.starts[column + 1]):
+            is_used |= tiles.is_used[bundles.features[member]]
+        tiles.used[place] = column
+        tiles.offsets[place] = _offset_of(tiles, column - tiles.first_columns[tile])
+        place += is_used
+    return place
+
+
 @case(use_features, DenseTiles)
-def _use_dense_features(tiles: DenseTiles, features: U32) -> None:
-    bundles, starts = tiles.bundles, tiles.feature_starts
+def _use_dense_features(tiles: DenseTiles, features: U32, lanes: int) -> None:
+    bundles, starts, group = tiles.bundles, tiles.feature_starts, 0
     for feature in range(len(tiles.is_used)):
         tiles.is_used[feature] = False
     for feature in features:
         tiles.is_used[feature] = True
-    for tile in range(len(tiles.used_counts)):
-        place, cell = tiles.first_columns[tile], _STRIDE
-        for column in range(tiles.first_columns[tile], tiles.first_columns[tile + 1]):
-            is_used, feature = False, 0
-            for member in range(bundles.starts[column], bundles.starts[column + 1]):
-                feature = bundles.features[member]
-                is_used |= tiles.is_used[feature]
-            if is_used:
-                tiles.used[place], tiles.first_cells[place] = column, cell
-                tiles.offsets[place] = _offset_of(tiles, column - tiles.first_columns[tile])
-                place, cell = place + 1, cell + max(_STRIDE, starts[feature + 1] - starts[feature])
-        tiles.used_counts[tile] = place - tiles.first_columns[tile]
-
-
-@inline
-def _first_eight(values: I64, count: int) -> Any:
-    """As a tuple, which stays in registers. Past `count`, the last one is repeated."""
-    last = count - 1
-    low = values[0], values[min(1, last)], values[min(2, last)], values[min(3, last)]
-    high = values[min(4, last)], values[min(5, last)], values[min(6, last)], values[last]
-    return low + high
-
-
-class _Pass(NamedTuple):
-    """One pass over a block of rows, for a group of columns."""
-
-    source: Array  # Of the codes.
-    offsets: I64
-    first_cells: I64
-    buffer: I64
-    rows: U32
-    coming: U32  # The rows to prefetch meanwhile, from `words`.
-    words: I64
-    tile_words: tuple[int, int]  # The first and the last.
-
-
-@inline
-def _prefetch_rows(own: _Pass, quantised: Quantised, start: int, stop: int) -> None:
-    width, (first, last) = own.words.shape[1], own.tile_words
-    may_straddle = width > _TILE_WORDS or width & (width - 1)
-    for index in range(start, min(stop, len(own.coming))):
-        row = signed(own.coming[unsigned(index)])
-        prefetch_far(own.words, row * width + first)
-        prefetch_far(quantised.pairs, 2 * row)
-        if may_straddle:
-            prefetch_far(own.words, row * width + last)
-
-
-@inline
-def _add_rows(count: int, is_buffered: bool, own: _Pass, quantised: Quantised, local: I64) -> None:
-    """Make a pass with `count` columns. The first two arguments are constants to the compiler."""
-    offsets, cells = _first_eight(own.offsets, count), _first_eight(own.first_cells, count)
-    has_bytes = _codes_per_word(own.source) == 8  # Then the compiler knows where all cells are.
-    rows, width, per_word = own.rows, own.source.shape[1], _codes_per_word(own.source)
-    burst = _BURST if len(own.coming) else BLOCK_ROWS
-    fetched, share = 0, len(own.coming) * burst // max(1, len(rows)) + 1
-    for first in range(0, len(rows), burst):
-        _prefetch_rows(own, quantised, fetched, fetched + share)
-        fetched += share
-        for index in range(first, min(first + burst, len(rows))):
-            if is_buffered:
-                start, addend = index * per_word, cell_at(quantised, own.buffer, index)
-            else:
-                row = rows[unsigned(index)]
-                start, addend = signed(row) * width, lanes_of(quantised, row)
-            for turn in range(count):
-                code = signed(element_at(own.source, start + offsets[turn]))
-                cell = cells[0] + turn * _STRIDE if has_bytes else cells[turn]
-                add_to_cell(local, cell + code, addend)
-
-
-@inline
-def _add_group(is_buffered: bool, own: _Pass, quantised: Quantised, local: I64) -> None:
-    count = min(len(own.offsets), _codes_per_word(own.source))  # So that no others are compiled.
-    if count == 8:
-        _add_rows(8, is_buffered, own, quantised, local)
-    elif count == 7:
-        _add_rows(7, is_buffered, own, quantised, local)
-    elif count == 6:
-        _add_rows(6, is_buffered, own, quantised, local)
-    elif count == 5:
-        _add_rows(5, is_buffered, own, quantised, local)
-    elif count == 4:
-        _add_rows(4, is_buffered, own, quantised, local)
-    elif count == 3:
-        _add_rows(3, is_buffered, own, quantised, local)
-    elif count == 2:
-        _add_rows(2, is_buffered, own, quantised, local)
-    else:
-        _add_rows(1, is_buffered, own, quantised, local)
-
-
-@subroutine
-def _add_buffered(own: _Pass, quantised: Quantised, local: I64) -> None:
-    _add_group(True, own, quantised, local)
-
-
-@subroutine
-def _add_short_rows(own: _Pass, quantised: Quantised, local: I64) -> None:
-    _add_group(False, own, quantised, local)
-
-
-@subroutine
-def _fill_buffer(
-    words: I64, first: int, last: int, quantised: Quantised, rows: U32, buffer: I64
-) -> None:
-    for index in range(len(rows) - LOOKAHEAD):
-        prefetch(words, signed(rows[unsigned(index + LOOKAHEAD)]) * words.shape[1] + first)
-        put_cell(buffer, index, lanes_of(quantised, rows[index]))
-        row = words[rows[index], first:]
-        for word in range(_TILE_WORDS):
-            buffer[unsigned((2 + word) * _BUFFER_ROWS + index)] = row[word]
-            if first + word == last:
-                break
+    for tile in range(count_tiles(tiles)):
+        first = tiles.group_starts[group]
+        columns = _list_used_columns(tiles, tile, first) - first
+        is_wide = lanes > 1 and columns > 2 * _GROUP
+        most = min(_WIDE_GROUP if is_wide else _GROUP, codes_per_word(tiles.codes))
+        groups, cell = (columns + most - 1) // most, 0
+        for index in range(groups):
+            start, stop = span(index, groups, columns)
+            tiles.group_starts[group + 1], tiles.group_cells[group] = first + stop, cell
+            for place in range(first + start, first + stop):
+                widest = bundles.features[bundles.starts[tiles.used[place] + 1] - 1]
+                tiles.first_cells[place] = cell - tiles.group_cells[group]
+                cell += max(STRIDE, starts[widest + 1] - starts[widest])
+            group += 1
+        tiles.first_groups[tile + 1] = group
 
 
 @case(add_block, DenseTiles)
 def _add_dense_block(
-    tiles: DenseTiles,
-    tile: int,
-    worker: int,
-    quantised: Quantised,
-    rows: U32,
-    coming: U32,
-    local: I64,
+    tiles: DenseTiles, group: int, block: Block, quantised: Quantised, cells: I64
 ) -> None:
-    buffer, per_word = tiles.buffers[worker], _codes_per_word(tiles.codes)
-    column, source = tiles.first_columns[tile], tiles.codes
-    tile_words = column // per_word, (tiles.first_columns[tile + 1] - 1) // per_word
-    if not _has_short_rows(tiles):
-        source = tiles.buffered_codes[worker:]
-        _fill_buffer(tiles.words, tile_words[0], tile_words[1], quantised, rows, buffer)
+    (first, stop), rows, coming = block.groups, block.rows, block.coming
+    per_word, starts = codes_per_word(tiles.codes), tiles.group_starts
+    words = tiles.used[starts[first]] // per_word, tiles.used[starts[stop] - 1] // per_word
+    buffer = tiles.buffers[block.worker]
+    if group == first and not _has_short_rows(tiles):
+        skipped = words[0] - tiles.first_columns[block.tile] // per_word
+        fill_buffer(tiles.words, words[0], words[1], skipped, quantised, rows, buffer)
     is_near = len(coming) and signed(coming[-1]) - signed(coming[0]) < _SCATTERED * len(coming)
     if tiles.words.size * WORD_BYTES <= _CACHED_BYTES or (is_near and _has_short_rows(tiles)):
         coming = coming[:0]
-    columns = tiles.used_counts[tile]
-    is_wide = len(cell_at(quantised, local, 0)) > 1 and columns > 2 * _GROUP
-    most = min(_WIDE_GROUP if is_wide else _GROUP, per_word)
-    groups = (columns + most - 1) // most
-    for group in range(groups):
-        first, stop = span(group, groups, columns)
-        used, (start, end) = slice(column + first, column + stop), span(group, groups, len(coming))
-        own = _Pass(
-            source,
-            tiles.offsets[used],
-            tiles.first_cells[used],
-            buffer,
-            rows[: len(rows) - LOOKAHEAD],
-            coming[start:end],
-            tiles.words,
-            tile_words,
-        )
-        if _has_short_rows(tiles):
-            _add_short_rows(own, quantised, local)
-        else:
-            _add_buffered(own, quantised, local)
+    start, end = span(group - first, stop - first, len(coming))
+    own = Pass(
+        tiles.codes if _has_short_rows(tiles) else tiles.buffered_codes[block.worker :],
+        tiles.offsets[starts[group] : starts[group + 1]],
+        tiles.first_cells[starts[group] :],
+        buffer,
+        rows[: len(rows) - LOOKAHEAD],
+        coming[start:end],
+        tiles.words,
+        words,
+    )
+    if _has_short_rows(tiles):
+        add_short_rows(own, quantised, cells)
+    else:
+        add_buffered(own, quantised, cells)
 
 
-@case(flush_local, DenseTiles)
+@case(flush_group, DenseTiles)
 def _flush_dense(
-    tiles: DenseTiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
+    tiles: DenseTiles,
+    group: int,
+    quantised: Quantised,
+    cells: I64,
+    spare: I64,
+    histogram: I64,
+    replace: bool,
 ) -> None:
-    bundles, starts, lanes = tiles.bundles, tiles.feature_starts, len(cell_at(quantised, local, 0))
-    first = tiles.first_columns[tile]
-    for place in range(first, first + tiles.used_counts[tile]):
-        column, cell = tiles.used[place], tiles.first_cells[place]
+    bundles, starts, lanes = tiles.bundles, tiles.feature_starts, count_lanes(quantised)
+    for place in range(tiles.group_starts[group], tiles.group_starts[group + 1]):
+        column, joint = tiles.used[place], cells[lanes * tiles.first_cells[place] :]
         bins, last = count_joint_bins(bundles, column), bundles.starts[column + 1] - 1
         for member in range(bundles.starts[column], last + 1):
             feature, radix = bundles.features[member], bundles.radices[member]
             if member < last:
-                split_off_digit(local[lanes * cell : lanes * (cell + bins)], radix, lanes, local)
+                split_off_digit(joint[: lanes * bins], radix, lanes, spare)
                 bins //= radix
             sums = histogram[2 * starts[feature] : 2 * starts[feature + 1]]
-            _flush_cells(quantised, local, 0 if member < last else cell, sums, replace)
+            _flush_cells(quantised, spare if member < last else joint, sums, replace)
 
 
 # Sparse pages
 
 case(count_tiles, SparseTiles)(lambda tiles: 1)
+case(groups_of, SparseTiles)(lambda tiles, tile: (0, 1))
+case(first_cell_of, SparseTiles)(lambda tiles, group: 0)
 
 
 @case(use_features, SparseTiles)
-def _use_sparse_features(tiles: SparseTiles, features: U32) -> None:
+def _use_sparse_features(tiles: SparseTiles, features: U32, lanes: int) -> None:
     """Do nothing: adding a value costs less than asking whether it is wanted."""
 
 
@@ -376,19 +316,19 @@ def _add_sparse_rows(tiles: SparseTiles, quantised: Quantised, rows: U32, local:
 
 @case(add_block, SparseTiles)
 def _add_sparse_block(
-    tiles: SparseTiles,
-    tile: int,
-    worker: int,
-    quantised: Quantised,
-    rows: U32,
-    coming: U32,
-    local: I64,
+    tiles: SparseTiles, group: int, block: Block, quantised: Quantised, cells: I64
 ) -> None:
-    _add_sparse_rows(tiles, quantised, rows, local)
+    _add_sparse_rows(tiles, quantised, block.rows, cells)
 
 
-@case(flush_local, SparseTiles)
+@case(flush_group, SparseTiles)
 def _flush_sparse(
-    tiles: SparseTiles, tile: int, quantised: Quantised, local: I64, histogram: I64, replace: bool
+    tiles: SparseTiles,
+    group: int,
+    quantised: Quantised,
+    cells: I64,
+    spare: I64,
+    histogram: I64,
+    replace: bool,
 ) -> None:
-    _flush_cells(quantised, local, 0, histogram, replace)
+    _flush_cells(quantised, cells, histogram, replace)

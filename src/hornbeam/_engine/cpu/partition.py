@@ -2,76 +2,25 @@
 
 from typing import Any
 
-import numpy as np
-
-from hornbeam._engine.arrays import U8, U32, Array
-from hornbeam._engine.cpu.row_lists import RowLists, append_rest, count_rows, place_row, run_of
+from hornbeam._engine.arrays import U8, U32
+from hornbeam._engine.cpu.row_lists import SAMPLED, RowLists, append_rest, place_row, run_of
+from hornbeam._engine.cpu.simd_partition import send_outside, send_unlisted
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage
 from hornbeam._engine.kernels.bin_sums import has_bit
-from hornbeam._engine.kernels.nodes import BITSET_BITS, Nodes
+from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.maths.ordering import lower_bound
-from hornbeam._engine.runtime.intrinsics import count_bits, signed, unsigned
-from hornbeam._engine.runtime.jit import case, generic, inline, kernel, subroutine
+from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.runtime.jit import case, generic, inline, kernel
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel_step, span
-from hornbeam._engine.runtime.vectors import bits_of, gather, load, load_as, permute, store
 
 _ROWS_PER_TASK = 2048
 _MARKS_PER_ROW = 8  # A step of galloping costs about as much as so many marks.
-_LANES = 8
-_EVERY_LANE = 2**_LANES - 1
-# For each set of lanes, an order of all lanes that has that set first.
-_ORDERS = np.argsort(
-    (np.arange(2**_LANES)[:, None] >> np.arange(_LANES)) & 1 == 0, kind="stable"
-).astype(np.uint32)
 
 
 @generic
 def _send_left(page: Page, split: Any, right_bins: U8, rows: U32, spare: U32, marks: U8) -> int:
     """Move the rows that go left to the front and the others to `spare`; count the former."""
     raise NotImplementedError
-
-
-@inline
-def _place_lanes(rows: U32, spare: U32, index: int, kept: int, right: int) -> int:
-    """Like `place_row` for a vector of rows, of which those with a bit in `right` are not kept."""
-    lanes, left = load(rows, index, _LANES), right ^ _EVERY_LANE
-    store(rows, kept, permute(lanes, load(_ORDERS, _LANES * left, _LANES)))
-    store(spare, index - kept, permute(lanes, load(_ORDERS, _LANES * right, _LANES)))
-    return kept + count_bits(left)
-
-
-@subroutine
-def _send_outside(codes: Array, low: int, high: int, rows: U32, spare: U32) -> int:
-    """Partition rows: they go left unless their code is from `low` up to, but not, `high`."""
-    kept, whole, length = 0, len(rows) & -_LANES, high - low
-    for index in range(0, whole, _LANES):
-        right = gather(codes, rows, index, _LANES) - low < length
-        kept = _place_lanes(rows, spare, index, kept, bits_of(right))
-    for index in range(whole, len(rows)):
-        row = rows[index]
-        goes_left = unsigned(signed(codes[row]) - low) >= unsigned(length)
-        kept = place_row(rows, spare, index, kept, row, goes_left)
-    return kept
-
-
-@subroutine
-def _send_unlisted(
-    codes: Array, right_bins: U8, missing: int, default_left: bool, rows: U32, spare: U32
-) -> int:
-    """Partition rows: they go left unless their category has a bit in `right_bins`."""
-    also_right = -1 if default_left else missing
-    kept, whole = 0, len(rows) & -_LANES if missing <= BITSET_BITS else 0
-    words = load_as(right_bins, np.uint32(0), _LANES)
-    for index in range(0, whole, _LANES):
-        found = gather(codes, rows, index, _LANES)
-        is_listed = ((permute(words, found >> 5) >> (found & 31)) & 1 == 1) & (found < missing)
-        kept = _place_lanes(rows, spare, index, kept, bits_of(is_listed | (found == also_right)))
-    for index in range(whole, len(rows)):
-        row = rows[index]
-        code = signed(codes[row])
-        is_listed = has_bit(right_bins, min(code, missing - 1)) & (code != missing)
-        kept = place_row(rows, spare, index, kept, row, (code != also_right) & (not is_listed))
-    return kept
 
 
 @case(_send_left, DensePage)
@@ -82,8 +31,8 @@ def _send_dense_left(
     codes = page.by_column[feature]
     missing = page.cuts.starts[feature + 1] - page.cuts.starts[feature] - 1
     if split["is_categorical"]:
-        return _send_unlisted(codes, right_bins, missing, default_left, rows, spare)
-    return _send_outside(codes, split["last_left_bin"] + 1, missing + 1 - default_left, rows, spare)
+        return send_unlisted(codes, right_bins, missing, default_left, rows, spare)
+    return send_outside(codes, split["last_left_bin"] + 1, missing + 1 - default_left, rows, spare)
 
 
 @inline
@@ -107,7 +56,7 @@ def _send_sparse_left(
         for index in range(len(present)):
             is_left = _goes_left(signed(codes[index]), split, right_bins)
             marks[unsigned(present[index])] = is_left != default_left
-        kept = _send_outside(marks, signed(default_left), 1 + default_left, rows, spare)
+        kept = send_outside(marks, signed(default_left), 1 + default_left, rows, spare)
         for index in range(len(present)):
             marks[unsigned(present[index])] = 0
         return kept
@@ -151,6 +100,7 @@ def _split_segments(
                 bounds = lists.bounds[segment, :, part]
                 bounds[left, 0], bounds[left + 1, 1] = bounds[parent, 0], bounds[parent, 1]
                 bounds[left, 1] = bounds[left + 1, 0] = bounds[parent, 0] + kept
+                lists.partial_sizes[worker, left] += kept if part == SAMPLED else 0
 
 
 @kernel
@@ -160,9 +110,15 @@ def split_rows(
     """Give the nodes from `first` to `stop` their rows. The root has its own already."""
     if first == 0:
         return
-    rows, enough = 0, _ROWS_PER_TASK * len(lists.bounds)
+    rows, sizes = 0, lists.sizes
     for left in range(first, stop, 2):
-        if rows < enough:
-            rows += count_rows(lists, nodes.info[left]["parent"])
+        rows += sizes[nodes.info[left]["parent"]]
+        sizes[left] = 0
     tasks = min(len(lists.bounds), 1 + rows // _ROWS_PER_TASK)
     _split_segments(pool, tasks, tasks, page, lists, nodes, first, stop)
+    for worker in range(min(tasks, len(lists.partial_sizes))):
+        own = lists.partial_sizes[worker]
+        for left in range(first, stop, 2):
+            sizes[left], own[left] = sizes[left] + own[left], 0
+    for left in range(first, stop, 2):
+        sizes[left + 1] = sizes[nodes.info[left]["parent"]] - sizes[left]

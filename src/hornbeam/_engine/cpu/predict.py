@@ -34,11 +34,12 @@ from hornbeam._engine.runtime.interrupts import interruptible_ranges
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline, kernel
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel, size, span
+from hornbeam._engine.runtime.vectors import gather, load, store
 
 _STEPS_PER_TASK, _STEPS_PER_CALL = 20_000, 4_000_000  # A step is one row in one tree.
 # What building a SIMD traversal costs: in rows for each tree, and in steps besides.
 _SIMD_SETUP_ROWS, _SIMD_SETUP_STEPS = 2048, 100_000
-_LINE = 64
+_LINE, _LANES = 64, 8
 
 
 @generic
@@ -60,6 +61,11 @@ def _add_exits(
 ) -> bool:
     if forest.leaves.shape[1] > 1:
         return False
+    if result.out.shape[1] == 1 and len(tags) == BLOCK:
+        for row in range(0, BLOCK, _LANES):
+            sums = load(result.out, first + row, _LANES) + gather(values, tags, row, _LANES)
+            store(result.out, first + row, sums)
+        return True
     margins = result.out[first : first + len(tags), forest.outputs[tree]]
     for row in range(len(tags)):
         margins[row] += values[tags[row]]

@@ -32,6 +32,16 @@ def of_output(quantised: Quantised, output: int) -> Quantised:
 
 
 @generic
+def count_lanes(quantised: Quantised) -> int:
+    """How many integers a cell of a local histogram has."""
+    raise NotImplementedError
+
+
+case(count_lanes, WideGradients)(lambda quantised: 2)
+case(count_lanes, PackedGradients)(lambda quantised: 1)
+
+
+@generic
 def lanes_of(quantised: Quantised, row: int) -> Any:
     """The integers that a row adds to a cell of a local histogram."""
     raise NotImplementedError

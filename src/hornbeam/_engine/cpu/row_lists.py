@@ -24,6 +24,8 @@ class RowLists(NamedTuple):
 
     order: U32
     bounds: U32  # (segments, nodes, parts, 2): where in `order` a node's rows start and stop.
+    sizes: I64  # Each node's count of sampled rows.
+    partial_sizes: U32  # (workers, nodes): zeros, in which each worker counts for its segments.
     spare: U32  # For each worker, room for a segment.
     marks: U8  # Zeros, one for each row of a sparse page.
 
@@ -39,16 +41,6 @@ def run_of(lists: RowLists, node: int, segment: int, part: int) -> slice:
     """The place in `order` of a node's rows, within one part of one segment."""
     bounds = lists.bounds[unsigned(segment), unsigned(node), unsigned(part)]
     return slice(signed(bounds[0]), signed(bounds[1]))
-
-
-@inline
-def count_rows(lists: RowLists, node: int) -> int:
-    """How many sampled rows a node has."""
-    count = 0
-    for segment in range(len(lists.bounds)):
-        run = run_of(lists, node, segment, SAMPLED)
-        count += run.stop - run.start
-    return count
 
 
 @inline
@@ -100,6 +92,7 @@ def _fill_segment(
     bounds = lists.bounds[segment, 0]
     bounds[SAMPLED, 0], bounds[SAMPLED, 1] = start, start + kept
     bounds[UNSAMPLED, 0], bounds[UNSAMPLED, 1] = start + kept, stop
+    atomic_add(lists.sizes, 0, kept)
     for output in range(len(gradients)):
         planes, own = gradients[output], pairs[output]
         grad, hess = quantise(
@@ -128,5 +121,5 @@ def fill_root(
     """Put every row in the root, round its gradients into `pairs`, and add up the sampled ones."""
     for output in range(len(sums)):
         sums[output, 0] = sums[output, 1] = 0
-    segments = len(lists.bounds)
+    segments, lists.sizes[0] = len(lists.bounds), 0
     _fill_segment(pool, segments, lists, sample, first_row, gradients, scales, pairs, sums)

@@ -14,6 +14,7 @@ from hornbeam._engine.runtime.parallel import ThreadPool, narrowed, size, tasks_
 
 _SEGMENT_ROWS = 32_768  # A feature's codes for so many rows fit the first-level cache.
 _MIN_SEGMENT_ROWS = 2048
+_PADDING = 32  # Between two workers' counts, so that they share no cache line.
 _MAX_BOUNDS = 2**22  # Nodes times segments, so that very large trees get fewer segments.
 _VALUES_PER_THREAD = 2**15  # With fewer, passing histograms between cores costs more than it gives.
 _SHARING_EFFICIENCY = 0.75  # Of threads that share one tree, on a table that is small.
@@ -54,6 +55,8 @@ class CpuRows(TrainingRows):
         self._lists = RowLists(
             order=np.zeros(rows + LOOKAHEAD, np.uint32),
             bounds=np.empty((segments, 0, 2, 2), np.uint32),
+            sizes=np.empty(0, np.int64),
+            partial_sizes=np.zeros((size(pool), 0), np.uint32),
             spare=np.empty((size(pool), rows // segments + 2 * LOOKAHEAD), np.uint32),
             marks=np.zeros(0 if isinstance(page, DensePage) else rows, np.uint8),
         )
@@ -67,8 +70,12 @@ class CpuRows(TrainingRows):
     def _make_room(self, tree: GrowingTree) -> SplitSearch:
         segments, room = self._lists.bounds.shape[:2]
         if room < len(tree.nodes.info):
-            bounds = np.empty((segments, len(tree.nodes.info), 2, 2), np.uint32)
-            self._lists = self._lists._replace(bounds=bounds)
+            room = len(tree.nodes.info)
+            self._lists = self._lists._replace(
+                bounds=np.empty((segments, room, 2, 2), np.uint32),
+                sizes=np.zeros(room, np.int64),
+                partial_sizes=np.zeros((size(self._pool), room + _PADDING), np.uint32),
+            )
             self._leaf_scratch = leaves.make_scratch(self._pool, tree.leaf_sums.size)
         if self._search is None:
             planes, most = self._capacity.outputs, self._capacity.batch_nodes

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import F32, I8, I32, I64, U8, U32, Array, Mask
+from hornbeam._engine.cpu.searching import count_reached
 from hornbeam._engine.data.layouts import starts_from
 from hornbeam._engine.kernels.flat_forest import CategorySets, FlatForest
 from hornbeam._engine.kernels.row_blocks import BLOCK
@@ -29,7 +30,6 @@ _MIN_RANK = -128  # Bytes are signed, because AVX2 compares no others.
 _SETS = 7  # The sign bit stays clear.
 _MAX_CODES = 2**15  # Every table of a column is as long as its longest, so they need a bound.
 _UNLISTED, _MISSING_RIGHT, _FIRST_CODE = range(3)
-_LANES = 32  # Of floats: as many as stay in AVX2's registers beside their ranks.
 
 _SPLIT = record(
     "Split",
@@ -67,16 +67,6 @@ NO_SIMD = SimdTraversal(
 
 
 @inline
-def _rank(thresholds: F32, values: F32, ranks: U32) -> None:
-    """Count the thresholds at or below each value. Unlike a search, that vectorises."""
-    for first in range(0, BLOCK, _LANES):
-        lanes, counts = load(values, first, _LANES), fill(np.uint32(0), _LANES)
-        for index in range(len(thresholds)):
-            counts = select(lanes >= thresholds[index], counts + 1, counts)
-        store(ranks, first, counts)
-
-
-@inline
 def _find_codes(size: int, values: F32, codes: U32) -> None:
     for row in range(BLOCK):
         value = values[row]
@@ -91,7 +81,7 @@ def make_strips(simd: SimdTraversal, block: F32, scratch: U32, strips: I8) -> No
     for index in range(len(simd.numeric)):
         strip, out = simd.numeric[index], strips[index]
         thresholds = simd.thresholds[strip["start"] : strip["start"] + strip["size"]]
-        _rank(thresholds, block[strip["column"] :], scratch)
+        count_reached(thresholds, block[strip["column"] :][:BLOCK], scratch)
         for row in range(BLOCK):
             out[row] = scratch[row] + _MIN_RANK
     column = -1

@@ -21,7 +21,7 @@ from hornbeam._engine.runtime.intrinsics import signed
 from hornbeam._engine.runtime.jit import inline, kernel
 from hornbeam._engine.runtime.parallel import ThreadPool, parallel_step, size, span
 
-_SLOTS_PER_TASK = 2048
+_SLOTS_PER_TASK, _TASKS_PER_WORKER = 512, 4
 _SUBTRACTED_SLOTS = 256  # At a time: several narrow features, yet few enough to stay in cache.
 
 
@@ -30,7 +30,8 @@ def make_search(
 ) -> SplitSearch:
     """Allocate the split search's buffers, for batches of up to `max_nodes` nodes."""
     width, slots, workers = len(cuts.starts) - 1, int(cuts.starts[-1]), size(pool)
-    tiles = max(1, min(width, planes * slots // _SLOTS_PER_TASK, 4 * workers))
+    most = _TASKS_PER_WORKER * workers if workers > 1 else 1
+    tiles = max(1, min(width, planes * slots // _SLOTS_PER_TASK, most))
     return search_class(cuts, rules)(
         cuts,
         np.empty((workers, *scratch_shape(cuts)), np.int64),
@@ -55,6 +56,7 @@ def _search_tiles(
     nodes: Nodes,
     first: int,
     stop: int,
+    tiles: int,
     features: U32,
     allowed: Mask,
     rules: SplitRules,
@@ -65,7 +67,7 @@ def _search_tiles(
 
     `allowed` has a row of features for each node, or one row for all.
     """
-    tiles, cuts, scratch = search.candidates.shape[1], search.cuts, search.scratch[worker, 0]
+    cuts, scratch = search.cuts, search.scratch[worker, 0]
     starts = cuts.starts
     left, tile = first + 2 * (task // tiles), task % tiles
     start, end = span(tile, tiles, len(features))
@@ -74,7 +76,7 @@ def _search_tiles(
         if not info["is_open"]:
             continue
         bar = 0.0  # Other tiles may be at any point, but what they have found is a true gain.
-        for other in search.candidates[node - first]:
+        for other in search.candidates[node - first, :tiles]:
             bar = max(bar, other["gain"])
         searched = node_stats(nodes, node, rules, histograms)
         usable = allowed[min(node - first, len(allowed) - 1)]
@@ -96,13 +98,15 @@ def _keep_best(
     worker: int,
     tasks: int,
     nodes: Nodes,
-    batch: tuple[int, int],
+    first: int,
+    stop: int,
+    tiles: int,
     rules: SplitRules,
     search: SplitSearch,
     histograms: I64,
 ) -> None:
-    for node in range(batch[0] + task, batch[1], tasks):
-        keep_best_candidate(nodes, node, search.candidates[node - batch[0]], rules)
+    for node in range(first + task, stop, tasks):
+        keep_best_candidate(nodes, node, search.candidates[node - first, :tiles], rules)
         complete_split(search, worker, nodes, node, rules, histograms)
 
 
@@ -119,14 +123,16 @@ def find_splits(
     histograms: I64,
 ) -> None:
     """Subtract the histograms that were not built, and record each open node's best split."""
-    is_any_open = False
+    pairs, is_any_open = (stop - first + 1) // 2, False
+    tiles = min(search.candidates.shape[1], 1 + _TASKS_PER_WORKER * size(pool) // pairs)
     for node in range(first, stop):
         is_any_open |= nodes.info[node]["is_open"]
-        for candidate in search.candidates[node - first]:
+        for candidate in search.candidates[node - first, :tiles]:
             candidate["gain"] = 0.0
     if not is_any_open:
         return
-    tasks = (stop - first + 1) // 2 * search.candidates.shape[1]
-    _search_tiles(pool, tasks, nodes, first, stop, features, allowed, rules, search, histograms)
+    _search_tiles(
+        pool, pairs * tiles, nodes, first, stop, tiles, features, allowed, rules, search, histograms
+    )
     tasks = stop - first if nodes.right_bins.shape[1] else 1  # Only categories take much work.
-    _keep_best(pool, tasks, tasks, nodes, (first, stop), rules, search, histograms)
+    _keep_best(pool, tasks, tasks, nodes, first, stop, tiles, rules, search, histograms)

@@ -81,7 +81,7 @@ def columns_of(matrix: Matrix) -> Columns:
 def take_rows(matrix: Matrix, rows: I64) -> Matrix:
     """A copy of these rows, in this order."""
     if isinstance(matrix, Dense):
-        return Dense(read_only(matrix.values[rows]))
+        return Dense(read_only(matrix.values.take(rows, axis=0)))
     return _from_scipy(as_scipy(matrix)[rows])
 
 

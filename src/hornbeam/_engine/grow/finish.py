@@ -93,8 +93,11 @@ def _list_categories(right_bins: U8, cuts: Cuts, nodes: Array, out: I32) -> None
         place, index = nodes[node]["first_category"], 0
         stop, edges = place + nodes[node]["category_count"], cuts.edges
         while place < stop:
-            out[place] = edges[cuts.starts[nodes[node]["feature"]] + index]
-            place, index = place + has_bit(right_bins[node], index), index + 1
+            if right_bins[node, index >> 3]:
+                out[place] = edges[cuts.starts[nodes[node]["feature"]] + index]
+                place, index = place + has_bit(right_bins[node], index), index + 1
+            else:
+                index += 8
 
 
 def finish(

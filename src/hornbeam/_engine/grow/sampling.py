@@ -14,6 +14,7 @@ from hornbeam._engine.params import Params
 
 _HESSIAN_SHARE = 0.1  # XGBoost's weight for a row's Hessian beside its gradient.
 _MIN_FEATURE_WEIGHT = 1e-300  # A feature of weight 0 is drawn only where no other is left.
+_TREES_DRAWN_AHEAD, _MAX_DRAWS_AHEAD = 16, 2**14
 
 
 def _gradient_based_probabilities(device: Device, gradients: Tensor, wanted: float) -> Tensor:
@@ -41,6 +42,7 @@ class Sampler:
         self._every_row = RowSample(0, self._share, is_partial=False)
         self._feature_weights: F32 | None = dataset.fields.get("feature_weights")
         self._every_feature = np.arange(dataset.width, dtype=np.uint32)
+        self._features_by_tree: dict[int, U32] = {}
         self._all_allowed = np.ones((1, dataset.width), np.bool_)
         self._split_key = random.stream_key(params.seed, random.SPLITS)
         self.reweights = params.subsample < 1 and params.sampling_method == "gradient_based"
@@ -71,11 +73,14 @@ class Sampler:
         weighted: Tensor = gradients * (is_excluded == 0) / (sample.probabilities + is_excluded)
         return weighted
 
-    def _choose(self, key: int, owners: Array, among: Array, share: float) -> Array:
-        """Draw that share of a row of features, and at least one, for each depth or node."""
+    def _choose(self, key: int | list[int], owners: Array, among: Array, share: float) -> Array:
+        """Draw that share of a row of features, and at least one, for each depth or node.
+
+        With several keys and one owner, it draws for each key.
+        """
         # XGBoost rounds this product down in float32, where 0.7 of 10 is 7.
         count = max(1, int(np.float32(share) * np.float32(among.shape[1])))
-        keys = random.random_bits(np.uint64(key), owners.astype(np.uint64))
+        keys = random.random_bits(np.array(key, np.uint64), owners.astype(np.uint64))
         draws = random.uniforms(keys[:, None], among)
         if self._feature_weights is not None:  # Efraimidis and Spirakis, 2006.
             weights = self._feature_weights[among].astype(np.float64) + _MIN_FEATURE_WEIGHT
@@ -88,8 +93,13 @@ class Sampler:
         share = self._params.colsample_bytree
         if share == 1:
             return self._every_feature
-        key = self._key(tree, random.TREE_FEATURES)
-        return np.sort(self._choose(key, np.zeros(1), self._every_feature[None], share), axis=None)
+        if tree not in self._features_by_tree:  # For many trees, NumPy takes hardly longer.
+            count = max(1, min(_TREES_DRAWN_AHEAD, _MAX_DRAWS_AHEAD // len(self._every_feature)))
+            trees = range(tree, tree + count)
+            keys = [self._key(each, random.TREE_FEATURES) for each in trees]
+            chosen = np.sort(self._choose(keys, np.zeros(1), self._every_feature[None], share))
+            self._features_by_tree = dict(zip(trees, chosen, strict=True))
+        return self._features_by_tree[tree]
 
     def allowed(self, tree: int, features: U32, nodes: Nodes, batch: NodeBatch) -> Mask:
         """Which of the tree's features each node may use: a row for each, or one for all."""

@@ -2,8 +2,7 @@
 
 from hornbeam._engine.arrays import I64, U8
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.maths.gain import SplitRules, count_outputs, leaf_weight, real_sums
-from hornbeam._engine.maths.ordering import make_entry
+from hornbeam._engine.maths.gain import SplitRules, count_outputs
 from hornbeam._engine.runtime.intrinsics import unsigned
 from hornbeam._engine.runtime.jit import inline
 
@@ -53,32 +52,6 @@ def is_rare(histogram: I64, slot: int, rules: SplitRules) -> bool:
     for output in range(outputs):
         hess += histogram[output, 2 * slot + 1] * rules.units[output, 1]
     return hess < rules.cat_smooth * outputs
-
-
-@inline
-def category_entry(histogram: I64, sums: I64, start: int, index: int, rules: SplitRules) -> int:
-    """A category's sort entry: its leaf weight, or with several outputs, those times the node's.
-
-    Under `cat_smooth` it is the weight's distance from the node's, shrunk.
-    """
-    key, outputs = 0.0, count_outputs(rules)
-    if outputs == 1 and not rules.cat_smooth:  # The same, in a form that a loop can vectorise.
-        grad = histogram[0, unsigned(2 * (start + index))] * rules.units[0, 0]
-        hess = histogram[0, unsigned(2 * (start + index) + 1)] * rules.units[0, 1]
-        return make_entry(leaf_weight(grad, hess, rules.penalty), index)
-    if is_rare(histogram, start + index, rules):
-        return make_entry(0.0, index)
-    for output in range(outputs):
-        grad = histogram[output, 2 * (start + index)] * rules.units[output, 0]
-        hess = histogram[output, 2 * (start + index) + 1] * rules.units[output, 1]
-        node_grad, node_hess = real_sums(sums, output, rules)
-        if rules.cat_smooth and node_hess > 0:
-            grad, hess = grad - hess * node_grad / node_hess, hess + rules.cat_smooth
-        weight = leaf_weight(grad, hess, rules.penalty)
-        if outputs > 1:
-            weight *= leaf_weight(node_grad, node_hess, rules.penalty)
-        key += weight
-    return make_entry(key, index)
 
 
 @inline

@@ -10,25 +10,11 @@ from typing import Any
 
 from hornbeam._engine.arrays import FLOAT32_MAX, I64, U8
 from hornbeam._engine.data.layouts import Cuts
-from hornbeam._engine.kernels.bin_sums import (
-    add_bin,
-    add_bins,
-    category_entry,
-    clear,
-    is_rare,
-    splits_by_set,
-)
-from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold
-from hornbeam._engine.kernels.sorting import sort_entries
-from hornbeam._engine.maths.gain import (
-    SplitRules,
-    bounded_split_score,
-    count_outputs,
-    real_sums,
-    split_score,
-)
-from hornbeam._engine.maths.ordering import entry_row
-from hornbeam._engine.runtime.intrinsics import signed, unsigned
+from hornbeam._engine.kernels.bin_sums import add_bin, add_bins, clear, is_rare, splits_by_set
+from hornbeam._engine.kernels.category_order import sort_categories, sorted_category
+from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold, score_all
+from hornbeam._engine.maths.gain import SplitRules, bounded_split_score, count_outputs
+from hornbeam._engine.runtime.intrinsics import float64_from_bits, signed, unsigned
 from hornbeam._engine.runtime.jit import inline, subroutine
 
 _ROUNDING = 1 + 1e-9  # Two formulas for one score differ by far less.
@@ -57,18 +43,6 @@ def improves(part: I64, node: NodeStats, constraint: int, rules: SplitRules, bes
     return False
 
 
-@inline
-def _may_improve(part: I64, node: NodeStats, rules: SplitRules, best: Any) -> bool:
-    """A quicker test that `improves` implies: bounds on the weights can only lower a score."""
-    if count_outputs(rules) > 1:
-        return True
-    grad, hess = real_sums(part, 0, rules)
-    other_grad = (node.sums[0, 0] - part[0, 0]) * rules.units[0, 0]
-    other_hess = (node.sums[0, 1] - part[0, 1]) * rules.units[0, 1]
-    score = split_score(grad, hess, other_grad, other_hess, rules.penalty)
-    return bool(score * _ROUNDING - node.score > best["gain"])
-
-
 @subroutine
 def try_bounded_thresholds(
     feature: int, node: NodeStats, rules: SplitRules, cuts: Cuts, parts: I64, best: Any
@@ -88,44 +62,6 @@ def try_bounded_thresholds(
     for slot in range(stop - 1, start - 1, -1):
         if add_bin(part, node.histogram, slot, 1) and improves(part, node, mirrored, rules, best):
             record_threshold(best, cuts, feature, slot - start - 1, True)
-
-
-@subroutine
-def _keep_first(entries: I64, step: int, out: I64) -> None:
-    """The least entries in order, or with a step of -1 the greatest, negated."""
-    for place in range(len(out)):
-        out[place] = 2**63 - 1
-    first, last = 0 if step > 0 else len(entries) - 1, len(out) - 1
-    for turn in range(len(entries)):  # From that end, so that equal weights displace nothing.
-        key, place = step * entries[unsigned(first + step * turn)], last
-        if key < out[unsigned(last)]:
-            while place and key < out[unsigned(place - 1)]:
-                out[unsigned(place)] = out[unsigned(place - 1)]
-                place -= 1
-            out[unsigned(place)] = key
-
-
-@subroutine
-def sort_categories(
-    node: NodeStats, start: int, stop: int, rules: SplitRules, scratch: I64
-) -> None:
-    """Sort a feature's bins by weight. Of many, only the two ends that a set can reach."""
-    entries, reach = scratch[0, : stop - start], rules.max_cat_threshold
-    for index in range(len(entries)):
-        entries[index] = category_entry(node.histogram, node.sums, start, index, rules)
-    if len(entries) < reach * (2 + reach // 8):
-        sort_entries(entries, scratch[1], scratch[2])
-        return
-    for side in range(2):
-        _keep_first(entries, 1 - 2 * side, scratch[1 + side, :reach])
-    for place in range(reach):
-        entries[place], entries[len(entries) - 1 - place] = scratch[1, place], -scratch[2, place]
-
-
-@inline
-def sorted_category(scratch: I64, bins: int, count: int) -> int:
-    """The bin that joins the part as it reaches `count` bins."""
-    return entry_row(scratch[0, count - 1 if count > 0 else bins + count])
 
 
 @inline
@@ -151,6 +87,23 @@ def try_one_hot(
         add_bin(part, node.histogram, start + index, -1)
 
 
+@inline
+def _score_sets(
+    start: int, bins: int, step: int, node: NodeStats, rules: SplitRules, scratch: I64
+) -> float:
+    """Put in `scratch[3]` the score of each set from one end, and return the highest.
+
+    These are for the first output, without bounds on its weights, which can only lower a score.
+    """
+    sums, grads, hessians = node.histogram[0, 2 * start :], scratch[1], scratch[2]
+    sets, grad, hess = max(0, min(bins, rules.max_cat_threshold) - 1), 0, 0
+    for index in range(sets):
+        own = sorted_category(scratch, bins, step * (index + 1))
+        grad, hess = grad + sums[unsigned(2 * own)], hess + sums[unsigned(2 * own + 1)]
+        grads[index], hessians[index] = grad, hess
+    return score_all(grads[:sets], hessians, (0, 0), node.sums, rules, scratch[3])
+
+
 @subroutine
 def try_categories(
     feature: int,
@@ -168,18 +121,23 @@ def try_categories(
         try_one_hot(feature, (0, bins), node, rules, cuts, parts, best)
         return
     sort_categories(node, start, stop, rules, scratch)
-    part = parts[0]
-    for step in (1, -1):
+    part, is_scored = parts[0], count_outputs(rules) == 1
+    is_unbounded = not (rules.has_monotone or rules.cat_smooth or rules.min_samples_leaf > 1)
+    for step in range(1, -2, -2):
+        highest = _score_sets(start, bins, step, node, rules, scratch) if is_scored else 0.0
+        if is_scored and not highest * _ROUNDING - node.score > best["gain"]:
+            continue
         clear(part)
         for count in range(step, step * min(bins, rules.max_cat_threshold), step):
             slot = start + sorted_category(scratch, bins, count)
             if is_rare(node.histogram, slot, rules):
                 break
-            if (
-                add_bin(part, node.histogram, slot, 1)
-                and _may_improve(part, node, rules, best)
-                and improves(part, node, 0, rules, best)
-            ):
+            is_filled = add_bin(part, node.histogram, slot, 1)
+            if is_scored:
+                score = float64_from_bits(scratch[3, unsigned(step * count - 1)]) * _ROUNDING
+                if not score - node.score > best["gain"] or (is_unbounded and score < highest):
+                    continue
+            if is_filled and improves(part, node, 0, rules, best):
                 best["feature"], best["last_left_bin"], best["default_left"] = feature, count, True
 
 

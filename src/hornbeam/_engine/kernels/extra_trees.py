@@ -18,12 +18,8 @@ from hornbeam._engine.kernels.bin_sums import (
     is_rare,
     splits_by_set,
 )
-from hornbeam._engine.kernels.categorical_splits import (
-    improves,
-    sort_categories,
-    sorted_category,
-    try_one_hot,
-)
+from hornbeam._engine.kernels.categorical_splits import improves, try_one_hot
+from hornbeam._engine.kernels.category_order import sort_categories, sorted_category
 from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold
 from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.maths.random import random_bits, uniform

@@ -15,7 +15,6 @@ from hornbeam._engine.cpu.ranking import ordered_pairs
 from hornbeam._engine.cpu.relevance import QueryGroups
 from hornbeam._engine.maths.links import Log
 from hornbeam._engine.metrics.base import MetricInput
-from hornbeam._engine.runtime.cluster import Cluster
 
 _AMS_REGULARISER = 10.0  # The challenge's b_reg.
 _MARKS_PER_WORKER = 256
@@ -34,14 +33,15 @@ class Curve(NamedTuple):
     all_misses: float
 
 
-def _own_stretch(cluster: Cluster, scores: F32, sums: I64) -> I64:
+def _own_stretch(device: Device, scores: F32, sums: I64) -> I64:
     """Deal the scores out in ranges of about equal counts, so that none holds all of them."""
+    cluster = device.cluster
     marks = np.concatenate(cluster.gather(-scores[:: 1 + len(scores) // _MARKS_PER_WORKER]))
     bounds = np.sort(marks)[np.arange(1, cluster.size) * len(marks) // cluster.size]
     places = np.searchsorted(-scores, bounds)
-    parts = zip(np.split(scores, places), np.split(np.diff(sums), places, axis=1), strict=True)
+    parts = zip(np.split(scores, places), np.split(np.diff(sums).T, places), strict=True)
     received = zip(*cluster.exchange(list(parts)), strict=True)
-    _, sums = running_sums(*(np.concatenate(each, axis=-1) for each in received))
+    _, sums = running_sums(device.pool, *map(np.concatenate, received))
     before = np.array(cluster.gather(sums[:, -1]))[: cluster.rank].sum(axis=0)
     return np.asarray(sums + before[:, None])
 
@@ -49,7 +49,7 @@ def _own_stretch(cluster: Cluster, scores: F32, sums: I64) -> I64:
 class RowAmounts(NamedTuple):
     """What each row adds to a curve, in fixed point."""
 
-    planes: I64  # Its weight as a hit, its weight as a miss, and 1.
+    by_row: I64  # Its weight as a hit, its weight as a miss, and 1.
     scales: F64  # Of the first two, as a column.
 
 
@@ -58,18 +58,18 @@ def _amounts(device: Device, labels: Array, weights: F32) -> RowAmounts:
     hit_weights = labels.astype(np.float64) * weights
     planes = np.stack([hit_weights, weights - hit_weights])
     scales = np.array([[spread.scale] for spread in device.measure(planes)])
-    amounts = np.ones((3, len(labels)), np.int64)
-    amounts[:2] = np.rint(planes * scales)
+    amounts = np.ones((len(labels), 3), np.int64)
+    amounts[:, :2] = np.rint(planes * scales).T
     return RowAmounts(amounts, scales)
 
 
 def _curve(device: Device, scores: F32, rows: RowAmounts) -> Curve:
     (amounts, scales), cluster = rows, device.cluster
-    distinct, sums = running_sums(scores, amounts)
+    distinct, sums = running_sums(device.pool, scores, amounts)
     totals = sums[:2, -1:].copy()
     cluster.sum(totals)
     if cluster.size > 1:
-        sums = _own_stretch(cluster, distinct, sums)
+        sums = _own_stretch(device, distinct, sums)
     hits, misses = sums[:2] / scales
     return Curve(hits, misses, sums[2], *(totals / scales).ravel().tolist())
 

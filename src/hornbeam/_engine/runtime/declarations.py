@@ -15,6 +15,7 @@ class Declarations:
 
     inlined: list[Function] = field(default_factory=list)
     subroutines: list[Function] = field(default_factory=list)
+    interleaved: list[Function] = field(default_factory=list)
     generics: dict[Function, dict[type, Function]] = field(default_factory=dict)
     """Each generic function's bodies, by the class of the first argument."""
     task_bodies: dict[Function, Function] = field(default_factory=dict)

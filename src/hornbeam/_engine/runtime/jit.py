@@ -35,6 +35,15 @@ def subroutine(function: F) -> F:
     return function
 
 
+def interleaved(function: F) -> F:
+    """Have a function's loops work on several vectors at once. It goes below the other decorators.
+
+    That is for a long chain of arithmetic, such as `exp`, where each step waits for the last.
+    """
+    DECLARED.interleaved.append(function)
+    return function
+
+
 def generic(declaration: F) -> F:
     """Declare a compiled function whose body depends on the class of its first argument.
 

@@ -38,7 +38,10 @@ def load_as(array: Array, like: Any, lanes: int) -> Any:
 
 @intrinsic
 def gather(table: Array, indices: Array, start: Any, lanes: int) -> Any:
-    """`table[indices[start : start + lanes]]`, as a vector of uint32. Both are unsigned."""
+    """`table[indices[start : start + lanes]]`, as a vector of float32, or else of uint32.
+
+    Integers must be unsigned. The table has one axis, with any stride.
+    """
 
 
 @intrinsic

@@ -13,12 +13,16 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba.core import ir, lowering, typed_passes, untyped_passes
+from numba.core import analysis, ir, lowering, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
 
+from hornbeam._engine.runtime.compiler.lowering import INT32
+from hornbeam._engine.runtime.declarations import DECLARED
 from hornbeam._engine.runtime.signatures import ENGINE
+
+_INTERLEAVED_VECTORS = 4
 
 # Each analyses the whole function. They serve closures, `with`, array expressions, annotated
 # listings and reference counts, none of which the engine's own functions have.
@@ -66,6 +70,22 @@ class _Lowering(lowering.Lower):  # type: ignore[misc]
         for assignment in self.blocks[self.firstblk].find_insts(ir.Assign):
             if self._assignments[assignment.target.name] == 1:
                 self._singly_assigned_vars.add(assignment.target.name)
+
+    def lower_inst(self, instruction: Any) -> None:
+        """Where a function is `interleaved`, say so on each jump back to the head of a loop."""
+        super().lower_inst(instruction)
+        if isinstance(instruction, ir.Jump) and instruction.target in self._interleaved_loops:
+            module = self.module
+            hint = module.add_metadata(["llvm.loop.interleave.count", INT32(_INTERLEAVED_VECTORS)])
+            loop = module.add_metadata([f"loop {instruction.target}"])
+            loop.operands = loop, hint  # LLVM wants a loop's description to begin with itself.
+            self.builder.block.terminator.set_metadata("llvm.loop", loop)
+
+    @cached_property
+    def _interleaved_loops(self) -> set[int]:
+        if self.func_ir.func_id.func not in DECLARED.interleaved:
+            return set()
+        return set(analysis.compute_cfg_from_blocks(self.blocks).loops())
 
     @cached_property
     def _assignments(self) -> Counter[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from hornbeam._engine.runtime import vectors
@@ -147,22 +148,28 @@ def _load_as(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def _gather_signature(table: Any, indices: Any, start: Any, lanes: Any) -> Any:
     if not isinstance(lanes, types.IntegerLiteral):
         return None
-    return Vector(types.uint32, lanes.literal_value)(table, indices, types.int64, lanes)
+    dtype = table.dtype if table.dtype == types.float32 else types.uint32
+    return Vector(dtype, lanes.literal_value)(table, indices, types.int64, lanes)
 
 
 @lowers(vectors.gather, _gather_signature)
 def _gather(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Scalar loads, since the processors' own gathers are slow on many of them."""
     pairs = zip(signature.args[:2], arguments, strict=False)
-    table, indices = (context.make_array(kind)(context, builder, each).data for kind, each in pairs)
+    table, indices = (context.make_array(kind)(context, builder, each) for kind, each in pairs)
     count = signature.return_type.count
     result = ir.Constant(
         ir.VectorType(context.get_value_type(signature.args[0].dtype), count), None
     )
     for lane in range(count):
-        index = builder.load(builder.gep(indices, [builder.add(arguments[2], INT64(lane))]))
-        value = builder.load(builder.gep(table, [builder.zext(index, INT64)]))
+        index = builder.load(builder.gep(indices.data, [builder.add(arguments[2], INT64(lane))]))
+        place = [builder.zext(index, INT64)]
+        value = builder.load(
+            cgutils.get_item_pointer(context, builder, signature.args[0], table, place)
+        )
         result = builder.insert_element(result, value, INT32(lane))
+    if signature.return_type.dtype == types.float32:
+        return result
     return builder.zext(result, ir.VectorType(INT32, count))
 
 
