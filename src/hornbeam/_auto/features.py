@@ -26,6 +26,7 @@ from hornbeam._engine import (
 )
 from hornbeam._tabular.columns import Column, ColumnData, days_in_iso_text
 from hornbeam._tabular.frames import Frame, as_frame, is_frame, read_column, warn_of_misread_text
+from hornbeam._tabular.named_arrays import as_pandas, is_named_arrays
 from hornbeam._tabular.records import RecordEncoder
 from hornbeam._tabular.schema import Schema
 
@@ -239,6 +240,8 @@ def read_frame(data: Any) -> tuple[Frame, bool]:
     """A frame, an array or a list of rows as a frame, and whether its columns came with names."""
     if sparse.issparse(data):
         raise TypeError("X is sparse. Make it dense, or use XGBClassifier or XGBRegressor.")
+    if is_named_arrays(data):
+        data = as_pandas(data)
     if not is_frame(data) or nw.dependencies.is_into_series(data):
         data = _frame_of_cells(data)
     labels = data.columns if isinstance(data, pd.DataFrame) else None

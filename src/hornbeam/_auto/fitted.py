@@ -31,6 +31,7 @@ from hornbeam._engine import (
 )
 from hornbeam._tabular.frames import Frame, read_column
 from hornbeam._tabular.inputs import read_offset
+from hornbeam._tabular.named_arrays import as_pandas, is_named_arrays
 from hornbeam._tabular.records import RecordTable, records_in
 from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
@@ -93,6 +94,8 @@ class EnsembleModel:
                 lambda at: table.read(names[at]), len(table), missing
             )
             return features, base_margin
+        if is_named_arrays(data):
+            data = as_pandas(data, schema.needed)
         frame, has_names = read_frame(data)
         if base_margin is None:
             base_margin = read_offsets(schema, frame)

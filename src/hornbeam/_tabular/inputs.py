@@ -26,6 +26,7 @@ from hornbeam._engine import (
 )
 from hornbeam._extras import needing_extras
 from hornbeam._tabular.columns import TEMPORAL, ColumnData
+from hornbeam._tabular.named_arrays import as_pandas, is_named_arrays
 from hornbeam._tabular.records import RecordTable, records_in
 from hornbeam._tabular.schema import RECORD_KEY, Schema
 
@@ -36,7 +37,9 @@ _MOST_DAYS = 3_000_000  # From 1970 to past the year 9999.
 
 
 def frame_of(data: Any) -> "Frame | None":
-    """`data` as a frame, if it is one. Arrays and dicts do not pay for importing Narwhals."""
+    """`data` as a frame, if it is one or is arrays by name. Arrays need no Narwhals."""
+    if is_named_arrays(data):
+        data = as_pandas(data)
     if is_matrix(data) or isinstance(data, Mapping):
         return None
     with needing_extras("Reading a data frame"):
@@ -75,6 +78,9 @@ def read_for_model(
 
     `schema` takes the place of the model's own.
     """
+    if is_named_arrays(data):
+        schema = schema or Schema.of(model)
+        data = as_pandas(data, schema.needed if by_name else ())
     if (records := records_in(data)) is not None:
         schema = schema or Schema.of(model)
         table = RecordTable(records, schema)

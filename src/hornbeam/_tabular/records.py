@@ -22,17 +22,18 @@ from hornbeam._tabular.cell_readers import (
     whole_number,
 )
 from hornbeam._tabular.columns import Column, ColumnData, name_of
+from hornbeam._tabular.named_arrays import is_named_arrays
 from hornbeam._tabular.schema import Schema
 
 Record = Mapping[Any, Any]
 
 
 def records_in(data: Any) -> Sequence[Record] | None:
-    """A dict as one record, or a list of dicts as it is. Anything else gives None."""
+    """A dict of values as one record, or a list of dicts as it is. Anything else gives None."""
     if isinstance(data, list | tuple):
         return data if data and isinstance(data[0], Mapping) else None
-    is_record = isinstance(data, Mapping) and not is_matrix(data)  # SciPy's DOK format is a dict.
-    return (data,) if is_record else None
+    is_dict = isinstance(data, Mapping) and not is_matrix(data)  # SciPy's DOK format is one.
+    return (data,) if is_dict and not is_named_arrays(data) else None
 
 
 class RecordEncoder:
@@ -139,7 +140,7 @@ class RecordTable:
         if nested := [cell for cell in cells if np.ndim(cell) or isinstance(cell, Mapping)]:
             raise HornbeamError(
                 f"A record has one value for each column, but {name!r} has a "
-                f"{type(nested[0]).__name__}. Pass a list of records, or a data frame."
+                f"{type(nested[0]).__name__}. Pass a list of records, a dict of arrays or a frame."
             )
         with needing_extras(f"Converting column {name!r}, which holds {listed(cells, 3)},"):
             from hornbeam._tabular.frames import read_cells

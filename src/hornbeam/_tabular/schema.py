@@ -68,6 +68,11 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def needed(self) -> list[str]:
+        """The columns that scoring reads, or none where they go by position."""
+        return [*self.names, *self.offset] if self.has_names else []
+
     def renamings(self, names: Collection[str]) -> dict[str, str]:
         """Those of a table's names that the model spells in another way, with its spelling."""
         lacking = set(self.names).difference(names) if self.has_underscores else ()

@@ -56,7 +56,8 @@ def _as_column(data: Any) -> Any:
     """A flat array or list as one column, and anything else as it is."""
     if isinstance(data, list | tuple):
         return np.reshape(data, (-1, 1)) if all(map(np.isscalar, data)) else data
-    return data[:, None] if isinstance(data, np.ndarray) and data.ndim == 1 else data
+    is_flat = isinstance(data, np.ndarray) and data.ndim == 1 and data.dtype.names is None
+    return data[:, None] if is_flat else data
 
 
 class PredictionMixin:

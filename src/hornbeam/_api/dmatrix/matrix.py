@@ -41,7 +41,8 @@ class DMatrix:
 
     Args:
         data: A NumPy array, a list of rows, a SciPy sparse matrix, a pandas, Polars or Arrow
-            frame, a `DataIter`, or a file name. It is copied, so later changes do not reach here.
+            frame, a dict of arrays, a structured array, awkward's records, a `DataIter`, or a file
+            name. It is copied, so later changes do not reach here.
         label: A value for each row, or a column for each target.
         weight: A weight for each row, or for each query group. By default, all are 1.
         base_margin: The margins to start from, in place of `base_score`.

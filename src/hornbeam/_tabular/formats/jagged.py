@@ -8,6 +8,12 @@ import numpy as np
 from hornbeam._engine import Array
 
 
+def as_awkward(array: Any) -> Any:
+    """Any array as awkward's. For lists, uproot gives NumPy an array of objects."""
+    is_objects = getattr(array, "dtype", None) == np.dtype(object)
+    return ak.from_iter(array) if is_objects else ak.Array(array)
+
+
 def compound_type(array: Any) -> str | None:
     """The name of the entries' type, unless each entry is one number or one string."""
     entry = _entry_type(array)
