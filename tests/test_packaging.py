@@ -32,7 +32,7 @@ def test_without_a_linker_the_wheel_is_pure_python(wheel):
 
 
 def test_the_wheel_holds_the_sources_and_the_typing_marker_and_nothing_else(wheel):
-    kinds = ("py", "pyi", "json", "html", "css", "h")
+    kinds = ("py", "pyi", "json", "html", "css", "h", "C")
     paths = (path for kind in kinds for path in (ROOT / "src").rglob(f"*.{kind}"))
     sources = {path.relative_to(ROOT / "src").as_posix() for path in paths}
     shipped = {name for name in wheel.namelist() if not name.startswith(INFO)}

@@ -99,7 +99,7 @@ def test_a_nul_character_is_refused_where_it_cannot_be_spelled(route, tmp_path):
 
 
 def test_an_unknown_suffix_and_unused_options_are_refused(regressor, tmp_path):
-    with pytest.raises(ValueError, match=r"must end in \.onnx, \.h, \.py or \.sql"):
+    with pytest.raises(ValueError, match=r"must end in \.onnx, \.h, \.py, \.sql or \.xml"):
         hornbeam.export(regressor, tmp_path / "model.json")
     with pytest.raises(ValueError, match="option table is for SQL"):
         hornbeam.export(regressor, tmp_path / "model.py", table="sales")

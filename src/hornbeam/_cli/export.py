@@ -14,7 +14,7 @@ def export(
     context: typer.Context,
     model: options.Model,
     out: Annotated[
-        str, typer.Option(metavar="PATH", help="The file to write: .onnx, .h, .py or .sql.")
+        str, typer.Option(metavar="PATH", help="The file to write: .onnx, .h, .py, .sql or .xml.")
     ],
     check: Annotated[
         str | None,
@@ -42,7 +42,7 @@ def export(
     encoding: options.Encoding = None,
     date_format: options.DateFormat = None,
 ) -> None:
-    """Write a model as ONNX, C, Python or SQL that scores raw columns.
+    """Write a model as ONNX, C, Python or SQL that scores raw columns, or as TMVA's XML.
 
     With --check, it fails unless the export runs here and agrees with the model. The flags from
     --ignore on are for reading DATA, and do not change the export.

@@ -14,7 +14,12 @@ from hornbeam._export.writers import sql
 from hornbeam._tabular.frames import as_frame, read_column
 
 TOLERANCE = 1e-5
-_RUNTIMES = {".onnx": runtimes.run_onnx, ".h": runtimes.run_c, ".py": runtimes.run_python}
+_RUNTIMES = {
+    ".onnx": runtimes.run_onnx,
+    ".h": runtimes.run_c,
+    ".py": runtimes.run_python,
+    ".xml": runtimes.run_tmva,
+}
 
 
 class Comparison(NamedTuple):

@@ -14,10 +14,10 @@ from hornbeam._export.booster import booster_margins
 from hornbeam._export.graph import Description, Graph
 from hornbeam._export.kfold import kfold_margins
 from hornbeam._export.outputs import finish
-from hornbeam._export.writers import c, python, sql
+from hornbeam._export.writers import c, python, sql, tmva
 from hornbeam._extras import needing_extras
 
-SUFFIXES = (".onnx", ".h", ".py", ".sql")
+SUFFIXES = (".onnx", ".h", ".py", ".sql", ".xml")
 
 
 def export(
@@ -38,7 +38,7 @@ def export(
         path: The file to write, whose suffix gives the format. `.onnx` is an ONNX model with an
             input for each column, and needs `pip install "hornbeam[onnx]"`. `.h` is a header for C
             or C++, whose names start with the file's own. `.py` is a module that needs only the
-            standard library. `.sql` is one `SELECT`.
+            standard library. `.sql` is one `SELECT`. `.xml` is a BDT for ROOT's `TMVA::Reader`.
         table: For SQL, the table or view to score, such as `sales` or `shop.sales`. The default
             is `data`.
         dialect: For SQL, `duckdb` (the default), `sqlite` or `postgresql`.
@@ -122,6 +122,8 @@ def write(description: Description, path: str | os.PathLike[str], options: sql.O
             content = c.write(description, c.prefix_for(path)).encode()
         case ".py":
             content = python.write(description).encode()
+        case ".xml":
+            content = tmva.write(description).encode()
         case _:
             content = sql.write(description, options).encode()
     with file_errors():

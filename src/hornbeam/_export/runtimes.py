@@ -20,6 +20,7 @@ import numpy as np
 from hornbeam._engine import F64, Array, HornbeamError
 from hornbeam._export.graph import Description, Input
 from hornbeam._export.writers.c import prefix_for
+from hornbeam._export.writers.tmva import as_bdt
 from hornbeam._extras import needing_extras
 
 Cells = Mapping[str, Array]
@@ -92,6 +93,26 @@ def run_python(path: Path, model: Description, cells: Cells) -> F64:
     columns = {each.name: as_objects(each, cells[each.name]) for each in model.inputs}
     records = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return np.array([np.atleast_1d(score(record)) for record in records])
+
+
+def run_tmva(path: Path, model: Description, cells: Cells) -> F64:
+    """The probabilities, or else the predictions, from `TMVA::Reader` in ROOT's interpreter."""
+    if (root := shutil.which("root")) is None:
+        raise HornbeamError("Running TMVA's XML needs ROOT's program, root, on the PATH.")
+    bdt, names = as_bdt(model), [each.name for each in model.inputs]
+    rows = np.column_stack([cells[name] for name in names]).astype(np.float32)
+    marker = next((each for markers in bdt.markers for each in markers), math.inf)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copyfile(path, Path(folder, "model.xml"))
+        shutil.copyfile(Path(__file__).with_name("tmva_reader.C"), Path(folder, "tmva_reader.C"))
+        Path(folder, "names.txt").write_text("\n".join(names), encoding="utf-8")
+        np.where(np.isnan(rows), np.float32(marker), rows).tofile(Path(folder, "cells.bin"))
+        run_program(
+            [root, "-l", "-b", "-n", "-q", f"tmva_reader.C('{bdt.analysis[0]}')"], cwd=folder
+        )
+        responses = np.fromfile(Path(folder, "out.bin"), np.float32).reshape(len(rows), -1)
+    values = responses.astype(np.float64)
+    return (values + 1) / 2 if bdt.analysis == "Classification" else values
 
 
 def as_objects(column: Input, values: Array) -> list[Any]:
