@@ -10,7 +10,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-jobs bench-predictors bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
+.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -68,6 +68,10 @@ bench-startup: .venv-wheel/package
 
 bench-dask: .venv/tools
 	$(BIN)/python -m benchmarks.cluster
+
+bench-reweighting: .venv/tools
+	$(BIN)/python -m pip install --quiet --group physics
+	$(BIN)/python -m benchmarks.reweighting
 
 bench-accuracy: .venv/tools
 	$(BIN)/python -m pip install --quiet --group accuracy
