@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hornbeam._api.fitted import fitted_model
-from hornbeam._engine import file_errors, write_atomically
+from hornbeam._engine import HornbeamError, file_errors, within, write_atomically
 from hornbeam._extras import needing_extras
 
 with needing_extras("The report"):
-    from hornbeam._report.inputs import read_history, read_rows
+    from hornbeam._report.inputs import check_classifier, read_history, read_rows, read_spectator
     from hornbeam._report.page import ReportPage, render
+    from hornbeam._report.rows import GivenRows
     from hornbeam._report.sections import collecting_warnings, compose
 
 __all__ = ["Report", "report"]
@@ -64,6 +65,10 @@ def report(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    X_train: Any = None,
+    y_train: Any = None,
+    sample_weight_train: Any = None,
+    sculpting: Any = None,
     evals_result: Mapping[str, Mapping[str, Sequence[float]]] | None = None,
     title: str = "Model report",
 ) -> Report:
@@ -78,7 +83,14 @@ def report(
             columns, an array, or a `DMatrix`, which can also bring labels, weights, queries,
             survival times and margins. By default, the page shows what the model alone can tell.
         y: The target of each row of `X`, as `fit` takes it.
-        sample_weight: A weight for each row of `X`. By default, all are equal.
+        sample_weight: A weight for each row of `X`. By default, all are equal. For classifiers
+            and regression of the mean, a weight may be negative.
+        X_train, y_train, sample_weight_train: A classifier's training rows, in the same forms. They
+            add the over-training check: each class's scores there and on `X`, overlaid, with
+            weighted Kolmogorov-Smirnov tests.
+        sculpting: For two classes, the name of a column of `X`, such as a mass, or a value for each
+            row. It adds how cuts on the score change the shape of the first class, the background,
+            in that column. By default, the model's `flat_in` if `X` has that column.
         evals_result: The scores that `train` recorded. By default, an estimator's own.
         title: The page's heading.
 
@@ -89,9 +101,24 @@ def report(
     history = read_history(
         getattr(model, "evals_result_", {}) if evals_result is None else evals_result
     )
+    if X_train is None and not (y_train is None and sample_weight_train is None):
+        raise HornbeamError("y_train and sample_weight_train go with X_train: pass it too.")
+    asked = {"X_train": X_train, "sculpting": sculpting}
+    options = [None if value is None else name for name, value in asked.items()]
+    if X is None and any(options):
+        raise HornbeamError(f"{options[0] or options[1]} needs test rows too: pass X and y.")
+    check_classifier(fitted, *options)
     notes: list[str] = []
+    rows = training = None
     with needing_extras("The report"), collecting_warnings(notes):
         classes = getattr(model, "classes_", fitted.schema.classes)
-        dataset = read_rows(fitted, X, y, sample_weight, classes)
+        if (dataset := read_rows(fitted, X, y, sample_weight, classes)) is not None:
+            rows = GivenRows(dataset, spectator=read_spectator(fitted, X, sculpting, dataset.rows))
+        with within("the training rows"):
+            seen = read_rows(fitted, X_train, y_train, sample_weight_train, classes)
+        if seen is not None:
+            if "label" not in seen.fields:
+                raise HornbeamError("X_train needs its labels: pass y_train.")
+            training = GivenRows(seen)
     with needing_extras("The report"):
-        return Report(compose(fitted, dataset, str(title), notes=notes, history=history))
+        return Report(compose(fitted, rows, str(title), training=training, notes=notes, history=history))

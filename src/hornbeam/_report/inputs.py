@@ -3,16 +3,22 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hornbeam._api.dmatrix.building import set_info
 from hornbeam._api.estimators.inputs import in_memory, split_qid
 from hornbeam._api.fitted import FittedModel
 from hornbeam._engine import Dataset, HornbeamError, listed
 from hornbeam._report.curves import History
-from hornbeam._report.rows import why_unlabelled
+from hornbeam._report.rows import Spectator, why_unlabelled
+from hornbeam._report.naming import ModelKind, kind_of
+from hornbeam._api.signed_weights import set_signed_weights
+from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of
 from hornbeam._tabular.labels import Labels, encode, read_labels
 from hornbeam.core import DMatrix
+
+_TAKE_SIGNED_WEIGHTS = (ModelKind.BINARY, ModelKind.MULTICLASS, ModelKind.MULTILABEL, ModelKind.REGRESSION)
 
 
 def read_rows(
@@ -35,10 +41,61 @@ def read_rows(
     if y is not None and classes is not None:
         labels = encode(read_labels(labels, "y"), classes, "y")
     dataset = model.read(X)
-    set_info(dataset, {"label": labels, "weight": weights, "qid": queries})
+    set_fields(model, dataset, {"label": labels, "weight": weights, "qid": queries})
     if y is not None and (reason := why_unlabelled(model, dataset)):
         raise HornbeamError(f"y is not enough: {reason}")
     return dataset
+
+
+def set_fields(model: FittedModel, dataset: Dataset, fields: dict[str, Any]) -> None:
+    """Like `set_info`, but rows may have negative weights wherever the scores are weighted sums."""
+    weights = fields.get("weight")
+    if weights is None or kind_of(model) not in _TAKE_SIGNED_WEIGHTS:
+        set_info(dataset, fields)
+    else:
+        set_info(dataset, fields | {"weight": None})
+        set_signed_weights(dataset, weights)
+
+
+def check_classifier(model: FittedModel, training: str | None, sculpting: str | None) -> None:
+    """Raise if the model cannot have a section. Each argument names the option that asks for it."""
+    kind = kind_of(model)
+    if training and kind not in (ModelKind.BINARY, ModelKind.MULTICLASS):
+        raise HornbeamError(
+            f"{training} is for a classifier's over-training check, but the model's task is "
+            f"{kind.value.lower()}."
+        )
+    if sculpting and kind is not ModelKind.BINARY:
+        raise HornbeamError(
+            f"{sculpting} is for a classifier of signal and background, but the model's task is "
+            f"{kind.value.lower()}."
+        )
+
+
+def read_spectator(model: FittedModel, X: Any, given: Any, rows: int) -> Spectator | None:
+    """The column that `sculpting` names or holds, or else the model's `flat_in` if `X` has it."""
+    frame = None if isinstance(X, DMatrix) else frame_of(X)
+    columns = [] if frame is None else frame.columns
+    if given is None and (given := model.schema.roles.get("flat_in")) not in columns:
+        return None
+    if not isinstance(given, str):
+        name = getattr(given, "name", None)
+        name = name if isinstance(name, str) and name else "the variable"
+        if np.ndim(given) != 1 or len(given) != rows:
+            raise HornbeamError(
+                f"sculpting must be a column's name, or a value for each of the {rows:,} rows."
+            )
+        frame, given = frame_of(pd.DataFrame({name: np.asarray(given)})), name
+    elif given not in columns:
+        raise HornbeamError(
+            f"sculpting names the column {given!r}, which X does not have. Pass a table with that "
+            "column, or the column's values."
+        )
+    assert frame is not None
+    column = read_column(frame.get_column(given)).without(model.schema.missing)
+    if column.kind not in ("number", "empty"):
+        raise HornbeamError(f"Column {given!r} must hold numbers, to draw the sculpting in it.")
+    return Spectator(given, column.values.astype(np.float64))
 
 
 def _require_offset(model: FittedModel, X: Any) -> None:

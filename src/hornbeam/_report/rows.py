@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,22 @@ def sample_indices(count: int, most: int) -> I64:
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
+class Spectator(NamedTuple):
+    """A column that goes with the rows, whether or not the model uses it."""
+
+    name: str
+    values: F64
+
+
+class GivenRows(NamedTuple):
+    """Rows from `model.read`, as a front end hands them over."""
+
+    dataset: Dataset
+    source: str = ""  # What the page calls them.
+    unlabelled: str | None = None  # Why they have no labels, where the front end knows best.
+    spectator: Spectator | None = None  # The column to draw the sculpting in.
+
+
 @dataclass(frozen=True)
 class ReportRows:
     """Model input with its labels, and the model's predictions for it."""
@@ -41,10 +58,12 @@ class ReportRows:
     dataset: Dataset
     total: int  # How many rows they were sampled from.
     unlabelled: str | None  # Why they have no labels.
+    spectator: Spectator | None
 
     @classmethod
-    def of(cls, model: FittedModel, dataset: Dataset, unlabelled: str | None) -> "ReportRows":
-        """`unlabelled` says why there are no labels, where the caller knows better than we."""
+    def of(cls, model: FittedModel, given: GivenRows) -> "ReportRows":
+        """Check the rows, and sample them if there are very many."""
+        dataset, _, unlabelled, spectator = given
         if not dataset.rows:
             raise HornbeamError("The data has no rows. Leave it out, to report on the model alone.")
         dataset.require_weight("The data")
@@ -54,7 +73,7 @@ class ReportRows:
         unlabelled = unlabelled or why_unlabelled(model, dataset)
         if not unlabelled:
             _check_labels(model, dataset)
-        every = cls(model, dataset, dataset.rows, unlabelled)
+        every = cls(model, dataset, dataset.rows, unlabelled, spectator)
         return every.sample(MOST_SCORED, whole_queries=True)
 
     @property
@@ -76,7 +95,9 @@ class ReportRows:
         else:
             chosen = sample_indices(self.count, most)
             part = select_rows(self.dataset, chosen)
-        return replace(self, dataset=part)
+        if (spectator := self.spectator) is not None:
+            spectator = spectator._replace(values=spectator.values[chosen])
+        return replace(self, dataset=part, spectator=spectator)
 
     def __str__(self) -> str:
         if self.count < self.total:

@@ -8,13 +8,15 @@ import numpy as np
 
 from hornbeam._api.fitted import FittedModel, is_linear
 from hornbeam._api.kfold import KFoldModel
-from hornbeam._engine import Dataset
+from hornbeam._engine import within
 from hornbeam._report import classification, curves, importance, ranking, regression, shap, survival
 from hornbeam._report.charts import COLORS, chart, histogram
 from hornbeam._report.dependence import dependence
 from hornbeam._report.naming import ModelKind, class_labels, kind_of, output_names
 from hornbeam._report.page import ReportPage, Section, Unavailable, truncation_note
-from hornbeam._report.rows import ReportRows, require_rows
+from hornbeam._report.rows import GivenRows, ReportRows, require_rows
+from hornbeam._report.overtraining import overtraining
+from hornbeam._report.sculpting import sculpting
 from hornbeam._report.scores import scores
 from hornbeam._report.tree import tree
 
@@ -45,23 +47,27 @@ def collecting_warnings(notes: list[str]) -> Iterator[None]:
 
 def compose(
     model: FittedModel,
-    dataset: Dataset | None,
+    given: GivenRows | None,
     title: str,
     *,
-    source: str = "",
-    unlabelled: str | None = None,
+    training: GivenRows | None = None,
     notes: Sequence[str] = (),
     history: curves.History | None = None,
 ) -> ReportPage:
-    """Make the page about a model, and about rows from `model.read` if there are any.
+    """Make the page about a model, and about any rows.
 
-    `source` names the data, and `unlabelled` says why it has no labels.
+    `training` adds the over-training check, and the rows' spectator the sculpting.
     """
     page, rows = ReportPage(title, _model_facts(model), list(notes), []), None
-    if dataset is not None:
+    if given is not None:
         with collecting_warnings(page.notes):
-            rows = ReportRows.of(model, dataset, unlabelled)
-        page.facts["Data"] = _data_facts(rows, source)
+            rows = ReportRows.of(model, given)
+        page.facts["Data"] = _data_facts(rows, given.source)
+    seen = None
+    if training is not None:
+        with collecting_warnings(page.notes), within("the training rows"):
+            seen = ReportRows.of(model, training)
+        page.facts["Training data"] = _data_facts(seen, training.source)
     explanation = shap.Explanation(model, rows)
     fit_title, fit = _FITS[kind_of(model)]
 
@@ -75,6 +81,12 @@ def compose(
 
     with section("scores", "Scores") as own:
         scores(own, require_rows(rows, "Scores"))
+    if seen is not None:
+        with section("overtraining", "Over-training") as own:
+            overtraining(own, require_rows(rows, "Comparisons with training"), seen)
+    if rows is not None and rows.spectator is not None:
+        with section("sculpting", f"Sculpting of {rows.spectator.name}") as own:
+            sculpting(own, rows)
     with section("curves", "Learning curves") as own:
         curves.curves(own, model, rows, history or {})
     with section("importance", "Importance") as own:
@@ -144,6 +156,8 @@ def _data_facts(rows: ReportRows, source: str) -> str:
         parts.append("unlabelled")
     if "weight" in fields and np.ptp(fields["weight"]) > 0:
         parts.append("weighted")
+        if negative := int((fields["weight"] < 0).sum()):
+            parts.append(f"{negative:,} of them negatively")
     if "base_margin" in fields:
         parts.append("with base margins")
     return ", ".join(parts)
