@@ -1,10 +1,12 @@
 """hep.Reweighter beside hep_ml's GBReweighter, both at their defaults and on one thread.
 
 Each half of a sample is reweighted by a model of the other halves. The distance is the largest
-Kolmogorov-Smirnov statistic of any column, between the reweighted original and the target.
+Kolmogorov-Smirnov statistic of any column, between the reweighted original and the target. Times
+are the processor's, for both fits and both predictions.
 """
 
 import argparse
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -60,8 +62,12 @@ def made_cases(count: int) -> Iterator[tuple[str, Sample, Sample]]:
 
 
 def distance(original: Sample, target: Sample) -> float:
-    shares = np.append(original.weights / original.weights.sum(), -target.weights / target.weights.sum())
-    ranks = (np.unique(each, return_inverse=True)[1] for each in np.r_[original.values, target.values].T)
+    shares = np.append(
+        original.weights / original.weights.sum(), -target.weights / target.weights.sum()
+    )
+    ranks = (
+        np.unique(each, return_inverse=True)[1] for each in np.r_[original.values, target.values].T
+    )
     return max(np.abs(np.bincount(each, shares).cumsum()).max() for each in ranks)
 
 
@@ -98,7 +104,7 @@ def main(words: list[str] | None = None) -> None:
     for name, original, target in cases:
         jobs = [partial(out_of_fold, make, original, target) for make in makers]
         with threadpool_limits(1):
-            (ours, theirs), results = take_turns(jobs, arguments.repeats)
+            (ours, theirs), results = take_turns(jobs, arguments.repeats, time.process_time)
         cells = [
             name,
             f"{len(original.weights) + len(target.weights):,}",

@@ -121,4 +121,6 @@ def report(
                 raise HornbeamError("X_train needs its labels: pass y_train.")
             training = GivenRows(seen)
     with needing_extras("The report"):
-        return Report(compose(fitted, rows, str(title), training=training, notes=notes, history=history))
+        return Report(
+            compose(fitted, rows, str(title), training=training, notes=notes, history=history)
+        )

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from matplotlib.figure import Figure
@@ -105,3 +106,56 @@ def test_mistakes_are_named_and_nothing_is_written(run, refusal, frame, monkeypa
     monkeypatch.setitem(sys.modules, "jinja2", None)
     assert "hornbeam[plot]" in refusal("report m.json")
     assert not Path("report.html").exists()
+
+
+@pytest.fixture
+def events(run):
+    """Some weights are negative, some masses are marked as missing, and one target is absent."""
+    random = np.random.default_rng(0)
+    y, mass = np.arange(800) // 2 % 2, random.uniform(50, 200, 800).round(1)
+    table = pd.DataFrame({"event": np.arange(800), "pt": random.normal(mass + 60 * y, 30).round(1)})
+    table = table.assign(mass=np.where(table.event % 50 == 1, -999, mass), y=y)
+    table["w"] = np.where(random.random(800) < 0.1, -1.0, 1.0)
+    table.assign(y=table.y.where(table.event != 5)).to_csv("t.csv", index=False)
+    return table.drop(5)
+
+
+def test_the_physics_sections_are_those_of_python(run, page, events):
+    options = "--feature pt --weight w --missing -999 -p negative_weights=absolute -p flat_in=mass"
+    run(f"train t.csv --target y {options} --rounds 3 --model m.json --cut event%2==0")
+    text = page("m.json t.csv --cut event%2==1 --train t.csv")
+    seen, unseen = (events[events.event % 2 == side] for side in (0, 1))
+    training = {"X_train": seen, "y_train": seen.y, "sample_weight_train": seen.w}
+    model = hornbeam.load("m.json")
+    expected = hornbeam.report(model, unseen, unseen.y, sample_weight=unseen.w, **training)._page
+    assert [each.anchor for each in expected.sections[1:3]] == ["overtraining", "sculpting"]
+    for section in expected.sections[1:3]:
+        assert " ".join(section.notes) in text
+        assert all(" ".join(row) in text for row in section.tables[0].rows)
+    assert "8 of its rows have no mass" in text
+    assert "400 rows of t.csv, where event%2==0" in text
+
+
+def test_samples_and_a_feature_serve_the_physics_sections_too(run, page, events):
+    for name, label in (("s", 1), ("b", 0)):
+        events[events.y == label].to_csv(f"{name}.csv", index=False)
+    run("train --signal s.csv --background b.csv --feature pt --rounds 2 --model m.json")
+    training = "--train-signal s.csv --train-background b.csv --train-cut event<400"
+    text = page(f"m.json t.csv --target y --sculpting pt {training}")
+    assert "Sculpting of pt" in text
+    assert "Training: all 399 rows. Test: all 799 rows." in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("t.csv --sculpting mas", "'mas'"),
+        ("--sculpting mass", "Name a file"),
+        ("t.csv --train-cut event>1", "with --train"),
+        ("t.csv --train-signal t.csv", "--train-background"),
+        ("t.csv --train none.csv", "none.csv"),
+    ],
+)
+def test_a_mistake_in_the_physics_flags_is_named(run, refusal, events, flags, cause):
+    run("train t.csv --target y --feature pt --rounds 1 --model m.json")
+    assert cause in refusal(f"report m.json {flags}")

@@ -51,7 +51,9 @@ def test_both_samples_signed_weights_count_at_any_scale():
     # The same values, which only the signs make differ.
     weights = np.where((original[:, 0] > 0) & (random.random(20_000) < 0.25), -1.0, 1.0)
     wanted = np.where((target[:, 0] < -0.5) & (random.random(20_000) < 0.25), -1.0, 1.0)
-    found = hep.Reweighter().fit(original, target, weights, wanted).predict_weights(original, weights)
+    found = (
+        hep.Reweighter().fit(original, target, weights, wanted).predict_weights(original, weights)
+    )
     assert distance(sample(original, weights), sample(target, wanted)) > 0.15
     assert distance(sample(original, found), sample(target, wanted)) < 0.015
     np.testing.assert_array_equal(np.sign(found), weights)

@@ -44,7 +44,7 @@ def test_a_model_that_learned_its_rows_by_heart_is_told_from_a_sound_one(see, mo
     options = {"max_depth": 12, "min_child_weight": 0, "learning_rate": 1}
     deep = hornbeam.XGBClassifier(n_estimators=10, **options).fit(X_train, y_train)
     found = see(deep, X, y, X_train=X_train, y_train=y_train)
-    assert "class 0 and 1 differ by more than chance" in found.notes("overtraining")
+    assert "class 0 and class 1 differ by more than chance" in found.notes("overtraining")
 
 
 def test_weights_count_by_their_effective_size_and_absent_classes_are_named(see):
@@ -52,7 +52,9 @@ def test_weights_count_by_their_effective_size_and_absent_classes_are_named(see)
     y = np.array(["e", "mu", "tau"])[np.arange(600) % 3]
     several = hornbeam.XGBClassifier(n_estimators=2, max_depth=1).fit(X, y)
     weights[::7] *= -1
-    found = see(several, X[y != "e"], y[y != "e"], X_train=X, y_train=y, sample_weight_train=weights)
+    found = see(
+        several, X[y != "e"], y[y != "e"], X_train=X, y_train=y, sample_weight_train=weights
+    )
     own = weights[y == "mu"]
     assert found.table("overtraining")["mu"][:2] == [f"{own.sum() ** 2 / (own @ own):.0f}", "200"]
     assert "Class e is left out" in found.notes("overtraining")
@@ -82,7 +84,9 @@ def test_a_flat_model_shows_its_own_column_wherever_the_data_has_it(see):
     assert not {"sculpting", "overtraining"} & {*see(flat, X.drop(columns="mass"), y).sections}
 
 
-def test_values_stay_with_their_rows_in_a_sample_and_missing_ones_are_counted(see, model, monkeypatch):
+def test_values_stay_with_their_rows_in_a_sample_and_missing_ones_are_counted(
+    see, model, monkeypatch
+):
     monkeypatch.setattr(rows, "MOST_SCORED", 1500)
     X, y, _ = events()
     mass = X.pop("mass").where(X.index >= 100)
@@ -156,3 +160,14 @@ def test_the_sections_are_for_classifiers():
     for options in ({"sculpting": "mass"}, {"X_train": X, "y_train": y}):
         with pytest.raises(HornbeamError, match="task is regression"):
             hornbeam.report(regressor, X, y, **options)
+
+
+def test_a_k_fold_models_training_rows_are_scored_by_folds_that_saw_them(see):
+    X, y, _ = events(600)
+    X["event"] = np.arange(600) // 2
+    deep = hornbeam.XGBClassifier(n_estimators=5, max_depth=12, min_child_weight=0, learning_rate=1)
+    folded = hornbeam.hep.KFoldClassifier(deep, folds=3, by="event").fit(X, y)
+    found = see(folded, X, y, X_train=X, y_train=y)
+    assert found.sections["overtraining"].scores[-1].value == "1"
+    assert found.score("auc") < 0.98
+    assert "differ by more than chance. Take" in found.notes("overtraining")

@@ -142,6 +142,12 @@ class KFoldModel:
     def intervals(self, dataset: Dataset, coverage: float) -> None:
         return None
 
+    def as_in_training(self, dataset: Dataset) -> Dataset:
+        """The rows, each moved to the next fold, whose member was trained on its own."""
+        values = _values(dataset).copy()
+        values[:, -1] = (values[:, -1] + 1) % len(self.members)
+        return dataset.with_features(read_features(values, None, copy=False, diagnose=False).matrix)
+
     def _by_fold(self, method: Callable[[BoosterModel, Dataset], F32], dataset: Dataset) -> Array:
         folds = _values(dataset)[:, -1]
         by_fold = [np.flatnonzero(folds == fold) for fold in range(len(self.members))]

@@ -1,12 +1,15 @@
 """`hornbeam report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hornbeam._cli import options
 from hornbeam._cli.messages import result
+
+if TYPE_CHECKING:
+    from hornbeam._tabular.samples import Data
 
 
 def report(
@@ -24,6 +27,32 @@ def report(
     signal: options.Signal = None,
     background: options.Background = None,
     cut: options.Cut = None,
+    train: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="The training rows, for the over-training check."),
+    ] = None,
+    train_signal: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DATA[@SCALE]", help="In place of --train: class 1. Repeatable."),
+    ] = None,
+    train_background: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DATA[@SCALE]", help="In place of --train: class 0. Repeatable."),
+    ] = None,
+    train_cut: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CONDITION", help="Like --cut, for the training rows. By default, training's."
+        ),
+    ] = None,
+    sculpting: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL",
+            help="Draw how cuts on the score shape the background in this column. By default, "
+            "the model's flat_in.",
+        ),
+    ] = None,
     weight: options.Weight = None,
     group: options.Group = None,
     event: options.Event = None,
@@ -52,7 +81,11 @@ def report(
     given = [flag for flag, value in context.params.items() if value not in (None, [], ())]
     if named is None and (unused := [flag for flag in given if flag not in ("model", "out")]):
         raise HornbeamError(f"--{unused[0].replace('_', '-')} is for reading DATA. Name a file.")
-    check_page(out, "--out", inputs=[model, *paths_in(*names_in(named or []))])
+    training = _training_data(train, train_signal or [], train_background or [])
+    if training is None and train_cut is not None:
+        raise HornbeamError("--train-cut selects among the training rows. Name them with --train.")
+    names = [*names_in(named or []), *names_in(training or [])]
+    check_page(out, "--out", inputs=[model, *paths_in(*names)])
     roles = Roles(
         target or [],
         weight,
@@ -60,10 +93,22 @@ def report(
         event,
         ignore=ignore or [],
         cut=cut,
+        spectator=sculpting,
         missing=missing,
         date_format=date_format,
     )
     dialect = options.dialect(sep, decimal, skip, encoding)
     title = f"Report on {Path(model).name}"
-    report_on_file(open_model(model), title, named, dialect, roles).save(out)
+    report_on_file(open_model(model), title, named, dialect, roles, training, train_cut).save(out)
     result(f"Saved the report to {out}")
+
+
+def _training_data(data: str | None, signal: list[str], background: list[str]) -> "Data | None":
+    from hornbeam._engine import HornbeamError
+    from hornbeam._tabular.samples import samples_of
+
+    if not signal and not background:
+        return data
+    if data is not None or not signal or not background:
+        raise HornbeamError("give either --train, or both --train-signal and --train-background.")
+    return samples_of(signal, background)

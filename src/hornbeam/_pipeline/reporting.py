@@ -5,10 +5,11 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
-from hornbeam._api.dmatrix.building import set_info
 from hornbeam._api.fitted import FittedModel
-from hornbeam._engine import Dataset, HornbeamError, warn
+from hornbeam._engine import HornbeamError, warn
 from hornbeam._pipeline.scoring import model_input, reader_for
+from hornbeam._report.inputs import check_classifier, set_fields, takes_signed_weights
+from hornbeam._report.rows import GivenRows, Spectator
 from hornbeam._report.sections import collecting_warnings, compose
 from hornbeam._tabular.chunk import Chunk, concatenate
 from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
@@ -22,27 +23,44 @@ from hornbeam.reporting import Report
 
 
 def report_on_file(
-    model: FittedModel, title: str, data: Data | None, dialect: Dialect, roles: Roles
+    model: FittedModel,
+    title: str,
+    data: Data | None,
+    dialect: Dialect,
+    roles: Roles,
+    training: Data | None = None,
+    training_cut: str | None = None,
 ) -> Report:
-    """The page, which lists any warnings about the file. `data` may be None."""
+    """The page, which lists any warnings about the files. `data` may be None.
+
+    `training` adds the over-training check. It is read like `data`, but with a cut of its own.
+    """
     if data is None:
         return Report(compose(model, None, title))
+    check_classifier(model, "--train" if training else None, roles.spectator and "--sculpting")
     notes: list[str] = []
+    roles, seen = replace(roles, signed_weights=takes_signed_weights(model)), None
     with collecting_warnings(notes):
-        dataset, unlabelled, source = _read_rows(model, data, dialect, roles)
-    return Report(compose(model, dataset, title, source=source, unlabelled=unlabelled, notes=notes))
+        rows = _read_rows(model, data, dialect, roles, model.schema.roles.get("flat_in"))
+        if training is not None:
+            targets = roles.targets if isinstance(training, str) else ()
+            own = replace(roles, targets=targets, cut=training_cut, spectator=None)
+            seen = _read_rows(model, training, dialect, own)
+    return Report(compose(model, rows, title, training=seen, notes=notes))
 
 
 def _read_rows(
-    model: FittedModel, data: Data, dialect: Dialect, given: Roles
-) -> tuple[Dataset, str | None, str]:
-    """The rows, why they have no labels if so, and what the page calls them."""
+    model: FittedModel, data: Data, dialect: Dialect, given: Roles, flat_in: str | None = None
+) -> GivenRows:
+    """The rows. Unless they have another spectator, it is `flat_in` where the files have that."""
     reader, unlabelled = None, None
 
     def read(sample: Sample | None, table: Table | SparseTable) -> tuple[Chunk, ChunkSummary]:
         nonlocal reader, unlabelled
         if reader is None:  # The first file shows which of the model's other columns there are.
-            reader, unlabelled = _reader_for_file(model, table, replace(given, sample=sample))
+            spectator = given.spectator or _if_present(table, flat_in)
+            roles = replace(given, sample=sample, spectator=spectator)
+            reader, unlabelled = _reader_for_file(model, table, roles)
         return replace(reader, roles=replace(reader.roles, sample=sample))(table)
 
     results = [
@@ -60,9 +78,20 @@ def _read_rows(
     dataset = model_input(model, chunk, summary)
     if not unlabelled:
         task = PredictionTask(type(model.objective), model.schema.classes)
-        set_info(dataset, task.fields(chunk))
+        set_fields(model, dataset, task.fields(chunk))
     source = ", ".join(Path(each).name for each in names_in(data))
-    return dataset, unlabelled, source if cut is None else f"{source}, where {cut}"
+    if cut is not None:
+        source += f", where {cut}"
+    spectator = None
+    if reader.roles.spectator is not None and chunk.spectators is not None:
+        spectator = Spectator(reader.roles.spectator, chunk.spectators)
+    return GivenRows(dataset, source, unlabelled, spectator)
+
+
+def _if_present(table: Table | SparseTable, name: str | None) -> str | None:
+    if name is None or isinstance(table, SparseTable):
+        return None
+    return name if table.with_elements([name]).header.matches(name) else None
 
 
 def _reader_for_file(

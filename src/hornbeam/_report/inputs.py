@@ -8,17 +8,15 @@ import pandas as pd
 from hornbeam._api.dmatrix.building import set_info
 from hornbeam._api.estimators.inputs import in_memory, split_qid
 from hornbeam._api.fitted import FittedModel
+from hornbeam._api.signed_weights import set_signed_weights
 from hornbeam._engine import Dataset, HornbeamError, listed
 from hornbeam._report.curves import History
-from hornbeam._report.rows import Spectator, why_unlabelled
 from hornbeam._report.naming import ModelKind, kind_of
-from hornbeam._api.signed_weights import set_signed_weights
+from hornbeam._report.rows import Spectator, why_unlabelled
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of
 from hornbeam._tabular.labels import Labels, encode, read_labels
 from hornbeam.core import DMatrix
-
-_TAKE_SIGNED_WEIGHTS = (ModelKind.BINARY, ModelKind.MULTICLASS, ModelKind.MULTILABEL, ModelKind.REGRESSION)
 
 
 def read_rows(
@@ -47,10 +45,15 @@ def read_rows(
     return dataset
 
 
+def takes_signed_weights(model: FittedModel) -> bool:
+    """Whether the model's scores and charts are all weighted sums over rows."""
+    return kind_of(model) not in (ModelKind.QUANTILES, ModelKind.RANKING, ModelKind.SURVIVAL)
+
+
 def set_fields(model: FittedModel, dataset: Dataset, fields: dict[str, Any]) -> None:
-    """Like `set_info`, but rows may have negative weights wherever the scores are weighted sums."""
+    """Like `set_info`, but rows may have negative weights if the model takes them."""
     weights = fields.get("weight")
-    if weights is None or kind_of(model) not in _TAKE_SIGNED_WEIGHTS:
+    if weights is None or not takes_signed_weights(model):
         set_info(dataset, fields)
     else:
         set_info(dataset, fields | {"weight": None})

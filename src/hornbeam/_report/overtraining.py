@@ -5,10 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hornbeam._api.kfold import KFoldModel
 from hornbeam._report.charts import COLORS, chart
 from hornbeam._report.naming import ModelKind, class_labels, kind_of
-from hornbeam._report.page import PageTable, ScoreCard, Section, Unavailable, number
-from hornbeam._report.page import truncation_note
+from hornbeam._report.page import (
+    PageTable,
+    ScoreCard,
+    Section,
+    Unavailable,
+    number,
+    truncation_note,
+)
 from hornbeam._report.rows import ReportRows
 from hornbeam._report.scores import metric_score
 from hornbeam._report.statistics import WeightedSample, kolmogorov_smirnov
@@ -30,6 +37,11 @@ def overtraining(section: Section, test: ReportRows, training: ReportRows) -> No
     if training.unlabelled:
         raise Unavailable(f"The training rows need labels, but {training.unlabelled}")
     section.notes.append(f"Training: {training}. Test: {test}.")
+    if isinstance(test.model, KFoldModel):
+        section.notes.append(
+            "A training row is scored by a fold's model that saw it, and a test row by the one "
+            "that did not. Where they are the same rows, the p-values are too high."
+        )
     names = class_labels(test.model)
     section.notes += truncation_note(len(COLORS), len(names), "classes")
     comparisons = []
@@ -49,7 +61,7 @@ def overtraining(section: Section, test: ReportRows, training: ReportRows) -> No
     label = f"Probability of class {names[1]}" if is_binary else "Probability of the true class"
     legend = [f"class {each.name}" for each in comparisons]
     captions = {
-        "linear": "Filled: test rows. Dots: training rows. Where they part, the model is overtrained.",
+        "linear": "Filled: test rows. Dots: training rows. A gap shows over-training.",
         "log": "The same on a logarithmic axis, which shows the tails that a tight cut selects.",
     }
     for scale, title in (("linear", "Training and test scores"), ("log", "Their tails")):
@@ -78,11 +90,11 @@ def _tests(section: Section, comparisons: Sequence[_Comparison]) -> None:
         remarks = ["Weighted Kolmogorov-Smirnov test", f"The distance is {gap:.4f}"]
         section.scores.append(ScoreCard(f"p-value, class {name}", shown, remarks))
         if p_value < _LEVEL / len(comparisons):
-            differing.append(name)
+            differing.append(f"class {name}")
     section.tables.append(PageTable(_HEADER, lines))
     if differing:
         section.notes.append(
-            f"The scores of class {' and '.join(differing)} differ by more than chance. Take "
+            f"The scores of {' and '.join(differing)} differ by more than chance. Take "
             "yields and efficiencies only from rows that the model never saw."
         )
     else:

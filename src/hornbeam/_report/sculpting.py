@@ -65,13 +65,17 @@ def _cuts(scores: WeightedSample) -> list[_Cut]:
 
 
 def _divergences(
-    section: Section, cuts: Sequence[_Cut], background: WeightedSample, bins: I64, signal: WeightedSample
+    section: Section,
+    cuts: Sequence[_Cut],
+    background: WeightedSample,
+    bins: I64,
+    signal: WeightedSample,
 ) -> None:
     lines, total = [], signal.weights.sum()
     for threshold, passes, efficiency in cuts:
         kept, rest = (WeightedSample(bins, background.weights * side) for side in (passes, ~passes))
         divergence = jensen_shannon(np.bincount(*kept), np.bincount(*rest))
-        shown = f"{divergence:.4f}", f"{chance_divergence(kept, rest, bins.max() + 1):.4f}"
+        shown = f"{divergence:.4f}", f"{chance_divergence(kept, rest, int(bins.max()) + 1):.4f}"
         found = signal.weights[signal.values > threshold].sum() / total if total > 0 else np.nan
         lines.append((percent(efficiency), number(threshold), percent(found), *shown))
         remarks = ["Jensen-Shannon; lower is flatter", f"Chance alone gives about {shown[1]}"]
@@ -84,13 +88,20 @@ def _divergences(
 
 
 def _efficiencies(
-    section: Section, name: str, legend: Sequence[str], cuts: Sequence[_Cut], background: WeightedSample, bins: I64
+    section: Section,
+    name: str,
+    legend: Sequence[str],
+    cuts: Sequence[_Cut],
+    background: WeightedSample,
+    bins: I64,
 ) -> None:
     values, weights = background
     totals = np.bincount(bins, weights)
     shown = np.flatnonzero(totals > 0)
     medians = [np.median(values[bins == each]) for each in shown]
-    caption = "The share that passes each cut. A score that does not sculpt follows the dashed lines."
+    caption = (
+        "The share that passes each cut. A score that does not sculpt follows the dashed lines."
+    )
     with chart(section, "Background efficiency", caption, legend=legend) as axes:
         for cut, color in zip(cuts, COLORS, strict=False):
             shares = np.bincount(bins, weights * cut.passes) / np.where(totals > 0, totals, 1)
@@ -102,7 +113,11 @@ def _efficiencies(
 
 
 def _shapes(
-    section: Section, name: str, legend: Sequence[str], cuts: Sequence[_Cut], background: WeightedSample
+    section: Section,
+    name: str,
+    legend: Sequence[str],
+    cuts: Sequence[_Cut],
+    background: WeightedSample,
 ) -> None:
     values, weights = background
     edges = _shape_edges(background)

@@ -13,11 +13,11 @@ from hornbeam._report import classification, curves, importance, ranking, regres
 from hornbeam._report.charts import COLORS, chart, histogram
 from hornbeam._report.dependence import dependence
 from hornbeam._report.naming import ModelKind, class_labels, kind_of, output_names
+from hornbeam._report.overtraining import overtraining
 from hornbeam._report.page import ReportPage, Section, Unavailable, truncation_note
 from hornbeam._report.rows import GivenRows, ReportRows, require_rows
-from hornbeam._report.overtraining import overtraining
-from hornbeam._report.sculpting import sculpting
 from hornbeam._report.scores import scores
+from hornbeam._report.sculpting import sculpting
 from hornbeam._report.tree import tree
 
 _FITS = {
@@ -65,6 +65,8 @@ def compose(
         page.facts["Data"] = _data_facts(rows, given.source)
     seen = None
     if training is not None:
+        if isinstance(model, KFoldModel):
+            training = training._replace(dataset=model.as_in_training(training.dataset))
         with collecting_warnings(page.notes), within("the training rows"):
             seen = ReportRows.of(model, training)
         page.facts["Training data"] = _data_facts(seen, training.source)

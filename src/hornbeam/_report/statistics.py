@@ -1,4 +1,4 @@
-"""Comparing distributions of weighted rows. A weight may be negative, but a sample's sum may not."""
+"""Comparing distributions of weighted rows. A weight may be negative, but not their sum."""
 
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class WeightedSample(NamedTuple):
 
 
 def kolmogorov_smirnov(one: WeightedSample, other: WeightedSample) -> tuple[float, float]:
-    """The largest gap between two cumulative distributions, and its p-value at the effective sizes."""
+    """The largest gap between two cumulative distributions, and its p-value by effective sizes."""
     ranks = np.unique(np.concatenate([one.values, other.values]), return_inverse=True)[1]
     steps = np.concatenate([one.weights / one.weights.sum(), -other.weights / other.weights.sum()])
     gap = float(np.abs(np.bincount(ranks, steps).cumsum()).max())

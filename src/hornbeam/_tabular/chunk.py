@@ -21,6 +21,7 @@ class Chunk:
     queries: Array | None = None
     events: F64 | None = None
     offsets: F64 | None = None  # A column for each output.
+    spectators: F64 | None = None
 
     @property
     def rows(self) -> int:

@@ -34,6 +34,7 @@ class Roles:
     features: Sequence[str] = ()  # By default, all the columns that have no other role.
     cut: str | None = None
     sample: Sample | None = None  # It takes the place of a target.
+    spectator: str | None = None  # A column of numbers to read too, whatever other role it has.
     missing: str | None = None
     date_format: str | None = None
     signed_weights: bool = False  # Whether a weight may be negative.
@@ -111,6 +112,7 @@ class ChunkReader:
         flags: dict[str, object] = {"offset": roles.offset, "category": roles.categories}
         flags |= {"ignore": roles.ignore, "date-format": roles.date_format}
         flags |= {"feature": roles.features, "cut": roles.cut, "signal": roles.sample}
+        flags |= {"sculpting": roles.spectator}
         if given := [*roles.by_flag, *(flag for flag, value in flags.items() if value)]:
             raise HornbeamError(
                 f"--{given[0]} is for named columns, but '{table.source}' is a libsvm file: its "
@@ -150,6 +152,11 @@ class ChunkReader:
             for asked, each in zip(columns.types, features, strict=True)
         ]
         chunk = Chunk(table.source, frame, **_fields(table, others, rest))
+        if (spectator := self.roles.spectator) is not None:
+            table = table.with_elements([spectator])
+            [position] = table.header.find([spectator])
+            [column] = table.read([(position, ColumnType("number", self.roles.missing))])
+            chunk = replace(chunk, spectators=column.values)
         return chunk, replace(columns, types=[each.type for each in features]), np.array(filled)
 
     def _other_columns(self, table: Table) -> list[tuple[str, str, ColumnType]]:

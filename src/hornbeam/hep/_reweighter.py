@@ -231,7 +231,7 @@ class _DensityRatioLoss:
         self._gradients[:count] = reweighted * (self._total / reweighted.sum())
         # Newton's step, (T - O) / O, has no bound. With these Hessians it is 2 (T - O) / (T + O),
         # which is close to log(T / O), and a split's gain is the samples' chi-squared.
-        return self._gradients, np.abs(self._gradients) / 2
+        return self._gradients, np.abs(self._gradients) * np.float32(0.5)
 
 
 def _reweighted(weights: Floats, margins: Any) -> Floats:
