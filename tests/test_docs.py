@@ -61,7 +61,8 @@ def test_the_example_does_its_job(path, python):
     assert low <= float(python(path).split()[-1]) <= high
 
 
-@each([page for page in PAGES if code(page, "python")])
+# The walk-through needs its commands' files, so cli/test_physics_page.py runs it.
+@each([page for page in PAGES if code(page, "python") and page.name != "physics.md"])
 def test_the_pages_python_runs(path, python, tmp_path):
     """A page's blocks are one script, or else one session whose output is checked."""
     source = code(path, "python")

@@ -45,6 +45,18 @@ def test_simulate_writes_the_challenges_file(run, name):
     assert stored.PRI_jet_leading_pt.min() == -999
 
 
+def test_simulate_writes_root_files_whole_or_as_samples(run, refusal):
+    expected = higgs.simulate(50)
+    run("higgs simulate --events 50 --out all.root")
+    pd.testing.assert_frame_equal(higgs.load("all.root:Events"), expected)
+    for only in ("signal", "background"):
+        run(f"higgs simulate --events 50 --only {only} --out {only}.root:Toys")
+        sample = hornbeam.read_table(f"{only}.root:Toys")
+        assert sample.EventId.tolist() == expected.EventId[expected.Label == only[0]].tolist()
+        assert "Label" not in sample
+    assert "--only needs labelled" in refusal("higgs simulate --only signal --layout test")
+
+
 def test_without_test_events_the_scores_are_out_of_fold(run, training):
     expected, _ = higgs.cross_validate(training, QUICK)
     result = run(f"{RUN} --json")
