@@ -86,7 +86,7 @@ def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.reweighting", description=__doc__)
     add = parser.add_argument
     add("--events", type=Path, default=EVENTS, help="the challenge's events, if the file exists")
-    add("--rows", type=int, default=40_000, help="in each made sample (default: 40000)")
+    add("--rows", type=int, default=15_000, help="in each made sample (default: 15000)")
     add("--repeats", type=int, default=3, help="turns for each library (default: 3)")
     arguments = parser.parse_args(words)
     if min(arguments.rows, arguments.repeats) <= 0:

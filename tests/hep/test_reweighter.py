@@ -152,6 +152,7 @@ def test_a_file_that_is_no_reweighter_is_refused_and_changes_nothing(tmp_path):
         (lambda r, a, b: r.fit(a, b.rename(columns={"pt": "PT"})), "column 'PT', 'pt'"),
         (lambda r, a, b: r.fit(a, b.to_numpy()), "both as tables"),
         (lambda r, a, b: r.fit(a.to_numpy(), b.to_numpy()[:, :1]), "the same columns"),
+        (lambda r, a, b: r.fit(a, b * np.inf), "holds inf.*batch 1 the target"),
         (lambda r, a, b: r.fit(a, b[:0]), "Both need events"),
         (lambda r, a, b: r.fit(a[:50], b[:50]), "two leaves"),
         (lambda r, a, b: r.fit(a, b, np.ones(3)), "original_weight must have one number"),

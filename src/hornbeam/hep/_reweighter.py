@@ -289,7 +289,10 @@ def _joined(original: Any, target: Any, threads: int | None) -> tuple[DMatrix, i
             f"original has the shape {shapes[0]} and target {shapes[1]}. Both need events, and "
             "the same columns."
         )
-    return DMatrix(_Samples([original, target]), nthread=threads), shapes[0][0]
+    try:
+        return DMatrix(_Samples([original, target]), nthread=threads), shapes[0][0]
+    except HornbeamError as error:
+        raise HornbeamError(f"{error} Batch 0 is the original, and batch 1 the target.") from None
 
 
 def _as_rows(values: Any, name: str) -> Any:
