@@ -126,6 +126,9 @@ class XGBModel(_XGBModel):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
@@ -217,6 +220,7 @@ class XGBModel(_XGBModel):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -322,6 +326,9 @@ class XGBClassifier(_XGBClassifier, XGBModel):
             Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
@@ -421,6 +428,7 @@ class XGBClassifier(_XGBClassifier, XGBModel):
         flat_in: str | None = None,
         flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -517,6 +525,9 @@ class XGBRanker(_XGBRanker, XGBModel):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
@@ -609,6 +620,7 @@ class XGBRanker(_XGBRanker, XGBModel):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -705,6 +717,9 @@ class XGBRegressor(_XGBRegressor, XGBModel):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
@@ -796,6 +811,7 @@ class XGBRegressor(_XGBRegressor, XGBModel):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -897,6 +913,9 @@ class XGBRFClassifier(_XGBRFClassifier, XGBClassifier):
             Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
@@ -993,6 +1012,7 @@ class XGBRFClassifier(_XGBRFClassifier, XGBClassifier):
         flat_in: str | None = None,
         flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -1087,6 +1107,9 @@ class XGBRFRegressor(_XGBRFRegressor, XGBRegressor):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
@@ -1178,6 +1201,7 @@ class XGBRFRegressor(_XGBRFRegressor, XGBRegressor):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,

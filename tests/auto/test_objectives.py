@@ -42,7 +42,7 @@ def test_predictions_are_proportional_to_the_exposure_after_loading_too(frequenc
 
 def test_an_offset_is_the_logarithm_of_an_exposure(frequency):
     frame, counts, _ = claims(4000, 0)
-    logged = frame.assign(years=np.log(frame["years"].astype(np.float32)))
+    logged = frame.assign(years=np.log(frame["years"].astype(np.float32).astype(np.float64)))
     model = AutoRegressor(objective="poisson", offset="years").fit(logged, counts)
     assert_array_equal(model.predict(logged), frequency.predict(frame))
 

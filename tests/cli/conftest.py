@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,15 @@ class Result:
     @property
     def header(self):
         return next(csv.reader(io.StringIO(self.out)))
+
+    @property
+    def json(self):
+        """Standard output, which must be strict JSON and nothing else."""
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    @property
+    def table(self):
+        return pd.read_csv(io.StringIO(self.out))
 
     @property
     def last_column(self):

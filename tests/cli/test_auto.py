@@ -105,7 +105,7 @@ def test_quantiles_follow_a_trend(run):
     assert pd.Series(y[400:]).between(*found.to_numpy().T).mean() > 0.6
 
 
-@pytest.mark.parametrize("flag", ["--effort best", "--time day", "--cv 3", "--exposure size"])
+@pytest.mark.parametrize("flag", ["--effort best", "--time day", "--cv 3"])
 def test_autos_flags_need_it(refusal, table, flag):
     assert "needs --auto" in refusal(f"train t.csv --target amount --model m.json {flag}")
 

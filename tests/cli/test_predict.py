@@ -122,7 +122,8 @@ def test_the_first_format_of_the_record_opens_even_with_new_keys(run, frame):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "newer hornbeam"),
+        ({"version": 3}, "newer hornbeam"),
+        ({"version": 2, "exposure": True}, "damaged"),
         ({"classes": "bs"}, "damaged"),
         ({"classes": ["b", ["s"]]}, "damaged"),
         ({"classes": ["a", "b", "c"]}, "damaged"),

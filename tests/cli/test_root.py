@@ -146,7 +146,7 @@ def test_kept_cells_of_a_csv_file_stay_text_in_csv_and_get_types_in_a_tree(run):
     run(f"{keep} --out f.root")
     with uproot.open("f.root") as file:
         friend = file["Events"].arrays()
-    assert friend.id.to_list() == [7, 2**63 + 1, 9]
+    assert friend.id.to_list() == ["007", str(2**63 + 1), "9"]
     assert friend.x.to_list() == [1.5, 2, 3]
     assert friend["_note"].to_list() == ["=1+1", "", "z"]
     assert friend.prediction.to_list() == run(keep).last_column.tolist()

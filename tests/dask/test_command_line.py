@@ -71,6 +71,7 @@ FLAGS = [
     f"{ROLES} -p class_weight=balanced -p max_bin=16 {STOPPING}",
     "--target shop --group query --ignore y --rounds 2",
     "--target w --offset a --rounds 2 -p zero_as_missing=true",
+    "--target shop --exposure w --ignore y --rounds 2",
 ]
 
 

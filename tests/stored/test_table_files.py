@@ -49,3 +49,10 @@ def test_pickled_categories_still_code_a_matrix(path):
     categories = pickle.loads(path.read_bytes())
     matrix = hornbeam.DMatrix(pd.DataFrame({"town": ["York"]}), feature_types=categories)
     assert matrix.get_data().toarray().tolist() == [[1]]
+
+
+@each_file("claims.json")
+def test_a_model_with_an_exposure_is_closed_to_readers_that_would_misread_it(path):
+    model, rows = hornbeam.load(path), pd.read_csv(path.with_suffix(".csv"))
+    assert_allclose(model.predict(rows), rows["expected"], rtol=1e-6)
+    assert model._booster_to_save()._notes["data"]["version"] == 2

@@ -88,8 +88,7 @@ class EnsembleModel:
         if (records := records_in(data)) is not None:
             table, names = RecordTable(records, schema), schema.names
             if base_margin is None:
-                offsets = read_offset(list(map(table.read, schema.offset)), None)
-                base_margin = schema.base_margins(offsets)
+                base_margin = read_offset(schema, list(map(table.read, schema.offset)), None)
             features = self._encoder.of_columns(
                 lambda at: table.read(names[at]), len(table), missing
             )
@@ -144,12 +143,12 @@ class EnsembleModel:
 def read_offsets(schema: Schema, frame: Frame) -> Array | None:
     """The base margins in a table, if the schema has an offset or an exposure."""
     if not set(schema.offset) <= set(frame.columns):
-        role = "exposure" if schema.is_exposure else "offset"
         raise HornbeamError(
-            f"X lacks the column {schema.offset[0]!r}, which is the model's {role}."
+            f"X lacks the column {schema.offset[0]!r}, which is the model's {schema.offset_role}."
         )
     columns = [read_column(frame.get_column(name)) for name in schema.offset]
-    return schema.base_margins(read_offset(columns, None))
+    margins: Array | None = read_offset(schema, columns, None)
+    return margins
 
 
 def _offsets(dataset: Dataset) -> F64:

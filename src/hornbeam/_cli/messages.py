@@ -5,9 +5,12 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from hornbeam._extras import MissingExtraError
+
+if TYPE_CHECKING:
+    from hornbeam._api.fitted import FittedModel
 
 _shown: set[str] = set()
 
@@ -17,6 +20,13 @@ def note(message: str) -> None:
     if message not in _shown:
         _shown.add(message)
         print(" ".join(message.splitlines()), file=sys.stderr)
+
+
+def note_best_round(model: "FittedModel") -> None:
+    """Say so if the model predicts with fewer rounds than it holds."""
+    total = 0 if model.booster is None else model.booster.num_boosted_rounds()
+    if model.rounds < total:
+        note(f"Using the first {model.rounds:,} of {total:,} rounds: the best in validation.")
 
 
 @contextmanager

@@ -39,8 +39,47 @@ Background = Annotated[
     typer.Option(metavar="DATA[@SCALE]", help="Like --signal, for class 0. Repeatable."),
 ]
 Model = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A model saved by hornbeam or XGBoost.")
+    str, typer.Argument(metavar="MODEL", help="A model of hornbeam, XGBoost, LightGBM or CatBoost.")
 ]
+Target = Annotated[
+    str | None, typer.Option(metavar="COL", help="The column to predict. Not for libsvm.")
+]
+Feature = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="Use only these columns, such as Jet_pt[0]. Repeatable."),
+]
+Category = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="Take its numbers or dates as categories. Repeatable."),
+]
+Exposure = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="What counts are proportional to, such as years insured."),
+]
+Offset = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="The column of base margins, such as log exposures."),
+]
+Valid = Annotated[
+    str | None, typer.Option(metavar="DATA", help="A file to score after each round.")
+]
+FoldBy = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The event numbers. Modulo --folds, they give the fold."),
+]
+Auto = Annotated[
+    bool, typer.Option("--auto", help="Choose the parameters, and blend several models.")
+]
+Effort = Annotated[
+    str | None, typer.Option(metavar="LEVEL", help="For --auto: 'best' tries more models.")
+]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME", help="A metric, in place of those that suit the task. Repeatable."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Give the results as JSON.")]
 Weight = Annotated[str | None, typer.Option(metavar="COL", help="The column of row weights.")]
 Group = Annotated[
     str | None, typer.Option(metavar="COL", help="For ranking: the column of each row's query.")

@@ -1,7 +1,8 @@
-"""Checking the names of output files, and writing CSV."""
+"""Checking the names of output files, and writing rows as CSV or JSON."""
 
 import csv
 import io
+import json
 import os
 import re
 import sys
@@ -42,6 +43,12 @@ def check_csv(path: str, flag: str, inputs: Iterable[str | None]) -> None:
     _check_suffix(path, flag, "plain CSV", ".csv", (".csv", ".txt", ".pred", ".preds"))
 
 
+def check_json(path: str, flag: str, inputs: Iterable[str | None]) -> None:
+    """`check_writable`, for a name that must suit JSON."""
+    check_writable(path, flag, inputs)
+    _check_suffix(path, flag, "JSON under --json", ".json", (".json",))
+
+
 def check_model(path: str, flag: str, inputs: Iterable[str | None]) -> None:
     """`check_writable`, for a name that must suit a model."""
     check_writable(path, flag, inputs)
@@ -69,7 +76,15 @@ def write_csv(path: str | None, columns: Mapping[str, Array]) -> None:
 
 def write_csv_chunks(path: str | None, chunks: Iterable[Mapping[str, Array]]) -> None:
     """Like `write_csv`, for one chunk of rows after another."""
-    blocks = _csv_blocks(chunks)
+    _write(path, _csv_blocks(chunks))
+
+
+def write_json_chunks(path: str | None, chunks: Iterable[Mapping[str, Array]]) -> None:
+    """Like `write_csv_chunks`, as one JSON array with an object for each row."""
+    _write(path, _json_blocks(chunks))
+
+
+def _write(path: str | None, blocks: Iterable[str]) -> None:
     if path is None:
         for block in blocks:
             with writing_to_stdout():
@@ -99,6 +114,25 @@ def _cells(values: Array) -> list[str]:
     if values.dtype.kind not in "OU":
         return cells
     return [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
+
+
+def _json_blocks(chunks: Iterable[Mapping[str, Array]]) -> Iterator[str]:
+    """Nothing is yielded before the first rows, so that a failure to read them writes nothing."""
+    is_open = False
+    for columns in chunks:
+        for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_WRITE):
+            block = [_values(each[start : start + _ROWS_PER_WRITE]) for each in columns.values()]
+            rows = (dict(zip(columns, row, strict=True)) for row in zip(*block, strict=True))
+            yield (",\n" if is_open else "[\n") + ",\n".join(map(json.dumps, rows))
+            is_open = True
+    yield "\n]\n" if is_open else "[]\n"
+
+
+def _values(values: Array) -> list[object]:
+    """Python's values, with None for any that is masked or not finite."""
+    if values.dtype.kind == "f":  # Through text, a float32 keeps its few digits.
+        values = np.ma.masked_invalid(np.ma.filled(values, np.nan).astype(str).astype(np.float64))
+    return list(values.tolist())
 
 
 def _csv_text(rows: Iterable[Iterable[str]]) -> str:

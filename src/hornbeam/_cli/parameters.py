@@ -12,6 +12,7 @@ _FLAG_FOR = {
     "num_round": "--rounds",
     "missing": "--missing",
     "offset": "--offset",
+    "exposure": "--exposure",
 }
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hornbeam._cli import options
-from hornbeam._cli.messages import note
+from hornbeam._cli.messages import note, note_best_round
 
 if TYPE_CHECKING:
     from hornbeam._tabular.formats.writing import TreeWriter
@@ -19,13 +19,17 @@ def predict(
     out: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="Write CSV or a .root file here, not to standard output."
+            metavar="FILE", help="Write CSV, JSON or a .root file here, not to standard output."
         ),
     ] = None,
     keep: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="A column to copy, such as an id. Repeatable."),
     ] = None,
+    shap: Annotated[
+        bool, typer.Option("--shap", help="Add each column's SHAP value, and the bias.")
+    ] = False,
+    as_json: options.Json = False,
     cut: options.Cut = None,
     coverage: Annotated[
         float | None,
@@ -46,26 +50,30 @@ def predict(
     flags. One saved from Python may need --missing and, if it has no column names, --ignore.
     A row that fails --cut keeps its place, with no prediction.
     """
-    from hornbeam._cli.output import check_csv, check_writable, write_csv_chunks
+    from hornbeam._cli import output
     from hornbeam._pipeline.scoring import Scoring, open_model
     from hornbeam._tabular.chunk_reader import Roles
     from hornbeam._tabular.formats import paths_in, tree_writer
     from hornbeam._tabular.formats.root_names import split_root_name
 
-    write: TreeWriter = partial(write_csv_chunks, out)
+    write: TreeWriter = partial(
+        output.write_json_chunks if as_json else output.write_csv_chunks, out
+    )
     tree = split_root_name(out or "")
-    if out is not None and tree:
-        check_writable(tree[0], "--out", inputs=[model, *paths_in(data)])
+    if out is not None and as_json:
+        output.check_json(out, "--out", inputs=[model, *paths_in(data)])
+    elif out is not None and tree:
+        output.check_writable(tree[0], "--out", inputs=[model, *paths_in(data)])
         write = tree_writer(out)
     elif out is not None:
-        check_csv(out, "--out", inputs=[model, *paths_in(data)])
+        output.check_csv(out, "--out", inputs=[model, *paths_in(data)])
     fitted, dialect = open_model(model), options.dialect(sep, decimal, skip, encoding)
-    total = 0 if fitted.booster is None else fitted.booster.num_boosted_rounds()
-    if fitted.rounds < total:
-        note(f"Using the first {fitted.rounds:,} of {total:,} rounds: the best in validation.")
+    note_best_round(fitted)
+    if shap:
+        note(f"A row's SHAP values and bias add up to its {fitted.objective.margin_scale}.")
     if cut is None and (trained := fitted.schema.roles.get("cut")):
         note(f"Scoring every row, although training took only those with {trained}.")
     roles = Roles(ignore=ignore or [], cut=cut, missing=missing, date_format=date_format)
-    scoring = Scoring(fitted, roles, coverage, keep or [], has_types=bool(tree))
+    scoring = Scoring(fitted, roles, coverage, keep or [], shap, has_types=bool(tree))
     with closing(scoring.of_files(data, dialect, memory_limit, note)) as chunks:
         write(chunks)

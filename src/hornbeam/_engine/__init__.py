@@ -64,6 +64,7 @@ from hornbeam._engine.inference.validation import ZEROS
 from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.maths import random
 from hornbeam._engine.maths.compiled_loss import translate
+from hornbeam._engine.maths.links import Log
 from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.metrics import is_maximized
 from hornbeam._engine.model import summaries, ubjson
@@ -147,6 +148,7 @@ __all__ = [
     "HornbeamTypeError",
     "Kinds",
     "Learner",
+    "Log",
     "Mask",
     "Matrix",
     "Model",

@@ -50,9 +50,7 @@ def read_offsets(graph: Graph, schema: Schema) -> list[Operand]:
     """The base margins in the offset columns, if the model has any."""
     margins = []
     for name in schema.offset:
-        value = graph.apply(
-            "float32", graph.input(name, "exposure" if schema.is_exposure else "offset")
-        )
+        value = graph.apply("float32", graph.input(name, schema.offset_role))
         if schema.is_exposure:
             value = graph.apply("log", graph.apply("if_less", 0.0, value, value, math.nan))
         margins.append(value)

@@ -19,9 +19,7 @@ _ARGUMENTS = {"n_jobs": "nthread", "random_state": "seed"} | {
 }
 
 
-def auto_arguments(
-    parameters: dict[str, Any], flags: dict[str, Any], offset: list[str]
-) -> dict[str, Any]:
+def auto_arguments(parameters: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """The estimator's arguments among these parameters and flags. Any other is refused."""
     if parameters.get("objective", _OBJECTIVES[0]) not in _OBJECTIVES:
         raise HornbeamError(f"--auto takes the objectives {', '.join(_OBJECTIVES)}.")
@@ -31,14 +29,11 @@ def auto_arguments(
             f"--auto chooses its own parameters, so leave out {listed(others)}. "
             f"It takes {', '.join(['objective', *_ARGUMENTS.values()])}."
         )
-    if len(offset) + (flags["exposure"] is not None) > 1:
-        raise HornbeamError("--auto takes one --offset or --exposure, and no more.")
     arguments = {
         own: parse_value(_ARGUMENTS[own], parameters[name])
         for name, own in taken.items()
         if name in parameters
     }
-    flags = flags | {"offset": next(iter(offset), None)}
     return arguments | {name: value for name, value in flags.items() if value is not None}
 
 
@@ -48,12 +43,14 @@ class AutoTraining:
     def __init__(self, data: TrainingData, arguments: dict[str, Any]) -> None:
         if data.columns.libsvm:
             raise HornbeamError("--auto needs a table with named columns, not a libsvm file.")
+        if data.schema.offset:
+            arguments = arguments | {data.schema.offset_role: data.schema.offset[0]}
         self._data, self._arguments, objective = data, arguments, data.task.objective
         self._chunks = data.whole_parts()
         self._labels = {name: data.task.encode(chunk) for name, chunk in self._chunks.items()}
         if objective.task == "binary" and not np.isin(self._labels["train"], [0, 1]).all():
             raise HornbeamError("--auto needs two classes here, not probabilities.")
-        misplaced = [name for name in ("exposure", *_REGRESSOR_ONLY) if name in arguments]
+        misplaced = [name for name in _REGRESSOR_ONLY if name in arguments]
         if misplaced and objective.name not in OBJECTIVES:
             raise HornbeamError(f"{misplaced[0]} is for regression, not for {objective.name}.")
 

@@ -21,7 +21,13 @@ from hornbeam._tabular.labels import class_names
 from hornbeam._tabular.samples import Data
 from hornbeam._tabular.schema import Schema
 from hornbeam._tabular.sources import Scanned, Source, scan
-from hornbeam._tabular.task import PredictionTask, choose_task
+from hornbeam._tabular.task import (
+    COUNTS_OBJECTIVE,
+    PredictionTask,
+    choose_task,
+    objective_with_offset,
+    require_log_link,
+)
 
 
 @dataclass(frozen=True)
@@ -30,13 +36,15 @@ class MatrixEncoder:
 
     task: PredictionTask
     width: int
+    schema: Schema
     class_weight: Any = None
 
     def arguments(self, chunk: Chunk) -> dict[str, Any]:
         """The keywords of `DMatrix` for these rows, before any class weights."""
         if chunk.is_sparse:  # A chunk of a libsvm file may never mention the last features.
             chunk.features.resize(chunk.rows, self.width)
-        return {"data": chunk.features, "base_margin": chunk.offsets, **self.task.fields(chunk)}
+        margins = self.schema.base_margins(chunk.offsets)
+        return {"data": chunk.features, "base_margin": margins, **self.task.fields(chunk)}
 
     def weights(self, labels: Any, weights: Any, cluster: Cluster = ALONE) -> F64:
         """The weights of all rows, which may be None, times those of their classes."""
@@ -58,14 +66,14 @@ class TrainingData:
         """Each part's rows as one chunk, if they are in memory."""
         return {name: concatenate(each.chunks, each.name) for name, each in self.parts.items()}
 
-    def with_parts(self, chunks: dict[str, Chunk], left_out: str) -> "TrainingData":
-        """The same task for other rows in memory, with one column no longer a feature."""
-        parts = {
-            name: self.parts[name]._replace(
-                chunks=[replace(chunk, features=chunk.features.drop(columns=left_out))]
-            )
-            for name, chunk in chunks.items()
-        }
+    def with_parts(self, chunks: dict[str, Chunk], left_out: str | None) -> "TrainingData":
+        """The same task for other rows in memory. The column `left_out` is no longer a feature."""
+        parts = {}
+        for name, chunk in chunks.items():
+            if left_out is not None:
+                chunk = replace(chunk, features=chunk.features.drop(columns=left_out))
+            summary = self.parts[name].summary._replace(fields=frozenset(chunk.arrays()))
+            parts[name] = Scanned(self.parts[name].name, [chunk], summary)
         return replace(self, parts=parts)
 
     def describe(self) -> list[str]:
@@ -97,6 +105,8 @@ def read_training_data(
     summary.columns.warn_if_unused(roles.date_format, name)
     if objective is None and groups_are_queries and "queries" in summary.fields:
         objective = DEFAULT_OBJECTIVES["ranking"]
+    if objective is None and not num_class and len(summary.offsets) == 1:
+        objective = objective_with_offset(summary.distinct, *summary.offsets.values())
     task = choose_task(summary.distinct, summary.counts, objective, num_class)
     if valid is not None:
         parts["valid"] = _scan_validation(source, valid, roles, summary)
@@ -105,7 +115,8 @@ def read_training_data(
             _warn_of_marked_targets(part, roles.missing)
     schema = Schema(
         classes=task.stored_classes(),
-        offset=list(roles.offset),
+        offset=list(summary.offsets),
+        is_exposure=roles.is_exposure,
         missing=missing_number(roles.missing),
         missing_word=missing_word(roles.missing),
         date_formats=summary.columns.date_formats,
@@ -129,8 +140,11 @@ def _scan_validation(source: Source, valid: str, roles: Roles, training: ChunkSu
 
 
 def _stated_objective(parameters: dict[str, Any], roles: Roles) -> str | None:
-    """The user's objective, or else the one that a column of events calls for."""
+    """The user's objective, or else the one that a column of events or of exposures calls for."""
     objective: str | None = parameters.get("objective")
+    if roles.is_exposure:
+        objective = objective or COUNTS_OBJECTIVE
+        require_log_link(objective, "--exposure")
     if roles.event is None:
         return objective
     if objective and objective_info(objective).task != "survival":

@@ -1,7 +1,8 @@
 """From a model and files to named columns of predictions."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from hornbeam._api.fitted import FittedModel, quantiles_of
+from hornbeam._api.kfold import KFoldModel
 from hornbeam._api.loading import load_fitted
 from hornbeam._engine import Array, Dataset, HornbeamError, Mask, warn
 from hornbeam._tabular.chunk import Chunk
@@ -40,7 +42,10 @@ def reader_for(model: FittedModel, roles: Roles) -> ChunkReader:
 
         schema = replace(schema, columns=schema.columns[: len(FEATURES)])
     columns = FileColumns.of_schema(schema, missing, roles.date_format)
-    return ChunkReader(replace(roles, missing=missing, offset=schema.offset), columns)
+    roles = replace(roles, missing=missing, offset=schema.offset, is_exposure=schema.is_exposure)
+    if isinstance(model, KFoldModel):
+        roles = replace(roles, event_number=model.by)
+    return ChunkReader(roles, columns)
 
 
 def model_input(model: FittedModel, chunk: Chunk, summary: ChunkSummary) -> Dataset:
@@ -64,6 +69,7 @@ class Scoring:
     roles: Roles
     coverage: float | None = None
     keep: Sequence[str] = ()  # The columns to copy.
+    shap: bool = False
     has_types: bool = False  # Whether the output does, so that a text file's numbers are parsed.
 
     def of_files(
@@ -95,24 +101,32 @@ class Scoring:
         chunk, summary = reader(table)
         dataset = model_input(self.model, chunk, summary)
         results = _bounds(self.model, dataset, self.coverage) | predictions(self.model, dataset)
+        if self.shap:
+            results = _shap_values(self.model, dataset) | results
         if isinstance(table, SparseTable):
             return results, summary
         if table.selected is not None:
             results = {name: _spread(each, table.selected) for name, each in results.items()}
         kept = self._kept(replace(table, selected=None).with_elements(self.keep))
-        if clashing := [name for name in kept if name in results]:
-            raise HornbeamError(f"cannot --keep {clashing[0]!r}: a result has that name.")
-        return kept | results, summary
+        return _renamed(kept, results) | results, summary
 
     def _kept(self, table: Table) -> Predictions:
-        kept = {}
-        for column in table.header.find(list(dict.fromkeys(self.keep))):
-            name = table.header.names[column]
-            kept[name] = table.stored(column)
-            if self.has_types and table.is_text:
-                with suppress(HornbeamError):  # It holds other text.
-                    kept[name] = table.exact_numbers(column)
-        return kept
+        read = table.typed if self.has_types else table.stored
+        columns = table.header.find(list(dict.fromkeys(self.keep)))
+        return {table.header.names[column]: read(column) for column in columns}
+
+
+def _renamed(kept: Predictions, results: Predictions) -> Predictions:
+    """The kept columns, with a prefix on any that has the name of a result."""
+    renamed: Predictions = {}
+    for name, values in kept.items():
+        free = name
+        if name in results:
+            while free in results or free in kept or free in renamed:
+                free = f"input_{free}"
+            warn(f"the kept column {name!r} is written as {free!r}, since a result has its name.")
+        renamed[free] = values
+    return renamed
 
 
 def _spread(values: Array, selected: Mask) -> Array:
@@ -125,8 +139,7 @@ def _spread(values: Array, selected: Mask) -> Array:
 def predictions(model: FittedModel, dataset: Dataset) -> Predictions:
     """The model's outputs by name, with the prediction last. Classes are strings."""
     objective, values = model.objective, model.predict(dataset)
-    classes = model.schema.classes
-    names = class_names(np.arange(max(model.outputs, 2)) if classes is None else classes)
+    classes, names = model.schema.classes, class_labels(model)
     if objective.task == "multiclass":
         columns = {f"probability_{name}": values[:, at] for at, name in enumerate(names)}
         return columns | {"prediction": np.array(names, object)[values.argmax(axis=1)]}
@@ -138,6 +151,31 @@ def predictions(model: FittedModel, dataset: Dataset) -> Predictions:
         kind = "margin" if objective.predicts == "margin" else "probability"
         return {f"{kind}_{names[1]}": values[:, 0]}
     return {"prediction": values[:, 0]}
+
+
+def class_labels(model: FittedModel) -> list[str]:
+    """The names of a classifier's classes."""
+    classes = model.schema.classes
+    return class_names(np.arange(max(model.outputs, 2)) if classes is None else classes)
+
+
+def _shap_values(model: FittedModel, dataset: Dataset) -> Predictions:
+    """For each output, a column for each of the model's, and then the bias."""
+    outputs = [""]
+    if model.objective.task == "multiclass":
+        outputs = [f"_{name}" for name in class_labels(model)]
+    elif model.outputs > 1:
+        outputs = [f"_{name}" for name in _output_names(model)]
+    names = []
+    for output in outputs:
+        names += [*(f"shap{output}_{name}" for name in model.schema.names), f"bias{output}"]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise HornbeamError(
+            f"two columns of SHAP values would be named {repeated[0]!r}. In Python, "
+            "hornbeam.interpret.shap_values gives them as an array."
+        )
+    values = model.shap_values(dataset).reshape(dataset.rows, len(names))
+    return dict(zip(names, values.T, strict=True))
 
 
 def _output_names(model: FittedModel) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -164,8 +164,10 @@ def _build_matrices(storage: Storage, data: TrainingData, given: dict[str, Any])
     # A matrix that keeps only bins must be binned as training will want it.
     drops_zeros = parse_value("zero_as_missing", given.get("zero_as_missing", False))
     binning = {"max_bin": given.get("max_bin"), "missing": 0 if drops_zeros else None}
-    train = storage.matrix(data.parts["train"], MatrixEncoder(task, width, class_weight), binning)
+    encoder = MatrixEncoder(task, width, data.schema)
+    weighted = replace(encoder, class_weight=class_weight)
+    train = storage.matrix(data.parts["train"], weighted, binning)
     if "valid" not in data.parts:
         return {"train": train}
-    encoder, binning = MatrixEncoder(task, width), binning | {"ref": train}
+    binning = binning | {"ref": train}
     return {"train": train, "valid": storage.matrix(data.parts["valid"], encoder, binning)}

@@ -38,6 +38,24 @@ class Roles:
     missing: str | None = None
     date_format: str | None = None
     signed_weights: bool = False  # Whether a weight may be negative.
+    is_exposure: bool = False  # Whether the offset is a raw exposure, and so must be above 0.
+    event_number: str | None = None  # A feature whose integers are to keep all 64 bits.
+
+    @property
+    def offset_role(self) -> str:
+        return "exposure" if self.is_exposure else "offset"
+
+    def takes_as_feature(self, name: str) -> bool:
+        """Whether `features` and `ignore` let a column be a feature."""
+        if self.features:
+            return name.casefold() in map(str.casefold, self.features)
+        return name.casefold() not in map(str.casefold, self.ignore)
+
+    def with_feature(self, name: str) -> "Roles":
+        """The roles with one more column among the features."""
+        ignore = [each for each in self.ignore if each.casefold() != name.casefold()]
+        features = [*self.features, name] if self.features else ()
+        return replace(self, features=features, ignore=ignore)
 
     @property
     def remembered(self) -> dict[str, str]:
@@ -65,6 +83,7 @@ class ChunkSummary(NamedTuple):
     distinct: Array  # The target's values, but only the lowest and highest of very many numbers.
     counts: Array
     failed: int  # The rows that do not pass it.
+    offsets: dict[str, float]  # Each offset column, as the file spells it, and its largest size.
 
     def warn_of_gaps(self, data: str) -> None:
         """Warn of rows with no target, and of columns with no values, as an export may leave."""
@@ -104,12 +123,19 @@ class ChunkReader:
             chunk = chunk.take(selected)
         passed = int(selected.sum())
         sizes, target = (passed, chunk.rows, frozenset(chunk.arrays())), (distinct, counts)
-        failed = table.rows - passed
-        return chunk, ChunkSummary(table.source, columns, True, filled, *sizes, *target, failed)
+        rest = table.rows - passed, self._largest_offsets(table, chunk)
+        return chunk, ChunkSummary(table.source, columns, True, filled, *sizes, *target, *rest)
+
+    def _largest_offsets(self, table: Table | SparseTable, chunk: Chunk) -> dict[str, float]:
+        if chunk.offsets is None or isinstance(table, SparseTable):
+            return {}
+        header = table.with_elements(self.roles.offset).header
+        names = [header.names[index] for index in header.find(self.roles.offset)]
+        return dict(zip(names, abs(chunk.offsets).max(axis=0, initial=0).tolist(), strict=True))
 
     def _read_libsvm(self, table: SparseTable) -> tuple[Chunk, FileColumns]:
         roles, columns = self.roles, self.columns
-        flags: dict[str, object] = {"offset": roles.offset, "category": roles.categories}
+        flags: dict[str, object] = {roles.offset_role: roles.offset, "category": roles.categories}
         flags |= {"ignore": roles.ignore, "date-format": roles.date_format}
         flags |= {"feature": roles.features, "cut": roles.cut, "signal": roles.sample}
         flags |= {"sculpting": roles.spectator}
@@ -143,6 +169,10 @@ class ChunkReader:
         names = columns.names or [table.header.names[index] for index in positions]
         frame = pd.DataFrame(dict(enumerate(each.values for each in features)), copy=False)
         frame.columns = names
+        if self.roles.event_number is not None:
+            for position in set(table.header.matches(self.roles.event_number)) & set(positions):
+                at = positions.index(position)
+                frame[names[at]] = _with_all_digits(table, position, features[at])
         diagnostics.warn_of_totals(table.source, features)
         if self.labels and self.columns is None:
             diagnostics.warn_of_doubtful_text(table.source, names, columns.types, features)
@@ -151,7 +181,7 @@ class ChunkReader:
             asked.name == "empty" or not pd.isna(each.values).all()
             for asked, each in zip(columns.types, features, strict=True)
         ]
-        chunk = Chunk(table.source, frame, **_fields(table, others, rest))
+        chunk = Chunk(table.source, frame, **_fields(table, others, rest, self.roles))
         if (spectator := self.roles.spectator) is not None:
             table = table.with_elements([spectator])
             [position] = table.header.find([spectator])
@@ -213,8 +243,9 @@ class ChunkReader:
             raise HornbeamError(f"only some lines have a qid or a weight, up to '{other.source}'.")
         sizes = one.rows + other.rows, one.kept + other.kept, one.fields
         filled, target = one.filled | other.filled, self._trimmed(distinct, counts)
-        failed = one.failed + other.failed
-        return ChunkSummary(other.source, columns, is_uniform, filled, *sizes, *target, failed)
+        largest = map(max, one.offsets.values(), other.offsets.values())
+        rest = one.failed + other.failed, dict(zip(one.offsets, largest, strict=True))
+        return ChunkSummary(other.source, columns, is_uniform, filled, *sizes, *target, *rest)
 
     def _trimmed(self, distinct: Array, counts: Array) -> tuple[Array, Array]:
         if distinct.dtype == object or self.labels == "class":
@@ -223,8 +254,21 @@ class ChunkReader:
         return np.delete(distinct, middle), np.delete(counts, middle)
 
 
+def _with_all_digits(table: Table, position: int, column: TypedColumn) -> Any:
+    """A column of numbers as 64-bit integers, unless a row that is in use has none."""
+    if column.type.name != "number":
+        return column.values
+    exact = table.exact_numbers(position)
+    is_needed = True if table.selected is None else table.selected
+    if exact.dtype.kind not in "iu" or (np.isnan(column.values) & is_needed).any():
+        return column.values
+    exact = np.ma.filled(exact, 0)
+    # Chunks of signed and of unsigned integers would be joined as floats.
+    return exact.astype(np.uint64 if exact.min(initial=0) >= 0 else np.int64)
+
+
 def _fields(
-    table: Table, others: list[tuple[str, str, ColumnType]], found: list[TypedColumn]
+    table: Table, others: list[tuple[str, str, ColumnType]], found: list[TypedColumn], roles: Roles
 ) -> dict[str, Any]:
     """The arrays of a chunk other than its features. Several targets or offsets are a matrix."""
     columns: dict[str, list[Array]] = {}
@@ -232,9 +276,12 @@ def _fields(
         values = column.strings() if column.type.name == "text" else column.values
         if field == "offsets":
             is_needed = True if table.selected is None else table.selected
-            _require(
-                ~(np.isnan(values) & is_needed), f"offset {name!r}", table.source, "is missing"
-            )
+            role = f"{roles.offset_role} {name!r}"
+            _require(~(np.isnan(values) & is_needed), role, table.source, "is missing")
+            if roles.is_exposure:  # A row that fails the cut has NaN.
+                spelled = name if name.isidentifier() else f"`{name}`"
+                remedy = f"Correct it, or leave out such rows with --cut '{spelled} > 0'."
+                _require(~(values <= 0), role, table.source, "is not above 0", remedy)
         columns.setdefault(field, []).append(values)
     return {
         field: np.column_stack(each) if len(each) > 1 or field == "offsets" else each[0]

@@ -104,7 +104,7 @@ def read_for_model(
         return _with_margin(Dataset(matrix, nthread), base_margin)
     columns = _converted(schema, map(column, names), missing) if features else map(column, names)
     dataset = Dataset(_as_table(columns, (rows, len(names)), missing, diagnose=False), nthread)
-    base_margin = read_offset(list(map(column, offset)), base_margin)
+    base_margin = read_offset(schema, list(map(column, offset)), base_margin)
     if features:
         _warn_of_marker(schema, dataset)
     return _with_margin(dataset, base_margin)
@@ -180,24 +180,26 @@ def conform_to(dataset: Dataset, schema: Schema, by_name: bool, training: bool) 
     if "feature_weights" in dataset.fields:
         conformed.fields["feature_weights"] = dataset.fields["feature_weights"][kept]
     if offset:
-        margins = read_offset([column(position[name]) for name in offset], dataset.base_margin)
-        conformed.set_field("base_margin", margins)
+        offsets = [column(position[name]) for name in offset]
+        conformed.set_field("base_margin", read_offset(schema, offsets, dataset.base_margin))
     return conformed
 
 
-def read_offset(columns: Sequence[ColumnData], base_margin: Any) -> Any:
-    """The base margins: those in a table's offset columns, if it has any, or else those given."""
+def read_offset(schema: Schema, columns: Sequence[ColumnData], base_margin: Any) -> Any:
+    """The base margins: those of a table's offset columns, if it has any, or else those given."""
     if not columns:
         return base_margin
     if base_margin is not None:
-        raise HornbeamError("Give the offset as a column of X or as base_margin, not as both.")
-    margins = []
+        raise HornbeamError(
+            f"Give the {schema.offset_role} as a column of X or as base_margin, not as both."
+        )
+    offsets = []
     for column in columns:
-        what = f"The offset column {column.name!r}"
+        what = f"The {schema.offset_role} column {column.name!r}"
         if column.kind not in ("number", "empty"):
             raise HornbeamError(f"{what} must hold numbers.")
-        margins.append(read_margins(column.values, what, len(column.values)))
-    return np.hstack(margins)
+        offsets.append(read_margins(column.values, what, len(column.values)))
+    return schema.base_margins(np.hstack(offsets))
 
 
 def _select(schema: Schema, names: list[str], by_name: bool) -> tuple[list[str], list[str]]:

@@ -10,18 +10,21 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from hornbeam._engine import (
     KINDS_KEY,
     Array,
+    CpuDevice,
     Dataset,
     FeatureCategories,
     HornbeamError,
     Kinds,
+    Log,
     Model,
+    get_thread_pool,
     read_kinds,
     require,
     warn,
@@ -29,7 +32,8 @@ from hornbeam._engine import (
 from hornbeam._tabular.columns import Column, ColumnData, Kind
 
 RECORD_KEY = "data"
-_VERSION = 1
+# A reader of the first version would add an exposure to the margin, and not its logarithm.
+_FIRST_VERSION, _EXPOSURE_VERSION = 1, 2
 # Each field that is stored as it is, with its key in the record and its type.
 _PLAIN_FIELDS = {
     "missing_word": ("missing_word", str),
@@ -69,6 +73,11 @@ class Schema:
         return [column.name for column in self.columns]
 
     @property
+    def offset_role(self) -> Literal["offset", "exposure"]:
+        """What messages and flags call the offset columns."""
+        return "exposure" if self.is_exposure else "offset"
+
+    @property
     def needed(self) -> list[str]:
         """The columns that scoring reads, or none where they go by position."""
         return [*self.names, *self.offset] if self.has_names else []
@@ -100,8 +109,10 @@ class Schema:
         """The base margins for the values of the offset columns."""
         if offsets is None or not self.is_exposure:
             return offsets
-        require(offsets > 0, offsets, f"The exposure {self.offset[0]!r} must be above 0")
-        return np.asarray(np.log(offsets.astype(np.float32)))
+        exposures = np.array(offsets, np.float32, order="C")
+        require(exposures > 0, offsets, f"The exposure {self.offset[0]!r} must be above 0")
+        # The last bit of NumPy's logarithm differs between processors, and so would the model.
+        return np.asarray(CpuDevice(get_thread_pool(1)).link(Log(), exposures))
 
     def warn_of_unit(self, name: str, unit: str) -> None:
         """Warn if a column's text has another sign than in training. Money may go without one."""
@@ -119,7 +130,7 @@ class Schema:
         names, types = model.feature_names, model.feature_types
         kinds = read_kinds(model.notes.get(KINDS_KEY))
         columns = _columns(model.num_features or 0, names, types, model.categories, kinds)
-        record = model.notes.get(RECORD_KEY, {"version": _VERSION})
+        record = model.notes.get(RECORD_KEY, {"version": _FIRST_VERSION})
         return cls.from_record(record, max(model.num_class, 2), columns, has_names=bool(names))
 
     @classmethod
@@ -138,7 +149,8 @@ class Schema:
 
     def record(self) -> dict[str, Any]:
         """All but the columns, as JSON's types."""
-        record: dict[str, Any] = {"version": _VERSION}
+        version = _EXPOSURE_VERSION if self.is_exposure else _FIRST_VERSION
+        record: dict[str, Any] = {"version": version}
         for name, (key, _) in _PLAIN_FIELDS.items():
             if value := getattr(self, name):
                 record[key] = value
@@ -154,7 +166,8 @@ class Schema:
     ) -> "Schema":
         """The inverse of `record`, which checks all that it reads."""
         try:
-            fields = _read_fields(record, class_count) if record["version"] <= _VERSION else None
+            is_known = record["version"] <= _EXPOSURE_VERSION
+            fields = _read_fields(record, class_count) if is_known else None
         except (KeyError, TypeError, ValueError, OverflowError):
             raise HornbeamError(
                 "The model is damaged: its record of its classes and columns is wrong."
@@ -200,6 +213,8 @@ def _read_fields(record: dict[str, Any], class_count: int) -> dict[str, Any]:
     texts = [each for key in ("dates", "units", "roles") for each in record.get(key, {}).values()]
     if not all(isinstance(each, str) for each in [*texts, *record.get("offset", ())]):
         raise TypeError
+    if record.get("exposure") and len(record.get("offset", ())) != 1:
+        raise ValueError
     if "classes" in record:
         fields["classes"] = _read_classes(record["class_type"], record["classes"], class_count)
     if "missing" in record:

@@ -20,10 +20,13 @@ from hornbeam._tabular.chunk import Chunk
 from hornbeam._tabular.diagnostics import look_alikes
 from hornbeam._tabular.labels import class_names
 
+COUNTS_OBJECTIVE = "count:poisson"
+
 # Beyond these, whole numbers are more likely a quantity, and words a name or an id.
 _MOST_NUMBERED_CLASSES = 30
 _MOST_NAMED_CLASSES = 1000
 _ROWS_PER_CLASS = 2
+_LARGEST_LOG_EXPOSURE = 30  # A larger offset is in the target's own units.
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,26 @@ def choose_task(
     elif is_text:
         raise HornbeamError(f"{objective.name} needs a target of numbers, but {_holds(distinct)}.")
     return PredictionTask(objective, None)
+
+
+def objective_with_offset(distinct: Array, largest_offset: float) -> str | None:
+    """The objective for whole numbers that come with one offset, which are then not classes.
+
+    Two values still are, since the offset may be an earlier model's log-odds.
+    """
+    if distinct.dtype == object or len(distinct) <= 2 or not _are_whole(distinct):
+        return None
+    are_counts = distinct[0] >= 0 and largest_offset <= _LARGEST_LOG_EXPOSURE
+    return COUNTS_OBJECTIVE if are_counts else DEFAULT_OBJECTIVES["regression"]
+
+
+def require_log_link(objective: str, option: str) -> None:
+    """Raise unless the objective's predictions can be proportional to an exposure."""
+    if objective_info(objective).margin_scale != "log prediction":
+        raise HornbeamError(
+            f"{option} needs the objective count:poisson, reg:gamma or reg:tweedie, not "
+            f"{objective}."
+        )
 
 
 def _warn_of_typing_slips(names: Array, counts: Array) -> None:

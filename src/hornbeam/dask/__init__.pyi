@@ -123,6 +123,9 @@ class DaskScikitLearnBase(_DaskScikitLearnBase):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
             in XGBoost. Values: a whole number from 1 up. For `hist` and `approx`. Default: 1.
@@ -218,6 +221,7 @@ class DaskScikitLearnBase(_DaskScikitLearnBase):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -320,6 +324,9 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
             Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
             in XGBoost. Values: a whole number from 1 up. For `hist` and `approx`. Default: 1.
@@ -420,6 +427,7 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
         flat_in: str | None = None,
         flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -515,6 +523,9 @@ class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
             in XGBoost. Values: a whole number from 1 up. For `hist` and `approx`. Default: 1.
@@ -611,6 +622,7 @@ class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -706,6 +718,9 @@ class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
             in XGBoost. Values: a whole number from 1 up. For `hist` and `approx`. Default: 1.
@@ -801,6 +816,7 @@ class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -901,6 +917,9 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
             Default: 6.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
             in XGBoost. Values: a whole number from 1 up. For `hist` and `approx`. Default: 1.
@@ -1001,6 +1020,7 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
         flat_in: str | None = None,
         flatness: float | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -1094,6 +1114,9 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: Must be None on a cluster. Split the data, and pass `eval_set`.
         min_samples_leaf: The fewest rows in a leaf, of those that are sampled and have weight. Not
             in XGBoost. Values: a whole number from 1 up. For `hist` and `approx`. Default: 1.
@@ -1189,6 +1212,7 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,

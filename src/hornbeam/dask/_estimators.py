@@ -17,6 +17,7 @@ from hornbeam._api.positional import also_by_position
 from hornbeam._distributed.shards import FieldEncoder
 from hornbeam._engine import Array, Cluster, HornbeamError
 from hornbeam._tabular.labels import Labels, encode, read_labels
+from hornbeam._tabular.schema import Schema
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 from hornbeam.dask._client import client_or_default, results_of, run_blocking
 from hornbeam.dask._collections import Partitions
@@ -48,8 +49,8 @@ def _call_method(
     return method(part, base_margin=margin, **options)
 
 
-def _offset_margins(offset: list[str], part: Any) -> Any:
-    return with_offset(Rows(part), offset).base_margin
+def _offset_margins(schema: Schema, part: Any) -> Any:
+    return with_offset(Rows(part), schema).base_margin
 
 
 @with_all_parameters
@@ -111,15 +112,15 @@ class DaskScikitLearnBase(XGBModel):
             raise HornbeamError(f"{local[0]} cannot run on a cluster. It needs the rows in memory.")
         return run_blocking(self.client, partial(super()._fit, *arguments))
 
-    def _matrix_arguments(self, rows: Rows, offset: list[str]) -> Rows:
-        if not offset:
+    def _matrix_arguments(self, rows: Rows, schema: Schema) -> Rows:
+        if not schema.offset:
             return rows
         # The empty frame that describes the columns fails wherever the partitions would.
-        with_offset(replace(rows, data=getattr(rows.data, "_meta", None)), offset)
+        with_offset(replace(rows, data=getattr(rows.data, "_meta", None)), schema)
         if rows.base_margin is not None:
             return rows
-        margins = Partitions.of(rows.data, "X").map(partial(_offset_margins, offset))
-        return replace(rows, data=rows.data.drop(columns=offset), base_margin=margins)
+        margins = Partitions.of(rows.data, "X").map(partial(_offset_margins, schema))
+        return replace(rows, data=rows.data.drop(columns=schema.offset), base_margin=margins)
 
     def _matrix(self, rows: Rows, kind: type[DMatrix] = DMatrix, **more: Any) -> Any:
         label, encode_fields = rows.label, None

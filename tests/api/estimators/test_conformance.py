@@ -111,7 +111,7 @@ def test_our_own_options_are_keywords_and_attributes(name):
     cls = getattr(hb, name)
     keywords = inspect.signature(cls).parameters.keys()
     own = {row.names[0] for row in ROWS_BY_NAME.values() if "Not in XGBoost" in row.doc}
-    own |= {"offset", "validation_fraction", "negative_weights", "normalize_weights"}
+    own |= {"offset", "exposure", "validation_fraction", "negative_weights", "normalize_weights"}
     if "Classifier" in name:
         own |= {"class_weight", "flat_in", "flatness"}
     assert keywords - inspect.signature(xgboost.XGBModel).parameters.keys() == own

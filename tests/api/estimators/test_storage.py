@@ -79,7 +79,7 @@ def test_loading_replaces_the_labels_and_scores_of_an_earlier_fit(X, y, three):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer hornbeam"),
+        ({"version": 3}, "newer hornbeam"),
         ({"version": "1"}, "damaged"),
         ({"classes": [5, 6]}, "damaged"),
         ({"classes": [5, 5, 6]}, "damaged"),

@@ -20,6 +20,7 @@ from hornbeam._api.signed_weights import set_signed_weights
 from hornbeam._engine import ALL_ROUNDS, F32, HornbeamError, refuse_infinities
 from hornbeam._tabular.inputs import read_for_model
 from hornbeam._tabular.labels import Labels
+from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
 
@@ -31,6 +32,7 @@ class EstimatorBase(Parameters):
 
     _Booster: Booster
     _offset: list[str] = []  # noqa: RUF012 (it is never changed)
+    _is_exposure = False
     evals_result_: dict[str, dict[str, list[float]]]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -54,6 +56,10 @@ class EstimatorBase(Parameters):
         own = self._snapshot()
         booster = own.get_booster()
         return BoosterModel(booster, replace(schema_of(booster), missing=own.missing))
+
+    @property
+    def _offset_schema(self) -> Schema:
+        return Schema(offset=self._offset, is_exposure=self._is_exposure)
 
     # Matrices
 
@@ -89,7 +95,7 @@ class EstimatorBase(Parameters):
         return X
 
     def _rows_to_score(self, X: Any, base_margin: Any = None) -> Rows:
-        return with_offset(Rows(self._features(X), base_margin=base_margin), self._offset)
+        return with_offset(Rows(self._features(X), base_margin=base_margin), self._offset_schema)
 
     # Prediction
 
@@ -139,7 +145,7 @@ class EstimatorBase(Parameters):
         with _SAME_CONFIG if self.verbosity is None else config_context(verbosity=self.verbosity):
             X = self._features(X)
             if self._offset:
-                rows = with_offset(Rows(X, base_margin=base_margin), self._offset)
+                rows = with_offset(Rows(X, base_margin=base_margin), self._offset_schema)
                 X, base_margin = rows.data, rows.base_margin
             return self.get_booster().inplace_predict(
                 X,

@@ -11,6 +11,7 @@ from hornbeam._engine import HornbeamError, HornbeamTypeError
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of, read_offset
 from hornbeam._tabular.records import records_in
+from hornbeam._tabular.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +66,26 @@ def in_memory(values: Any) -> Any:
     return values.collect() if nw.dependencies.is_polars_lazyframe(values) else values
 
 
-def offset_columns(offset: Any) -> list[str]:
-    """The names in an estimator's `offset`: none, one, or one for each output."""
+def offset_schema(offset: Any, exposure: Any) -> Schema:
+    """A schema with only an estimator's `exposure`, or its `offset`: a name for each output."""
+    if exposure is not None:
+        if offset is not None:
+            raise HornbeamError("Give exposure or offset, not both: an offset is its logarithm.")
+        if not isinstance(exposure, str):
+            raise HornbeamError("exposure must be the name of a column of X.")
+        return Schema(offset=[exposure], is_exposure=True)
     names = [] if offset is None else offset if isinstance(offset, list | tuple) else [offset]
     if not all(isinstance(name, str) for name in names):
         raise HornbeamError(
             "offset must be the name of a column of X, or a list with one for each output. "
             "Values go to fit and predict as base_margin."
         )
-    return list(names)
+    return Schema(offset=list(names))
 
 
-def with_offset(rows: Rows, names: list[str]) -> Rows:
-    """Move those columns from the features to the base margin, unless one is given instead."""
+def with_offset(rows: Rows, schema: Schema) -> Rows:
+    """Turn the schema's offset columns into the base margin, unless one is given instead."""
+    names = schema.offset
     if not names or records_in(rows.data) is not None:  # The booster reads a record's offset.
         return rows
     frame = frame_of(rows.data)
@@ -86,8 +94,11 @@ def with_offset(rows: Rows, names: list[str]) -> Rows:
         return rows
     if frame is None or absent:
         remedy = " In a Pipeline, call set_output(transform='pandas')." if frame is None else ""
-        raise HornbeamError(f"offset needs X to be a frame with the column {absent[0]!r}.{remedy}")
-    margins = read_offset([read_column(frame.get_column(name)) for name in names], rows.base_margin)
+        raise HornbeamError(
+            f"{schema.offset_role} needs X to be a frame with the column {absent[0]!r}.{remedy}"
+        )
+    columns = [read_column(frame.get_column(name)) for name in names]
+    margins = read_offset(schema, columns, rows.base_margin)
     return replace(rows, data=frame.drop(*set(names)).to_native(), base_margin=margins)
 
 

@@ -18,7 +18,7 @@ from hornbeam._api.estimators.inputs import (
     Rows,
     evaluation_rows,
     in_memory,
-    offset_columns,
+    offset_schema,
     with_offset,
     without_column,
 )
@@ -38,6 +38,7 @@ from hornbeam._engine import I64, PARAMS_KEY, ROWS_BY_NAME, HornbeamError, warn
 from hornbeam._tabular.inputs import frame_of
 from hornbeam._tabular.labels import Labels
 from hornbeam._tabular.schema import Schema
+from hornbeam._tabular.task import require_log_link
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 
@@ -72,6 +73,9 @@ class XGBModel(EstimatorBase):
         feature_weights: Each feature's relative chance in column sampling. Default: equal.
         offset: The name of a column of `X` that is no feature, but is added to each row's margin;
             with several outputs, a list of names. Not in XGBoost. Default: no offset.
+        exposure: The name of a column of `X` above 0, such as years insured, to which predictions
+            are proportional. It is no feature, and needs `count:poisson`, `reg:gamma` or
+            `reg:tweedie`. Not in XGBoost. Default: none.
         validation_fraction: The share of the rows that `fit` holds out for early stopping. Not in
             XGBoost. Default: none.
         negative_weights: What to train on where some of `sample_weight` is below 0. `"reweight"`
@@ -184,7 +188,7 @@ class XGBModel(EstimatorBase):
             start = Booster(model_file=start)
         metrics = Metrics.of(self.eval_metric)
         params = self.get_xgb_params() | {"eval_metric": metrics.names or None}
-        offset = offset_columns(params.pop("offset", None))
+        offset = offset_schema(params.pop("offset", None), params.pop("exposure", None))
         fraction = params.pop("validation_fraction", None)
         options = PhysicsOptions.take_from(params)
         # A set that is the training set shares its matrix, and so its margins.
@@ -199,7 +203,10 @@ class XGBModel(EstimatorBase):
         with config_context(verbosity=self.verbosity):
             sets, classes = self._encode_targets(sets, params, start)
             schema = Schema() if start is None else schema_of(start)
-            schema = replace(schema, classes=classes, missing=self.missing, offset=offset)
+            schema = replace(schema, classes=classes, missing=self.missing)
+            schema = replace(schema, offset=offset.offset, is_exposure=offset.is_exposure)
+            if schema.is_exposure:
+                require_log_link(str(params.get("objective") or "reg:squarederror"), "exposure")
             schema = options.noted_in(schema)
             is_whole = start is None and fraction is None and not any(options)
             dtrain = self._training_matrix(sets[0], params, feature_weights, is_whole)
@@ -241,11 +248,11 @@ class XGBModel(EstimatorBase):
         self._replace_state(fitted)
         return self
 
-    def _matrix_arguments(self, rows: Rows, offset: list[str]) -> Rows:
+    def _matrix_arguments(self, rows: Rows, schema: Schema) -> Rows:
         """The rows as a matrix takes them: with dense labels, and offsets as base margins."""
         if self.negative_weights is None:
             refuse_negative_weights(rows.weight, "sample_weight")
-        return with_offset(replace(rows, label=in_memory(rows.label)), offset)
+        return with_offset(replace(rows, label=in_memory(rows.label)), schema)
 
     def _train(self, *arguments: Any, **options: Any) -> Booster:
         # MLflow replaces this name in the public module, to log each fit.
@@ -283,7 +290,7 @@ class XGBModel(EstimatorBase):
         fitted = self._snapshot()
         fitted.__dict__.pop("evals_result_", None)
         fitted._set_fitted_attributes(booster, schema.classes)
-        fitted._offset = schema.offset
+        fitted._offset, fitted._is_exposure = schema.offset, schema.is_exposure
         return fitted
 
     def _replace_state(self, fitted: Self) -> None:
@@ -315,8 +322,9 @@ class XGBModel(EstimatorBase):
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write XGBoost's model file, atomically.
 
-        It holds the columns, the class labels, `offset`, `missing`, and the parameters that shaped
-        the trees. It leaves out threads, device, metrics, early stopping and weights.
+        It holds the columns, the class labels, `offset` or `exposure`, `missing`, and the
+        parameters that shaped the trees. It leaves out threads, device, metrics, early stopping and
+        weights.
 
         Args:
             fname: The file's name. One that ends in `.json` gets JSON, and any other UBJSON.
@@ -360,7 +368,8 @@ class XGBModel(EstimatorBase):
         if schema.missing is not None and (self.missing is None or math.isnan(self.missing)):
             fitted.missing = schema.missing
         if schema.offset:  # Its intercept is in its trees, so its base score is no parameter.
-            fitted.set_params(offset=schema.offset if len(schema.offset) > 1 else schema.offset[0])
+            names = schema.offset if len(schema.offset) > 1 else schema.offset[0]
+            fitted.set_params(**{"offset": None, "exposure": None, schema.offset_role: names})
         else:
             scores = booster._learner.start().base_score
             fitted.base_score = [float(str(np.float32(score))) for score in scores]

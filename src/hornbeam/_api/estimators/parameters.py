@@ -20,6 +20,7 @@ DEFAULT_N_ESTIMATORS = 100
 OWN_OPTIONS = (
     "class_weight",
     "offset",
+    "exposure",
     "validation_fraction",
     "min_samples_leaf",
     "extra_trees",
@@ -86,6 +87,7 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
     """
 
     offset: str | Sequence[str] | None = None
+    exposure: str | None = None
     validation_fraction: float | None = None
     min_samples_leaf: int | None = None
     extra_trees: bool | None = None
@@ -141,6 +143,7 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[TrainingCallback] | None = None,
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         validation_fraction: float | None = None,
         min_samples_leaf: int | None = None,
         extra_trees: bool | None = None,
@@ -194,6 +197,7 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
         self.callbacks = callbacks
         self._store_options(
             offset=offset,
+            exposure=exposure,
             validation_fraction=validation_fraction,
             min_samples_leaf=min_samples_leaf,
             extra_trees=extra_trees,

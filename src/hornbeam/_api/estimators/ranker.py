@@ -162,7 +162,7 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         metrics = Metrics.of(self.eval_metric)
         booster.set_param({"eval_metric": metrics.names or None})
         matrix = self._matrix_to_score(
-            self._matrix_arguments(Rows(features, y, qid=qid), self._offset)
+            self._matrix_arguments(Rows(features, y, qid=qid), self._offset_schema)
         )
         scores = self._scores(booster, matrix, metrics.custom(self._as_metric))
         _, last_score = scores[-1]

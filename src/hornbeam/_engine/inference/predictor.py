@@ -62,7 +62,7 @@ class Predictor(ABC):
             warn(
                 f"The model was trained with the offset {listed(self.model.offset_columns)}, but "
                 "this data has none, so it is scored as for an offset of 0. Pass that column, or "
-                "its values as base_margin."
+                "as base_margin its values, or their logarithms if it is an exposure."
             )
             given = np.zeros(outputs, np.float32)
         margins = device.empty((dataset.rows, outputs), np.float32)

@@ -15,6 +15,7 @@ from hornbeam._tabular.formats.column_types import ColumnType
 from hornbeam._tabular.formats.table import Table
 
 _NUMERIC_TYPE = re.compile(r"boolean|float|double|decimal|u?(integer|(tiny|small|big|huge)int)")
+_WIDE_TYPES = {"decimal", "hugeint", "uhugeint"}  # NumPy has no type for all their digits.
 _LIST_TYPES = {"list", "array"}
 _COMPOUND_TYPES = {*_LIST_TYPES, "struct", "map", "union", "blob", "interval"}
 # Below this many rows, Python parses a column sooner than DuckDB plans its cast.
@@ -32,10 +33,14 @@ class SqlTable(Table):
 
     @property
     def is_text(self) -> bool:
+        """Whether its file stores every cell as text, as CSV does."""
         return self.parquet is None
 
+    def _spells_numbers(self, column: int) -> bool:
+        return self.is_text or self.sql_types[column] in _WIDE_TYPES
+
     def _stored(self, column: int) -> Array:
-        if _NUMERIC_TYPE.fullmatch(self.sql_types[column]):
+        if _NUMERIC_TYPE.fullmatch(self.sql_types[column]) and not self._spells_numbers(column):
             return self._fetch([sql.column(column)])[0]
         return self._texts([(column, ColumnType("text"))])[0]
 

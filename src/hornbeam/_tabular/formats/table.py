@@ -16,6 +16,7 @@ from hornbeam._tabular.formats.numbers import DecimalMark
 
 ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")  # A column of lists, and a position in each.
 _MOST_SHOWN = 8
+_LEADING_ZERO, _LONG_INTEGER = re.compile(r"\s*[-+]?0\d"), re.compile(r"\s*[-+]?\d{16,}\s*\Z")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,11 +32,6 @@ class Table(ABC):
     @property
     def source(self) -> str:
         return self.header.source
-
-    @property
-    def is_text(self) -> bool:
-        """Whether its file stores every cell as text, as CSV does."""
-        return False
 
     def with_elements(self, names: Iterable[str]) -> Self:
         """The table with a column for each name such as `Jet_pt[1]`, missing in shorter lists."""
@@ -109,6 +105,26 @@ class Table(ABC):
                 continue
             return np.ma.masked_array(integers, is_null) if is_null.any() else integers
         return np.asarray(self.numbers([column])[:, 0])
+
+    def typed(self, column: int) -> Array:
+        """`stored`, but with numbers in place of text that is sure to spell nothing more.
+
+        An id with a leading zero, or with more digits than any type of number has, stays text.
+        """
+        cells = self.stored(column)
+        if not self._spells_numbers(column):
+            return cells
+        try:
+            numbers = self.exact_numbers(column)
+        except HornbeamError:  # It holds other text.
+            return cells
+        texts = np.ma.compressed(cells)
+        is_rounded = numbers.dtype.kind == "f" and any(map(_LONG_INTEGER.match, texts))
+        return cells if is_rounded or any(map(_LEADING_ZERO.match, texts)) else numbers
+
+    def _spells_numbers(self, column: int) -> bool:
+        """Whether `stored` would give text for the column even if it held numbers."""
+        return False
 
     def _parse(self, cells: Array, wanted: ColumnType) -> TypedColumn | CellError | None:
         raw = np.asarray(cells)
