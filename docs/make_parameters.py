@@ -24,6 +24,25 @@ A value out of range is an error. An unknown name gets a warning, and so does a 
 belongs to another booster, tree method or objective.
 [Migrating](migrating.md) lists what differs from XGBoost."""
 
+_OWN_METRICS = """\
+These are not in XGBoost. They take weights, and have the same value in a cluster.
+
+| Name | Meaning |
+| --- | --- |
+| `poisson-deviance`, `tweedie-deviance` | The mean deviance, as scikit-learn defines it. \
+The power defaults to `tweedie_variance_power`. |
+| `brier` | The Brier score: the probabilities' mean squared error, summed over several classes. |
+| `ks` | The Kolmogorov-Smirnov distance between the scores of two classes. |
+| `gini` | The normalised Gini index: the area between the Lorenz curve and the diagonal, as a \
+share of a perfect order's. For two classes it is the accuracy ratio, twice the AUC less 1. |
+| `lift` | The mean label among the highest predictions, over the mean of all. \
+The share defaults to 0.1. |
+
+Under a Poisson, gamma or Tweedie objective, an offset or a base margin is the logarithm of an
+exposure. `gini` and `lift` then order the rows by predicted rate, and count shares of the exposure.
+Early stopping maximises `gini`, `ks` and `lift`, but minimises a custom metric of such a name, as
+XGBoost does."""
+
 _HEADINGS = {
     uses.ALWAYS: "Any model",
     uses.TREES: "Trees",
@@ -89,6 +108,8 @@ def _metrics() -> str:
         "## Metrics\n\nAn argument follows `@`, as in `error@0.7` or `ndcg@10-`. With the final "
         "minus, a group that has no\nrelevant row scores 0.\n\n"
         + _table("Name, Better when, Argument", lines)
+        + "\n\n"
+        + _OWN_METRICS
     )
 
 

@@ -24,8 +24,9 @@ FRAME = own_categories(with_categories("binary:logistic", rows=600, missing=0.1)
 RANKED = generated("rank:map", weighted=True)
 SAMPLED = {"subsample": 0.6, "colsample_bynode": 0.5, "seed": 3}
 METRICS = {
-    "binary": ["auc", "aucpr", "ams@0.15", "ams@0", "error", "logloss"],
-    "multi": ["auc", "aucpr", "merror", "mlogloss"],
+    "binary": ["auc", "aucpr", "ams@0.15", "ams@0", "error", "logloss", "ks", "gini", "lift"],
+    "count": ["poisson-nloglik", "poisson-deviance", "tweedie-deviance", "gini", "lift@0.5"],
+    "multi": ["auc", "aucpr", "merror", "mlogloss", "brier"],
     "rank": ["auc", "ndcg@3", "ndcg-"],
 }
 
@@ -100,6 +101,13 @@ def test_more_workers_than_rows_or_queries(objective, client):
     few = table.rows(rows).changed(**{"qid": np.zeros(25)} if "rank" in objective else {})
     params = params_for(objective) | {"eval_metric": METRICS.get(objective.partition(":")[0])}
     both(client, few, params | {"min_child_weight": 0})
+
+
+def test_early_stopping_by_the_gini_of_rates(client):
+    table = generated("count:poisson", weighted=True)
+    table = table.changed(base_margin=np.log(np.linspace(0.1, 2, len(table.values))))
+    params = {"objective": "count:poisson", "max_depth": 1, "eval_metric": ["lift", "gini"]}
+    assert both(client, table, params, rounds=4, early_stopping_rounds=2).best_iteration > 0
 
 
 def test_a_users_objective_and_a_metric_that_is_no_mean(client):

@@ -15,7 +15,12 @@ from hornbeam._engine.arrays import (
 )
 from hornbeam._engine.backend import Device
 from hornbeam._engine.boost.configuration import read_configuration, write_configuration
-from hornbeam._engine.boost.evaluation import evaluate
+from hornbeam._engine.boost.evaluation import (
+    constant_margins,
+    evaluate,
+    exposure_of,
+    score_predictions,
+)
 from hornbeam._engine.boost.gradients import UserGradients
 from hornbeam._engine.boost.learner import Learner, training_run
 from hornbeam._engine.boost.model_params import given_with
@@ -67,6 +72,7 @@ from hornbeam._engine.maths.compiled_loss import translate
 from hornbeam._engine.maths.links import Log
 from hornbeam._engine.maths.losses import UserLoss
 from hornbeam._engine.metrics import is_maximized
+from hornbeam._engine.metrics.lorenz import predicted_rates
 from hornbeam._engine.model import summaries, ubjson
 from hornbeam._engine.model.checks import all_below, array_of, check, require_storable, text_in
 from hornbeam._engine.model.document_keys import AUTO_KEY, NOTES_KEY
@@ -180,11 +186,13 @@ __all__ = [
     "checksum",
     "collapsing_columns",
     "columns_of",
+    "constant_margins",
     "count_threads",
     "describe_kernels",
     "device_holding",
     "dump",
     "evaluate",
+    "exposure_of",
     "feature_map",
     "file_errors",
     "get_thread_pool",
@@ -209,6 +217,7 @@ __all__ = [
     "parse_in",
     "parse_value",
     "placed_like",
+    "predicted_rates",
     "random",
     "ranges",
     "read_columns",
@@ -232,6 +241,7 @@ __all__ = [
     "resolve",
     "save_dataset",
     "saved_params",
+    "score_predictions",
     "select_rows",
     "squeezed",
     "starts_from",

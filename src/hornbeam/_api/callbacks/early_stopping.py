@@ -15,10 +15,16 @@ from hornbeam._api.fitted import is_linear
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import HornbeamError, is_maximized
 
+# XGBoost lacks these metrics, and minimises a user's own of the same name, so users negate them.
+_ONLY_IF_BUILT_IN = ("gini", "ks", "lift")
 
-def _is_higher_better(metric: str) -> bool:
+
+def _is_higher_better(metric: str, model: CallbackModel) -> bool:
     """Whether to maximise a metric. A custom one goes by its first word, as in `auc_top`."""
     first_word = re.split("[^a-z]", metric, maxsplit=1)[0]
+    if first_word in _ONLY_IF_BUILT_IN:
+        booster = model.cvfolds[0].bst if hasattr(model, "cvfolds") else model
+        return metric in booster._learner.params.eval_metric
     return is_maximized(metric) or is_maximized(first_word) or first_word == "precision"
 
 
@@ -101,10 +107,10 @@ class EarlyStopping(TrainingCallback):
             raise HornbeamError(f"metric_name {metric!r} is not among the metrics, {metrics}.")
         return data, metric
 
-    def _improves(self, metric: str, score: float, best: float) -> bool:
+    def _improves(self, model: CallbackModel, metric: str, score: float, best: float) -> bool:
         if math.isnan(best):
             return not math.isnan(score)
-        maximize = _is_higher_better(metric) if self.maximize is None else self.maximize
+        maximize = _is_higher_better(metric, model) if self.maximize is None else self.maximize
         return (score - best if maximize else best - score) > self._min_delta
 
     def after_iteration(self, model: CallbackModel, epoch: int, evals_log: EvalHistory) -> bool:
@@ -113,7 +119,7 @@ class EarlyStopping(TrainingCallback):
         self.stopping_history.setdefault(data, {}).setdefault(metric, []).append(score)
         bests = self.best_scores.setdefault(data, {}).setdefault(metric, [])
         self.current_rounds += 1
-        if not bests or self._improves(metric, mean_of(score), mean_of(bests[-1])):
+        if not bests or self._improves(model, metric, mean_of(score), mean_of(bests[-1])):
             bests.append(score)
             self.current_rounds = 0
             model.best_iteration, model.best_score = model.num_boosted_rounds() - 1, mean_of(score)

@@ -45,6 +45,10 @@ class TweedieLogLoss(NamedTuple):
     power: float
 
 
+class TweedieDeviance(NamedTuple):
+    power: float
+
+
 class BinaryLogLoss(NamedTuple):
     least: float = TINY
 
@@ -69,6 +73,7 @@ RowMetric = (
     | GammaLogLoss
     | GammaDeviance
     | TweedieLogLoss
+    | TweedieDeviance
     | BinaryLogLoss
     | BinaryError
     | ClassLogLoss
@@ -142,6 +147,21 @@ def _tweedie(metric: TweedieLogLoss, prediction: F32, label: float) -> float:
     lower, upper = 1.0 - metric.power, 2.0 - metric.power
     linear = exp(lower * logarithm) / lower if lower else logarithm
     return exp(upper * logarithm) / upper - label * linear + 0.0 * logarithm  # Keeps a NaN.
+
+
+@case(row_error, TweedieDeviance)
+def _tweedie_deviance(metric: TweedieDeviance, prediction: F32, label: float) -> float:
+    """Twice the loss, less what predicting the label would lose. A power of 1 gives Poisson's."""
+    of_mean = _log_or_nan(_only(prediction))
+    lower, upper = 1.0 - metric.power, 2.0 - metric.power
+    half = exp(upper * of_mean) / upper
+    if label > 0:
+        of_label = _log_or_nan(label)
+        gap = of_label - of_mean
+        if lower:
+            gap = (exp(lower * of_label) - exp(lower * of_mean)) / lower
+        half += label * gap - exp(upper * of_label) / upper
+    return 2.0 * half + 0.0 * of_mean  # Keeps a NaN.
 
 
 @case(row_error, BinaryLogLoss)

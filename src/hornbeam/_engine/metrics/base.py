@@ -21,6 +21,7 @@ class MetricInput(NamedTuple):
     name: str
     argument: float | None  # What follows the @ in the name.
     is_strict: bool  # Whether the name ends in -, so that a group with nothing relevant scores 0.
+    exposure: F32 | None  # What each row's prediction is proportional to, if anything.
 
     @property
     def purpose(self) -> str:
@@ -73,4 +74,5 @@ class Metric(NamedTuple):
     argument: Argument | None = None
     has_strict_form: bool = False
     needs_probabilities: bool = False
+    needs_exposure: bool = False
     needs_host: bool = False  # Whether it takes only predictions in ordinary memory.

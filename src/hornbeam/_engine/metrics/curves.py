@@ -53,17 +53,21 @@ class RowAmounts(NamedTuple):
     scales: F64  # Of the first two, as a column.
 
 
-def _amounts(device: Device, labels: Array, weights: F32) -> RowAmounts:
-    """They are integers, so the order of tied rows does not matter."""
-    hit_weights = labels.astype(np.float64) * weights
-    planes = np.stack([hit_weights, weights - hit_weights])
+def in_fixed_point(device: Device, planes: F64) -> RowAmounts:
+    """A plane of hits and one of misses as integers, so that tied rows may come in any order."""
     scales = np.array([[spread.scale] for spread in device.measure(planes)])
-    amounts = np.ones((len(labels), 3), np.int64)
+    amounts = np.ones((planes.shape[1], 3), np.int64)
     amounts[:, :2] = np.rint(planes * scales).T
     return RowAmounts(amounts, scales)
 
 
-def _curve(device: Device, scores: F32, rows: RowAmounts) -> Curve:
+def _amounts(device: Device, labels: Array, weights: F32) -> RowAmounts:
+    hit_weights = labels.astype(np.float64) * weights
+    return in_fixed_point(device, np.stack([hit_weights, weights - hit_weights]))
+
+
+def trace_curve(device: Device, scores: F32, rows: RowAmounts) -> Curve:
+    """This worker's stretch of the curve."""
     (amounts, scales), cluster = rows, device.cluster
     distinct, sums = running_sums(device.pool, scores, amounts)
     totals = sums[:2, -1:].copy()
@@ -91,12 +95,17 @@ def _precision_area(device: Device, curve: Curve) -> float:
     return device.total(areas) / curve.all_hits
 
 
+def _widest_gap(device: Device, curve: Curve) -> float:
+    gaps = abs(curve.hits / curve.all_hits - curve.misses / curve.all_misses)
+    return float(device.cluster.combine(gaps.max(), max))
+
+
 Area = Callable[[Device, Curve], float]
 
 
 def _area(area: Area, device: Device, scores: F32, rows: RowAmounts) -> float:
     """NaN where the rows are all of one class."""
-    curve = _curve(device, scores, rows)
+    curve = trace_curve(device, scores, rows)
     return float(area(device, curve)) if curve.all_hits and curve.all_misses else math.nan
 
 
@@ -153,6 +162,12 @@ def aucpr(scored: MetricInput) -> float:
     return _mean_of_valid(scored.device, np.array(areas))
 
 
+def ks(scored: MetricInput) -> float:
+    """The Kolmogorov-Smirnov distance between the scores of the two classes."""
+    scored.only_prediction()
+    return _over_outputs(_widest_gap, scored)
+
+
 def ams(scored: MetricInput) -> float:
     """The approximate median significance of the top share of the rows, with weights as given.
 
@@ -160,7 +175,7 @@ def ams(scored: MetricInput) -> float:
     """
     device, scores = scored.device, as_ndarray(scored.only_prediction())
     is_signal = scored.binary_labels()[0] > 0.5
-    curve = _curve(device, scores, _amounts(device, is_signal, scored.dataset.weights))
+    curve = trace_curve(device, scores, _amounts(device, is_signal, scored.dataset.weights))
     rows = device.count_rows(scored.dataset)
     top = int(np.float32(scored.argument or 0) * np.float32(rows))
     if 0 < top < rows:

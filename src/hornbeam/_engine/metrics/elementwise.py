@@ -77,6 +77,27 @@ def tweedie_nloglik(scored: MetricInput) -> float:
     return _mean(scored, errors.TweedieLogLoss(power), _counts(scored))
 
 
+def poisson_deviance(scored: MetricInput) -> float:
+    return _mean(scored, errors.TweedieDeviance(1.0), _counts(scored))
+
+
+def tweedie_deviance(scored: MetricInput) -> float:
+    power = scored.argument or scored.params.tweedie_variance_power
+    return _mean(scored, errors.TweedieDeviance(power), _counts(scored))
+
+
+def brier(scored: MetricInput) -> float:
+    """The squared error of the probabilities. For several classes, it is summed over them."""
+    dataset, classes = scored.dataset, scored.predictions.shape[1]
+    if len(dataset.labels(scored.purpose)) == classes:
+        return _mean(scored, Distance(errors.SQUARED), scored.binary_labels())
+    labels = scored.class_labels()
+    one_hot = dataset.derived(
+        "one hot", lambda: (labels == np.arange(classes)[:, None]).astype(np.float32), classes
+    )
+    return classes * _mean(scored, Distance(errors.SQUARED), one_hot)
+
+
 def logloss(scored: MetricInput) -> float:
     return _mean(scored, errors.BinaryLogLoss(), scored.binary_labels())
 

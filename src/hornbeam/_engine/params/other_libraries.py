@@ -135,6 +135,8 @@ _VALUES: dict[str, dict[str, object]] = {
         **dict.fromkeys(("poisson", "Poisson"), "poisson-nloglik"),
         **{name: name.lower() for name in ("AUC", "MAPE", "NDCG", "MAP", "Quantile")},
         "multi_error": "merror",
+        "NormalizedGini": "gini",
+        "BrierScore": "brier",
         "gamma": "gamma-nloglik",
         "gamma_deviance": "gamma-deviance",
     },

@@ -24,11 +24,12 @@ class Use(NamedTuple):
         return self.applies(params) or params.objective in objectives_with(self.objective_parameter)
 
 
-def _shared_with_metric(parameter: str, metric: str) -> Use:
+def _shared_with_metric(parameter: str, *metrics: str) -> Use:
     def is_evaluated(params: Any) -> bool:
-        return any(name.partition("@")[0].rstrip("-") == metric for name in params.eval_metric)
+        return any(name.partition("@")[0].rstrip("-") in metrics for name in params.eval_metric)
 
-    return Use(f"the metric `{metric}`", is_evaluated, parameter)
+    names = " or ".join(f"`{metric}`" for metric in metrics)
+    return Use(f"the metric {names}", is_evaluated, parameter)
 
 
 ALWAYS = Use("any model", lambda params: True)
@@ -48,6 +49,6 @@ RANKING = Use(objective_parameter="lambdarank_pair_method")
 HUBER = _shared_with_metric("huber_slope", "mphe")
 QUANTILES = _shared_with_metric("quantile_alpha", "quantile")
 EXPECTILES = _shared_with_metric("expectile_alpha", "expectile")
-TWEEDIE = _shared_with_metric("tweedie_variance_power", "tweedie-nloglik")
+TWEEDIE = _shared_with_metric("tweedie_variance_power", "tweedie-nloglik", "tweedie-deviance")
 AFT = _shared_with_metric("aft_loss_distribution", "aft-nloglik")
 NDCG = _shared_with_metric("ndcg_exp_gain", "ndcg")
