@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hornbeam import reporting as reporting
     from hornbeam import training as training
     from hornbeam._api.loading import load
+    from hornbeam._evaluation.evaluating import evaluate
     from hornbeam._export.exporting import export
     from hornbeam._tabular.reading import read_table
     from hornbeam.auto import AutoClassifier, AutoRegressor
@@ -58,6 +59,7 @@ __all__ = [
     "build_info",
     "config_context",
     "cv",
+    "evaluate",
     "export",
     "get_config",
     "interpret",
@@ -72,6 +74,7 @@ __all__ = [
 ]
 _MODULES = {
     "_api.loading": ("load",),
+    "_evaluation.evaluating": ("evaluate",),
     "_export.exporting": ("export",),
     "_tabular.reading": ("read_table",),
     "auto": ("AutoClassifier", "AutoRegressor"),

@@ -5,15 +5,18 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hornbeam._api.fitted import fitted_model
+from hornbeam._api.loading import load
 from hornbeam._engine import HornbeamError, file_errors, within, write_atomically
 from hornbeam._extras import needing_extras
 
 with needing_extras("The report"):
-    from hornbeam._report.inputs import check_classifier, read_history, read_rows, read_spectator
+    from hornbeam._evaluation.inputs import Arguments, read_rows
+    from hornbeam._evaluation.wrappers import UserModel, unwrap
+    from hornbeam._report import inputs
     from hornbeam._report.page import ReportPage, render
+    from hornbeam._report.record import Origin
     from hornbeam._report.rows import GivenRows
-    from hornbeam._report.sections import collecting_warnings, compose
+    from hornbeam._report.sections import Materials, collecting_warnings, compose
 
 __all__ = ["Report", "report"]
 
@@ -65,6 +68,11 @@ def report(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    base_margin: Any = None,
+    exposure: Any = None,
+    qid: Any = None,
+    challenger: Any = None,
+    X_drift: Any = None,
     X_train: Any = None,
     y_train: Any = None,
     sample_weight_train: Any = None,
@@ -72,19 +80,33 @@ def report(
     evals_result: Mapping[str, Mapping[str, Sequence[float]]] | None = None,
     title: str = "Model report",
 ) -> Report:
-    """Make one HTML page about a model, which holds its own charts and runs no script.
+    """Make one HTML page that reviews a model. It holds its own charts and runs no script.
 
-    It shows scores, learning curves, importance, SHAP values, calibration or residuals, and a
-    tree. A section that lacks what it needs says so. Neither the model nor the data is changed.
+    It shows scores beside a constant's, lift, calibration or residuals, actual against expected,
+    the worst segments, learning curves, importance, SHAP values, a tree, and a record of the model
+    and the data. A section that lacks what it needs says so. Neither the model nor the data is
+    changed.
 
     Args:
-        model: A booster, or a fitted estimator, automatic ones included.
+        model: A booster, or a fitted estimator, automatic ones included. It may be inside
+            scikit-learn's `Pipeline`, `CalibratedClassifierCV`, `TransformedTargetRegressor` or a
+            search over parameters.
         X: Rows to score it on, best held out from training: a table that holds the model's
             columns, an array, or a `DMatrix`, which can also bring labels, weights, queries,
             survival times and margins. By default, the page shows what the model alone can tell.
         y: The target of each row of `X`, as `fit` takes it.
         sample_weight: A weight for each row of `X`. By default, all are equal. For classifiers
             and regression of the mean, a weight may be negative.
+        base_margin: Each row's offset, for a model or a challenger that was trained with base
+            margins. One with an `offset` or an `exposure` of its own reads that column from `X`.
+        exposure: For a model that predicts a rate while `y` holds totals: the name of a column of
+            `X`, or a value for each row. Predictions are multiplied by it.
+        qid: Each row's query, for ranking. By default, the column `qid` of `X`.
+        challenger: A second model to compare on the same rows, with a bootstrap interval for each
+            difference: anything that `model` may be, the name of a file that `load` reads, or any
+            other model's predictions of `y`, which for classes are probabilities.
+        X_drift: A second table like `X`, such as last month's rows. It adds how that differs from
+            `X` in each column and in the score, and needs no labels.
         X_train, y_train, sample_weight_train: A classifier's training rows, in the same forms. They
             add the over-training check: each class's scores there and on `X`, overlaid, with
             weighted Kolmogorov-Smirnov tests.
@@ -97,30 +119,59 @@ def report(
     Returns:
         The page, to save or to show in a notebook.
     """
-    fitted = fitted_model(model)
-    history = read_history(
-        getattr(model, "evals_result_", {}) if evals_result is None else evals_result
+    user = unwrap(model)
+    given = Materials(str(title), user.fitted, inputs.origin_of(user))
+    given.history = inputs.read_history(
+        getattr(user.estimator, "evals_result_", {}) if evals_result is None else evals_result
     )
+    arguments = Arguments(X, y, sample_weight, base_margin, exposure, qid)
     if X_train is None and not (y_train is None and sample_weight_train is None):
         raise HornbeamError("y_train and sample_weight_train go with X_train: pass it too.")
-    asked = {"X_train": X_train, "sculpting": sculpting}
-    options = [None if value is None else name for name, value in asked.items()]
-    if X is None and any(options):
-        raise HornbeamError(f"{options[0] or options[1]} needs test rows too: pass X and y.")
-    check_classifier(fitted, *options)
-    notes: list[str] = []
-    rows = training = None
-    with needing_extras("The report"), collecting_warnings(notes):
-        classes = getattr(model, "classes_", fitted.schema.classes)
-        if (dataset := read_rows(fitted, X, y, sample_weight, classes)) is not None:
-            rows = GivenRows(dataset, spectator=read_spectator(fitted, X, sculpting, dataset.rows))
-        with within("the training rows"):
-            seen = read_rows(fitted, X_train, y_train, sample_weight_train, classes)
-        if seen is not None:
-            if "label" not in seen.fields:
-                raise HornbeamError("X_train needs its labels: pass y_train.")
-            training = GivenRows(seen)
+    extras = {
+        "X_train": X_train,
+        "sculpting": sculpting,
+        "challenger": challenger,
+        "X_drift": X_drift,
+    }
+    asked = [name for name, value in extras.items() if value is not None]
+    if X is None and (needless := arguments.given(*Arguments._fields)):
+        raise HornbeamError(f"{needless[0]} goes with the features in X: pass X too.")
+    if X is None and asked:
+        raise HornbeamError(f"{asked[0]} needs test rows too: pass X and y.")
+    inputs.check_classifier(
+        user.fitted, *(x if x in asked else None for x in ("X_train", "sculpting"))
+    )
     with needing_extras("The report"):
-        return Report(
-            compose(fitted, rows, str(title), training=training, notes=notes, history=history)
-        )
+        with collecting_warnings(given.notes):
+            if X is not None:
+                _read_tables(given, user, arguments, challenger, X_drift, sculpting)
+            if X_train is not None:
+                with within("the training rows"):
+                    seen = read_rows(user, Arguments(X_train, y_train, sample_weight_train))
+                if "label" not in seen.dataset.fields:
+                    raise HornbeamError("X_train needs its labels: pass y_train.")
+                given.training = GivenRows(seen)
+        return Report(compose(given))
+
+
+def _read_tables(
+    given: Materials,
+    user: UserModel,
+    arguments: Arguments,
+    challenger: Any,
+    X_drift: Any,
+    sculpting: Any,
+) -> None:
+    """Add the data, any challenger's predictions for it, and any table for drift."""
+    own = arguments
+    if challenger is not None and inputs.has_own_offset(user, arguments.X):
+        own = arguments._replace(base_margin=None)  # Any are the challenger's.
+    given.data = inputs.read_data(user, own, sculpting)
+    if challenger is not None:
+        origin = None
+        if isinstance(challenger, str | os.PathLike):
+            challenger, origin = load(challenger), Origin.of_file(challenger)
+        given.challenger = inputs.read_challenger(given.data, challenger, arguments, origin)
+    if X_drift is not None:
+        with within("X_drift"):
+            given.second = inputs.read_second_table(user, given.data, X_drift, arguments.exposure)

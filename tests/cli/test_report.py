@@ -1,21 +1,26 @@
+import hashlib
 import html
 import re
 import sys
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
 from matplotlib.figure import Figure
+from sklearn import metrics
 
 import hornbeam
+from hornbeam._report import bootstrap
 
 
 @pytest.fixture
 def page(run, monkeypatch):
     """The text of a command's page. Other tests draw the charts, which takes most of the time."""
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 100)
 
     def page(arguments):
         assert run(f"report {arguments} --out r.html").out == "Saved the report to r.html\n"
@@ -106,6 +111,102 @@ def test_mistakes_are_named_and_nothing_is_written(run, refusal, frame, monkeypa
     monkeypatch.setitem(sys.modules, "jinja2", None)
     assert "hornbeam[plot]" in refusal("report m.json")
     assert not Path("report.html").exists()
+
+
+def test_a_review_of_motor_insurance_claims(run, page, shared_data):
+    table = pd.read_parquet(shared_data / "fremtpl2_freq.parquet").drop(columns="IDpol")
+    training, test = table[::4], table[1::4]
+    later = table[2::8].query("DrivAge < 45").drop(columns="ClaimNb")
+    for name, part in {"train": training, "test": test, "later": later}.items():
+        part.to_parquet(f"{name}.parquet", index=False)
+    options = "--rounds 60 -p max_depth=4 -p monotone_constraints={'BonusMalus':1}"
+    run(f"train train.parquet --target ClaimNb --exposure Exposure {options} --model m.ubj")
+    features, years = ["DrivAge", "Density"], training["Exposure"]
+    rival = lightgbm.LGBMRegressor(objective="poisson", n_estimators=20, verbose=-1, n_jobs=1)
+    rival.fit(training[features], training["ClaimNb"] / years, sample_weight=years)
+    rival.booster_.save_model("rival.txt")
+    text = page("m.ubj test.parquet --challenger rival.txt --drift later.parquet")
+
+    claims, years = test["ClaimNb"], test["Exposure"]
+    ours, theirs = hornbeam.load("m.ubj").predict(test), rival.predict(test[features]) * years
+    own, other, constant = (
+        metrics.mean_poisson_deviance(claims, each)
+        for each in (ours, theirs, years * claims.sum() / years.sum())
+    )
+    record = [
+        "Target ClaimNb Exposure Exposure",
+        "max_depth=4",
+        "Monotone constraints BonusMalus increasing",
+        f"{len(test):,} rows of test.parquet",
+        hashlib.sha256(Path("m.ubj").read_bytes()).hexdigest(),
+        f"hornbeam {hornbeam.__version__}",
+    ]
+    assert [each for each in record if each not in text] == []
+    assert f"poisson-deviance is {own:.4g}, against {constant:.4g}" in text
+    assert re.search(r"gini 0\.[23]\d+ \D+A constant rate scores 0 lift [23]\.", text)
+    assert "Lift chart" in text
+    assert "Lorenz curve" in text
+    assert "Residuals" not in text
+    new_cars = test["VehAge"] == 0
+    actual, expected = claims[new_cars].sum(), ours[new_cars].sum()
+    assert re.search(rf"VehAge: 0 \S+ \S+ \S+ {actual / expected:.2f} ", text)
+    assert re.search(r"The clearest is where [^:]*Exposure ≤", text)  # Short policies claim more.
+    found = re.search(rf"poisson-deviance model {own:.4g} {other:.4g} \S+ (\S+) to (\S+)", text)
+    assert 0 < float(found[1]) < other - own < float(found[2])
+    assert re.search(r"DrivAge \S+ large", text)
+    assert re.search(r"VehGas \S+ (small|within chance)", text)
+    assert "PSI of the predicted rate" in text
+
+
+def test_other_libraries_models_are_given_their_exposure_or_offset(run, page, frame):
+    years = np.linspace(0.1, 1, 200)
+    y = np.random.default_rng(0).poisson(4 * years * np.exp(frame["a"] / 3))
+    frame.assign(y=y, years=years, log_years=np.log(years)).to_csv("t.csv", index=False)
+    X, params = frame[["a", "b"]], {"objective": "count:poisson", "max_depth": 2}
+    rates = xgboost.train(params, xgboost.DMatrix(X, y / years, weight=years), 20)
+    totals = xgboost.train(params, matrix := xgboost.DMatrix(X, y, base_margin=np.log(years)), 20)
+    rates.save_model("rates.json")
+    totals.save_model("totals.json")
+    of_rates, of_totals = (
+        f"{metrics.mean_poisson_deviance(y, each):.4g}"
+        for each in (rates.inplace_predict(X) * years, totals.predict(matrix))
+    )
+    text = page("rates.json t.csv --target y --exposure years --drift t.csv")
+    assert f"poisson-deviance is {of_rates}," in text
+    assert "years 0.000 within chance" in text
+    assert f"poisson-deviance is {of_totals}," in page(
+        "totals.json t.csv --target y --offset log_years"
+    )
+    run("train t.csv --target y --exposure years --ignore log_years --rounds 9 --model m.json")
+    text = page("m.json t.csv --challenger totals.json --offset log_years")
+    assert re.search(rf"poisson-deviance \w+ \S+ {of_totals} ", text)
+
+
+def test_a_challenger_reads_its_own_columns_of_the_same_rows(run, page, frame):
+    frame.assign(y=frame["y"][7:]).to_csv("t.csv", index=False)
+    run("train t.csv --target y --feature a --rounds 2 --cut b>-1 --model m.json")
+    kept = frame[7:].query("b > -1")
+    other = hornbeam.XGBClassifier(n_estimators=2).fit(kept[["b"]], kept["y"])
+    other.save_model("other.json")
+    score = metrics.log_loss(kept["y"], other.predict_proba(kept))
+    assert re.search(rf"logloss \w+ \S+ {score:.4g} ", page("m.json t.csv --challenger other.json"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--challenger m.json", "Name a file"),
+        ("t.csv --challenger none.json", "no model file 'none.json'"),
+        ("t.csv --drift none.csv", "none.csv"),
+        ("t.csv --drift d.html --out d.html", "would overwrite an input"),
+        ("t.csv --exposure b", "count or amount"),
+        ("t.csv --exposure b --offset b", "not both"),
+    ],
+)
+def test_a_mistake_in_the_flags_of_a_review_is_named(run, refusal, frame, flags, cause):
+    frame.to_csv("d.html", index=False)
+    run("train t.csv --target y --feature a --rounds 1 --model m.json")
+    assert cause in refusal(f"report m.json {flags}")
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ from sklearn import metrics
 
 import hornbeam
 from hornbeam import DMatrix, train
+from hornbeam._evaluation.concordance import concordance
 from hornbeam._report import curves, rows
 from hornbeam._report import shap as shap_section
-from hornbeam._report.survival import concordance, kaplan_meier
+from hornbeam._report.survival import kaplan_meier
 
 DATA_SECTIONS = {"scores", "curves", "shap", "dependence", "fit"}
 

@@ -57,7 +57,7 @@ def tab(browser, tmp_path):
 def test_every_chart_loads_and_the_page_fits_the_screen(report, tab, width):
     page = tab(report.html, width)
     sizes = page.locator("img").evaluate_all("all => all.map(i => [i.naturalWidth, i.width])")
-    assert len(sizes) == 11
+    assert len(sizes) == 17
     assert np.min(sizes) > 270
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.get_by_role("link", name="Dependence").click()

@@ -1,6 +1,5 @@
 """`hornbeam report`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,6 +22,28 @@ def report(
     target: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="The column of outcomes. Repeat it for several targets."),
+    ] = None,
+    challenger: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="A second model, to compare on the same rows."),
+    ] = None,
+    drift: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATA", help="A second table: how its columns and scores differ from DATA's."
+        ),
+    ] = None,
+    exposure: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL", help="For a model of rates that records none: the column of exposure."
+        ),
+    ] = None,
+    offset: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COL", help="For a model that was trained with base margins: their column."
+        ),
     ] = None,
     signal: options.Signal = None,
     background: options.Background = None,
@@ -64,15 +85,15 @@ def report(
     encoding: options.Encoding = None,
     date_format: options.DateFormat = None,
 ) -> None:
-    """Write one HTML page about a model: scores, importance, SHAP values and more.
+    """Write one HTML page that reviews a model: scores, lift, segments, SHAP values and more.
 
     A model from 'hornbeam train' remembers its target, cut and other columns. Any other needs
     --target to be scored. Without DATA, the page shows what the model alone can tell.
     """
     from hornbeam._cli.output import check_page
     from hornbeam._engine import HornbeamError
-    from hornbeam._pipeline.reporting import report_on_file
-    from hornbeam._pipeline.scoring import open_model
+    from hornbeam._pipeline.labelled import ExtraColumns
+    from hornbeam._pipeline.reporting import FileReport
     from hornbeam._tabular.chunk_reader import Roles
     from hornbeam._tabular.formats import paths_in
     from hornbeam._tabular.samples import names_in
@@ -84,8 +105,9 @@ def report(
     training = _training_data(train, train_signal or [], train_background or [])
     if training is None and train_cut is not None:
         raise HornbeamError("--train-cut selects among the training rows. Name them with --train.")
-    names = [*names_in(named or []), *names_in(training or [])]
-    check_page(out, "--out", inputs=[model, *paths_in(*names)])
+    names = [*names_in(named or []), *names_in(training or []), *names_in(drift or [])]
+    models = [model] if challenger is None else [model, challenger]
+    check_page(out, "--out", inputs=[*models, *paths_in(*names)])
     roles = Roles(
         target or [],
         weight,
@@ -98,8 +120,9 @@ def report(
         date_format=date_format,
     )
     dialect = options.dialect(sep, decimal, skip, encoding)
-    title = f"Report on {Path(model).name}"
-    report_on_file(open_model(model), title, named, dialect, roles, training, train_cut).save(out)
+    extra = ExtraColumns(offset or [], exposure)
+    files = FileReport(model, named, dialect, roles, extra, challenger, drift, training, train_cut)
+    files.make().save(out)
     result(f"Saved the report to {out}")
 
 

@@ -12,13 +12,15 @@ import numpy as np
 
 from hornbeam._engine import F32, F64, Array
 from hornbeam._report.page import Chart, Section, printable
+from hornbeam._tabular.columns import Column
 
 COLORS = ("#1f6fb2", "#d9730d", "#1a8f6b", "#b5519c", "#7a6a1c", "#4aa8d8")
-BLUE, ORANGE, GREY = *COLORS[:2], "#9aa3ab"
+BLUE, ORANGE, GREEN, GREY = *COLORS[:3], "#9aa3ab"
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
 DOTS: dict[str, Any] = {"s": 9, "linewidths": 0, "rasterized": True}
 
 _WIDTH, _HEIGHT = 4.4, 3.1
+_SKEWED_MEDIAN, _SKEWED_RATIO, _FEWEST_SKEWED = 0.2, 15, 8
 _INK = "#2b333b"
 _STYLE = {
     "axes.axisbelow": True,
@@ -51,11 +53,12 @@ def chart(
     caption: str,
     *,
     legend: Sequence[str] = (),
+    colors: Sequence[str] = COLORS,
     lines: int = 0,
 ) -> Iterator[Any]:
     """Yield axes, and add what was drawn on them to the section.
 
-    `legend` names the `COLORS`. `lines` of labels down the side make the chart taller.
+    `legend` names the `colors`. `lines` of labels down the side make the chart taller.
     """
     import matplotlib.style
     from matplotlib.figure import Figure
@@ -72,7 +75,7 @@ def chart(
             metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
             figure.savefig(drawing, format="svg", metadata=metadata)
     image = "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
-    section.charts.append(Chart(title, caption, image, list(zip(legend, COLORS, strict=False))))
+    section.charts.append(Chart(title, caption, image, list(zip(legend, colors, strict=False))))
 
 
 def shorten(name: str, most: int = 20) -> str:
@@ -82,10 +85,94 @@ def shorten(name: str, most: int = 20) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
 
 
-def label_rows(axes: Any, names: Sequence[str]) -> None:
+def label_rows(axes: Any, names: Sequence[str], most: int = 20) -> None:
     """Label the lines at y = 0, 1, 2, from the top down."""
-    axes.set_yticks(range(len(names)), map(shorten, names))
+    axes.set_yticks(range(len(names)), [shorten(name, most) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
+
+
+def show_percentages(*axis: Any) -> None:
+    """Label shares on these axes as percentages."""
+    for each in axis:
+        each.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+
+
+def is_skewed(values: Array) -> bool:
+    """Whether most values would crowd the low end of a linear axis, but not of a log one."""
+    values = values[np.isfinite(values)]
+    if len(np.unique(values[values > 0])) < _FEWEST_SKEWED:
+        return False
+    low, middle, high = np.quantile(values, [0.005, 0.5, 0.995])
+    is_crowded = middle - low <= _SKEWED_MEDIAN * (high - low)
+    return bool(is_crowded and high >= _SKEWED_RATIO * _least_size(values))
+
+
+def _least_size(values: Array) -> float:
+    """The size below which values need not be told apart."""
+    return float(max(-np.quantile(values, 0.005), np.quantile(values[values > 0], 0.02)))
+
+
+def log_if_skewed(axis: Any, values: Array) -> bool:
+    """Make a labelled axis logarithmic if the values are skewed, and say whether they are."""
+    if not is_skewed(values):
+        return False
+    values = values[np.isfinite(values)]
+    use_log_scale(axis, None if values.min() > 0 else 10 ** np.floor(np.log10(_least_size(values))))
+    return True
+
+
+def use_log_scale(axis: Any, linear_below: float | None = None) -> None:
+    """Make a labelled axis logarithmic. One that must hold 0 is linear near it."""
+    set_scale = axis.axes.set_xscale if axis.axis_name == "x" else axis.axes.set_yscale
+    if linear_below is None:
+        set_scale("log")
+        axis.set_major_locator(_log_ticks())
+    else:
+        set_scale("symlog", linthresh=linear_below, linscale=0.5)
+        axis.get_major_locator().set_params(numticks=6)
+    # The usual labels of powers need the maths that the style turns off.
+    axis.set_major_formatter(lambda value, _: _short_number(value))
+    axis.set_minor_formatter(lambda *_: "")
+    axis.set_label_text(f"{axis.get_label_text()} (log scale)")
+
+
+def _log_ticks() -> Any:
+    from matplotlib.ticker import LogLocator
+
+    class RoundNumbers(LogLocator):
+        """Powers of ten, and round numbers between them where the axis has room."""
+
+        def tick_values(self, vmin: float, vmax: float) -> Any:
+            decades = np.log10(vmax / vmin) if vmin > 0 else np.inf
+            steps = (1, 2, 5) if decades < 1.8 else (1, 3) if decades < 3 else (1,)
+            return LogLocator(subs=steps, numticks=7).tick_values(vmin, vmax)
+
+    return RoundNumbers()
+
+
+def _short_number(value: float) -> str:
+    for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+        if size <= abs(value) < 1e12:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
+
+
+def scale_for_column(axes: Any, column: Column, values: Array) -> None:
+    """Suit the labelled x axis to a column: dates by name, and a log scale if it is skewed."""
+    if column.kind == "date":
+        axes.locator_params("x", nbins=4)
+        axes.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(round(days), "D")))
+    else:
+        log_if_skewed(axes.xaxis, values)
+
+
+def strip_for_missing(axes: Any) -> Any:
+    """Narrow axes on the right, with the same y axis, for what is missing. Draw round x = 0."""
+    strip = axes.inset_axes((1.05, 0, 0.16, 1), sharey=axes)
+    strip.set_xticks([0], ["missing"])
+    strip.set_xlim(-0.6, 0.6)
+    strip.tick_params(left=False, labelleft=False)
+    return strip
 
 
 def heatmap(axes: Any, cells: Array, rows: Sequence[str], columns: Sequence[str]) -> Any:
@@ -113,17 +200,26 @@ def binned_means(x: F64, y: F64, weights: F64, bins: int = 10) -> tuple[F64, F64
 
 def histogram(axes: Any, values: F64, weights: F64, color: str, span: F64 | None = None) -> None:
     """Draw each bin's share of the weight, over the range of `span` or else of the values."""
-    low, high = (extreme(values if span is None else span) for extreme in (np.min, np.max))
+    scale = axes.xaxis.get_transform()  # The bins are of equal width as they are drawn.
+    values, span = scale.transform(values), scale.transform(values if span is None else span)
+    low, high = np.min(span), np.max(span)
     margin = 0 if high - low > 1e-9 * abs(high) else max(abs(high) / 100, 0.5)
     mass, edges = np.histogram(values, 40, (low - margin, high + margin), weights=weights)
+    edges = scale.inverted().transform(edges)
     axes.stairs(100 * mass / (mass.sum() or 1), edges, fill=True, alpha=0.6, color=color)
     axes.set_ylabel("Share of rows, %")
 
 
 def calibration(axes: Any, pairs: Sequence[tuple[F64, F64]], weights: F64) -> None:
-    """Draw a calibration curve for each pair of predictions and outcomes, by tenths of the rows."""
+    """Draw a calibration curve for each pair of predictions and outcomes, by tenths of the rows.
+
+    The axes must have their labels.
+    """
     points = [binned_means(predicted, observed, weights) for predicted, observed in pairs]
     ends = [extreme([extreme(each) for each in points]) for extreme in (np.min, np.max)]
+    nears_one = 0.5 < ends[1] <= 1  # High probabilities need the room as much as low ones.
+    if ends[0] > 0 and not nears_one and log_if_skewed(axes.xaxis, points[0][0]):
+        use_log_scale(axes.yaxis)
     axes.plot(ends, ends, **GUIDE)
     for (across, up), color in zip(points, COLORS, strict=False):
         axes.plot(across, up, marker="o", color=color)

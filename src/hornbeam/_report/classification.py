@@ -6,7 +6,15 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from hornbeam._engine import F64, I64
-from hornbeam._report.charts import COLORS, GUIDE, calibration, chart, heatmap, histogram
+from hornbeam._report.charts import (
+    COLORS,
+    GUIDE,
+    calibration,
+    chart,
+    heatmap,
+    histogram,
+    log_if_skewed,
+)
 from hornbeam._report.naming import class_labels, output_names
 from hornbeam._report.page import PageTable, Section, Unavailable, percent, truncation_note
 from hornbeam._report.rows import ReportRows
@@ -20,17 +28,23 @@ def binary_calibration(section: Section, rows: ReportRows) -> None:
     """Add precision and recall, calibration, the ROC curve and each class's probabilities."""
     names = class_labels(rows.model)
     probabilities, labels = rows.predictions[:, 0], rows.labels[:, 0]
-    if rows.model.objective.predicts != "class":
-        section.notes.append(
-            f"The table predicts class {names[1]} where its probability is over 0.5."
-        )
-    section.tables.append(PageTable(_HEADER, _lines(names, _binary_counts(rows, 0))))
+    gives_classes, is_chosen = rows.model.objective.predicts == "class", probabilities > 0.5
+    # Where a class is rare, a threshold of 0.5 may never choose it.
+    if gives_classes or 0 < is_chosen.sum() < rows.count:
+        if not gives_classes:
+            section.notes.append(
+                f"The table predicts class {names[1]} where its probability is over 0.5."
+            )
+        section.tables.append(PageTable(_HEADER, _lines(names, _binary_counts(rows, 0))))
     _calibration_and_roc(section, rows)
     caption = "How far apart the model puts the two classes."
     with chart(section, "Probabilities by true class", caption, legend=names) as axes:
+        axes.set_xlabel("Predicted probability")
+        if np.quantile(probabilities, 0.99) < 0.5:
+            log_if_skewed(axes.xaxis, probabilities)
         for share, color in zip((1 - labels, labels), COLORS, strict=False):
             histogram(axes, probabilities, rows.weights * share, color)
-        axes.set(xlabel="Predicted probability", ylabel="Share of the class, %")
+        axes.set_ylabel("Share of the class, %")
 
 
 def multilabel_calibration(section: Section, rows: ReportRows) -> None:
@@ -47,8 +61,8 @@ def multiclass_calibration(section: Section, rows: ReportRows) -> None:
     names, weights = class_labels(rows.model), rows.weights
     truths, choices = rows.labels[:, 0].astype(np.int64), rows.predictions.argmax(axis=1)
     with chart(section, "Calibration of the likeliest class", _NEAR_THE_LINE) as axes:
-        calibration(axes, [(rows.predictions.max(axis=1), 1.0 * (truths == choices))], weights)
         axes.set(xlabel="Its predicted probability", ylabel="Share that are of that class")
+        calibration(axes, [(rows.predictions.max(axis=1), 1.0 * (truths == choices))], weights)
     totals = np.stack(
         [
             np.bincount(each, weights * mask, len(names))
@@ -117,8 +131,8 @@ def _calibration_and_roc(section: Section, rows: ReportRows) -> None:
     legend, weights = output_names(rows.model), rows.weights
     pairs = list(zip(rows.predictions.T, rows.labels.T, strict=True))[: len(COLORS)]
     with chart(section, "Calibration", _NEAR_THE_LINE, legend=legend) as axes:
-        calibration(axes, pairs, weights)
         axes.set(xlabel="Predicted probability", ylabel="Observed share")
+        calibration(axes, pairs, weights)
     masses = [np.concatenate([1 - labels, labels]) * np.tile(weights, 2) for _, labels in pairs]
     has_both = [mass.reshape(2, -1).any(axis=1).all() for mass in masses]
     if not all(has_both):

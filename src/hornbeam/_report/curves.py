@@ -7,10 +7,10 @@ import numpy as np
 
 from hornbeam._api.fitted import BoosterModel, FittedModel, is_linear
 from hornbeam._engine import F64, I64
+from hornbeam._evaluation.metrics import own_metrics, value_or_nan
 from hornbeam._report.charts import COLORS, GUIDE, chart, shorten
 from hornbeam._report.page import Section, Unavailable, truncation_note
 from hornbeam._report.rows import ReportRows, require_rows
-from hornbeam._report.scores import metric_score, own_metrics
 
 History = dict[str, dict[str, F64]]  # By metric, and then by the data's name.
 
@@ -71,6 +71,8 @@ def _replayed(
         raise Unavailable("It has no rounds.")
     sample = require_rows(rows, "Replayed curves").sample(_MOST_ROWS, whole_queries=True)
     sample.require_labels("Replayed curves")
+    if sample.adjusted is not None:
+        raise Unavailable("Its wrapper changes its predictions, and fits only the whole model.")
     # Scores move fastest in the first rounds, so stages are closest there.
     spread = np.linspace(0, 1, _MOST_STAGES) ** 2 * total if total > _MOST_STAGES else range(total)
     stages = np.unique(np.ceil([*spread, model.rounds, total]).astype(np.int64))
@@ -78,7 +80,8 @@ def _replayed(
     margins, values = start.astype(np.float64), []
     for rounds in pairwise(stages.tolist()):
         margins += model.margins(sample.dataset, rounds) - start
-        values.append(metric_score(sample, metric, margins.astype(np.float32)))
+        predictions = sample.predictions_from(margins.astype(np.float32))
+        values.append(value_or_nan(sample, metric, predictions))
     if not np.isfinite(values).any():
         raise Unavailable(f"{metric} is undefined on {sample}.")
     return sample, (stages[1:], np.array(values))

@@ -10,9 +10,12 @@ from hornbeam._report.charts import (
     GUIDE,
     ORANGE,
     chart,
+    is_skewed,
     jitter,
     label_rows,
+    scale_for_column,
     shorten,
+    strip_for_missing,
 )
 from hornbeam._report.naming import format_value
 from hornbeam._report.page import Section
@@ -52,22 +55,20 @@ def _by_value(
 ) -> None:
     values, name = explanation.sample.values(rank), explanation.name(rank)
     is_missing = np.isnan(values)
-    known = _without_outliers(values)
+    column = explanation.column(rank)
+    known = (
+        ~is_missing if column.kind != "date" and is_skewed(values) else _without_outliers(values)
+    )
     if far := np.count_nonzero(~known & ~is_missing):
         caption += f" It leaves out {far} far value(s)."
     with chart(section, name, caption) as axes:
+        axes.set(xlabel=shorten(name, 30), ylabel="SHAP value")
+        scale_for_column(axes, column, values)
         axes.axhline(0, **GUIDE)
         axes.scatter(values[known], shap[known], color=BLUE, alpha=0.45, **DOTS)
-        if explanation.column(rank).kind == "date":
-            axes.locator_params("x", nbins=4)
-            axes.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(round(days), "D")))
-        axes.set(xlabel=shorten(name, 36), ylabel="SHAP value")
         if is_missing.any():
-            strip = axes.inset_axes((1.05, 0, 0.16, 1), sharey=axes)
+            strip = strip_for_missing(axes)
             strip.scatter(jitter(shap[is_missing]), shap[is_missing], color=GREY, **DOTS)
-            strip.set_xticks([0], ["missing"])
-            strip.set_xlim(-0.6, 0.6)
-            strip.tick_params(left=False, labelleft=False)
             axes.update_datalim([(0, shap.min()), (0, shap.max())], updatex=False)
             axes.autoscale_view()
 

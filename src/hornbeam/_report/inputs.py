@@ -1,63 +1,122 @@
-"""From the arguments of `report` to model input."""
+"""From the arguments of `report` to what its page is made of."""
 
+import hashlib
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hornbeam._api.dmatrix.building import set_info
-from hornbeam._api.estimators.inputs import in_memory, split_qid
 from hornbeam._api.fitted import FittedModel
-from hornbeam._api.signed_weights import set_signed_weights
-from hornbeam._engine import Dataset, HornbeamError, listed
+from hornbeam._engine import HornbeamError, HornbeamTypeError, within
+from hornbeam._evaluation.inputs import Arguments, column_names, read_rows
+from hornbeam._evaluation.kinds import ModelKind, kind_of
+from hornbeam._evaluation.wrappers import UserModel, unwrap
+from hornbeam._report.challenger import Challenger, challenger_of, checked
+from hornbeam._report.columns import inputs_like, pipeline_inputs
 from hornbeam._report.curves import History
-from hornbeam._report.naming import ModelKind, kind_of
-from hornbeam._report.rows import Spectator, why_unlabelled
+from hornbeam._report.record import Origin, stored_names
+from hornbeam._report.rows import GivenRows, Spectator
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of
-from hornbeam._tabular.labels import Labels, encode, read_labels
+from hornbeam.auto import AutoClassifier, AutoRegressor
 from hornbeam.core import DMatrix
 
-
-def read_rows(
-    model: FittedModel, X: Any, y: Any, weights: Any, classes: Labels | None
-) -> Dataset | None:
-    """The rows to report on, with their labels. `classes` are a classifier's."""
-    if X is None or isinstance(X, DMatrix):
-        if y is not None or weights is not None:
-            remedy = "pass X too" if X is None else "a DMatrix brings its own, so set them on it"
-            raise HornbeamError(f"y and sample_weight go with the features in X: {remedy}.")
-        if X is None:
-            return None
-    _require_offset(model, X)
-    if isinstance(X, DMatrix):
-        return model.read(X)
-    queries = None
-    if model.objective.task == "ranking" and "qid" not in model.schema.names:
-        X, queries = split_qid(X)
-    labels = in_memory(y)
-    if y is not None and classes is not None:
-        labels = encode(read_labels(labels, "y"), classes, "y")
-    dataset = model.read(X)
-    set_fields(model, dataset, {"label": labels, "weight": weights, "qid": queries})
-    if y is not None and (reason := why_unlabelled(model, dataset)):
-        raise HornbeamError(f"y is not enough: {reason}")
-    return dataset
+# These settings do not shape an automatic model, or are in the record under another heading.
+_UNLISTED = ("n_jobs", "verbose", "objective", "offset", "exposure")
 
 
-def takes_signed_weights(model: FittedModel) -> bool:
-    """Whether the model's scores and charts are all weighted sums over rows."""
-    return kind_of(model) not in (ModelKind.QUANTILES, ModelKind.RANKING, ModelKind.SURVIVAL)
+def origin_of(model: UserModel) -> Origin:
+    """What the record says of a model that is in memory."""
+    estimator, settings = model.estimator, None
+    if isinstance(estimator, AutoClassifier | AutoRegressor):
+        given, usual = estimator.get_params(deep=False), type(estimator)().get_params(deep=False)
+        changed = [x for x in given if x not in _UNLISTED and repr(given[x]) != repr(usual[x])]
+        # One from a file has the defaults, whatever it was trained with.
+        settings = {name: given[name] for name in changed} or None
+    with tempfile.TemporaryDirectory() as folder:
+        estimator.save_model(path := Path(folder, "model.ubj"))
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    name = " in ".join([type(estimator).__name__, *reversed(model.wrappers)])
+    steps = [type(each).__name__ for each in model.transformers]
+    return Origin(name, f"{digest}, if saved as .ubj", settings, steps, model.adjustment)
 
 
-def set_fields(model: FittedModel, dataset: Dataset, fields: dict[str, Any]) -> None:
-    """Like `set_info`, but rows may have negative weights if the model takes them."""
-    weights = fields.get("weight")
-    if weights is None or not takes_signed_weights(model):
-        set_info(dataset, fields)
-    else:
-        set_info(dataset, fields | {"weight": None})
-        set_signed_weights(dataset, weights)
+def read_data(model: UserModel, arguments: Arguments, sculpting: Any) -> GivenRows:
+    """The rows to report on."""
+    rows, fitted = read_rows(model, arguments), model.fitted
+    names = stored_names(fitted)
+    given = {"target": arguments.y, "weight": arguments.sample_weight}
+    for role, values in (given | {"exposure": arguments.exposure}).items():
+        name = values if isinstance(values, str) else getattr(values, "name", None)
+        if isinstance(name, str) and name:
+            names[role] = name
+        elif role == "weight":
+            names.pop(role, None)
+    spectator = read_spectator(fitted, arguments.X, sculpting, rows.count)
+    inputs = pipeline_inputs(model, arguments.X)
+    return GivenRows(rows, spectator=spectator, names=names, inputs=inputs)
+
+
+def read_second_table(model: UserModel, first: GivenRows, X: Any, exposure: Any) -> GivenRows:
+    """The table to look for drift in. It has a given exposure only if that is a column."""
+    rows = read_rows(model, Arguments(X, exposure=exposure if isinstance(exposure, str) else None))
+    if first.rows.dataset.base_margin is not None and rows.dataset.base_margin is None:
+        raise HornbeamError("X has base margins, so X_drift must be a DMatrix with its own.")
+    return GivenRows(rows, names=first.names, inputs=inputs_like(first.inputs, X))
+
+
+def is_model(challenger: Any) -> bool:
+    """Whether a challenger is a model, and not its predictions."""
+    return hasattr(challenger, "predict")
+
+
+def read_challenger(
+    first: GivenRows, challenger: Any, arguments: Arguments, origin: Origin | None
+) -> Challenger:
+    """A second model's predictions for the rows. `origin` is that of its file, if it has one."""
+    if not is_model(challenger):
+        return checked(
+            first.rows, Challenger("the given predictions", _given(first, challenger), [])
+        )
+    try:
+        other = unwrap(challenger, "challenger")
+    except HornbeamTypeError as error:
+        raise HornbeamTypeError(f"{error} Pass its file, or its predictions for X.") from None
+    X, schema = arguments.X, other.fitted.schema
+    takes_margins = other.fitted.booster is not None and not has_own_offset(other, X)
+    if not (schema.has_names or other.wrappers) and (frame := frame_of_table(X)) is not None:
+        unused = [*first.rows.model.schema.offset, first.names.get("exposure"), "qid"]
+        if len(frame.columns) > len(schema.columns):
+            X = frame.drop([name for name in frame.columns if name in unused]).to_native()
+    with within("the challenger"):
+        own = Arguments(X, base_margin=arguments.base_margin if takes_margins else None)
+        rows = read_rows(other, own)
+    return challenger_of(first, rows, origin or origin_of(other))
+
+
+def has_own_offset(model: UserModel, X: Any) -> bool:
+    """Whether the model finds an offset or an exposure among the table's columns."""
+    offset = model.fitted.schema.offset
+    return bool(offset) and set(offset) <= set(column_names(X))
+
+
+def frame_of_table(X: Any) -> Any:
+    """`X` as a frame, or None for an array or a `DMatrix`."""
+    return None if isinstance(X, DMatrix) else frame_of(X)
+
+
+def _given(first: GivenRows, predictions: Any) -> Any:
+    try:
+        values = np.asarray(predictions, np.float64)
+    except (TypeError, ValueError):
+        raise HornbeamTypeError(
+            "challenger must be a model, a model file's name, or a number for each row of X."
+        ) from None
+    if kind_of(first.rows.model) is ModelKind.BINARY and values.shape[1:] == (2,):
+        return values[:, 1:]  # As `predict_proba` gives them.
+    return values[:, None] if values.ndim == 1 else values
 
 
 def check_classifier(model: FittedModel, training: str | None, sculpting: str | None) -> None:
@@ -77,7 +136,7 @@ def check_classifier(model: FittedModel, training: str | None, sculpting: str | 
 
 def read_spectator(model: FittedModel, X: Any, given: Any, rows: int) -> Spectator | None:
     """The column that `sculpting` names or holds, or else the model's `flat_in` if `X` has it."""
-    frame = None if isinstance(X, DMatrix) else frame_of(X)
+    frame = frame_of_table(X)
     columns = [] if frame is None else frame.columns
     if given is None and (given := model.schema.roles.get("flat_in")) not in columns:
         return None
@@ -99,18 +158,6 @@ def read_spectator(model: FittedModel, X: Any, given: Any, rows: int) -> Spectat
     if column.kind not in ("number", "empty"):
         raise HornbeamError(f"Column {given!r} must hold numbers, to draw the sculpting in it.")
     return Spectator(given, column.values.astype(np.float64))
-
-
-def _require_offset(model: FittedModel, X: Any) -> None:
-    offset = model.schema.offset
-    if not offset or (isinstance(X, DMatrix) and X.get_base_margin().size):
-        return
-    names = X.feature_names if isinstance(X, DMatrix) else getattr(frame_of(X), "columns", None)
-    if not set(offset) <= set(names or ()):
-        raise HornbeamError(
-            f"The model has the offset {listed(offset)}. Pass a frame with that column, or give "
-            "it to a DMatrix as base_margin."
-        )
 
 
 def read_history(evals_result: Any) -> History:

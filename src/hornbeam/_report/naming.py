@@ -1,40 +1,13 @@
-"""What the page calls a model's task, its classes, its outputs and the values of its columns."""
-
-from enum import Enum
+"""What the page calls a model's classes, its outputs and the values of its columns."""
 
 import numpy as np
 
 from hornbeam._api.fitted import FittedModel, quantiles_of
+from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.labels import class_names
 
 _MOST_DAYS = 10_000_000
-
-
-class ModelKind(Enum):
-    """A model's task, divided as finely as the report's charts need."""
-
-    BINARY = "Classifier of two classes"
-    MULTILABEL = "Classifier of several labels"
-    MULTICLASS = "Classifier of several classes"
-    REGRESSION = "Regression"
-    QUANTILES = "Quantile or expectile regression"
-    RANKING = "Ranking"
-    SURVIVAL = "Survival"
-
-
-def kind_of(model: FittedModel) -> ModelKind:
-    """The kind of a model, by its objective, its classes and its outputs."""
-    match model.objective.task:
-        case "multiclass":
-            return ModelKind.MULTICLASS
-        case "ranking":
-            return ModelKind.RANKING
-        case "survival":
-            return ModelKind.SURVIVAL
-    if model.objective.task == "binary" or model.schema.classes is not None:
-        return ModelKind.BINARY if model.outputs == 1 else ModelKind.MULTILABEL
-    return ModelKind.QUANTILES if model.objective.level_parameter else ModelKind.REGRESSION
 
 
 def class_labels(model: FittedModel) -> list[str]:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._api.kfold import KFoldModel
+from hornbeam._evaluation.kinds import ModelKind, kind_of
+from hornbeam._evaluation.metrics import value_or_nan
 from hornbeam._report.charts import COLORS, chart
-from hornbeam._report.naming import ModelKind, class_labels, kind_of
+from hornbeam._report.naming import class_labels
 from hornbeam._report.page import (
     PageTable,
     ScoreCard,
@@ -17,7 +19,6 @@ from hornbeam._report.page import (
     truncation_note,
 )
 from hornbeam._report.rows import ReportRows
-from hornbeam._report.scores import metric_score
 from hornbeam._report.statistics import WeightedSample, kolmogorov_smirnov
 
 _BINS = 25
@@ -54,7 +55,9 @@ def overtraining(section: Section, test: ReportRows, training: ReportRows) -> No
     if not comparisons:
         raise Unavailable("No class has weight in both the training and the test rows.")
     _tests(section, comparisons)
-    seen, unseen = (number(metric_score(rows, "auc", rows.margins)) for rows in (training, test))
+    seen, unseen = (
+        number(value_or_nan(each, "auc", each.predictions)) for each in (training, test)
+    )
     section.scores.append(ScoreCard("auc in training", seen, [f"On the test rows, {unseen}"]))
 
     is_binary = kind_of(test.model) is ModelKind.BINARY

@@ -32,6 +32,21 @@ class PageTable(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     title: str = ""
+    leads: bool = False  # Whether it comes before the section's charts.
+
+
+class FactList(NamedTuple):
+    """Facts by name, under a title."""
+
+    title: str
+    facts: dict[str, str]
+
+
+class Finding(NamedTuple):
+    """A section's conclusion, which the top of the page repeats."""
+
+    text: str
+    needs_attention: bool = False
 
 
 class ScoreCard(NamedTuple):
@@ -58,11 +73,13 @@ class Section:
 
     anchor: str
     title: str
+    finding: Finding | None = None
     notes: list[str] = field(default_factory=list)
     unavailable: str = ""  # Why it is empty, or ends early.
     scores: list[ScoreCard] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     tables: list[PageTable] = field(default_factory=list)
+    records: list[FactList] = field(default_factory=list)
     tree: OutlineNode | None = None
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from hornbeam._api.fitted import quantiles_of
-from hornbeam._engine import F64
+from hornbeam._evaluation.kinds import ModelKind, kind_of
+from hornbeam._evaluation.metrics import r_squared
 from hornbeam._report import charts
 from hornbeam._report.charts import BLUE, COLORS, DOTS, GREY, GUIDE, ORANGE, chart
 from hornbeam._report.naming import output_names
@@ -12,14 +13,15 @@ from hornbeam._report.rows import MOST_DRAWN, ReportRows, sample_indices
 
 _MOST_TARGETS = 3
 _MOST_LINES = 200
+_FEWEST_VALUES = 10
 
 
-def r_squared(rows: ReportRows) -> F64:
-    """R² for each target, and NaN for one that does not vary."""
-    deviations = rows.labels - np.average(rows.labels, 0, rows.weights)
-    left, total = (rows.weights @ each**2 for each in (rows.labels - rows.predictions, deviations))
-    varies = np.ptp(rows.labels[rows.weights > 0], axis=0) > 0
-    return 1 - left / np.where(varies, total, np.nan)
+def residuals_say_nothing(rows: ReportRows) -> bool:
+    """Whether the target is mostly 0 or a small count, whose residuals only fall into stripes."""
+    if kind_of(rows.model) is not ModelKind.REGRESSION:
+        return False
+    is_sparse = np.mean(rows.labels == 0) > 0.5 or len(np.unique(rows.labels)) < _FEWEST_VALUES
+    return bool(is_sparse or rows.exposure is not None)
 
 
 def _sample_caption(rows: ReportRows) -> str:
@@ -38,14 +40,15 @@ def residuals(section: Section, rows: ReportRows) -> None:
         which = f": {name}" if len(outputs) > 1 else ""
         caption = "Each dot is about a tenth of the rows. On the dashed line, the means agree."
         with chart(section, f"Observed against predicted{which}", caption) as axes:
+            axes.set(xlabel="Mean prediction", ylabel="Mean observed")
             charts.calibration(axes, [(predicted, rows.labels[:, at])], weights)
-            axes.set(xlabel="Mean prediction", ylabel="Mean observed value")
         caption = f"The line is their mean.{_sample_caption(rows)}"
         with chart(section, f"Residuals{which}", caption) as axes:
+            axes.set(xlabel="Prediction", ylabel="Residual")
+            charts.log_if_skewed(axes.xaxis, predicted)
             axes.axhline(0, **GUIDE)
             axes.scatter(predicted[dots], own[dots], color=BLUE, alpha=0.45, **DOTS)
             axes.plot(*charts.binned_means(predicted, own, weights, 20), color=ORANGE)
-            axes.set(xlabel="Prediction", ylabel="Residual")
         caption = "The middle 99% of them."
         with chart(section, f"Spread of the residuals{which}", caption) as axes:
             charts.histogram(axes, own, weights, BLUE, span=np.quantile(own, [0.005, 0.995]))
@@ -55,7 +58,7 @@ def residuals(section: Section, rows: ReportRows) -> None:
         np.average(each, 0, weights)
         for each in (rows.labels, rows.predictions, errors**2, abs(errors))
     )
-    columns = observed, predicted, np.sqrt(squared), absolute, r_squared(rows)
+    columns = observed, predicted, np.sqrt(squared), absolute, r_squared(rows, rows.predictions)
     lines = [(name, *map(number, each)) for name, *each in zip(outputs, *columns, strict=True)]
     header = ("Output", "Mean observed", "Mean predicted", "rmse", "mae", "R²")
     section.tables.append(PageTable(header, lines[:_MOST_LINES]))

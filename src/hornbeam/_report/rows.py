@@ -1,32 +1,29 @@
 """The data under report: checked against the model, sampled, and predicted."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._api.fitted import FittedModel
-from hornbeam._engine import F32, F64, I64, Dataset, HornbeamError, on_host, select_rows, values_of
-from hornbeam._report.naming import ModelKind, kind_of
+from hornbeam._engine import (
+    F32,
+    F64,
+    I64,
+    Array,
+    Dense,
+    HornbeamError,
+    as_scipy,
+    predicted_rates,
+    values_of,
+)
+from hornbeam._evaluation.rows import ModelRows, check_labels, taken, why_unlabelled
 from hornbeam._report.page import Unavailable
+from hornbeam._tabular.columns import Column
 
 MOST_SCORED = 1_000_000
 MOST_DRAWN = 2_000
-
-
-def why_unlabelled(model: FittedModel, dataset: Dataset) -> str | None:
-    """Why the rows cannot be scored against outcomes, or None if they can."""
-    fields = dataset.fields
-    if model.objective.needs_label_bounds:
-        if not {"label_lower_bound", "label_upper_bound"} <= set(fields):
-            name = model.objective.name
-            return f"{name} needs a DMatrix with label_lower_bound and label_upper_bound."
-    elif "label" not in fields:
-        return "the data has no labels."
-    if kind_of(model) is ModelKind.RANKING and "group_ptr" not in fields:
-        return "ranking needs each row's query, as a column 'qid' or as a DMatrix's groups."
-    return None
 
 
 def sample_indices(count: int, most: int) -> I64:
@@ -41,63 +38,82 @@ class Spectator(NamedTuple):
     values: F64
 
 
-class GivenRows(NamedTuple):
-    """Rows from `model.read`, as a front end hands them over."""
+class ColumnValues(NamedTuple):
+    """A column, and each row's number, days or category's code in it. NaN is missing."""
 
-    dataset: Dataset
+    column: Column
+    values: Array
+
+
+class GivenRows(NamedTuple):
+    """Rows as a front end hands them over."""
+
+    rows: ModelRows
     source: str = ""  # What the page calls them.
     unlabelled: str | None = None  # Why they have no labels, where the front end knows best.
     spectator: Spectator | None = None  # The column to draw the sculpting in.
+    names: Mapping[str, str] = {}  # Of their target, weight, exposure and such, where known.
+    inputs: Sequence[ColumnValues] | None = None  # A pipeline's own columns, the leading first.
 
 
-@dataclass(frozen=True)
-class ReportRows:
-    """Model input with its labels, and the model's predictions for it."""
+@dataclass(frozen=True, kw_only=True)
+class ReportRows(ModelRows):
+    """The rows that the sections are made from."""
 
-    model: FittedModel
-    dataset: Dataset
     total: int  # How many rows they were sampled from.
     unlabelled: str | None  # Why they have no labels.
     spectator: Spectator | None
+    names: Mapping[str, str]
+    inputs: Sequence[ColumnValues] | None
+    challenger: F64 | None  # A second model's predictions.
 
     @classmethod
-    def of(cls, model: FittedModel, given: GivenRows) -> "ReportRows":
+    def of(cls, given: GivenRows, challenger: F64 | None = None) -> "ReportRows":
         """Check the rows, and sample them if there are very many."""
-        dataset, _, unlabelled, spectator = given
+        model, dataset = given.rows.model, given.rows.dataset
         if not dataset.rows:
             raise HornbeamError("The data has no rows. Leave it out, to report on the model alone.")
         dataset.require_weight("The data")
         if not dataset.has_values:
             model.margins(dataset)  # It warns if the model splits inside the bins.
             dataset = dataset.with_features(values_of(dataset.features))
-        unlabelled = unlabelled or why_unlabelled(model, dataset)
+        unlabelled = given.unlabelled or why_unlabelled(model, dataset)
         if not unlabelled:
-            _check_labels(model, dataset)
-        every = cls(model, dataset, dataset.rows, unlabelled, spectator)
+            check_labels(model, dataset)
+        every = cls(
+            model,
+            dataset,
+            given.rows.given_exposure,
+            given.rows.adjusted,
+            total=dataset.rows,
+            unlabelled=unlabelled,
+            spectator=given.spectator,
+            names=given.names,
+            inputs=given.inputs,
+            challenger=challenger,
+        )
         return every.sample(MOST_SCORED, whole_queries=True)
-
-    @property
-    def count(self) -> int:
-        return self.dataset.rows
 
     def sample(self, most: int, whole_queries: bool = False) -> "ReportRows":
         if self.count <= most:
             return self
-        if whole_queries and "group_ptr" in self.dataset.fields:
-            sizes = np.diff(self.dataset.group_starts)
-            is_kept = np.zeros(len(sizes), np.bool_)
-            filled = np.flatnonzero(sizes)
-            queries = max(1, len(filled) * most // self.count)
-            is_kept[filled[sample_indices(len(filled), queries)]] = True
-            chosen = np.flatnonzero(np.repeat(is_kept, sizes))
-            part = select_rows(self.dataset, chosen)
-            part.set_field("group", sizes[is_kept])
-        else:
-            chosen = sample_indices(self.count, most)
-            part = select_rows(self.dataset, chosen)
-        if (spectator := self.spectator) is not None:
-            spectator = spectator._replace(values=spectator.values[chosen])
-        return replace(self, dataset=part, spectator=spectator)
+        if not (whole_queries and "group_ptr" in self.dataset.fields):
+            return self.take(sample_indices(self.count, most))
+        sizes = np.diff(self.dataset.group_starts)
+        is_kept = np.zeros(len(sizes), np.bool_)
+        filled = np.flatnonzero(sizes)
+        queries = max(1, len(filled) * most // self.count)
+        is_kept[filled[sample_indices(len(filled), queries)]] = True
+        return self.take(np.flatnonzero(np.repeat(is_kept, sizes)), sizes[is_kept])
+
+    def take(self, chosen: I64, query_sizes: I64 | None = None) -> "ReportRows":
+        spectator, inputs = self.spectator, self.inputs
+        return replace(
+            super().take(chosen, query_sizes),
+            spectator=spectator and spectator._replace(values=spectator.values[chosen]),
+            inputs=inputs and [each._replace(values=each.values[chosen]) for each in inputs],
+            challenger=taken(self.challenger, chosen),
+        )
 
     def __str__(self) -> str:
         if self.count < self.total:
@@ -109,38 +125,46 @@ class ReportRows:
             raise Unavailable(f"{purpose} need labelled rows, but {self.unlabelled}")
 
     @cached_property
-    def margins(self) -> F32:
-        return np.asarray(self.model.margins(self.dataset), np.float32)
-
-    @cached_property
     def predictions(self) -> F64:
-        """Rows by outputs. A classifier's are probabilities, except that a hinge gives 0 or 1."""
-        objective = self.model.objective
-        link = objective.predict if objective.task == "survival" else objective.probabilities
-        values = on_host(link(self.model.device, self.margins.copy()))
+        """Rows by outputs, all of them finite."""
+        values = super().predictions
         if not np.isfinite(values).all():
             raise Unavailable(
                 "Some predictions are too large for float32. Training may have diverged."
             )
-        return values.astype(np.float64)
+        return values
+
+    def rates(self, predictions: F64) -> F32:
+        """The first output of these predictions, for one unit of any exposure."""
+        return predicted_rates(predictions[:, 0].astype(np.float32), self.exposure)
 
     @cached_property
-    def labels(self) -> F64:
-        """Rows by targets."""
-        return self.dataset.labels("A report").T.astype(np.float64)
+    def sizes(self) -> F64:
+        """How much each row counts in a rate: its weight, times any exposure."""
+        return self.weights if self.exposure is None else self.weights * self.exposure
+
+    @property
+    def size_name(self) -> str:
+        """What the `sizes` are shares of."""
+        if self.exposure is not None:
+            return "exposure"
+        return "weight" if np.ptp(self.weights) else "rows"
+
+    def column(self, feature: int) -> ColumnValues:
+        """One of the model's columns, as the model reads it."""
+        column, matrix = self.model.schema.columns[feature], self._by_column
+        if isinstance(matrix, np.ndarray):
+            return ColumnValues(column, matrix[:, feature])
+        values = np.full(self.count, np.nan, np.float32)
+        if feature < matrix.shape[1]:  # A libsvm file may never mention it.
+            present = matrix[:, [feature]].tocoo()
+            values[present.row] = present.data
+        return ColumnValues(column, values)
 
     @cached_property
-    def weights(self) -> F64:
-        return self.dataset.weights.astype(np.float64)
-
-
-def _check_labels(model: FittedModel, dataset: Dataset) -> None:
-    objective = model.objective
-    targets = 1 if objective.task == "multiclass" else model.outputs
-    objective.check_labels(dataset)
-    columns = dataset.fields["label"].shape[1] if "label" in dataset.fields else 1
-    if objective.count_outputs(columns) != targets:
-        raise HornbeamError(f"The model has {targets} target(s), but the data has {columns}.")
+    def _by_column(self) -> Any:
+        matrix = self.model.column_values(self.dataset)
+        return matrix.values if isinstance(matrix, Dense) else as_scipy(matrix).tocsc()
 
 
 def require_rows(rows: ReportRows | None, purpose: str) -> ReportRows:

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.stats import rankdata
 
 from hornbeam._api.fitted import FittedModel, is_linear
-from hornbeam._engine import F32, F64, I64, as_scipy, select_rows
+from hornbeam._engine import F32, F64, I64, select_rows
+from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._report import charts
 from hornbeam._report.charts import BLUE, DOTS, GREY, GUIDE, chart, label_rows
-from hornbeam._report.naming import ModelKind, kind_of, output_names
+from hornbeam._report.naming import output_names
 from hornbeam._report.page import PageTable, Section, Unavailable, number
 from hornbeam._report.rows import MOST_DRAWN, ReportRows, require_rows
 from hornbeam._tabular.columns import Column
@@ -31,15 +32,10 @@ class ShapSample(NamedTuple):
     features: I64
     sizes: F64  # Outputs by features: the mean absolute SHAP value.
     shap: F32  # Rows by outputs by features.
-    present: Any  # The rows' values, as a sparse matrix.
 
     def values(self, rank: int) -> F64:
         """The rows' own values of a feature, with NaN where it is missing."""
-        values, feature = np.full(self.rows.count, np.nan), self.features[rank]
-        if feature < self.present.shape[1]:  # A libsvm file may never mention it.
-            column = self.present[:, [feature]].tocoo()
-            values[column.row] = column.data
-        return values
+        return self.rows.column(self.features[rank]).values.astype(np.float64)
 
 
 class Explanation:
@@ -65,8 +61,7 @@ class Explanation:
             shap -= shap.mean(axis=0)  # Its terms count from 0, and not from the usual row.
         sizes = abs(shap).mean(axis=0, dtype=np.float64)
         order = np.argsort(-sizes.sum(axis=0), kind="stable")
-        present = as_scipy(model.column_values(rows.dataset))
-        return ShapSample(rows, used[order], sizes[:, order], shap[:, :, order], present)
+        return ShapSample(rows, used[order], sizes[:, order], shap[:, :, order])
 
     def column(self, rank: int) -> Column:
         return self.model.schema.columns[int(self.sample.features[rank])]

@@ -1,0 +1,1 @@
+"""Scoring a fitted model on labelled rows, for `evaluate` and the report. It draws nothing."""
