@@ -5,6 +5,7 @@ python -m tests.docstrings [--run] [PART_OF_A_NAME ...]
 
 import contextlib
 import doctest
+import enum
 import inspect
 import re
 import sys
@@ -39,7 +40,7 @@ def described_arguments(doc):
 
 def arguments_of(path, item):
     if inspect.isclass(item):
-        if f"{path}.__init__" in INTERNAL or issubclass(item, dict | Exception):
+        if f"{path}.__init__" in INTERNAL or issubclass(item, dict | Exception | enum.Enum):
             return []
         if issubclass(item, tuple) or not inspect.isfunction(item.__init__):
             return []

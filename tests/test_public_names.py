@@ -14,7 +14,7 @@ from tests.batches import Batches
 from tests.samples import Table
 from tests.signatures import differences, follow
 
-_CLUSTERS = "collective federated spark tracker RabitTracker dask.CommunicatorContext"
+_CLUSTERS = "federated spark"
 _C_LIBRARY = """
     core.c_array core.ctypes2buffer core.ctypes2numpy core.SingleBatchInternalIter
     compat.py_str libpath.is_sphinx_build
@@ -70,8 +70,8 @@ def class_differences(name, ours, theirs):
         is_xgboosts = str(getattr(their, "__module__", "")).startswith("xgboost")
         if member.startswith("_") and not (is_special and is_xgboosts):
             continue
-        our = inspect.getattr_static(ours, member, None)
-        if our is None and not (isinstance(their, property) and is_set_by_init(ours, member)):
+        our = inspect.getattr_static(ours, member, ...)
+        if our is ... and not (isinstance(their, property) and is_set_by_init(ours, member)):
             yield f"{name} lacks {member}"
         elif isinstance(their, property) and their.fset and not getattr(our, "fset", True):
             yield f"{name}.{member} cannot be set"

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hornbeam import auto as auto
     from hornbeam import callback as callback
+    from hornbeam import collective, interpret
     from hornbeam import compat as compat
     from hornbeam import config as config
     from hornbeam import core as core
     from hornbeam import hep as hep
-    from hornbeam import interpret
     from hornbeam import objective as objective
     from hornbeam import plotting as plotting
     from hornbeam import reporting as reporting
+    from hornbeam import tracker as tracker
     from hornbeam import training as training
     from hornbeam._api.loading import load
     from hornbeam._evaluation.evaluating import evaluate
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
         XGBRFClassifier,
         XGBRFRegressor,
     )
+    from hornbeam.tracker import RabitTracker
     from hornbeam.training import cv, train
 
 __version__ = "0.2.0"
@@ -50,6 +52,7 @@ __all__ = [
     "DataIter",
     "ExtMemQuantileDMatrix",
     "QuantileDMatrix",
+    "RabitTracker",
     "XGBClassifier",
     "XGBModel",
     "XGBRFClassifier",
@@ -57,6 +60,7 @@ __all__ = [
     "XGBRanker",
     "XGBRegressor",
     "build_info",
+    "collective",
     "config_context",
     "cv",
     "evaluate",
@@ -79,6 +83,7 @@ _MODULES = {
     "_tabular.reading": ("read_table",),
     "auto": ("AutoClassifier", "AutoRegressor"),
     "callback": (),
+    "collective": (),
     "compat": (),
     "config": ("config_context", "get_config", "set_config"),
     "core": (
@@ -95,6 +100,7 @@ _MODULES = {
     "plotting": ("plot_importance", "plot_tree", "to_graphviz"),
     "reporting": ("report",),
     "sklearn": tuple(name for name in __all__ if name.startswith("XGB")),
+    "tracker": ("RabitTracker",),
     "training": ("cv", "train"),
 }
 

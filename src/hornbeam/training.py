@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from hornbeam._api.booster import BEST_ATTRIBUTES, Evals, Metric, ModelSource, Objective
 from hornbeam._api.dmatrix import dataset_of
+from hornbeam._api.dmatrix.shares import share_of
 from hornbeam._api.folds import (
     CVBooster,
     CVPack,
@@ -25,6 +26,7 @@ from hornbeam._api.training_loop import (
     with_default_callbacks,
     wrong_bins_error,
 )
+from hornbeam._collective import collective_call, current_cluster
 from hornbeam._engine import F32, HornbeamError, ParamsLike
 from hornbeam.callback import CallbackContainer, TrainingCallback
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
@@ -58,6 +60,7 @@ class CVResult(NamedTuple):
 
 
 @also_by_position
+@collective_call("train")
 def train(
     params: ParamsLike,
     dtrain: DMatrix,
@@ -74,6 +77,8 @@ def train(
     custom_metric: Metric | None = None,
 ) -> Booster:
     """Train a model, or continue a copy of `xgb_model`, for up to `num_boost_round` rounds.
+
+    In a `collective.CommunicatorContext`, every rank calls it, and it learns from all their rows.
 
     Args:
         params: Parameters by XGBoost's names, as a dict or a list of pairs.
@@ -105,20 +110,31 @@ def train(
         >>> (booster.predict(xgb.DMatrix([[1.5], [8.5]])) > 0.5).tolist()
         [False, True]
     """
-    dataset_of(dtrain, "dtrain")
+    dataset, cluster = dataset_of(dtrain, "dtrain"), current_cluster()
     evals = _checked_evals(evals, dtrain)
+    arguments = {
+        "num_boost_round": num_boost_round,
+        "the names of evals": [name for _, name in evals],
+        "having obj": obj is not None,
+        "early_stopping_rounds": early_stopping_rounds,
+        "maximize": maximize,
+    }
+    cluster.require_same("the arguments of train", arguments)
     callbacks = with_default_callbacks(
         callbacks, verbose_eval, False, early_stopping_rounds, maximize
     )
     container = CallbackContainer(callbacks, custom_metric, output_margin=obj is not None)
-    booster = Booster(params, [dtrain], model_file=xgb_model)
+    booster = Booster(params, model_file=xgb_model)
+    booster._learner.offer(share_of(cluster, dataset))
     if num_boost_round:
         booster.set_attr(**dict.fromkeys(BEST_ATTRIBUTES))  # They spoke of an earlier run.
 
     def update(model: Booster, epoch: int) -> None:
         model.update(dtrain, epoch, obj)
 
-    booster, _ = run_rounds(booster, update, num_boost_round, container, dtrain, evals)
+    booster, _ = run_rounds(booster, update, num_boost_round, container, dtrain, evals, cluster)
+    if cluster.size > 1:  # A callback may have changed the model on only some ranks.
+        booster._learner.require_agreement(cluster)
     if evals_result is not None:
         evals_result.update(container.history)
     return booster.reset()
@@ -187,6 +203,7 @@ def cv(
         (20, ['train-rmse-mean', 'train-rmse-std', 'test-rmse-mean', 'test-rmse-std'])
     """
     dataset_of(dtrain, "dtrain")
+    current_cluster().refuse("cv")
     if isinstance(dtrain, QuantileDMatrix):
         raise HornbeamError("cv needs a DMatrix, as a QuantileDMatrix cannot be cut into folds.")
     callbacks = with_default_callbacks(

@@ -273,3 +273,19 @@ def test_arguments_of_the_wrong_kind_are_named(client):
         dxgb.train(client, {}, dtrain, evals=[(other, "valid")])
     with pytest.warns(UserWarning, match="coll_cfg is not used"):
         dxgb.train(client, {}, dtrain, 0, coll_cfg=object())
+
+
+def test_tasks_form_a_collective_group_in_the_order_of_their_workers(client):
+    def work(args):
+        with dxgb.CommunicatorContext(**args, dmlc_timeout=300):
+            return hornbeam.collective.get_rank(), hornbeam.collective.get_world_size()
+
+    names = client.run(lambda dask_worker: dask_worker.name)
+    tracker = hornbeam.RabitTracker(3, "127.0.0.1", sortby="task")
+    tracker.start()
+    tasks = [
+        client.submit(work, tracker.worker_args(), workers=[address], pure=False)
+        for address in sorted(names, key=names.get)
+    ]
+    assert client.gather(tasks) == [(0, 3), (1, 3), (2, 3)]
+    tracker.wait_for()

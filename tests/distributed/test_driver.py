@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import hornbeam
+from hornbeam._collective import WorkerLostError
 from hornbeam._distributed import driver
-from hornbeam._distributed.mailbox import Mailbox, WorkerLostError
+from hornbeam._distributed.mailbox import Mailbox
 from hornbeam._distributed.partitions import Partitioning
 from hornbeam._distributed.shards import MatrixOptions, Shard
 from hornbeam._distributed.worker import TrainingSpec, TrainingWorker

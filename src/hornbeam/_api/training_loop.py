@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from hornbeam._api.booster import Evals
 from hornbeam._api.folds import CVBooster
-from hornbeam._engine import HornbeamError, HornbeamTypeError, training_run
+from hornbeam._engine import ALONE, Cluster, HornbeamError, HornbeamTypeError, training_run
 from hornbeam.callback import (
     CallbackContainer,
     EarlyStopping,
@@ -27,8 +27,12 @@ def run_rounds(
     container: CallbackContainer,
     dtrain: DMatrix,
     evals: Evals | None,
+    cluster: Cluster = ALONE,
 ) -> tuple[_Model, bool]:
-    """Train for up to `rounds` rounds. Return the model, and whether it was stopped early."""
+    """Train for up to `rounds` rounds. Return the model, and whether it was stopped early.
+
+    Where every worker of a `cluster` runs this loop, all stop as soon as one would.
+    """
     is_integer = hasattr(rounds, "__index__")
     if not is_integer or rounds < 0:
         error_class = HornbeamError if is_integer else HornbeamTypeError
@@ -41,15 +45,15 @@ def run_rounds(
     # Progress bars give the terminal back even if a round fails.
     with training_run(learners), ExitStack() as bars:
         for callback in container.callbacks:
-            if isinstance(callback, ProgressBar):
+            if isinstance(callback, ProgressBar) and cluster.rank == 0:
                 bars.enter_context(callback._shown(rounds))
         model = container.before_training(model)
         for epoch in range(rounds):
-            if stopped := container.before_iteration(model, epoch, dtrain, evals):
+            if stopped := cluster.any(container.before_iteration(model, epoch, dtrain, evals)):
                 break
             update(model, epoch)
             stopped = container.after_iteration(model, epoch, dtrain, evals)
-            if stopped := stopped or _is_out_of_time(model, time.monotonic() - began):
+            if stopped := cluster.any(stopped or _is_out_of_time(model, time.monotonic() - began)):
                 break
         return container.after_training(model), stopped
 

@@ -20,6 +20,7 @@ from hornbeam._auto.fitted import EnsembleModel, read_offsets
 from hornbeam._auto.problem import Problem
 from hornbeam._auto.state import AutoState, TrialRecord
 from hornbeam._auto.targets import TargetScale, WeightedTarget
+from hornbeam._collective import current_cluster
 from hornbeam._engine import (
     F64,
     Array,
@@ -94,6 +95,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, schema: Schema) -> Self:
         """`schema` has what the command line must remember of its file, and no columns yet."""
+        current_cluster().refuse(type(self).__name__)
         effort, deadline = (
             options.read_effort(self.effort),
             options.read_time_limit(self.time_limit),

@@ -7,9 +7,9 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from hornbeam._api.booster import BEST_ATTRIBUTES, Evals
+from hornbeam._api.dmatrix.matrix import matrix_of
 from hornbeam._api.training_loop import run_rounds
-from hornbeam._distributed.mailbox import WorkerLostError
-from hornbeam._distributed.shards import as_matrix
+from hornbeam._collective import WorkerLostError
 from hornbeam._distributed.worker import Command, Reply, Scores, TrainingWorker
 from hornbeam._engine import BatchLayout, HornbeamError, Model, warn
 from hornbeam.callback import CallbackContainer, TrainingCallback
@@ -80,7 +80,7 @@ class _TrainingDriver:
         dataset = layout.empty_dataset()
         if "label" in layout.fields:
             dataset.fields["label"] = np.empty((0, *layout.fields["label"]), np.float32)
-        return as_matrix(dataset)
+        return matrix_of(dataset)
 
     def boost(self, booster: Booster, epoch: int) -> Scores:
         """Have the workers grow a round, and add it to the booster. Returns the scores after it."""

@@ -4,11 +4,9 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from hornbeam._collective import WorkerLostError
+
 _LIVENESS_SECONDS = 1.0
-
-
-class WorkerLostError(Exception):
-    """A worker has gone, or cannot be reached. The others may be able to go on without it."""
 
 
 class Mailbox:

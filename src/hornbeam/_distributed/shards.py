@@ -3,22 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from hornbeam._api.dmatrix import DMatrix, building
+from hornbeam._api.dmatrix import building
+from hornbeam._api.dmatrix.shares import require_whole_queries
 from hornbeam._distributed.partitions import RowSlice, concatenate_slices
-from hornbeam._engine import (
-    BatchLayout,
-    Cluster,
-    Dataset,
-    HornbeamError,
-    Model,
-    merge_layouts,
-    with_categories,
-    within,
-)
-from hornbeam._tabular.inputs import conform
+from hornbeam._engine import BatchLayout, Cluster, Dataset, merge_layouts, within
 
 FieldEncoder = Callable[[Cluster, dict[str, Any]], dict[str, Any]]
 """From a shard's fields as they were given, to those that replace them, such as class numbers."""
@@ -67,31 +55,5 @@ def read_shard(cluster: Cluster, shard: Shard, data: ShardData) -> Dataset:
     fields["feature_weights"] = options.feature_info["feature_weights"]
     building.set_info(dataset, fields)
     if "qid" in fields:
-        ids = np.concatenate(cluster.gather(fields["qid"].ravel()[dataset.group_starts[:-1]]))
-        if len(np.unique(ids)) < len(ids):
-            raise HornbeamError("qid must keep each query's rows together. Sort the data by qid.")
+        require_whole_queries(cluster, dataset)
     return dataset
-
-
-def conform_shard(cluster: Cluster, dataset: Dataset, model: Model) -> Dataset:
-    """A shard with the columns of a model that it is to train further.
-
-    Numbers that stand for the model's categories become categories here, of which each worker
-    finds its own. All take their union, in the order of the rows, as one process would have it.
-    """
-    conformed = conform(dataset, model, training=True)
-    if conformed is dataset:
-        return dataset
-    by_worker, union = cluster.gather(conformed.categories), {}
-    for feature in conformed.categories:
-        # An empty list has no type of its own.
-        if lists := [found[feature] for found in by_worker if len(found[feature])]:
-            union[feature] = pd.unique(np.concatenate(lists))
-    return with_categories(conformed, union)[0]
-
-
-def as_matrix(dataset: Dataset) -> DMatrix:
-    """Wrap a dataset as the `DMatrix` that a `Booster` and a user's functions take."""
-    matrix = object.__new__(DMatrix)
-    vars(matrix).update(_dataset=dataset, missing=np.nan, silent=False, nthread=0)
-    return matrix

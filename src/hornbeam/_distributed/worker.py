@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hornbeam._api.booster import Metric, Objective
+from hornbeam._api.dmatrix.matrix import matrix_of
 from hornbeam._api.dmatrix.quantile import binned
-from hornbeam._distributed.shards import Shard, ShardData, as_matrix, conform_shard, read_shard
+from hornbeam._distributed.shards import Shard, ShardData, read_shard
 from hornbeam._engine import (
-    F32,
-    ROW_FIELDS,
     BatchLayout,
     Cluster,
     Given,
@@ -63,7 +59,6 @@ class TrainingWorker:
         self._booster = Booster()
         self._booster._learner.cluster = cluster
         self._matrices: list[DMatrix] = []
-        self._gathered_fields: dict[DMatrix, DMatrix | None] = {}
 
     def execute(self, command: Command) -> Reply:
         """Run a command, and collect its warnings for the driver to issue."""
@@ -88,17 +83,12 @@ class TrainingWorker:
                 index = shard.reference
                 reference = None if index is None else self._matrices[index]._dataset
                 dataset = binned(device, dataset, shard.options.max_bin, reference)
-            self._matrices.append(as_matrix(dataset))
-        dataset = self._matrices[self._spec.train]._dataset
-        cluster.first_row = sum(cluster.gather(dataset.rows)[: cluster.rank])
-        return BatchLayout.of(dataset), checksums
+            self._matrices.append(matrix_of(dataset))
+        return BatchLayout.of(self._matrices[self._spec.train]._dataset), checksums
 
     def set_model(self, state: ModelState) -> None:
         """Replace the replica with the driver's model."""
         self._booster._learner = Learner.from_model_state(state, self._cluster)
-        dataset = self._matrices[self._spec.train]._dataset
-        conformed = conform_shard(self._cluster, dataset, state.model)
-        self._matrices[self._spec.train] = as_matrix(conformed)
 
     def boost(self, epoch: int, params: Given) -> tuple[ModelUpdate, Scores]:
         """Add a round. Returns what it did to the model, and the scores after it."""
@@ -111,33 +101,6 @@ class TrainingWorker:
     def evaluate(self) -> Scores:
         """Score the model on all workers' rows of the evaluation matrices."""
         _, evals, objective, metric = self._spec
-        custom = partial(self._custom_scores, metric) if metric else None
-        container = CallbackContainer([], custom, output_margin=objective is not None)
+        container = CallbackContainer([], metric, output_margin=objective is not None)
         matrices = [(self._matrices[index], name) for index, name in evals]
         return container._scores(self._booster, matrices)
-
-    def _custom_scores(self, metric: Metric, predictions: F32, matrix: DMatrix) -> Any:
-        """A user's metric need not be a mean, so rank 0 calls it on the rows of all workers."""
-        by_worker = _gather_to_root(self._cluster, predictions)
-        if matrix not in self._gathered_fields:
-            fields = _gather_to_root(self._cluster, matrix._dataset.fields)
-            rows = sum(map(len, by_worker))
-            self._gathered_fields[matrix] = _matrix_of_fields(fields, rows) if fields else None
-        gathered = self._gathered_fields[matrix]
-        return [] if gathered is None else metric(np.concatenate(by_worker), gathered)
-
-
-def _gather_to_root(cluster: Cluster, value: Any) -> list[Any]:
-    """Gather: rank 0 gets each worker's value, in rank order, and the others an empty list."""
-    received = cluster.exchange([value] + [None] * (cluster.size - 1))
-    return received if cluster.rank == 0 else []
-
-
-def _matrix_of_fields(by_worker: list[dict[str, Any]], rows: int) -> DMatrix:
-    """A matrix with no features, and with the labels, weights and queries of all workers."""
-    matrix = DMatrix(np.empty((rows, 0), np.float32))
-    for name in by_worker[0].keys() & ROW_FIELDS:
-        matrix._dataset.fields[name] = np.concatenate([fields[name] for fields in by_worker])
-    if "group_ptr" in by_worker[0]:
-        matrix.set_group(np.concatenate([np.diff(fields["group_ptr"]) for fields in by_worker]))
-    return matrix

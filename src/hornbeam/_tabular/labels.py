@@ -34,6 +34,18 @@ def read_labels(y: Any, what: str) -> Labels:
     return labels[:, 0] if labels.shape[1:] == (1,) else labels
 
 
+def distinct_labels(labels: Labels) -> Labels:
+    """Enough of some rows' labels to tell their classes: of a multi-label target, the first row."""
+    import pandas as pd
+
+    return labels[:1] if labels.ndim == 2 else np.asarray(pd.unique(labels))
+
+
+def join_labels(parts: list[Labels]) -> Labels:
+    """The labels of several runs of rows. An empty run may have any type."""
+    return np.concatenate([labels for labels in parts if len(labels)] or parts)
+
+
 def classes_of(labels: Labels) -> Labels:
     """The distinct labels in order, at least two. Any that equal 0, 1, 2... become integers."""
     import pandas as pd

@@ -9,6 +9,7 @@ except ImportError as error:
     raise ImportError("hornbeam.dask needs Dask: pip install 'hornbeam[dask]'") from error
 
 from hornbeam._api.public import publish
+from hornbeam.dask._context import CommunicatorContext
 from hornbeam.dask._estimators import (
     DaskScikitLearnBase,
     DaskXGBClassifier,
@@ -22,6 +23,7 @@ from hornbeam.dask._prediction import inplace_predict, predict
 from hornbeam.dask._training import TrainReturnT, train
 
 __all__ = [
+    "CommunicatorContext",
     "DaskDMatrix",
     "DaskQuantileDMatrix",
     "DaskScikitLearnBase",
@@ -37,3 +39,4 @@ __all__ = [
 ]
 
 publish(__name__, *(globals()[name] for name in __all__ if name.startswith("Dask")))
+publish(__name__, CommunicatorContext)

@@ -9,6 +9,7 @@ import numpy as np
 
 from hornbeam._api.estimators.functions import Function, SklObjective
 from hornbeam.callback import TrainingCallback
+from hornbeam.dask._context import CommunicatorContext
 from hornbeam.dask._estimators import DaskScikitLearnBase as _DaskScikitLearnBase
 from hornbeam.dask._estimators import DaskXGBClassifier as _DaskXGBClassifier
 from hornbeam.dask._estimators import DaskXGBRanker as _DaskXGBRanker
@@ -23,6 +24,7 @@ from hornbeam.dask._training import TrainReturnT
 from hornbeam.dask._training import train
 
 __all__ = [
+    "CommunicatorContext",
     "DaskDMatrix",
     "DaskQuantileDMatrix",
     "DaskScikitLearnBase",

@@ -14,7 +14,7 @@ from dask.utils import parse_timedelta
 from distributed import Client
 from distributed.utils import thread_state
 
-from hornbeam._distributed.mailbox import WorkerLostError
+from hornbeam._collective import WorkerLostError
 from hornbeam._engine import HornbeamError, warn
 
 T = TypeVar("T")

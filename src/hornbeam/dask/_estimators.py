@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from distributed import Client
 
 from hornbeam._api.class_weights import class_weighted
@@ -16,7 +15,7 @@ from hornbeam._api.physics_options import PhysicsOptions
 from hornbeam._api.positional import also_by_position
 from hornbeam._distributed.shards import FieldEncoder
 from hornbeam._engine import Array, Cluster, HornbeamError
-from hornbeam._tabular.labels import Labels, encode, read_labels
+from hornbeam._tabular.labels import Labels, distinct_labels, encode, join_labels, read_labels
 from hornbeam._tabular.schema import Schema
 from hornbeam.core import Booster, DMatrix, QuantileDMatrix
 from hornbeam.dask._client import client_or_default, results_of, run_blocking
@@ -232,9 +231,7 @@ class DaskXGBRegressor(DaskScikitLearnBase, XGBRegressor):
 
 
 def _distinct_labels(what: str, part: Any) -> Labels:
-    """A partition's distinct labels or, of a multi-label target, its first row."""
-    labels = read_labels(part, what)
-    return labels[:1] if labels.ndim == 2 else np.asarray(pd.unique(labels))
+    return distinct_labels(read_labels(part, what))
 
 
 def _encode_labels(
@@ -272,8 +269,7 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
         for rows, name in zip(sets, names, strict=True):
             distinct = Partitions.of(rows.label, name).map(partial(_distinct_labels, name))
             found = results_of(self.client, self.client.compute(distinct.parts))
-            with_rows = [labels for labels in found if len(labels)]  # Others may differ in type.
-            samples.append(Rows(None, np.concatenate(with_rows or found)))
+            samples.append(Rows(None, join_labels(found)))
         class_weight = params.get("class_weight")
         _, classes = super()._encode_targets(samples, params, start)
         known = np.arange(params["num_class"] or 2) if classes is None else classes

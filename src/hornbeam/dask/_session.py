@@ -18,7 +18,8 @@ from distributed.protocol import to_serialize
 from distributed.protocol.pickle import dumps
 
 import hornbeam
-from hornbeam._distributed.mailbox import Mailbox, WorkerLostError
+from hornbeam._collective import WorkerLostError
+from hornbeam._distributed.mailbox import Mailbox
 from hornbeam._distributed.shards import Shard, ShardData
 from hornbeam._distributed.worker import TrainingSpec, TrainingWorker
 from hornbeam._engine import Communicator, HornbeamError

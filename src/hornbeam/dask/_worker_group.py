@@ -13,7 +13,7 @@ from distributed.protocol.pickle import dumps
 
 import hornbeam
 from hornbeam._api.booster import Metric, Objective
-from hornbeam._distributed.mailbox import WorkerLostError
+from hornbeam._collective import WorkerLostError
 from hornbeam._distributed.shards import Shard, ShardData
 from hornbeam._distributed.worker import Command, Reply, TrainingSpec
 from hornbeam.config import get_config

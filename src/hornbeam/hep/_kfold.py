@@ -17,6 +17,7 @@ from hornbeam._api.kfold import (
     save_kfold,
 )
 from hornbeam._api.signed_weights import read_signed_weights
+from hornbeam._collective import current_cluster
 from hornbeam._engine import F32, F64, Array, HornbeamError, parse_in, ranges
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of
@@ -73,6 +74,7 @@ class KFoldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns:
             The estimator itself.
         """
+        current_cluster().refuse(type(self).__name__)
         template = XGBClassifier() if self.estimator is None else self.estimator
         if not isinstance(template, XGBClassifier):
             raise HornbeamError(

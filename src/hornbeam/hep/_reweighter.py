@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hornbeam._api.booster.persistence import ModelSource, read_model_source
 from hornbeam._api.fitted import BoosterModel
+from hornbeam._collective import current_cluster
 from hornbeam._engine import F32, NewerFormatError, check, listed, reading, warn
 from hornbeam._tabular.inputs import frame_of
 from hornbeam.core import Booster, DataIter, DMatrix, HornbeamError
@@ -97,6 +98,7 @@ class Reweighter(BaseEstimator):  # type: ignore[misc]
         Returns:
             The reweighter itself.
         """
+        current_cluster().refuse(type(self).__name__)
         for name in ("n_estimators", "max_depth", "min_samples_leaf"):
             checks.check_count(getattr(self, name), name)
         checks.check_fraction(self.learning_rate, "learning_rate")

@@ -12,12 +12,14 @@ __all__ = list(hornbeam.__all__)
 
 _SHARED_MODULES = (
     "callback",
+    "collective",
     "config",
     "core",
     "interpret",
     "objective",
     "plotting",
     "sklearn",
+    "tracker",
     "training",
 )
 

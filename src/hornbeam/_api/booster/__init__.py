@@ -1,17 +1,21 @@
 """`Booster`: a model, with XGBoost's interface."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from hornbeam import objective as objectives
 from hornbeam._api.booster.attributes import BEST_ATTRIBUTES
+from hornbeam._api.booster.custom_metrics import Metric, custom_scores
 from hornbeam._api.booster.inspection import InspectionMixin
 from hornbeam._api.booster.persistence import ModelSource, PersistenceMixin
 from hornbeam._api.booster.prediction import PredictionMixin, predictions_from, validated
 from hornbeam._api.dmatrix import DMatrix, dataset_of
+from hornbeam._api.dmatrix.shares import share_of, training_share
+from hornbeam._collective import collective_call
 from hornbeam._engine import (
     ALL_ROUNDS,
     F32,
+    Dataset,
     HornbeamError,
     Learner,
     NotFiniteError,
@@ -21,13 +25,20 @@ from hornbeam._engine import (
     on_host,
     squeezed,
 )
-from hornbeam._tabular.inputs import conform
 
 __all__ = ["BEST_ATTRIBUTES", "Booster", "Evals", "Metric", "ModelSource", "Objective"]
 
 Objective = Callable[[F32, DMatrix], tuple[Any, Any]] | objectives.Objective
-Metric = Callable[[F32, DMatrix], tuple[str, float] | list[tuple[str, float]]]
 Evals = Sequence[tuple[DMatrix, str]]
+
+
+class Score(NamedTuple):
+    """One metric's value on one matrix."""
+
+    data: str
+    metric: str
+    value: float
+    is_custom: bool
 
 
 def _call_objective(
@@ -107,7 +118,18 @@ class Booster(PredictionMixin, InspectionMixin, PersistenceMixin):
                 Hessian, weights included. None uses the parameter `objective`.
         """
         learner = self._learner
-        dataset = conform(dataset_of(dtrain, "dtrain"), learner.model, training=True)
+        with collective_call("Booster.update") as group:
+            share = share_of(group, dataset_of(dtrain, "dtrain"))
+            if group.size > 1:
+                learner.offer(share)
+            with learner.in_cluster(group):
+                dataset = training_share(learner.cluster, share, learner.model)
+                self._boost(dataset, dtrain, iteration, fobj)
+
+    def _boost(
+        self, dataset: Dataset, dtrain: DMatrix, iteration: int, fobj: Objective | None
+    ) -> None:
+        learner = self._learner
         if fobj is None:
             learner.boost(dataset)
         elif isinstance(fobj, objectives.CompiledLoss):
@@ -156,25 +178,27 @@ class Booster(PredictionMixin, InspectionMixin, PersistenceMixin):
 
     # Evaluation
 
-    def _scores(
-        self, evals: Evals, custom: Metric | None, output_margin: bool
-    ) -> list[tuple[str, str, float]]:
-        """The data's name, the metric's name and its value, for each of both."""
+    def _scores(self, evals: Evals, custom: Metric | None, output_margin: bool) -> list[Score]:
+        """Each matrix's scores: the built-in metrics, and then the custom ones."""
         if not evals:
             return []
-        learner, found = self._learner.pinned(), []
-        device, objective = learner.device, learner.predictor.objective
-        for matrix, name in evals:
-            given = dataset_of(matrix, "The first item of each pair in evals")
-            dataset = validated(learner, given, by_name=True)
-            margins = learner.margins(dataset, ALL_ROUNDS, keep=True)
-            scores = evaluate(device, learner.params, objective, dataset, margins)
-            if custom is not None:
-                values = predictions_from(learner, margins, output_margin, strict_shape=False)
-                own = custom(on_host(values), matrix)
-                scores += own if isinstance(own, list) else [own]
-            found += [(name, metric, float(value)) for metric, value in scores]
-        return found
+        with collective_call("Booster.eval") as group, self._learner.in_cluster(group):
+            names = [name for _, name in evals]
+            asked = {"the list of names": names, "having a custom metric": custom is not None}
+            group.require_same("what they evaluate", asked)
+            learner, found = self._learner.pinned(), []
+            device, objective = learner.device, learner.predictor.objective
+            for matrix, name in evals:
+                share = share_of(group, dataset_of(matrix, "The first item of each pair in evals"))
+                dataset = validated(learner, share, by_name=True)
+                margins = learner.margins(dataset, ALL_ROUNDS, keep=True)
+                scores = evaluate(device, learner.params, objective, dataset, margins)
+                found += [Score(name, metric, float(value), False) for metric, value in scores]
+                if custom is not None:
+                    values = predictions_from(learner, margins, output_margin, strict_shape=False)
+                    scores = custom_scores(device.cluster, custom, on_host(values), matrix, share)
+                    found += [Score(name, metric, value, True) for metric, value in scores]
+            return found
 
     def eval_set(
         self,
@@ -197,7 +221,7 @@ class Booster(PredictionMixin, InspectionMixin, PersistenceMixin):
         """
         scores = self._scores(evals, feval, output_margin)
         return f"[{iteration}]" + "".join(
-            f"\t{name}-{metric}:{value:.17g}" for name, metric, value in scores
+            f"\t{name}-{metric}:{value:.17g}" for name, metric, value, _ in scores
         )
 
     def eval(self, data: DMatrix, name: str = "eval", iteration: int = 0) -> str:

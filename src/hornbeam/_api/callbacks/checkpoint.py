@@ -11,6 +11,7 @@ from hornbeam._api.callbacks.base import (
     require_one_model,
     require_positive,
 )
+from hornbeam._collective import current_cluster
 from hornbeam._engine import file_errors, write_atomically
 
 
@@ -18,6 +19,7 @@ class TrainingCheckPoint(TrainingCallback):
     """A callback that saves the model every few rounds, as `directory/name_<round>.ubj`.
 
     Rounds count from 0, so `model_100.ubj` holds 101 of them. Each file is written atomically.
+    In a collective group, only rank 0 writes.
 
     Args:
         directory: The folder for the files. It is made if it does not exist.
@@ -50,12 +52,13 @@ class TrainingCheckPoint(TrainingCallback):
 
     def before_training(self, model: CallbackModel) -> CallbackModel:
         require_one_model(model, "TrainingCheckPoint")
-        with file_errors():
-            Path(self._path).expanduser().mkdir(parents=True, exist_ok=True)
+        if current_cluster().rank == 0:
+            with file_errors():
+                Path(self._path).expanduser().mkdir(parents=True, exist_ok=True)
         return model
 
     def after_iteration(self, model: CallbackModel, epoch: int, evals_log: EvalHistory) -> bool:
-        if epoch and epoch % self._iterations == 0:
+        if epoch and epoch % self._iterations == 0 and current_cluster().rank == 0:
             stem = Path(self._path, f"{self._name}_{model.num_boosted_rounds() - 1}")
             if self._as_pickle:
                 write_atomically(f"{stem}.pkl", pickle.dumps(model))

@@ -6,7 +6,6 @@ import numpy as np
 
 from hornbeam._api.booster import Evals, Metric
 from hornbeam._api.callbacks.base import CallbackModel, EvalHistory, TrainingCallback
-from hornbeam._engine import F32
 from hornbeam.core import Booster, DMatrix
 
 
@@ -130,19 +129,10 @@ class CallbackContainer:
 
     def _scores(self, booster: Booster, evals: Evals) -> dict[tuple[str, str], float]:
         """Each score by data and metric: the built-in metrics first, as in XGBoost."""
-        if not evals:
-            return {}
-        custom_names: set[str] = set()
-
-        def custom_metric(predictions: F32, matrix: DMatrix) -> list[tuple[str, float]]:
-            found = self.metric(predictions, matrix) if self.metric else []
-            pairs = found if isinstance(found, list) else [found]
-            custom_names.update(name for name, _ in pairs)
-            return pairs
-
-        scores = booster._scores(evals, custom_metric if self.metric else None, self._output_margin)
+        scores = booster._scores(evals, self.metric, self._output_margin) if evals else []
+        custom_names = {score.metric for score in scores if score.is_custom}
         # A custom metric replaces a built-in one of its name.
-        named = {(data, metric): value for data, metric, value in scores}
+        named = {(score.data, score.metric): score.value for score in scores}
         return dict(sorted(named.items(), key=lambda item: item[0][1] in custom_names))
 
     def _across_folds(self, model: CallbackModel) -> dict[tuple[str, str], tuple[float, float]]:

@@ -12,6 +12,7 @@ from hornbeam._api.callbacks.base import (
     mean_of,
     require_positive,
 )
+from hornbeam._collective import current_cluster
 from hornbeam._extras import needing_extras
 
 
@@ -49,7 +50,7 @@ class EvaluationMonitor(TrainingCallback):
         self._unprinted: str | None = None
 
     def after_iteration(self, model: CallbackModel, epoch: int, evals_log: EvalHistory) -> bool:
-        if evals_log and self.printer_rank == 0:
+        if evals_log and self.printer_rank == current_cluster().rank:
             scores = (
                 f"\t{data}-{metric}:{self._format(values[-1])}"
                 for data, metrics in evals_log.items()
@@ -80,7 +81,7 @@ class ProgressBar(TrainingCallback):
     """A callback that shows the rounds, the time and the latest scores as a progress bar.
 
     The bar goes to standard error, or into a notebook. It takes the place of the line that
-    `verbose_eval=True` prints for each round.
+    `verbose_eval=True` prints for each round. In a collective group, only rank 0 shows it.
 
     Args:
         label: The text before the bar.

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._api.dmatrix.building import read_dataset, with_info
+from hornbeam._collective import current_cluster
 from hornbeam._engine import (
     LEAST_PAGE_BYTES,
     BatchJoiner,
@@ -127,6 +128,8 @@ def batches_of(
         has_more = iterator.next(input_data)
         while given:
             yield given.pop(0)
+    if next(numbers) == 0 and current_cluster().size > 1:  # Other ranks may have all the batches.
+        yield read_dataset(np.empty((0, 0), np.float32), missing, nthread, copy=False), None
     iterator.reset()
 
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from hornbeam._api.dmatrix.batches import DataIter, batches_of, cache_of
 from hornbeam._api.dmatrix.building import refuse_categories
-from hornbeam._api.dmatrix.matrix import DMatrix, dataset_of
-from hornbeam._api.dmatrix.quantile import QuantileDMatrix, coded_like
+from hornbeam._api.dmatrix.matrix import DMatrix, dataset_of, device_of
+from hornbeam._api.dmatrix.quantile import QuantileDMatrix, coded_like, require_same_binning
+from hornbeam._api.dmatrix.shares import common_layout, note_binning, share_of
 from hornbeam._api.positional import also_by_position
+from hornbeam._collective import collective_call, current_cluster
 from hornbeam._engine import (
     DEFAULT_MAX_BIN,
     BatchJoiner,
@@ -38,7 +40,7 @@ class ExtMemQuantileDMatrix(QuantileDMatrix):
 
     It trains the very model that the joined batches would, with `tree_method="hist"`. Labels and
     other fields stay in memory. The file is where the iterator's `cache_prefix` says, and is
-    removed along with the matrix.
+    removed along with the matrix. In a `collective.CommunicatorContext`, every rank must build it.
 
     Args:
         data: A `DataIter`. It is read up to three times, and must give the same batches each time.
@@ -73,6 +75,7 @@ class ExtMemQuantileDMatrix(QuantileDMatrix):
     """
 
     @also_by_position
+    @collective_call("ExtMemQuantileDMatrix")
     def __init__(
         self,
         data: DataIter,
@@ -92,14 +95,29 @@ class ExtMemQuantileDMatrix(QuantileDMatrix):
         self.missing, self.silent = np.nan if missing is None else missing, False
         self.nthread = parse_value("nthread", -1 if nthread is None else nthread)
         self._set_binning(max_bin, ref, max_quantile_batches)
-        theirs, cache = None if ref is None else dataset_of(ref, "ref"), cache_of(data)
+        cluster, cache = current_cluster(), cache_of(data)
+        theirs = None if ref is None else dataset_of(ref, "ref")
+        require_same_binning(cluster, self.max_bin, theirs)
+        theirs = theirs and share_of(cluster, theirs)
         bins = self.max_bin or (theirs and theirs.max_bin) or DEFAULT_MAX_BIN
-        cuts = ref._device.page_of(ref._dataset, bins).cuts if ref else None
+        cuts = device_of(cluster, theirs).page_of(theirs, bins).cuts if theirs else None
         passes = _Passes(data, missing, self.nthread, theirs)
-        dataset, layout, surveyed = passes.first(enable_categorical)
-        dataset.max_bin = bins
-        pool, read = get_thread_pool(self.nthread), partial(passes.again, layout)
-        self._dataset = on_disk(pool, dataset, read, surveyed, cuts, cache)
+        dataset, surveyed = passes.first(enable_categorical)
+        if not cluster.any(dataset.rows):
+            raise HornbeamError("The iterator's batches have no rows.")
+        layout = common_layout(cluster, dataset)
+        if surveyed is None:  # Only other ranks have rows, so this one needs no file.
+            empty = layout.applied_to(dataset)
+            page = device_of(cluster, empty).page_of(empty, bins, cuts)
+            self._dataset = empty.with_features(page)
+        else:
+            layout.describe(dataset)
+            dataset.max_bin = bins
+            for feature, categories in layout.categories.items():  # Batches had their own codes.
+                surveyed[1][feature] = len(categories) - 1
+            pool, read = get_thread_pool(self.nthread), partial(passes.again, layout)
+            self._dataset = on_disk(pool, cluster, dataset, read, surveyed, cuts, cache)
+        note_binning(cluster, self._dataset)
 
 
 class _Passes:
@@ -134,8 +152,8 @@ class _Passes:
         categories = hash(tuple(tuple(each.tolist()) for each in batch.categories.values()))
         return batch.rows, batch.width, categories, checksum(self._pool, batch)
 
-    def first(self, enable_categorical: bool) -> tuple[Dataset, BatchLayout, Survey]:
-        """Read all but the feature values, and what their cuts need to know ahead."""
+    def first(self, enable_categorical: bool) -> tuple[Dataset, Survey | None]:
+        """Read all but the feature values, and what their cuts need to know ahead, if any."""
         joiner = BatchJoiner()
         surveyed: Survey | None = None
         for batch, query_ids, fingerprint in self._batches():
@@ -148,12 +166,7 @@ class _Passes:
                 require_codes(batch, columns)
                 own = survey(self._pool, columns)
                 surveyed = merge_surveys(surveyed, own) if surveyed else own
-        dataset, layout = joiner.finish(self._nthread)
-        if surveyed is None:
-            raise HornbeamError("The iterator's batches have no rows.")
-        for feature, categories in dataset.categories.items():  # Each batch had codes of its own.
-            surveyed[1][feature] = len(categories) - 1
-        return dataset, layout, surveyed
+        return joiner.finish(self._nthread)[0], surveyed
 
     def again(self, layout: BatchLayout) -> Iterator[Matrix]:
         """Yield each batch's values in that layout, after checking them against the first pass."""

@@ -11,10 +11,12 @@ from hornbeam._api.dmatrix.batches import DataIter, read_batches
 from hornbeam._api.dmatrix.categories import Categories
 from hornbeam._api.positional import also_by_position
 from hornbeam._engine import (
+    ALONE,
     F32,
     FIELDS,
     U32,
     U64,
+    Cluster,
     CpuDevice,
     Dataset,
     Device,
@@ -266,15 +268,12 @@ class DMatrix:
             Where each feature's edges start, and all the edges. A feature's run from -inf to past
             its last value. A categorical feature has its codes instead.
         """
-        cuts = self._device.page_of(self._dataset, self._dataset.max_bin).cuts
+        dataset = self._dataset
+        cuts = device_of(ALONE, dataset).page_of(dataset, dataset.max_bin).cuts
         edges = cuts.edges.copy()
         edges[cuts.starts[:-1][~cuts.categorical]] = -np.inf
         starts = cuts.starts - np.append(0, np.cumsum(cuts.categorical))
         return starts.astype(np.uint64), np.delete(edges, cuts.starts[1:][cuts.categorical] - 1)
-
-    @property
-    def _device(self) -> Device:
-        return device_holding(self._dataset, CpuDevice(get_thread_pool(self.nthread)))
 
     def slice(self, rindex: Any, allow_groups: bool = False) -> "DMatrix":
         """Select rows, with their labels, weights and margins.
@@ -341,6 +340,11 @@ class DMatrix:
     def __reduce__(self) -> Any:
         # A pickle of private classes would stop opening when they change.
         raise HornbeamTypeError(f"A {type(self).__name__} cannot be pickled. Use save_binary.")
+
+
+def device_of(cluster: Cluster, dataset: Dataset) -> Device:
+    """The device that bins a dataset outside training: the one that holds its values."""
+    return device_holding(dataset, CpuDevice(get_thread_pool(dataset.nthread), cluster))
 
 
 def matrix_of(dataset: Dataset) -> DMatrix:

@@ -8,9 +8,11 @@ import numpy as np
 
 from hornbeam._api.dmatrix.building import coded_as
 from hornbeam._api.dmatrix.categories import Categories
-from hornbeam._api.dmatrix.matrix import DMatrix, dataset_of
+from hornbeam._api.dmatrix.matrix import DMatrix, dataset_of, device_of
+from hornbeam._api.dmatrix.shares import note_binning, share_of
 from hornbeam._api.positional import also_by_position
-from hornbeam._engine import Dataset, Device, HornbeamError, parse_value, warn
+from hornbeam._collective import collective_call, current_cluster
+from hornbeam._engine import Cluster, Dataset, Device, HornbeamError, parse_value, warn
 from hornbeam._tabular.inputs import conform_to
 from hornbeam._tabular.schema import Schema
 
@@ -18,7 +20,8 @@ from hornbeam._tabular.schema import Schema
 class QuantileDMatrix(DMatrix):
     """A `DMatrix` that keeps only each value's bin, for `tree_method="hist"`.
 
-    It takes less memory, and trains the same model. It cannot be sliced or saved.
+    It takes less memory, and trains the same model. It cannot be sliced or saved. In a
+    `collective.CommunicatorContext`, every rank must build it, since they choose the bins together.
 
     Args:
         data: An array, a sparse matrix, a frame, a `DataIter` or a file name, as for `DMatrix`.
@@ -47,6 +50,7 @@ class QuantileDMatrix(DMatrix):
     _ref: "weakref.ReferenceType[DMatrix] | None" = None
 
     @also_by_position
+    @collective_call("QuantileDMatrix")
     def __init__(
         self,
         data: Any,
@@ -90,7 +94,7 @@ class QuantileDMatrix(DMatrix):
         )
         self._set_binning(max_bin, ref, max_quantile_batches)
         theirs = None if ref is None else dataset_of(ref, "ref")
-        self._dataset = binned(self._device, self._dataset, self.max_bin, theirs)
+        self._dataset = binned_in_group(self._dataset, self.max_bin, theirs)
 
     @property
     def ref(self) -> "weakref.ReferenceType[DMatrix] | None":
@@ -142,6 +146,22 @@ def _type_empty_columns(dataset: Dataset, reference: Dataset) -> None:
     if types != dataset.types:
         dataset.set_types(types)
         dataset.categories |= categories
+
+
+def binned_in_group(dataset: Dataset, max_bin: int | None, reference: Dataset | None) -> Dataset:
+    """`binned`, together with the other ranks of any group. It is part of a collective call."""
+    cluster = current_cluster()
+    require_same_binning(cluster, max_bin, reference)
+    share = share_of(cluster, dataset)
+    theirs = reference and share_of(cluster, reference)
+    result = binned(device_of(cluster, share), share, max_bin, theirs)
+    note_binning(cluster, result)
+    return result
+
+
+def require_same_binning(cluster: Cluster, max_bin: int | None, reference: Dataset | None) -> None:
+    arguments = {"max_bin": max_bin, "having a ref": reference is not None}
+    cluster.require_same("the arguments of a matrix", arguments)
 
 
 def binned(

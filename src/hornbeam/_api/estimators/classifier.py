@@ -18,6 +18,7 @@ from hornbeam._api.estimators.model import XGBModel
 from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._api.metadata import schema_of
 from hornbeam._api.positional import also_by_position
+from hornbeam._collective import current_cluster
 from hornbeam._engine import (
     DEFAULT_OBJECTIVES,
     F32,
@@ -27,7 +28,15 @@ from hornbeam._engine import (
     to_host,
     warn,
 )
-from hornbeam._tabular.labels import Labels, are_numbered, classes_of, encode, read_labels
+from hornbeam._tabular.labels import (
+    Labels,
+    are_numbered,
+    classes_of,
+    distinct_labels,
+    encode,
+    join_labels,
+    read_labels,
+)
 from hornbeam.core import Booster
 
 _ONE = np.float32(1)
@@ -137,18 +146,19 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
     ) -> tuple[list[Rows], Labels | None]:
         names = ["y", *(f"eval_set[{index}]" for index in range(len(sets) - 1))]
         labels = [read_labels(rows.label, name) for rows, name in zip(sets, names, strict=True)]
-        classes = (
-            classes_of(labels[0])
-            if start is None
-            else self._classes_when_continuing(labels[0], start)
-        )
+        cluster, seen = current_cluster(), labels[0]
+        if cluster.size > 1:
+            seen = join_labels(cluster.gather(distinct_labels(seen)))
+        classes = classes_of(seen) if start is None else self._classes_when_continuing(seen, start)
         encoded = [
             replace(rows, label=encode(own, classes, name))
             for rows, own, name in zip(sets, labels, names, strict=True)
         ]
-        if (class_weight := params.pop("class_weight", None)) is not None:
+        class_weight = params.pop("class_weight", None)
+        cluster.require_same("their parameters", {"class_weight": class_weight})
+        if class_weight is not None:
             weight = class_weighted(
-                class_weight, classes.tolist(), encoded[0].label, sets[0].weight
+                class_weight, classes.tolist(), encoded[0].label, sets[0].weight, cluster
             )
             encoded[0] = replace(encoded[0], weight=weight)
         if self._replacement_objective and params["objective"] == self._replacement_objective:

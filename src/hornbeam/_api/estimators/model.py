@@ -34,6 +34,7 @@ from hornbeam._api.metadata import (
 from hornbeam._api.physics_options import PhysicsOptions
 from hornbeam._api.positional import also_by_position
 from hornbeam._api.signed_weights import refuse_negative_weights
+from hornbeam._collective import collective_call, current_cluster
 from hornbeam._engine import I64, PARAMS_KEY, ROWS_BY_NAME, HornbeamError, warn
 from hornbeam._tabular.inputs import frame_of
 from hornbeam._tabular.labels import Labels
@@ -167,6 +168,7 @@ class XGBModel(EstimatorBase):
         rows = Rows(X, y, sample_weight, base_margin)
         return self._fit(rows, evals, verbose, xgb_model, feature_weights)
 
+    @collective_call("fit")
     def _fit(
         self,
         rows: Rows,
@@ -191,6 +193,8 @@ class XGBModel(EstimatorBase):
         offset = offset_schema(params.pop("offset", None), params.pop("exposure", None))
         fraction = params.pop("validation_fraction", None)
         options = PhysicsOptions.take_from(params)
+        if fraction is not None or any(options):
+            current_cluster().refuse([*options.in_use, "validation_fraction"][0])
         # A set that is the training set shares its matrix, and so its margins.
         is_altered = fraction is not None or params.get("class_weight") is not None or any(options)
         is_other = [is_altered or not each.is_same(rows) for each in evals]

@@ -171,4 +171,5 @@ class XGBRanker(XGBRankerMixIn, XGBModel):
         return dict(scores).get(metrics.names[-1], last_score)
 
     def _scores(self, booster: Booster, matrix: Any, custom: Any) -> list[tuple[str, float]]:
-        return [each[1:] for each in booster._scores([(matrix, "eval")], custom, False)]
+        scores = booster._scores([(matrix, "eval")], custom, False)
+        return [(score.metric, score.value) for score in scores]

@@ -73,7 +73,7 @@ def why_no_split(
     settings = " and ".join(_setting(params, name) for name in limits)
     if "min_child_weight" not in limits:
         return f"every split is ruled out by {settings}. Loosen that."
-    hessians = max(device.totals(gradients.reshape(-1, dataset.rows))[1::2])
+    hessians = max(device.totals(gradients.reshape(2 * len(gradients), dataset.rows))[1::2])
     rows, weight = device.count_rows(dataset), device.total_weight(dataset)
     remedy = ", or scale the weights up to a mean of 1" if weight < rows / 2 else ""
     return (

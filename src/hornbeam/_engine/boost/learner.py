@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hornbeam._engine.arrays import Tensor
 from hornbeam._engine.backend import Device
-from hornbeam._engine.boost import dart, model_params, training
+from hornbeam._engine.boost import dart, model_params, replicas, training
 from hornbeam._engine.boost.base import GradientBooster
 from hornbeam._engine.boost.features import with_features_of
 from hornbeam._engine.boost.gradients import CustomObjective
@@ -26,6 +26,7 @@ from hornbeam._engine.model.forest import Model, Round
 from hornbeam._engine.params import Params, ParamsLike, parse, resolve
 from hornbeam._engine.params.reading import Given
 from hornbeam._engine.runtime.cluster import ALONE, Cluster
+from hornbeam._engine.runtime.threads import get_thread_pool
 
 _UPDATE_PARAMS = ("process_type", "updater", "refresh_leaf")
 
@@ -50,6 +51,19 @@ class LearnerState(NamedTuple):
             return self._replace(model=model, predictor=None, cache=None)
         predictor = make_predictor(model, self.predictor if same_features else None)
         return self._replace(model=model, predictor=predictor, cache=MarginCache(predictor))
+
+
+class _Agreement(NamedTuple):
+    """A learner when it was last known to equal those of the other workers."""
+
+    cluster: Cluster
+    predictor: Predictor | None
+    rounds: int
+    is_prepared: bool  # Whether it has buffers that this thread can go on with.
+    params: Params
+
+    def apart_from_eta(self) -> "_Agreement":
+        return self._replace(params=replace(self.params, eta=0.0))
 
 
 class Learner:
@@ -119,6 +133,7 @@ class Learner:
             self._saved_params: Params | None = None  # Those that the model's notes have.
             self._label_columns = model.num_target
             self._why_constant: str | None = None
+            self._agreed: _Agreement | None = None
 
     def load_model(self, model: Model) -> None:
         """Replace the model, and those parameters that it states."""
@@ -268,7 +283,8 @@ class Learner:
             self._saved_params = state.params
 
     def _note_if_constant(self, booster: GradientBooster) -> None:
-        if self._why_constant is None and self.params.verbosity:
+        # Finding the cause takes all workers, and one of them may want to hear it.
+        if self._why_constant is None and (self.params.verbosity or self.cluster.size > 1):
             self._why_constant = booster.why_constant(self.model)
             if not (self.is_in_run or self.params.has_sampling):  # Another sample may split.
                 self._warn_if_constant()
@@ -295,6 +311,7 @@ class Learner:
         assert cache is not None
         predictor, model = cache.predictor, cache.model
         rounds = predictor.resolve(iteration_range)
+        keep = keep or self._agreed is not None  # Its training caches a copy of the user's data.
         if rounds == (0, len(model.rounds)) and (training or keep or dataset in cache):
             with self._lock:
                 dropped = dart.choose_dropped(self.params, model.rounds) if training else None
@@ -303,6 +320,42 @@ class Learner:
                 if keep or dataset in cache:
                     return cache.copy_of(device, dataset)
         return predictor.margins(device, dataset, rounds)
+
+    # Training beside workers that each run the user's program
+
+    @contextmanager
+    def in_cluster(self, cluster: Cluster) -> Iterator[None]:
+        """Train or evaluate on all workers' rows, once they are known to hold the same model."""
+        if cluster.size == 1:
+            yield
+            return
+        with self._lock:
+            self.require_agreement(cluster)
+            before, self.cluster, self._agreed = self.cluster, cluster, None
+            try:
+                yield
+            finally:
+                self.cluster = before
+            self._agreed = self._agreement(cluster)
+
+    def require_agreement(self, cluster: Cluster) -> None:
+        """Compare with the other workers whatever any of them has changed since the last time."""
+        self.start()
+        last, now = self._agreed, self._agreement(cluster)
+        if not cluster.any(last != now):
+            return
+        replicas.require_same_params(cluster, self.params)
+        if cluster.any(last is None or last.apart_from_eta() != now.apart_from_eta()):
+            replicas.require_same_model(cluster, self.model)
+            # Preparing the data takes all workers, so none may keep what it has prepared.
+            self.state = self.state.with_model(self.model)
+            self._booster = self._why_constant = None
+
+    def _agreement(self, cluster: Cluster) -> _Agreement:
+        state, booster = self.state, self._booster
+        is_prepared = booster and booster.device.pool is get_thread_pool(state.params.nthread)
+        rounds = state.model.round_count
+        return _Agreement(cluster, state.predictor, rounds, bool(is_prepared), state.params)
 
     # Training in other processes
 

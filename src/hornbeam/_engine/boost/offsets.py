@@ -44,7 +44,8 @@ def fit_intercept(
 
     def derivatives_at(intercept: F32) -> F64:
         gradients.compute(model, device.put(margins + intercept), custom)
-        return device.totals(gradients.planes.reshape(-1, dataset.rows)).reshape(-1, 2).T
+        planes = gradients.planes.reshape(2 * model.outputs, dataset.rows)
+        return device.totals(planes).reshape(-1, 2).T
 
     return [float(value) for value in _newton(derivatives_at, start)]
 

@@ -15,7 +15,7 @@ from hornbeam._engine.data.reshaping import columns_of, join_rows, row_range, va
 from hornbeam._engine.data.value_counts import ValueCounts, add_counts, count_values
 from hornbeam._engine.kernels.sketch import Survey
 from hornbeam._engine.params import DEFAULT_MAX_BIN
-from hornbeam._engine.runtime.cluster import ALONE
+from hornbeam._engine.runtime.cluster import Cluster
 from hornbeam._engine.runtime.parallel import ThreadPool
 
 LEAST_PAGE_BYTES = 2**25
@@ -50,6 +50,7 @@ def _in_pages(matrices: Iterable[Matrix], least: int) -> Iterator[Matrix]:
 
 def on_disk(
     pool: ThreadPool,
+    cluster: Cluster,
     dataset: Dataset,
     read: Callable[[], Iterable[Matrix]],
     surveyed: Survey,
@@ -70,13 +71,13 @@ def on_disk(
             yield make_page(pool, matrix, columns_of(matrix), cuts)
 
     like, max_bin = reference or dataset.categorical, dataset.max_bin or DEFAULT_MAX_BIN
-    cuts = cuts_over(pool, ALONE, parts, surveyed, dataset.weights, max_bin, like)
+    cuts = cuts_over(pool, cluster, parts, surveyed, dataset.weights, max_bin, like)
     written = Pages(cuts, pages(), cache)
     return dataset.with_features(written, functools.reduce(add_counts, counts))
 
 
 def with_categories_on_disk(
-    pool: ThreadPool, dataset: Dataset, wanted: FeatureCategories
+    pool: ThreadPool, cluster: Cluster, dataset: Dataset, wanted: FeatureCategories
 ) -> tuple[Dataset, dict[int, list[object]]]:
     """`with_categories` for pages, which it bins anew into a second cache."""
     pages, lost = dataset.features, dict[int, dict[object, None]]()
@@ -92,6 +93,6 @@ def with_categories_on_disk(
             yield values_of(recoded.features)
 
     surveyed = functools.reduce(merge_surveys, (survey(pool, columns_of(each)) for each in read()))
-    recoded = on_disk(pool, dataset, read, surveyed, pages.cuts, pages.cache)
+    recoded = on_disk(pool, cluster, dataset, read, surveyed, pages.cuts, pages.cache)
     recoded.categories = dataset.categories | changed_categories(dataset, wanted)
     return recoded, {feature: list(categories) for feature, categories in lost.items()}

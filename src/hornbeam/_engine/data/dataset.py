@@ -6,9 +6,10 @@ from typing import Any, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I64, Mask
+from hornbeam._engine.arrays import F32, I64, Array, Mask
 from hornbeam._engine.data import fields
 from hornbeam._engine.data.adapters import Features
+from hornbeam._engine.data.device_arrays import to_host
 from hornbeam._engine.data.layouts import Dense, Matrix, Page, Sparse, shape_of
 from hornbeam._engine.data.names import read_feature_names, read_feature_types
 from hornbeam._engine.data.pages import Pages
@@ -47,6 +48,7 @@ class Dataset:
         self.came_sparse = isinstance(table.matrix, Sparse)
         self.states_width = True  # A libsvm file does not: it may never mention the last features.
         self.fields: dict[str, Any] = {}
+        self.query_ids: Array | None = None  # One for each group, where they came from `qid`.
         self.max_bin: int | None = None  # Of the latest page.
         self.version = 0
         """Rises with each change, so that whatever was derived before can tell it is stale."""
@@ -86,6 +88,9 @@ class Dataset:
             self.fields.pop(stored, None)
         else:
             self.fields[stored] = self._read_field(name, data)
+        if stored == "group_ptr":
+            starts = self.fields.get(stored) if name == "qid" else None
+            self.query_ids = None if starts is None else np.ravel(to_host(data, name))[starts[:-1]]
         # Quantiles are weighted, so only other fields leave the bins as they are.
         self._changed("sorted", *(() if stored in ("weight", "group_ptr") else ("page",)))
 

@@ -52,6 +52,30 @@ class BatchLayout(NamedTuple):
         matrix = values_of(with_categories(batch, self.categories)[0].features)
         return as_sparse(matrix) if self.is_sparse else matrix
 
+    def applied_to(self, batch: Dataset) -> Dataset:
+        """A copy of a batch with these columns and fields. Bins and pages are left as they are."""
+        if batch.has_values and not batch.rows:
+            empty = self.empty_dataset(batch.nthread)
+            for name, shape in self.fields.items():
+                empty.fields[name] = np.empty((0, *shape), np.float32)
+            if "group_ptr" in self.fields:
+                empty.fields["group_ptr"] = np.zeros(1, np.int64)
+            return empty
+        features = batch.features
+        if batch.has_values:
+            features = with_categories(batch, self.categories)[0].features
+        if batch.has_values and self.is_sparse:
+            features = as_sparse(values_of(features))._replace(width=self.width)
+        copy = batch.with_features(features)
+        self.describe(copy)
+        return copy
+
+    def describe(self, dataset: Dataset) -> None:
+        """Give these columns to a dataset whose values are, or will be, coded by them."""
+        dataset.width, dataset.names, dataset.types = self.width, self.names, self.types
+        dataset.categories, dataset.kinds = dict(self.categories), self.kinds
+        dataset.came_sparse = self.is_sparse
+
     def join(self, batches: Iterable[Dataset]) -> Matrix:
         """The values of all the batches in one matrix."""
         filled = [batch for batch in batches if batch.rows] or [self.empty_dataset()]
@@ -76,8 +100,8 @@ def _with_empty_columns_typed(layout: BatchLayout, other: BatchLayout) -> BatchL
     return layout._replace(types=types, categories=dict(sorted(categories.items())))
 
 
-def _categorical_features(layout: BatchLayout) -> list[int]:
-    return [feature for feature, kind in enumerate(layout.types or ()) if kind == "c"]
+def _categorical_features(layout: BatchLayout) -> set[int]:
+    return {feature for feature, kind in enumerate(layout.types or ()) if kind == "c"}
 
 
 def _require_same_fields(one: BatchLayout, other: BatchLayout) -> None:
@@ -113,8 +137,9 @@ class LayoutMerger:
             raise HornbeamError(f"{other_columns} names.")
         merged = _with_empty_columns_typed(merged, layout)
         layout = _with_empty_columns_typed(layout, merged)
-        if _categorical_features(merged) != _categorical_features(layout):
-            raise HornbeamError(f"{other_columns} categorical ones.")
+        if odd := _categorical_features(merged) ^ _categorical_features(layout):
+            example = merged.label_of(min(odd))
+            raise HornbeamError(f"{other_columns} categorical ones, such as {example}.")
         if merged.categories.keys() != layout.categories.keys():
             raise HornbeamError("Some batches have categories, and some have only their codes.")
         _require_same_fields(merged, layout)

@@ -69,7 +69,9 @@ class InputValidator:
         self._check_zeros(model, dataset)
         kept = without_zeros(dataset, _coded(model, dataset)) if drops_zeros(model) else dataset
         if isinstance(kept.features, Pages):
-            recoded, unseen = with_categories_on_disk(device.pool, kept, model.categories)
+            recoded, unseen = with_categories_on_disk(
+                device.pool, device.cluster, kept, model.categories
+            )
         else:
             recoded, unseen = with_categories(kept, model.categories)
         for feature, categories in unseen.items():

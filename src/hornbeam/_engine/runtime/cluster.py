@@ -1,8 +1,10 @@
 """The seam for training on several workers, each of which holds a run of the rows."""
 
 import operator
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +13,10 @@ from hornbeam._engine.arrays import I64
 from hornbeam._engine.errors import HornbeamError
 
 T = TypeVar("T")
+
+
+def _shown(value: object) -> str:
+    return textwrap.shorten(repr(value), 300, placeholder="...")
 
 
 class Cluster:
@@ -48,6 +54,21 @@ class Cluster:
         """Every worker's value, by rank."""
         by_rank = self.combine({self.rank: value}, operator.or_)
         return [by_rank[rank] for rank in range(self.size)]
+
+    def broadcast(self, value: T, root: int = 0) -> T:
+        """The root's value."""
+        return self.combine({root: value} if self.rank == root else {}, operator.or_)[root]
+
+    def require_same(self, what: str, values: dict[str, Any] | None) -> None:
+        """Raise unless all workers have equal values, but for those that pass None."""
+        by_rank = [(at, each) for at, each in enumerate(self.gather(values)) if each is not None]
+        for (one, ours), (other, theirs) in pairwise(by_rank):
+            for name, value in ours.items():
+                if theirs[name] != value:
+                    raise HornbeamError(
+                        f"The ranks differ in {what}: {name} is {_shown(value)} on rank {one}, "
+                        f"but {_shown(theirs[name])} on rank {other}."
+                    )
 
     def count(self, own: int) -> int:
         return self.combine(own, operator.add)
