@@ -25,6 +25,7 @@ from hornbeam._engine import (
     values_of,
 )
 from hornbeam._tabular.inputs import conform, read_for_model
+from hornbeam._tabular.labels import class_names
 from hornbeam._tabular.schema import Schema
 from hornbeam.core import Booster, DMatrix
 
@@ -161,6 +162,20 @@ def fitted_model(model: object, argument: str = "model") -> FittedModel:
     """A booster or a fitted estimator as a `FittedModel`. `argument` names it in an error."""
     own: Callable[[], FittedModel] | None = getattr(model, "_fitted_model", None)
     return own() if own else BoosterModel(booster_of(model, argument))
+
+
+def class_labels(model: FittedModel) -> list[str]:
+    """The names of a classifier's classes."""
+    classes = model.schema.classes
+    return class_names(np.arange(max(model.outputs, 2)) if classes is None else classes)
+
+
+def gain_shares(trees: list[Tree], width: int) -> F64:
+    """Each of `width` features' share in the gain of these trees' splits."""
+    nodes = joined_nodes(trees)
+    splits = nodes[nodes["left"] != LEAF]
+    gains = np.bincount(splits["feature"], splits["gain"], width).astype(np.float64)
+    return np.asarray(gains / (gains.sum() or 1))
 
 
 def quantiles_of(model: FittedModel) -> tuple[str, tuple[float, ...]]:

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from hornbeam._api.dmatrix.matrix import matrix_of
-from hornbeam._api.fitted import BoosterModel
+from hornbeam._api.fitted import BoosterModel, gain_shares
 from hornbeam._engine import (
     F32,
     F64,
     I64,
-    LEAF,
     Array,
     Dataset,
     Dense,
@@ -25,7 +24,6 @@ from hornbeam._engine import (
     NewerFormatError,
     Tree,
     check,
-    joined_nodes,
     read_document,
     read_features,
     reading,
@@ -92,7 +90,7 @@ class KFoldModel:
         self.by, self.members, first = by, members, members[0]
         self.schema = replace(first.schema, columns=(*first.schema.columns, Column(by)))
         self.objective, self.outputs = first.objective, first.outputs
-        self.importances: F64 | None = _gain_shares(self.trees, len(self.schema.columns))
+        self.importances: F64 | None = gain_shares(self.trees, len(self.schema.columns))
 
     @property
     def device(self) -> Device:
@@ -156,13 +154,6 @@ class KFoldModel:
             for member, rows in zip(self.members, by_fold, strict=True)
         ]
         return np.concatenate(parts)[np.argsort(np.concatenate(by_fold))]
-
-
-def _gain_shares(trees: list[Tree], width: int) -> F64:
-    nodes = joined_nodes(trees)
-    splits = nodes[nodes["left"] != LEAF]
-    gains = np.bincount(splits["feature"], splits["gain"], width).astype(np.float64)
-    return np.asarray(gains / (gains.sum() or 1))
 
 
 def _values(dataset: Dataset) -> F32:

@@ -6,8 +6,11 @@ import typer
 
 import hornbeam
 from hornbeam._cli import higgs
+from hornbeam._cli.cv import cv
 from hornbeam._cli.demo import demo
+from hornbeam._cli.evaluate import evaluate
 from hornbeam._cli.export import export
+from hornbeam._cli.inspect import inspect
 from hornbeam._cli.predict import predict
 from hornbeam._cli.report import report
 from hornbeam._cli.run import SETTINGS, run
@@ -22,7 +25,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(train)
+app.command()(cv)
 app.command()(predict)
+app.command()(evaluate)
+app.command()(inspect)
 app.command()(report)
 app.command()(export)
 app.command(context_settings=SETTINGS)(run)

@@ -44,6 +44,10 @@ Model = Annotated[
 Target = Annotated[
     str | None, typer.Option(metavar="COL", help="The column to predict. Not for libsvm.")
 ]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="The column of outcomes. Repeat it for several targets."),
+]
 Feature = Annotated[
     list[str] | None,
     typer.Option(metavar="COL", help="Use only these columns, such as Jet_pt[0]. Repeatable."),
@@ -59,6 +63,18 @@ Exposure = Annotated[
 Offset = Annotated[
     list[str] | None,
     typer.Option(metavar="COL", help="The column of base margins, such as log exposures."),
+]
+GivenExposure = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL", help="For a model of rates that records none: the column of exposure."
+    ),
+]
+GivenOffset = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL", help="For a model that was trained with base margins: their column."
+    ),
 ]
 Valid = Annotated[
     str | None, typer.Option(metavar="DATA", help="A file to score after each round.")

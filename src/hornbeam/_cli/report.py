@@ -19,10 +19,7 @@ def report(
         typer.Argument(metavar="[DATA]", help="Rows to score it on, best held out from training."),
     ] = None,
     out: Annotated[str, typer.Option(metavar="FILE", help="The page to write.")] = "report.html",
-    target: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="The column of outcomes. Repeat it for several targets."),
-    ] = None,
+    target: options.Targets = None,
     challenger: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help="A second model, to compare on the same rows."),
@@ -33,18 +30,8 @@ def report(
             metavar="DATA", help="A second table: how its columns and scores differ from DATA's."
         ),
     ] = None,
-    exposure: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COL", help="For a model of rates that records none: the column of exposure."
-        ),
-    ] = None,
-    offset: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COL", help="For a model that was trained with base margins: their column."
-        ),
-    ] = None,
+    exposure: options.GivenExposure = None,
+    offset: options.GivenOffset = None,
     signal: options.Signal = None,
     background: options.Background = None,
     cut: options.Cut = None,

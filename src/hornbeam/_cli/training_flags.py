@@ -61,9 +61,11 @@ class TrainingFlags:
         )
         for sentence in data.describe():
             note(sentence)
-        hint = "" if "objective" in self.parameters else " Set another with -p objective=NAME."
-        note(f"Objective: {data.task.describe()}.{hint}")
-        if roles.offset and not roles.is_exposure and hint and data.task.objective.task == "binary":
+        if "objective" in self.parameters:
+            note(f"Objective: {data.task.describe()}.")
+            return data
+        note(f"Objective: {data.task.describe()}. Set another with -p objective=NAME.")
+        if roles.offset and data.task.objective.task == "binary":
             note(
                 "The offset is log-odds. If the target is counts, pass -p objective=count:poisson."
             )

@@ -1,6 +1,7 @@
 """A saved model's scores on a file's rows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,6 +14,14 @@ from hornbeam._tabular.formats import Dialect
 from hornbeam._tabular.samples import Data
 
 
+class FileScores(NamedTuple):
+    """Scores, and the rows that they are for."""
+
+    table: pd.DataFrame  # As `evaluate` returns it.
+    rows: int
+    source: str  # The files' names, and any cut.
+
+
 def evaluate_file(
     model: FittedModel,
     data: Data,
@@ -22,9 +31,9 @@ def evaluate_file(
     exposure: str | None = None,
     offset: Sequence[str] = (),
     metrics: Sequence[str] | None = None,
-) -> pd.DataFrame:
-    """The table that `evaluate` returns. `exposure` and `offset` are for a model that has none."""
+) -> FileScores:
+    """Score the model. `exposure` and `offset` are for a model that has none."""
     found = read_labelled(model, data, dialect, roles, ExtraColumns(offset, exposure))
     if found.unlabelled:
         raise HornbeamError(f"no scores, since {found.unlabelled}")
-    return score_table(found.rows, metrics)
+    return FileScores(score_table(found.rows, metrics), found.rows.count, found.source)

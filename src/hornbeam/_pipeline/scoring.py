@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hornbeam._api.fitted import FittedModel, quantiles_of
+from hornbeam._api.fitted import FittedModel, class_labels, quantiles_of
 from hornbeam._api.kfold import KFoldModel
 from hornbeam._api.loading import load_fitted
 from hornbeam._engine import Array, Dataset, HornbeamError, Mask, warn
@@ -19,7 +19,6 @@ from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
 from hornbeam._tabular.cuts import lack_of_rows, with_cut
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
-from hornbeam._tabular.labels import class_names
 from hornbeam._tabular.sources import read_chunks
 
 Predictions = dict[str, Array]
@@ -151,12 +150,6 @@ def predictions(model: FittedModel, dataset: Dataset) -> Predictions:
         kind = "margin" if objective.predicts == "margin" else "probability"
         return {f"{kind}_{names[1]}": values[:, 0]}
     return {"prediction": values[:, 0]}
-
-
-def class_labels(model: FittedModel) -> list[str]:
-    """The names of a classifier's classes."""
-    classes = model.schema.classes
-    return class_names(np.arange(max(model.outputs, 2)) if classes is None else classes)
 
 
 def _shap_values(model: FittedModel, dataset: Dataset) -> Predictions:

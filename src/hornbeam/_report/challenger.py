@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._api.fitted import FittedModel, quantiles_of
+from hornbeam._api.fitted import FittedModel, class_labels, quantiles_of
 from hornbeam._engine import F64, HornbeamError, listed, warn
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import (
@@ -22,7 +22,6 @@ from hornbeam._report.bands import ranks_of
 from hornbeam._report.bootstrap import Comparison
 from hornbeam._report.charts import BLUE, GUIDE, ORANGE, chart, shorten
 from hornbeam._report.expectation import expectation_of
-from hornbeam._report.naming import class_labels
 from hornbeam._report.page import Finding, PageTable, Section, number
 from hornbeam._report.record import Origin
 from hornbeam._report.rows import GivenRows, ReportRows

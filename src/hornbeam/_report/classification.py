@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_curve
 
+from hornbeam._api.fitted import class_labels
 from hornbeam._engine import F64, I64
 from hornbeam._report.charts import (
     COLORS,
@@ -15,7 +16,7 @@ from hornbeam._report.charts import (
     histogram,
     log_if_skewed,
 )
-from hornbeam._report.naming import class_labels, output_names
+from hornbeam._report.naming import output_names
 from hornbeam._report.page import PageTable, Section, Unavailable, percent, truncation_note
 from hornbeam._report.rows import ReportRows
 

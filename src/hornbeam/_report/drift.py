@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import chi2
 
+from hornbeam._api.fitted import class_labels
 from hornbeam._engine import F64, Array
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._report import charts
 from hornbeam._report.bands import Bands, bands_of
 from hornbeam._report.charts import BLUE, GUIDE, ORANGE, chart, label_rows
 from hornbeam._report.columns import reviewed_columns
-from hornbeam._report.naming import class_labels, output_names
+from hornbeam._report.naming import output_names
 from hornbeam._report.page import Finding, PageTable, ScoreCard, Section, number, truncation_note
 from hornbeam._report.rows import ColumnValues, ReportRows
 from hornbeam._report.statistics import WeightedSample, kolmogorov_smirnov

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._api.fitted import quantiles_of
+from hornbeam._api.fitted import class_labels, quantiles_of
 from hornbeam._engine import F64, I64, Array, Mask
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import are_amounts, deviance_of, value_or_nan
 from hornbeam._evaluation.rows import ModelRows
 from hornbeam._report import ranking, survival
 from hornbeam._report.bands import ranks_of
-from hornbeam._report.naming import class_labels, output_names
+from hornbeam._report.naming import output_names
 from hornbeam._report.page import number
 from hornbeam._report.rows import ColumnValues, ReportRows
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._api.fitted import class_labels
 from hornbeam._engine import F32, F64
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import are_amounts
@@ -12,7 +13,6 @@ from hornbeam._report.actual_expected import Means
 from hornbeam._report.bands import ranks_of
 from hornbeam._report.charts import BLUE, GREEN, GREY, GUIDE, ORANGE, chart, shorten
 from hornbeam._report.expectation import Expectation, expectation_of
-from hornbeam._report.naming import class_labels
 from hornbeam._report.page import PageTable, Section, percent
 from hornbeam._report.rows import ReportRows
 

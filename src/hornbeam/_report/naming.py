@@ -2,18 +2,11 @@
 
 import numpy as np
 
-from hornbeam._api.fitted import FittedModel, quantiles_of
+from hornbeam._api.fitted import FittedModel, class_labels, quantiles_of
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._tabular.columns import Column
-from hornbeam._tabular.labels import class_names
 
 _MOST_DAYS = 10_000_000
-
-
-def class_labels(model: FittedModel) -> list[str]:
-    """The names of a classifier's classes."""
-    known = model.schema.classes
-    return class_names(np.arange(max(model.outputs, 2)) if known is None else known)
 
 
 def output_names(model: FittedModel) -> list[str]:

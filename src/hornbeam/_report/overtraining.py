@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hornbeam._api.fitted import class_labels
 from hornbeam._api.kfold import KFoldModel
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import value_or_nan
 from hornbeam._report.charts import COLORS, chart
-from hornbeam._report.naming import class_labels
 from hornbeam._report.page import (
     PageTable,
     ScoreCard,

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._api.fitted import FittedModel, is_linear
+from hornbeam._api.fitted import FittedModel, class_labels, is_linear
 from hornbeam._api.kfold import KFoldModel
 from hornbeam._auto.fitted import EnsembleModel
 from hornbeam._engine import PARAMS_KEY, ROW_FIELDS, Dense, values_of
 from hornbeam._evaluation.kinds import ModelKind, kind_of
-from hornbeam._report.naming import class_labels, format_value
+from hornbeam._report.naming import format_value
 from hornbeam._report.page import FactList, PageTable, Section, number, percent
 from hornbeam._report.rows import ColumnValues, GivenRows, ReportRows
 from hornbeam.core import Booster, build_info

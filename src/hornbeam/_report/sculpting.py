@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam._api.fitted import class_labels
 from hornbeam._engine import F64, I64, Mask
 from hornbeam._report.charts import COLORS, GREY, chart, shorten
-from hornbeam._report.naming import class_labels
 from hornbeam._report.page import PageTable, ScoreCard, Section, Unavailable, number, percent
 from hornbeam._report.rows import ReportRows
 from hornbeam._report.statistics import WeightedSample, chance_divergence, jensen_shannon
