@@ -10,7 +10,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
+.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-explanations bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -51,7 +51,7 @@ docs: .venv/tools
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
-bench-jobs bench-memory bench-losses bench-disk: bench-%: .venv/tools
+bench-explanations bench-jobs bench-memory bench-losses bench-disk: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
 
 bench-threads: .venv/tools

@@ -22,6 +22,7 @@ from hornbeam._engine.runtime import signatures
 from hornbeam._engine.runtime.dispatch import KERNELS
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
+from hornbeam.interpret import shap_values
 from hornbeam.objective import CompiledLoss
 from hornbeam.training import train
 
@@ -75,6 +76,7 @@ def _use(model: Booster, matrix: DMatrix) -> None:
     model.predict(matrix, pred_leaf=True)
     model.predict(matrix, pred_contribs=True)
     model.predict(matrix, pred_contribs=True, approx_contribs=True)
+    shap_values(model, matrix, X_background=matrix)
 
 
 def _learn(objective: str, **params: Any) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import xgboost
 
-from benchmarks import disk, growth, jobs, losses, memory, records, speed, threads
+from benchmarks import disk, explanations, growth, jobs, losses, memory, records, speed, threads
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.children import needs_linux
@@ -84,6 +84,15 @@ def test_losses_gives_each_time_beside_the_built_in_ones(capsys):
     losses.main(["--scale", "0.0001", "--repeats", "1"])
     rows = [line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines()[4:]]
     assert (len(rows), rows[0][::2]) == (4, ["built-in logistic", "1.00"])
+
+
+def test_explanations_gives_the_same_values_as_shap(capsys):
+    explanations.main(
+        ["diamonds", "digits", "--scale", "0.01", "--rows", "10", "--background", "120"]
+    )
+    rows = [line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines()[4:]]
+    assert [row[2] for row in rows] == ["10 x 120"] * 2
+    assert all(float(row[-2]) < 1e-4 for row in rows)
 
 
 @needs_linux

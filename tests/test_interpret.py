@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
 
 import hornbeam as hb
 from hornbeam.interpret import shap_values
@@ -35,10 +36,26 @@ def test_an_estimator_is_explained_as_it_predicts():
     assert (shap_values(model, marked, missing=np.nan)[0] != values).any()
 
 
+@pytest.mark.parametrize("background", [None, X[:30]], ids=["path-dependent", "interventional"])
+def test_the_estimators_method_explains_its_margins(background):
+    model = hb.XGBClassifier(n_estimators=3).fit(X, np.digitize(y, [-1, 1]))
+    for options in ({}, {"base_margin": X[:, :3], "iteration_range": (1, 3)}):
+        values, bias = model.shap_values(X, X_background=background, **options)
+        assert (values.shape, bias.shape) == ((120, 3, 4), (120, 3))
+        margins = model.predict(X, output_margin=True, **options)
+        assert_allclose(values.sum(axis=2) + bias, margins, atol=1e-5)
+        assert_array_equal(values, shap_values(model, X, X_background=background, **options)[0])
+    with pytest.raises(NotFittedError):
+        hb.XGBRegressor().shap_values(X, X_background=background)
+
+
 def test_a_rankers_query_column_is_no_feature():
     table = pd.DataFrame(X).add_prefix("x").assign(qid=np.arange(120) // 10)
     model = hb.XGBRanker(n_estimators=2).fit(table, y > 0)
     assert_array_equal(shap_values(model, table)[0], shap_values(model, X)[0])
+    assert_array_equal(
+        model.shap_values(table, X_background=table)[0], model.shap_values(X, X_background=X)[0]
+    )
 
 
 def test_mistakes_are_named():
@@ -46,8 +63,8 @@ def test_mistakes_are_named():
     model = hb.XGBRegressor(n_estimators=1).fit(frame, y)
     with pytest.raises(ValueError, match="feature_names"):
         shap_values(model, frame[list("dcb")])
-    with pytest.raises(NotImplementedError, match="X_background"):
-        shap_values(model, frame, X_background=frame)
+    with pytest.raises(ValueError, match="base_margin cannot change a DMatrix"):
+        shap_values(model, hb.DMatrix(frame), base_margin=y)
     with pytest.raises(ValueError, match="missing cannot change a DMatrix"):
         shap_values(model, hb.DMatrix(frame), missing=0)
     with pytest.raises(TypeError, match="Booster or estimator"):

@@ -90,6 +90,12 @@ def test_every_kind_of_part_is_saved(full_model, tmp_path, name):
     assert loaded.summary().equals(model.summary())
 
 
+def test_a_background_is_refused(full_model):
+    model, frame = full_model
+    with pytest.raises(ValueError, match="automatic estimator takes no X_background"):
+        model.shap_values(frame, X_background=frame)
+
+
 def test_a_small_table_has_a_small_file(model):
     assert len(pickle.dumps(model)) < 250_000
 

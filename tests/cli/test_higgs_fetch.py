@@ -62,6 +62,12 @@ def test_the_file_is_downloaded_once_and_its_path_printed(run, server, tmp_path)
     assert "Downloading" in first.err
 
 
+def test_the_functions_bar_needs_no_tqdm(capsys, monkeypatch):
+    monkeypatch.setattr("pooch.downloaders.tqdm", None)
+    assert higgs.fetch(progressbar=True).read_bytes() == WHOLE
+    assert "Downloading" in capsys.readouterr().err
+
+
 def test_the_address_and_the_folder_can_be_set(run, server, monkeypatch):
     monkeypatch.setattr(_fetch, "_URL", "not an address")
     path = Path(run(f"higgs fetch --url {server.url} --cache here").out.strip())

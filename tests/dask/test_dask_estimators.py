@@ -118,6 +118,22 @@ def test_an_estimator_is_its_namesake_in_memory(name, table, params, client):
             assert_computes(client, lazy, getattr(local, method)(table.values))
 
 
+@pytest.mark.parametrize(
+    ("name", "table", "params"),
+    [("XGBRegressor", FRAME, {"offset": "number"}), ("XGBClassifier", NAMED, {})],
+)
+def test_shap_values_are_lazy_and_take_a_background_in_memory(name, table, params, client):
+    local, remote = fitted(client, name, table, **params)
+    X = spread(table).values
+    for background in (None, table.values[:40]):
+        lazy = remote.shap_values(X, X_background=background)
+        expected = local.shap_values(table.values, X_background=background)
+        for pair in zip(lazy, expected, strict=True):
+            assert_computes(client, *pair)
+    with pytest.raises(XGBoostError, match="X_background must be in memory"):
+        remote.shap_values(X, X_background=X)
+
+
 def test_a_ranker_takes_its_queries_from_a_column(client):
     frame = pd.DataFrame(RANKED.values).add_prefix("x").assign(qid=RANKED.info["qid"])
     table = RANKED.changed(values=frame)

@@ -101,6 +101,16 @@ def test_shap_values_are_those_of_each_events_model(model):
     assert not values[:, -1].any()
 
 
+def test_each_events_model_is_explained_against_the_whole_background(model):
+    frame = events()[0]
+    values, bias = hb.interpret.shap_values(model, frame, X_background=frame[:50])
+    for fold, member in enumerate(model.estimators_):
+        held = (frame["event"] % 3 == fold).to_numpy()
+        expected = member.shap_values(frame[held], X_background=frame[:50])
+        assert_array_equal(values[held, :-1], expected[0])
+        assert_array_equal(bias[held], expected[1])
+
+
 def test_the_report_takes_it(model, tmp_path):
     frame, y, _ = events()
     hb.report(model, frame, y).save(tmp_path / "r.html")

@@ -74,8 +74,11 @@ class FittedModel(Protocol):
     def predict(self, dataset: Dataset) -> Array:
         """The objective's predictions as rows by outputs. Several classes get probabilities."""
 
-    def shap_values(self, dataset: Dataset) -> Array:
-        """Rows by outputs by columns, and then the bias. Together they add up to the margins."""
+    def shap_values(self, dataset: Dataset, background: Dataset | None = None) -> Array:
+        """Rows by outputs by columns, and then the bias. Together they add up to the margins.
+
+        With a `background`, they are interventional. An ensemble refuses one.
+        """
 
     def intervals(self, dataset: Dataset, coverage: float) -> F64 | None:
         """A lower and an upper bound for each row, or None if the model has no intervals."""
@@ -150,8 +153,10 @@ class BoosterModel:
         link = objective.probabilities if objective.task == "multiclass" else objective.predict
         return on_host(link(self.device, self._learner.margins(dataset, self._range)))
 
-    def shap_values(self, dataset: Dataset) -> F32:
+    def shap_values(self, dataset: Dataset, background: Dataset | None = None) -> F32:
         predictor = self._learner.predictor
+        if background is not None:
+            return predictor.interventional_values(self.device, dataset, background, self._range)
         return predictor.contributions(self.device, dataset, self._range, exact=True, pairs=False)
 
     def intervals(self, dataset: Dataset, coverage: float) -> None:

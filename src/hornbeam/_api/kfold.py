@@ -134,8 +134,14 @@ class KFoldModel:
     def predict(self, dataset: Dataset) -> Array:
         return self._by_fold(BoosterModel.predict, dataset)
 
-    def shap_values(self, dataset: Dataset) -> Array:
-        return np.insert(self._by_fold(BoosterModel.shap_values, dataset), -1, 0, axis=-1)
+    def shap_values(self, dataset: Dataset, background: Dataset | None = None) -> Array:
+        """Each row is explained by its fold's member, against the whole background."""
+
+        def explain(member: BoosterModel, rows: Dataset) -> F32:
+            own = None if background is None else member.read(matrix_of(background))
+            return member.shap_values(rows, own)
+
+        return np.insert(self._by_fold(explain, dataset), -1, 0, axis=-1)
 
     def intervals(self, dataset: Dataset, coverage: float) -> None:
         return None

@@ -1,4 +1,4 @@
-"""Progress bars, on standard error."""
+"""Progress bars, on standard error or in a notebook."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 from rich.console import Console
+from rich.live import Live
 from rich.progress import (
     BarColumn,
+    DownloadColumn,
     MofNCompleteColumn,
     Progress,
     ProgressColumn,
@@ -18,9 +20,31 @@ from rich.progress import (
 Log = Mapping[str, Mapping[str, list[Any]]]
 
 
+class _NotebookDisplay(Live):
+    """A bar as a notebook's output, which is updated in place. Rich's own needs ipywidgets."""
+
+    def __init__(self, bar: Progress) -> None:
+        from IPython.display import DisplayHandle
+
+        # A console that is not quiet would add a blank output to the cell.
+        super().__init__(console=Console(quiet=True), redirect_stdout=False, redirect_stderr=False)
+        self._bar, self._output = bar, DisplayHandle()
+
+    def start(self, refresh: bool = False) -> None:
+        self._output.display(self._bar)
+        super().start(refresh)
+
+    def refresh(self) -> None:
+        self._output.update(self._bar)
+
+    def stop(self) -> None:
+        super().stop()
+        self.refresh()
+
+
 def new_bar(count: ProgressColumn, *more: ProgressColumn) -> Progress:
     """A bar with a label, the `count`, the time and any `more` columns."""
-    return Progress(
+    bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=24),
         count,
@@ -29,6 +53,9 @@ def new_bar(count: ProgressColumn, *more: ProgressColumn) -> Progress:
         console=Console(stderr=True, soft_wrap=True),
         redirect_stdout=False,
     )
+    if bar.console.is_jupyter:
+        bar.live = _NotebookDisplay(bar)
+    return bar
 
 
 @contextmanager
@@ -57,3 +84,28 @@ def rounds_shown(label: str, rounds: int) -> Iterator[Callable[[Log], None]]:
             bar.update(task, advance=1, scores="  ".join(scores))
 
         yield advance
+
+
+class _Download:
+    """A progress bar with the interface that Pooch calls."""
+
+    def __init__(self, bar: Progress) -> None:
+        self.total = 0
+        self._bar = bar
+        self._task = bar.add_task("Downloading", visible=False)
+
+    def update(self, size: int) -> None:
+        self._bar.update(self._task, advance=size, total=self.total or None, visible=True)
+
+    def reset(self) -> None:
+        self._bar.update(self._task, completed=0)
+
+    def close(self) -> None:
+        self._bar.stop_task(self._task)
+
+
+@contextmanager
+def download_bar() -> Iterator[_Download]:
+    """Show a bar while the block runs, and yield the object that Pooch moves it by."""
+    with new_bar(DownloadColumn()) as bar:
+        yield _Download(bar)

@@ -28,10 +28,10 @@ from hornbeam._engine import (
     count_threads,
     parse_value,
     read_weights,
-    squeezed,
     write_atomically,
 )
 from hornbeam._tabular.schema import Schema
+from hornbeam.interpret import shap_values
 from hornbeam.plotting import plot_importance
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
@@ -228,7 +228,7 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         """The model as it is now, which a `fit` or `load_model` on another thread leaves alone."""
         return EnsembleModel(self._fitted, self._threads)
 
-    def shap_values(self, X: Any) -> tuple[F64, F64]:
+    def shap_values(self, X: Any, *, X_background: Any = None) -> tuple[Array, Array]:
         """Each column's SHAP value for each row, and the bias. Together they add up to the margin.
 
         A margin is a classifier's log-odds, or a regressor's prediction: its logarithm for the
@@ -236,14 +236,14 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
 
         Args:
             X: A table that holds the columns of training.
+            X_background: Must be None. The `XGB*` estimators take background rows, but the values
+                of a blend against them would not be exact.
 
         Returns:
             The values, as rows by the columns of training, and the bias of each row. Three classes
             or more add an axis to both, after the rows.
         """
-        model = self._fitted_model()
-        values = squeezed(model.shap_values(model.read(X)))
-        return values[..., :-1], values[..., -1]
+        return shap_values(self, X, X_background=X_background)
 
     # Saving
 

@@ -117,7 +117,14 @@ class EnsembleModel:
         means = self.loss.means(self.margins(dataset))
         return np.sort(means, axis=1) if isinstance(self.loss, Pinball) else means
 
-    def shap_values(self, dataset: Dataset) -> F64:
+    def shap_values(self, dataset: Dataset, background: Dataset | None = None) -> F64:
+        if background is not None:
+            raise HornbeamError(
+                "An automatic estimator takes no X_background: its blend combines columns outside "
+                "its trees, so exact interventional values are out of reach. Leave it out, fit an "
+                "XGBClassifier or XGBRegressor, or give its predictions to a model-agnostic "
+                "explainer, such as shap.PermutationExplainer."
+            )
         with config_context(nthread=self._threads):
             values = self._state.ensemble.shap_values(_features(dataset)) * self._state.scale.unit
         values[..., -1] += self._state.scale.origin + _offsets(dataset)

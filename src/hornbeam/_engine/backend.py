@@ -7,6 +7,7 @@ The layers above reach rows only through these. What runs where:
 | Dense binning, row-wise gradients and metrics, row sampling   | CPU          | GPU            |
 | Histograms, split search, partitioning, prediction, SHAP      | CPU          | GPU            |
 | Quantiles from a sketch, sparse binning, the tree's frontier  | CPU          | CPU            |
+| SHAP values against background rows                           | CPU          | CPU            |
 | Ranking, small batches, and whatever declares `needs_host`    | CPU          | CPU            |
 | Everything in `_CPU_ONLY`                                     | CPU          | refused        |
 """

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from dask.base import is_dask_collection
 from distributed import Client
 
 from hornbeam._api.class_weights import class_weighted
@@ -200,6 +201,27 @@ class DaskScikitLearnBase(XGBModel):
 
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> Any:
         return self._on_partitions("apply", X, iteration_range=iteration_range)
+
+    def shap_values(
+        self,
+        X: Any,
+        *,
+        X_background: Any = None,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        if is_dask_collection(X_background):
+            raise HornbeamError(
+                "X_background must be in memory, since every worker needs all of it. Take a "
+                "sample, and call its compute method."
+            )
+        options = {"X_background": X_background, "iteration_range": iteration_range}
+
+        def run() -> tuple[Any, Any]:
+            joined = self._on_partitions("_joined_shap_values", X, base_margin, **options)
+            return joined[..., :-1], joined[..., -1]
+
+        return run_blocking(self.client, run)
 
     def _stages(self) -> Iterator[tuple[int, int]]:
         rounds = self._get_iteration_range(None)[1] or self._Booster.num_boosted_rounds()

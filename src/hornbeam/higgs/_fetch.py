@@ -10,6 +10,7 @@ from typing import Any
 
 import pooch
 
+from hornbeam._api.progress import download_bar
 from hornbeam._engine import naming_file, replacing, warn
 from hornbeam.core import HornbeamError
 
@@ -34,7 +35,8 @@ def fetch(
     Args:
         url: The HTTP address of an exact copy of the file. By default, CERN's own.
         cache: The folder to keep it in: by default `HORNBEAM_CACHE_DIR`, or the user's cache.
-        progressbar: As for Pooch's `HTTPDownloader`. By default, there is none.
+        progressbar: Whether to show a progress bar, or an object that Pooch's `HTTPDownloader`
+            takes for one. By default, there is none.
 
     Returns:
         The path of the file, which `load` reads.
@@ -60,12 +62,15 @@ def fetch(
 
 
 def _download(url: str, path: Path, progressbar: Any) -> None:
-    with ExitStack() as responses:  # Pooch leaves one open if it stops before the end.
+    with ExitStack() as stack:
+        if progressbar is True:  # Pooch's own would need tqdm.
+            progressbar = stack.enter_context(download_bar())
         downloader = pooch.HTTPDownloader(
             progressbar=progressbar,
             chunk_size=1 << 16,
             headers={"Accept-Encoding": "identity"},
-            hooks={"response": lambda response, **_: responses.enter_context(response)},
+            # Pooch leaves a response open if it stops before the end.
+            hooks={"response": lambda response, **_: stack.enter_context(response)},
         )
         try:
             with naming_file(path):

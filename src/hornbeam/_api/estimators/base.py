@@ -23,6 +23,7 @@ from hornbeam._tabular.labels import Labels
 from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
+from hornbeam.interpret import shap_values
 
 _SAME_CONFIG = nullcontext()
 
@@ -200,6 +201,47 @@ class EstimatorBase(Parameters):
                 iteration_range=own._get_iteration_range(iteration_range),
                 validate_features=matrix.feature_names is not None,
             )
+
+    def shap_values(
+        self,
+        X: Any,
+        *,
+        X_background: Any = None,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> tuple[Any, Any]:
+        """Each feature's SHAP value for each row, and the bias. Together they add up to the margin.
+
+        A margin is what `predict` gives with `output_margin=True`, such as a classifier's log-odds.
+        Any offset or base margin is part of the bias.
+
+        Args:
+            X: The rows, as `predict` takes them.
+            X_background: Rows in memory to compare them with, for interventional values. By
+                default, the values are path-dependent, and compare with the training rows.
+            base_margin: What each row's trees add to, in place of the intercept or the offset.
+            iteration_range: The first round to use, and the one after the last. By default, all
+                up to the best one.
+
+        Returns:
+            The values, as rows by the features of training, and the bias of each row. Several
+            outputs, such as three classes or more, add an axis to both, after the rows.
+        """
+        own = self._snapshot()
+        with config_context(verbosity=own.verbosity):
+            rows = with_offset(Rows(X, base_margin=base_margin), own._offset_schema)
+            return shap_values(
+                own,
+                rows.data,
+                X_background=X_background,
+                base_margin=rows.base_margin,
+                iteration_range=iteration_range,
+            )
+
+    def _joined_shap_values(self, X: Any, **options: Any) -> Any:
+        """The values and then the bias in one array, as a partition on a cluster gives them."""
+        values, bias = self.shap_values(X, **options)
+        return np.concatenate([values, bias[..., None]], axis=-1)
 
     # What fitting found
 

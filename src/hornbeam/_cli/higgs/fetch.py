@@ -15,8 +15,5 @@ def fetch(
 ) -> None:
     """Download the challenge's events from CERN Open Data, and print the file's path."""
     from hornbeam import higgs
-    from hornbeam._cli.progress import download_bar
 
-    with download_bar() as bar:
-        path = higgs.fetch(url, cache, progressbar=bar)
-    print(path)
+    print(higgs.fetch(url, cache, progressbar=True))

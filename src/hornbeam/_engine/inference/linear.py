@@ -10,7 +10,12 @@ from hornbeam._engine.cpu import linear
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.reshaping import as_sparse
 from hornbeam._engine.errors import HornbeamError
-from hornbeam._engine.inference.predictor import IterationRange, Predictor, interaction_matrices
+from hornbeam._engine.inference.predictor import (
+    IterationRange,
+    Predictor,
+    interaction_matrices,
+    weight_shares,
+)
 from hornbeam._engine.inference.validation import InputValidator
 from hornbeam._engine.model.forest import Model
 from hornbeam._engine.objectives.base import ObjectiveFunction
@@ -62,3 +67,16 @@ class LinearPredictor(Predictor):
         rows = np.repeat(np.arange(dataset.rows), np.diff(starts))
         out[rows, :, features] = values[:, None] * self._weights[features]
         return interaction_matrices(out, np.zeros((*out.shape, size), np.float32)) if pairs else out
+
+    def interventional_values(
+        self, device: Device, dataset: Dataset, background: Dataset, rounds: IterationRange
+    ) -> F32:
+        shares = weight_shares(background)
+        starts, features, values, _ = as_sparse(background.require_values("gblinear"))
+        weighted = values * np.repeat(shares, np.diff(starts))
+        means = np.bincount(features, weighted, len(self._weights) - 1)
+        expected = self._weights[:-1].T * means
+        out = self.contributions(device, dataset, rounds, exact=True, pairs=False)
+        out[:, :, :-1] -= expected
+        out[:, :, -1] += expected.sum(axis=1)
+        return out

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hornbeam._engine.arrays import F32, I32, Tensor
+from hornbeam._engine.arrays import F32, F64, I32, Tensor
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.devices import SERIAL_CPU
@@ -102,6 +102,23 @@ class Predictor(ABC):
         With `pairs`, they are interaction values, and have that last axis twice. Unless `exact`,
         a feature is credited with its splits along the row's own path (Saabas, 2014).
         """
+
+    @abstractmethod
+    def interventional_values(
+        self, device: Device, dataset: Dataset, background: Dataset, rounds: IterationRange
+    ) -> F32:
+        """SHAP values like `contributions`, where absent features come from the background's rows.
+
+        Those count by their weights. A base margin is no feature: each explained row keeps its
+        own, in its expected margin, and the background's play no part.
+        """
+
+
+def weight_shares(background: Dataset) -> F64:
+    """Each row's share of the weight."""
+    background.require_weight("X_background")
+    weights = background.weights.astype(np.float64)
+    return weights / float(weights.sum())
 
 
 def interaction_matrices(values: F32, halves: F32) -> F32:

@@ -17,6 +17,7 @@ from hornbeam._engine.arrays import (
 )
 from hornbeam._engine.backend import Device
 from hornbeam._engine.cpu import new_trees
+from hornbeam._engine.cpu.interventional_shap import InterventionalExplainer
 from hornbeam._engine.cpu.small_batch import SMALL_BATCH_ROWS, Scorer
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, Matrix, Sparse
@@ -29,6 +30,7 @@ from hornbeam._engine.inference.predictor import (
     IterationRange,
     Predictor,
     interaction_matrices,
+    weight_shares,
 )
 from hornbeam._engine.inference.validation import ABSENT, MISSING, ZEROS, InputValidator
 from hornbeam._engine.kernels import shap
@@ -140,6 +142,26 @@ class TreePredictor(Predictor):
             expected += np.bincount(flat.outputs + lane, means, outputs)
         values[:, :, -1] = expected
         return interaction_matrices(values, on_host(halves)) if pairs else values
+
+    def interventional_values(
+        self, device: Device, dataset: Dataset, background: Dataset, rounds: IterationRange
+    ) -> F32:
+        self.check_bins(dataset, rounds)
+        self.check_bins(background, rounds)
+        forest, outputs, shares = (
+            self._forest(rounds),
+            self.model.outputs,
+            weight_shares(background),
+        )
+        out = np.zeros((dataset.rows, outputs, (self.model.num_features or 0) + 1), np.float32)
+        explainer = InterventionalExplainer(forest.flat, outputs)
+        matrix = values_of(background.features)
+        for rows, source in runs_of(dataset.features):
+            explainer.add_values(device.pool, values_of(source), matrix, shares, out[rows])
+        sums = _add(device, background, forest, device.zeros((len(shares), outputs), np.float32))
+        expected = (shares[:, None] * on_host(sums)).sum(axis=0)
+        out[:, :, -1] = on_host(self.base_margins(device, dataset)) + expected
+        return out
 
 
 def add_trees(device: Device, dataset: Dataset, trees: list[Tree], margins: Tensor) -> Tensor:

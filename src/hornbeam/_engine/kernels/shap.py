@@ -32,12 +32,21 @@ class NodeCovers(NamedTuple):
     means: F64  # Of the leaves below, by cover.
 
 
-def node_covers(forest: FlatForest, covers: F32) -> NodeCovers:
+def split_levels(forest: FlatForest) -> list[I64]:
+    """The splits at each depth of all trees. XGBoost's pruning leaves others, unreachable."""
     children = forest.children.reshape(-1, 2).astype(np.int64)
-    parents, fractions = np.zeros(len(covers), np.int64), np.ones(len(covers))
     levels, level = [], forest.roots
     while len(splits := level[children[level, 0] != level]):
         levels.append(splits)
+        level = children[splits].ravel()
+    return levels
+
+
+def node_covers(forest: FlatForest, covers: F32) -> NodeCovers:
+    children = forest.children.reshape(-1, 2).astype(np.int64)
+    parents, fractions = np.zeros(len(covers), np.int64), np.ones(len(covers))
+    levels = split_levels(forest)
+    for splits in levels:
         level = children[splits].ravel()
         parents[level] = np.repeat(splits, 2)
         whole = covers[parents[level]].astype(np.float64)
