@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -7,10 +6,7 @@ from hypothesis import settings
 from hornbeam._engine.runtime.dispatch import KERNELS
 from hornbeam._engine.runtime.signatures import ENGINE, declared_signatures
 
-# Numba reads this as it is imported. `make test-gpu` sets it to 0.
-os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
-
-pytest.register_assert_rewrite("tests.models")
+pytest.register_assert_rewrite("tests.models", "tests.engine.cuda.devices")
 
 # The same examples in every run, and no deadline, since a first call may have to compile.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -14,6 +14,7 @@ import hornbeam
 from benchmarks import cluster
 from hornbeam import dask as dxgb
 from hornbeam.callback import TrainingCallback
+from tests import gpu_emulator
 from tests.batches import Batches, cut, own_categories
 from tests.dask.clusters import local_client, matrix_of
 from tests.samples import with_categories
@@ -84,14 +85,24 @@ def test_three_workers_with_no_port_of_our_own(expected, processes):
     assert during == before
 
 
-@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no build of numba-cuda")
-def test_workers_with_gpus(processes):
-    table, params = TRAIN.rows(slice(140)), PARAMS | {"max_depth": 2, "max_bin": 8}
+@pytest.mark.skipif(sys.platform != "linux", reason="the GPU emulator is for Linux")
+def test_each_worker_trains_on_a_gpu_of_its_own(processes):
+    def start_recording(dask_worker):
+        os.environ["GPU_EMULATOR_GPUS"] = "3"
+        dask_worker.recording = gpu_emulator.recording()
+        dask_worker.gpu_events = dask_worker.recording.__enter__()
+
+    def gpus_used(dask_worker):
+        dask_worker.recording.__exit__(None, None, None)
+        return {each.gpu for each in dask_worker.gpu_events.launches}
+
+    table, params = TRAIN.rows(slice(600)), PARAMS | {"max_depth": 3, "max_bin": 8}
+    processes.run(start_recording)
     found = dxgb.train(processes, params | {"device": "cuda"}, matrix_of(processes, table), 2)
     assert (
         found["booster"].save_raw() == own_categories(table).train(hornbeam, params, 2).save_raw()
     )
-    assert all(processes.run(lambda: "hornbeam._engine.cuda.rows" in sys.modules).values())
+    assert sorted(processes.run(gpus_used).values(), key=min) == [{0}, {1}, {2}]
 
 
 def test_a_worker_that_is_killed_between_two_rounds(expected, processes):

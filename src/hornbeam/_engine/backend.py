@@ -6,8 +6,9 @@ The layers above reach rows only through these. What runs where:
 | ------------------------------------------------------------- | ------------ | -------------- |
 | Dense binning, row-wise gradients and metrics, row sampling   | CPU          | GPU            |
 | Histograms, split search, partitioning, prediction, SHAP      | CPU          | GPU            |
-| Quantiles from a sketch, sparse binning, the tree's frontier  | CPU          | CPU            |
 | SHAP values against background rows                           | CPU          | CPU            |
+| A frontier that `queued_steps` takes                          | CPU          | GPU            |
+| Any other frontier, quantiles from a sketch, sparse binning   | CPU          | CPU            |
 | Ranking, small batches, and whatever declares `needs_host`    | CPU          | CPU            |
 | Everything in `_CPU_ONLY`                                     | CPU          | refused        |
 """
@@ -24,6 +25,7 @@ from hornbeam._engine.data.layouts import Cuts, Dense, Matrix, Page, Sparse
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.kernels.flat_forest import FlatForest, PreparedForest
+from hornbeam._engine.kernels.growth import GrowthLimits
 from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.kernels.shap import NodeCovers
 from hornbeam._engine.kernels.sketch import CutRequest, Sketch, Survey
@@ -107,11 +109,42 @@ class RowSteps(NamedTuple):
     """Likewise, add each leaf's values to its rows' margins."""
 
 
+class LeafFit(NamedTuple):
+    """How a complete tree's leaves get their values."""
+
+    rules: SplitRules
+    eta: float
+    has_own_sums: bool  # Whether they sum `leaf_gradients`, or keep the sums of the search.
+
+
+class QueuedSteps(NamedTuple):
+    """A whole tree's steps, with its frontier on the device. None of them waits for the device.
+
+    So they cannot know a level's nodes, and go by those that a full tree would have there.
+    """
+
+    start: Sequence[Step]
+    each_level: Sequence[Step]
+    finish: Sequence[Step]
+
+    fetch: Callable[[], int]
+    """Wait for the tree, write its `nodes` and any `leaf_sums`, and return its number of nodes."""
+
+
 class TrainingRows(Protocol):
     """The binned training rows, and which node each is in. They serve one tree at a time."""
 
     def steps(self, tree: GrowingTree) -> RowSteps:
         """The steps that work on this tree's arrays. They may be run again for later trees."""
+
+    def queued_steps(
+        self, tree: GrowingTree, limits: GrowthLimits, fit: LeafFit
+    ) -> QueuedSteps | None:
+        """The steps of a depth-wise tree that needs nothing of the host, if the device has such.
+
+        `tree.nodes` must have room for every node that the limits allow.
+        """
+        return None
 
 
 class Device(Protocol):

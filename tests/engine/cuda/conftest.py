@@ -1,37 +1,24 @@
-import importlib.util
+import sys
 
 import pytest
 
-HAS_NUMBA_CUDA = importlib.util.find_spec("numba_cuda") is not None  # macOS has no build of it.
-if HAS_NUMBA_CUDA:
-    from hornbeam._engine.cuda_runtime.driver import get_gpu
-else:
+from tests import gpu_emulator
+from tests.engine.cuda.devices import IS_EMULATED
+
+if IS_EMULATED and sys.platform != "linux":
     collect_ignore_glob = ["test_*.py"]
 
-pytest.register_assert_rewrite("tests.engine.cuda.devices")
+
+@pytest.fixture(scope="session", autouse=True)
+def _driver():
+    if IS_EMULATED:
+        gpu_emulator.install()
 
 
-@pytest.fixture
-def launches(monkeypatch):
-    """Each launch's kernel, grid and arguments, in order."""
-    gpu, found = get_gpu(0), []
-    launch = gpu.launch
-    monkeypatch.setattr(gpu, "launch", lambda *given: (found.append(given), launch(*given)))
-    return found
-
-
-@pytest.fixture
-def downloads(monkeypatch):
-    """The bytes in each copy from the GPU to the host."""
-    gpu, found = get_gpu(0), []
-    copy = gpu.copy
-
-    def noting(target, source, to_gpu):
-        found.extend([] if to_gpu else [source.nbytes])
-        copy(target, source, to_gpu)
-
-    monkeypatch.setattr(gpu, "copy", noting)
-    return found
+@pytest.fixture(autouse=True)
+def _first_gpu(monkeypatch):
+    """Whichever GPU this process may have taken as a cluster's worker."""
+    monkeypatch.setattr("hornbeam._engine.devices._default_ordinal", 0)
 
 
 @pytest.fixture

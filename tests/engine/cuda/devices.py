@@ -1,17 +1,20 @@
-"""What the GPU's tests share. The simulator gets a few rows, and a real GPU over a million."""
+"""What the GPU's tests share. The emulator gets thousands of rows, and a real GPU a million."""
 
 import os
 
 import numpy as np
+import pytest
 
 import hornbeam as hb
 from hornbeam._engine.cuda_runtime.arrays import put
-from hornbeam._engine.cuda_runtime.driver import get_gpu
-from hornbeam._engine.cuda_runtime.ptx_compiler import IS_SIMULATED
+from hornbeam._engine.cuda_runtime.gpu import get_gpu
 
-ROWS = int(os.environ.get("GPU_TEST_ROWS", 150 if IS_SIMULATED else 1_100_000))
-FEW_ROWS = min(ROWS, 60 if IS_SIMULATED else 3000)
-ROUNDS, DEPTH = (2, 3) if IS_SIMULATED else (4, 8)
+IS_EMULATED = os.environ.get("GPU_TEST_DRIVER") != "real"  # `make test-gpu` sets it.
+ROWS = int(os.environ.get("GPU_TEST_ROWS", 5000 if IS_EMULATED else 1_100_000))
+FEW_ROWS = min(ROWS, 300 if IS_EMULATED else 3000)
+ROUNDS, DEPTH = (2, 4) if IS_EMULATED else (4, 8)
+
+emulated_only = pytest.mark.skipif(not IS_EMULATED, reason="needs the emulator")
 
 
 class Foreign:

@@ -1,13 +1,16 @@
 """Input that is on the GPU already."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import hornbeam as hb
-from hornbeam._engine.cuda_runtime.ptx_compiler import IS_SIMULATED
 from hornbeam._engine.data.device_arrays import is_on_gpu, to_host
-from tests import samples
-from tests.engine.cuda.devices import FEW_ROWS, Foreign
+from tests import gpu_emulator, samples
+from tests.engine.cuda.devices import FEW_ROWS, IS_EMULATED, Foreign, emulated_only
+
+pytestmark = pytest.mark.slow
 
 PARAMS = {"max_depth": 2, "max_bin": 8, "objective": "binary:logistic"}
 TABLE = samples.generated("binary:logistic", rows=FEW_ROWS, columns=4, missing=0.1, weighted=True)
@@ -34,14 +37,16 @@ def test_it_trains_the_same_model(kind, device, model):
     np.testing.assert_array_equal(model.predict(matrix), model.predict(TABLE.matrix(hb)))
 
 
-def test_no_copy_of_it_goes_to_the_host(model, downloads, monkeypatch):
+@emulated_only
+def test_no_copy_of_it_goes_to_the_host(model, monkeypatch):
     monkeypatch.setattr("hornbeam._engine.kernels.sketch.LEAST_SAMPLE", 1)
     table = samples.generated(rows=4000, columns=4)
     values = Foreign(table.values)
-    matrix = hb.QuantileDMatrix(values, table.label, max_bin=2)
-    hb.train({"device": "cuda", "max_depth": 1}, matrix, 1, evals=[(matrix, "all")])
-    model.inplace_predict(values)
-    assert sum(downloads) < table.values.nbytes / 5
+    with gpu_emulator.recording() as events:
+        matrix = hb.QuantileDMatrix(values, table.label, max_bin=2)
+        hb.train({"device": "cuda", "max_depth": 1}, matrix, 1, evals=[(matrix, "all")])
+        model.inplace_predict(values)
+    assert 0 < sum(events.sizes("download", "pageable_download")) < table.values.nbytes / 5
 
 
 @pytest.mark.parametrize(
@@ -130,7 +135,29 @@ class OnlyDLPack:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
-@pytest.mark.skipif(IS_SIMULATED, reason="needs a GPU")
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.bool_])
+def test_dlpack(model, dtype):
+    """NumPy writes the capsule, from the array's layout at its address on the GPU."""
+    values = np.nan_to_num(TABLE.values).astype(dtype)
+    array = Foreign(np.hstack([values, values]), lambda array: array[::-1, 4:])._array
+    given = OnlyDLPack(
+        SimpleNamespace(
+            __dlpack__=lambda stream: array._layout.__dlpack__(), __dlpack_device__=lambda: (2, 0)
+        )
+    )
+    found = on_host(model.inplace_predict(given))
+    np.testing.assert_array_equal(found, model.inplace_predict(values[::-1]))
+
+
+@emulated_only
+def test_an_array_on_one_gpu_trains_on_another(model):
+    matrix = hb.DMatrix(Foreign(TABLE.values), **TABLE.info)
+    with gpu_emulator.recording() as events:
+        assert hb.train(PARAMS | {"device": "cuda:1"}, matrix, 2).save_raw() == model.save_raw()
+    assert {each.gpu for each in events.launches if each.kernel == "accumulate"} == {1}
+
+
+@pytest.mark.skipif(IS_EMULATED, reason="needs a GPU")
 @pytest.mark.parametrize("name", ["cupy", "torch"])
 def test_cupy_and_pytorch(name, model):
     library = pytest.importorskip(name)

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import hornbeam as hb
+from hornbeam._engine.cuda_runtime.gpu import get_gpu
 from tests import samples
 from tests.engine.cuda.devices import DEPTH, FEW_ROWS, ROUNDS
+
+pytestmark = pytest.mark.slow
 
 CLASSES = samples.params_for("multi:softprob")
 CASES = {
@@ -23,6 +26,15 @@ KINDS = [
     {"pred_contribs": True, "approx_contribs": True},
     {"pred_interactions": True},
 ]
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """Each launch's kernel, grid and arguments, in order."""
+    gpu, found = get_gpu(0), []
+    launch = gpu.launch
+    monkeypatch.setattr(gpu, "launch", lambda *given: (found.append(given), launch(*given)))
+    return found
 
 
 def assert_alike(model, matrix, **kind):

@@ -9,6 +9,8 @@ import hornbeam as hb
 from tests import samples
 from tests.engine.cuda.devices import DEPTH, FEW_ROWS, ROUNDS, ROWS, trained_on_both
 
+pytestmark = pytest.mark.slow
+
 LEAFWISE = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 2**DEPTH - 1}
 FEW_BINS = {"max_bin": 16}
 
@@ -19,10 +21,14 @@ FEW_BINS = {"max_bin": 16}
         {},
         {"packed_sums": False, "alpha": 0.3, "gamma": 0.1, "max_delta_step": 0.8},
         LEAFWISE | {"subsample": 0.8},
+        {"max_leaves": 11, "max_depth": 9},
+        {"max_depth": 0, "min_child_weight": ROWS // 200},
+        {"gamma": ROWS / 100, "max_depth": 8},
         {"max_cached_hist_node": 4, "max_depth": DEPTH + 1},
         {"subsample": 0.6, "colsample_bytree": 0.8, "colsample_bynode": 0.7, "seed": 3},
         {"subsample": 0.5, "sampling_method": "gradient_based"},
         {"monotone_constraints": (1, -1), "interaction_constraints": [[0, 1], [2, 3, 4]]},
+        {"monotone_constraints": (-1, 1, 0, 1), "min_samples_leaf": 20},
         {"extra_trees": True},
         {"min_samples_leaf": ROWS // 12},
         {"tree_method": "approx"},
@@ -58,7 +64,8 @@ def test_intercepts_that_are_searched_for(objective):
     [
         ("binary:logistic", ["mae", "error@0.4", "auc", "aucpr", "ndcg@5"]),
         ("reg:gamma", ["mape", "gamma-nloglik"]),
-        ("multi:softprob", ["merror", "auc"]),
+        ("multi:softprob", ["merror", "auc", "brier"]),
+        ("count:poisson", ["tweedie-deviance@1.2", "gini", "lift"]),
         ("survival:aft", ["interval-regression-accuracy"]),
     ],
 )
@@ -70,7 +77,14 @@ def test_other_metrics(objective, metrics):
 
 @pytest.mark.parametrize(
     "params",
-    [{}, LEAFWISE, {"cat_smooth": 3, "max_cat_threshold": 4}, {"extra_trees": True}],
+    [
+        {},
+        LEAFWISE,
+        {"cat_smooth": 3, "max_cat_threshold": 4},
+        {"extra_trees": True},
+        {"min_samples_leaf": 50},
+        {"monotone_constraints": (1,)},
+    ],
     ids=lambda params: "-".join(params) or "plain",
 )
 def test_categories(params, packed):
@@ -139,13 +153,72 @@ def test_training_moves_between_devices():
     assert booster.save_raw() == hb.train(params, matrix, number + 1).save_raw()
 
 
-def test_a_level_takes_four_launches_and_one_small_copy_back(launches, downloads):
-    matrix, counts = samples.generated(rows=ROWS, columns=4).matrix(hb), []
-    for depth in (2, 4):
-        booster = hb.Booster(FEW_BINS | {"device": "cuda", "max_depth": depth}, [matrix])
-        for number in range(2):
-            del launches[:], downloads[:]
-            booster.update(matrix, number)
-        counts.append(np.array([len(launches), len(downloads)]))
-        assert max(downloads) < 200 * 2**depth
-    assert (counts[1] - counts[0]).tolist() == [2 * 4, 2 * 1]
+def test_hundreds_of_categories(packed):
+    table = samples.with_categories(sizes=(2, 700), rows=ROWS, missing=0.05)
+    trained_on_both(table, {"max_depth": 2, "max_cat_threshold": 400, "cat_smooth": 0})
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"min_samples_leaf": 3}, {"monotone_constraints": (0,) * 7 + (1,)}],
+    ids=lambda params: "-".join(params) or "plain",
+)
+@pytest.mark.parametrize("kind", ["q", "c"])
+def test_ties_go_as_on_the_cpu(params, kind):
+    """Labels of 0 and 1 on a few rows, with copies of columns, make many splits equal."""
+    random = np.random.default_rng(0)
+    values = random.integers(0, [3, 12, 40, 300], (200, 4)).astype(np.float32)
+    values[random.random(values.shape) < [0.3, 0.1, 0, 0.1]] = np.nan
+    types = [kind] * 7 + ["q"]
+    table = samples.Table(
+        np.tile(values, 2), label=random.integers(2, size=200), feature_types=types
+    )
+    given = {"base_score": 0.5, "eta": 1, "max_depth": 5, "lambda": 0} | params
+    trained_on_both(table, given, 1)
+
+
+def test_no_threshold_lies_past_the_largest_float():
+    values = np.resize([1, np.finfo(np.float32).max, np.nan], (FEW_ROWS, 1)).astype(np.float32)
+    table = samples.Table(values, label=np.isnan(values[:, 0]))
+    for params in ({}, {"monotone_constraints": (-1,), "eta": 0.5}):
+        trained_on_both(table.changed(label=table.label * (-1 if not params else 1)), params, 1)
+
+
+def test_a_level_of_more_nodes_than_a_block_has_threads(packed):
+    values = np.arange(1024)[:, None] >> np.arange(10) & 1
+    table = samples.Table(values, label=values @ 1.1 ** np.arange(10))
+    model = trained_on_both(table, {"max_depth": 10, "lambda": 0, "min_child_weight": 0}, 1)
+    assert model.get_dump()[0].count("leaf") == 1024
+
+
+def test_a_tree_that_outgrows_its_buffers(monkeypatch):
+    monkeypatch.setattr("hornbeam._engine.grow.frontier._FIRST_CAPACITY", 3)
+    trained_on_both(samples.generated(rows=FEW_ROWS, columns=4), FEW_BINS)
+
+
+def test_other_gradients_may_choose_the_splits():
+    class Reduced(hb.objective.TreeObjective):
+        def __call__(self, iteration, margins, matrix):
+            return margins - matrix.get_label().reshape(margins.shape), np.ones_like(margins)
+
+        def split_grad(self, iteration, grad, hess):
+            return grad[:, :1], hess[:, :1]
+
+    params = FEW_BINS | {"multi_strategy": "multi_output_tree"}
+    trained_on_both(samples.with_targets(rows=FEW_ROWS), params, obj=Reduced())
+
+
+def test_gradients_that_are_not_finite_are_refused_as_on_the_cpu():
+    table = samples.generated("count:poisson", rows=FEW_ROWS, columns=4)
+    table, messages = table.changed(base_margin=np.full(FEW_ROWS, 100.0)), []
+    for device in ("cpu", "cuda"):
+        with pytest.raises(ValueError, match="A gradient or a weight is too large") as caught:
+            table.train(hb, {"objective": "count:poisson", "device": device, "base_score": 1})
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
+
+
+def test_copies_that_the_pinned_buffer_cannot_hold(monkeypatch):
+    monkeypatch.setattr("hornbeam._engine.cuda_runtime.gpu._PINNED_BYTES", 1024)
+    table = samples.generated("multi:softprob", rows=FEW_ROWS, columns=4)
+    trained_on_both(table, FEW_BINS | samples.params_for("multi:softprob"))

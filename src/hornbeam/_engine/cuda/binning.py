@@ -8,9 +8,15 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, I64, on_host
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached, zeros
-from hornbeam._engine.cuda_runtime.driver import Gpu
+from hornbeam._engine.cuda_runtime.gpu import Gpu
 from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride, grid_stride_2d
-from hornbeam._engine.cuda_runtime.ptx_compiler import cuda, gpu_kernel
+from hornbeam._engine.cuda_runtime.intrinsics import (
+    atomic_add,
+    atomic_load,
+    atomic_max,
+    compare_and_swap,
+)
+from hornbeam._engine.cuda_runtime.ptx import gpu_kernel
 from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, starts_from
 from hornbeam._engine.kernels.binning import dense_code_type, padded_width
 from hornbeam._engine.kernels.sketch import (
@@ -24,13 +30,14 @@ from hornbeam._engine.kernels.sketch import (
     mass_of,
     sample_rate,
 )
-from hornbeam._engine.maths.ordering import make_entry
+from hornbeam._engine.maths.ordering import entry_value, make_entry
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import inline
 
 
 @gpu_kernel
-def _survey(values: F32, counts: I64, highest: F32) -> None:
+def _survey(values: F32, counts: I64, highest: I64) -> None:
+    """Count each feature's values, and find the highest as an entry that sorts like it."""
     features, rows = grid_stride_2d(len(values), values.shape[1])
     for feature in features:
         count, peak = 0, np.float32(-np.inf)
@@ -39,21 +46,22 @@ def _survey(values: F32, counts: I64, highest: F32) -> None:
             count += 1 if value == value else 0
             peak = value if value > peak else peak
         if count:
-            cuda.atomic.add(counts, feature, count)
-            cuda.atomic.max(highest, feature, peak)
+            atomic_add(counts, feature, count)
+            atomic_max(highest, feature, make_entry(float(peak), 0))
 
 
 def survey(gpu: Gpu, matrix: Dense) -> Survey:
     width = matrix.values.shape[1]
-    found = put(gpu, (np.zeros(width, np.int64), np.full(width, -np.inf, np.float32)))
+    found = put(gpu, (np.zeros(width, np.int64), np.full(width, make_entry(-np.inf, 0))))
     gpu.launch(_survey, grid_for(gpu, matrix.values.size), (matrix.values, *found))
-    return on_host(found)
+    counts, highest = on_host(found)
+    return counts, np.array(list(map(entry_value, highest)), np.float32)
 
 
 @inline
 def _append(sketch: Sketch, feature: int, value: float, mass: int) -> None:
     """Add a value to a feature's sketch, or only count it if the sketch has no room."""
-    place = sketch.starts[feature] + cuda.atomic.add(sketch.sizes, feature, 1)
+    place = sketch.starts[feature] + atomic_add(sketch.sizes, feature, 1)
     if len(sketch.values):
         sketch.values[place], sketch.masses[place] = value, mass
 
@@ -80,15 +88,15 @@ def _find_or_add(table: I64, entry: int, listed: I64, feature: int, most: int) -
     """
     place = hash_slot(entry, len(table))
     while True:
-        found = table[unsigned(place)]
+        found = atomic_load(table, place)
         if found == EMPTY_SLOT:
-            found = cuda.atomic.cas(table, place, EMPTY_SLOT, entry)
+            found = compare_and_swap(table, place, EMPTY_SLOT, entry)
             if found == EMPTY_SLOT:
-                return int(cuda.atomic.add(listed, feature, 1))
+                return int(atomic_add(listed, feature, 1))
         if found == entry:
             return -1
         place = (place + 1) & (len(table) - 1)
-        if place % 16 == 0 and cuda.atomic.add(listed, feature, 0) > most:
+        if place % 16 == 0 and atomic_load(listed, feature) > most:
             return most + 1
 
 

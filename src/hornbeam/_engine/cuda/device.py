@@ -7,14 +7,15 @@ from typing import TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hornbeam._engine.arrays import F32, F64, I32, I64, Array, SameTensor, Tensor, on_host
+from hornbeam._engine.arrays import F32, F64, I32, I64, Array, SameTensor, Tensor
 from hornbeam._engine.backend import Capacity, Device, HostDevice
 from hornbeam._engine.cuda import binning, gradients, predict, shap
+from hornbeam._engine.cuda.launches import page_on
 from hornbeam._engine.cuda.reduce import CudaReducer
-from hornbeam._engine.cuda.rows import CudaRows, page_on
+from hornbeam._engine.cuda.rows import CudaRows
 from hornbeam._engine.cuda_runtime import arrays
 from hornbeam._engine.cuda_runtime.arrays import CudaArray
-from hornbeam._engine.cuda_runtime.driver import Gpu
+from hornbeam._engine.cuda_runtime.gpu import Gpu
 from hornbeam._engine.cuda_runtime.grids import grid_for
 from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.data.layouts import Cuts, Dense, DensePage, Matrix, Page, SparsePage
@@ -73,7 +74,9 @@ class CudaDevice(Device):
 
     def sum_histograms(self, histograms: Tensor, built: I64) -> None:
         if self.cluster.size > 1:
-            sums = on_host(np.concatenate([histograms[place][None] for place in built]))
+            copies = [cast(CudaArray, histograms[place]).download() for place in built]
+            self._gpu.finish_downloads()
+            sums = np.stack(copies)
             self.cluster.sum(sums)
             for place, own in zip(built, sums, strict=True):
                 histograms[place] = own

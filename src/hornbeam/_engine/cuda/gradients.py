@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, Array
 from hornbeam._engine.cuda_runtime.grids import grid_stride
-from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
+from hornbeam._engine.cuda_runtime.ptx import gpu_kernel
 from hornbeam._engine.maths import elementary
 from hornbeam._engine.maths.links import Link, apply_link
 from hornbeam._engine.maths.losses import Loss, derivatives, softmax_derivatives

@@ -15,20 +15,32 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32, F64, I32, I64, U32, U64, Array
 from hornbeam._engine.backend import RowSample
-from hornbeam._engine.cuda.node_batch import BatchRecords, first_row_of, overlap
-from hornbeam._engine.cuda_runtime.grids import block_add, block_stride, grid_stride
-from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
+from hornbeam._engine.cuda.tree import LEFT_STOP, GpuTree, RowsToSum, find_task, set_run
+from hornbeam._engine.cuda_runtime.collectives import block_add
+from hornbeam._engine.cuda_runtime.grids import block_stride, grid_stride, grid_thread
+from hornbeam._engine.cuda_runtime.intrinsics import (
+    atomic_add,
+    barrier,
+    block_count,
+    block_index,
+    shared_array,
+    thread_index,
+)
+from hornbeam._engine.cuda_runtime.ptx import gpu_kernel
 from hornbeam._engine.data.layouts import DensePage, Page, SparsePage, shape_of
+from hornbeam._engine.kernels.nodes import NONE
 from hornbeam._engine.maths.fixed_point import PACKED_ROWS, to_fixed
 from hornbeam._engine.maths.random import is_sampled
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
-from hornbeam._engine.runtime.parallel import span
 
-WIDE_DIGITS = 4
-HISTOGRAM_THREADS = 2 * THREADS
 _CODES, _FEATURES = 256, 16
 _CELLS = 2 * _CODES * _FEATURES
+
+WIDE_DIGITS = 4
+HISTOGRAM_THREADS = 2 * _CODES
+LEAST_ROWS = 4 * HISTOGRAM_THREADS  # For a block, to be worth clearing and flushing.
+SHARED_BYTES = 4 * _CELLS
 
 
 @inline
@@ -39,15 +51,17 @@ def _lowest_digit(value: int) -> int:
 
 @gpu_kernel
 def quantise(
-    gradients: F32,
-    scales: F64,
-    sample: RowSample,
-    first_row: int,
-    digits: I32,
-    rows: U32,
-    sums: I64,
+    sample: RowSample, first_row: int, tree: GpuTree, gradients: F32, scales: F64, digits: I32
 ) -> None:
-    """Fill `digits`, as (outputs, digits, rows), number the rows, and add up the sampled ones."""
+    """Fill `digits`, as (outputs, digits, rows), list the rows, and add up the sampled ones.
+
+    The list is the root's own, unless `draw_rows` is still to draw that from it.
+    """
+    rows = tree.lists[signed(sample.is_partial)]
+    if grid_thread() == 0:
+        tree.batch[0], tree.batch[1] = 0, 1
+        set_run(tree.runs[0], 0, len(rows))
+        tree.runs[0, LEFT_STOP] = 0 if sample.is_partial else len(rows)
     for output in range(len(gradients)):
         grad_sum = hess_sum = 0
         for row in grid_stride(len(rows)):
@@ -61,8 +75,8 @@ def quantise(
                 digits[output, digit, at] = (high << 16) | (low & 0xFFFF)
                 grad, hess = (grad - high) >> 16, (hess - low) >> 16
             rows[at] = row
-        block_add(sums, 2 * output, grad_sum)
-        block_add(sums, 2 * output + 1, hess_sum)
+        block_add(tree.nodes.sums[0, output], 0, grad_sum)
+        block_add(tree.nodes.sums[0, output], 1, hess_sum)
 
 
 class DenseGpuTiles(NamedTuple):
@@ -98,13 +112,13 @@ class _Target(NamedTuple):
 @inline
 def _add_to_global(target: _Target, slot: int, lane: int, digits: int) -> None:
     if digits:
-        cuda.atomic.add(target.histogram, 2 * slot + lane, signed(digits) << target.shift)
+        atomic_add(target.histogram, 2 * slot + lane, signed(digits) << target.shift)
 
 
 @inline
 def _flush_cell(target: _Target, cell: int, slot: int, lane: int) -> None:
-    _add_to_global(target, slot, lane, target.local[cell])
-    target.local[cell] = 0
+    _add_to_global(target, slot, lane, target.local[unsigned(cell)])
+    target.local[unsigned(cell)] = 0
 
 
 @generic
@@ -127,7 +141,7 @@ def _add_dense_rows(
     tiles: DenseGpuTiles, tile: int, rows: U32, digits: I32, target: _Target
 ) -> None:
     bits = np.iinfo(tiles.page.by_row.dtype).bits  # A constant, so the inner loop is unrolled.
-    per_word, words, thread = 64 // bits, _FEATURES * bits // 64, signed(cuda.threadIdx.x)
+    per_word, words, thread = 64 // bits, _FEATURES * bits // 64, thread_index()
     word, turn, side = thread % words, thread // words % per_word, thread // _FEATURES % 2
     if tile * words + word >= tiles.words.shape[1]:
         return
@@ -146,8 +160,8 @@ def _add_dense_rows(
             column = word * per_word + place
             if code < _CODES:
                 cell = 2 * (_FEATURES * code + column) + side
-                cuda.atomic.add(target.local, unsigned(cell), first)
-                cuda.atomic.add(target.local, unsigned(cell ^ 1), second)
+                atomic_add(target.local, cell, first)
+                atomic_add(target.local, cell ^ 1, second)
             else:
                 slot = tiles.page.cuts.starts[tile * _FEATURES + column] + code
                 _add_to_global(target, slot, 0, grad)
@@ -158,9 +172,9 @@ def _add_dense_rows(
 def _flush_dense(tiles: DenseGpuTiles, tile: int, target: _Target) -> None:
     """Flush the features' columns. Those that pad a row are never read, so need no clearing."""
     starts = tiles.page.cuts.starts[tile * _FEATURES :]
+    code, lane = thread_index() >> 1, thread_index() & 1
     for column in range(min(_FEATURES, len(starts) - 1)):
-        for index in block_stride(0, 2 * min(_CODES, starts[column + 1] - starts[column])):
-            code, lane = index >> 1, index & 1
+        if code < starts[column + 1] - starts[column]:
             _flush_cell(target, 2 * (_FEATURES * code + column) + lane, starts[column] + code, lane)
 
 
@@ -175,7 +189,7 @@ def _add_sparse_rows(
             slot = signed(tiles.page.slots[place])
             for lane in range(2):
                 if 2 * slot < _CELLS:
-                    cuda.atomic.add(target.local, 2 * slot + lane, np.int32(pair[lane]))
+                    atomic_add(target.local, 2 * slot + lane, np.int32(pair[lane]))
                 else:
                     _add_to_global(target, slot, lane, pair[lane])
 
@@ -188,34 +202,23 @@ def _flush_sparse(tiles: SparseGpuTiles, tile: int, target: _Target) -> None:
 
 @gpu_kernel
 def accumulate(
-    tiles: GpuTiles,
-    tile_count: int,
-    digits: I32,
-    lists: U32,
-    records: BatchRecords,
-    size: int,
-    histograms: I64,
+    tiles: GpuTiles, tile_count: int, digits: I32, tree: GpuTree, histograms: I64
 ) -> None:
-    """Build the histograms marked `from_rows`. A job's blocks share all their rows equally."""
-    jobs, block = tile_count * digits.shape[0] * digits.shape[1], signed(cuda.blockIdx.x)
-    tile, plane = block % jobs % tile_count, block % jobs // tile_count
-    output, digit = plane // digits.shape[1], plane % digits.shape[1]
-    local, info, total = cuda.shared.array(_CELLS, np.int32), records.nodes.info, 0
-    for index in block_stride(0, _CELLS):
-        local[index] = 0
-    for place in range(size):
-        total += records.counts[place] if info[place]["from_rows"] else 0
-    share, before = span(block // jobs, cuda.gridDim.x // jobs, total), 0
-    for place in range(size):
-        if not info[place]["from_rows"]:
-            continue
-        start, stop = overlap(before, records.counts[place], share)
-        before += records.counts[place]
-        for first in range(start, stop, PACKED_ROWS):
-            rows = lists[info[place]["depth"] & 1, first_row_of(records, place) :]
-            target = _Target(local, histograms[info[place]["histogram"], output], 16 * digit)
-            cuda.syncthreads()
-            own = rows[first : min(first + PACKED_ROWS, stop)]
-            _add_rows(tiles, tile, own, digits[output, digit], target)
-            cuda.syncthreads()
-            _flush_local(tiles, tile, target)
+    """Build the histograms marked `from_rows`. Each task has a block for every tile and digit."""
+    jobs = tile_count * digits.shape[0] * digits.shape[1]
+    task, job = divmod(block_index(), jobs)
+    node, start, stop = find_task(RowsToSum(tree), task, block_count() // jobs, LEAST_ROWS)
+    if node == NONE:
+        return
+    plane, tile = divmod(job, tile_count)
+    output, digit = divmod(plane, digits.shape[1])
+    local, info = shared_array(np.int32), tree.nodes.info[node]
+    for index in range(thread_index(), _CELLS, HISTOGRAM_THREADS):
+        local[unsigned(index)] = 0
+    target = _Target(local, histograms[info["histogram"], output], 16 * digit)
+    for first in range(start, stop, PACKED_ROWS):
+        barrier()
+        rows = tree.lists[info["depth"] & 1, first : min(first + PACKED_ROWS, stop)]
+        _add_rows(tiles, tile, rows, digits[output, digit], target)
+        barrier()
+        _flush_local(tiles, tile, target)

@@ -9,9 +9,15 @@ import numpy as np
 
 from hornbeam._engine.arrays import F32
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached
-from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
+from hornbeam._engine.cuda_runtime.gpu import Gpu, Grid
 from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride
-from hornbeam._engine.cuda_runtime.ptx_compiler import THREADS, cuda, gpu_kernel
+from hornbeam._engine.cuda_runtime.intrinsics import (
+    block_index,
+    local_array,
+    shared_array,
+    thread_index,
+)
+from hornbeam._engine.cuda_runtime.ptx import gpu_kernel
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
 from hornbeam._engine.kernels.outputs import (
@@ -25,7 +31,7 @@ from hornbeam._engine.kernels.row_blocks import BLOCK, load_block
 from hornbeam._engine.runtime.intrinsics import signed, unsigned
 from hornbeam._engine.runtime.jit import case, generic, inline
 
-LANES = min(THREADS, BLOCK)
+LANES = BLOCK
 _MAX_SHARED_BYTES = 48 * 1024
 MAX_SCRATCH = 2**26  # Cells of float32.
 
@@ -50,7 +56,7 @@ def _score(result: OutputKind, forest: FlatForest, row: int, lane: F32) -> None:
 
 @case(_score, LeafOutput, SaabasOutput)
 def _collect_all(result: OutputKind, forest: FlatForest, row: int, lane: F32) -> None:
-    places = cuda.local.array(1, np.uint32)
+    places = local_array(1, np.uint32)
     for tree in range(len(forest.roots)):
         places[0] = _leaf_of(forest, tree, lane)
         collect(result, forest, tree, row, places)
@@ -72,8 +78,8 @@ def _add_all(result: MarginOutput, forest: FlatForest, row: int, lane: F32) -> N
 def _predict_rows(
     source: Matrix | Page, forest: FlatForest, blocks: F32, result: OutputKind
 ) -> None:
-    shared = cuda.shared.array(0, np.float32)
-    lane = (blocks[cuda.blockIdx.x] if len(blocks) else shared)[cuda.threadIdx.x :]
+    shared = shared_array(np.float32)
+    lane = (blocks[block_index()] if len(blocks) else shared)[thread_index() :]
     for row in grid_stride(len(result.out)):
         load_block(source, row, 1, forest.inputs, lane)
         _score(result, forest, row, lane)

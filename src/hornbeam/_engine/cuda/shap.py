@@ -11,9 +11,10 @@ import numpy as np
 from hornbeam._engine.arrays import F32, F64, I64, Tensor
 from hornbeam._engine.cuda.predict import LANES, MAX_SCRATCH, block_cells
 from hornbeam._engine.cuda_runtime.arrays import empty, put, put_cached
-from hornbeam._engine.cuda_runtime.driver import Gpu, Grid
-from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride
-from hornbeam._engine.cuda_runtime.ptx_compiler import cuda, gpu_kernel
+from hornbeam._engine.cuda_runtime.gpu import Gpu, Grid
+from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride, grid_thread
+from hornbeam._engine.cuda_runtime.intrinsics import block_index, thread_index
+from hornbeam._engine.cuda_runtime.ptx import gpu_kernel
 from hornbeam._engine.data.layouts import Matrix, Page
 from hornbeam._engine.kernels.flat_forest import FlatForest, is_in_set
 from hornbeam._engine.kernels.row_blocks import BLOCK, load_block
@@ -115,7 +116,7 @@ def _explain_rows(
     out: F32,
     pairs: F32,
 ) -> None:
-    own, block, thread = cuda.grid(1), cuda.blockIdx.x, cuda.threadIdx.x
+    own, block, thread = grid_thread(), block_index(), thread_index()
     path = _RowPath(
         paths.steps[:, :, own],
         paths.fractions[:, own],

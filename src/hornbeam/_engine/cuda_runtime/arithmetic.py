@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from hornbeam._engine.arrays import I64, Array
-from hornbeam._engine.cuda_runtime.grids import block_add, grid_stride
-from hornbeam._engine.cuda_runtime.ptx_compiler import gpu_kernel
+from hornbeam._engine.cuda_runtime.collectives import block_add
+from hornbeam._engine.cuda_runtime.grids import grid_stride
+from hornbeam._engine.cuda_runtime.ptx import gpu_kernel
 from hornbeam._engine.runtime.intrinsics import float32_from_bits, signed
 from hornbeam._engine.runtime.jit import inline
 
@@ -39,7 +40,7 @@ def assign(out: Array, source: Array) -> None:
 
 @gpu_kernel
 def widen(out: Array, halves: Array) -> None:
-    """Convert float16 from its bits, since numba-cuda would convert those as an integer."""
+    """Convert float16 from its bits, since Numba has no such type."""
     for index in grid_stride(out.size):
         place = _unravel(index, out)
         bits = signed(halves[place])

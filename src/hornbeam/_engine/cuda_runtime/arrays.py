@@ -15,7 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from hornbeam._engine.arrays import Array, DeviceArray, mapped
 from hornbeam._engine.cuda_runtime import arithmetic
 from hornbeam._engine.cuda_runtime.arguments import ArrayArgument
-from hornbeam._engine.cuda_runtime.driver import Gpu
+from hornbeam._engine.cuda_runtime.gpu import Gpu
 from hornbeam._engine.cuda_runtime.grids import grid_for
 
 T = TypeVar("T")
@@ -28,11 +28,8 @@ def layout_at(address: int, shape: tuple[int, ...], typestr: str, strides: Any =
 
 class _Memory:
     def __init__(self, gpu: Gpu, size: int) -> None:
-        self.address, self._free = gpu.allocate(max(size, 1))
-
-    def __del__(self) -> None:
-        if hasattr(self, "_free"):
-            self._free()
+        self.address = gpu.allocate(size)
+        weakref.finalize(self, gpu.release, self.address, size).atexit = False
 
 
 class CudaArray(ArrayArgument, DeviceArray, NDArrayOperatorsMixin):
@@ -80,10 +77,12 @@ class CudaArray(ArrayArgument, DeviceArray, NDArrayOperatorsMixin):
 
     def astype(self, dtype: Any) -> "CudaArray":
         out: CudaArray = empty(self.gpu, self.shape, dtype)
-        if self.dtype == np.float16 != dtype:
-            out._launch(arithmetic.widen, self.view(np.uint16))
-        else:
+        if self.dtype != np.float16:
             out.fill(self)
+        elif out.dtype == np.float16:
+            out.view(np.uint16).fill(self.view(np.uint16))
+        else:
+            out._launch(arithmetic.widen, self.view(np.uint16))
         return out
 
     def copy(self) -> "CudaArray":
@@ -95,19 +94,31 @@ class CudaArray(ArrayArgument, DeviceArray, NDArrayOperatorsMixin):
         is_alike = isinstance(value, np.ndarray) and (value.shape, value.dtype) == form
         if is_alike and self._layout.flags.c_contiguous:
             if self.size:
-                self.gpu.copy(self._layout, np.ascontiguousarray(value), to_gpu=True)
+                self.gpu.upload(self._layout.ctypes.data, np.ascontiguousarray(value))
         else:
             self._launch(arithmetic.assign, value)
+
+    def clear(self) -> None:
+        """Fill a contiguous array with zeros."""
+        assert self._layout.flags.c_contiguous
+        if self.size:
+            self.gpu.clear(self._layout.ctypes.data, self._layout.nbytes)
 
     def without(self, marker: Any) -> "CudaArray":
         out = self.astype(np.float32)
         out._launch(arithmetic.mask_value, marker)
         return out
 
-    def to_host(self) -> Array:
+    def download(self) -> Array:
+        """Queue a copy to the host. The result holds it after `Gpu.finish_downloads`."""
         out, source = np.empty(self.shape, self.dtype), self.contiguous()
         if out.size:
-            self.gpu.copy(out, source._layout, to_gpu=False)
+            self.gpu.download(out, source._layout.ctypes.data)
+        return out
+
+    def to_host(self) -> Array:
+        out = self.download()
+        self.gpu.finish_downloads()
         return out
 
     def _launch(
@@ -173,14 +184,14 @@ def _broadcast(layout: Array, shape: tuple[int, ...]) -> Array:
 
 def empty(gpu: Gpu, shape: int | tuple[int, ...], dtype: Any) -> Any:
     size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
-    memory = _Memory(gpu, size)
+    memory = _Memory(gpu, max(size, 1))
     layout = np.ndarray(shape, dtype, layout_at(memory.address, (max(size, 1),), "|u1").data)
     return CudaArray(gpu, layout, memory)
 
 
 def zeros(gpu: Gpu, shape: int | tuple[int, ...], dtype: Any) -> Any:
     out = empty(gpu, shape, dtype)
-    out.ravel().fill(np.zeros(out.size if out.size < 2**13 else (), dtype))
+    out.clear()
     return out
 
 

@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from hornbeam._engine.cuda_runtime.arrays import CudaArray, layout_at, put
-from hornbeam._engine.cuda_runtime.driver import gpu_holding
+from hornbeam._engine.cuda_runtime.dlpack import layout_in
+from hornbeam._engine.cuda_runtime.gpu import gpu_holding
 
 _NO_STREAM = -1
 
@@ -18,16 +19,11 @@ def adopt(data: Any) -> CudaArray:
         address, shape, strides = given["data"][0], tuple(given["shape"]), given.get("strides")
         layout = layout_at(address, shape, given["typestr"], tuple(strides) if strides else None)
     else:
-        from cuda.core.utils import StridedMemoryView
-
-        owner = view = StridedMemoryView.from_dlpack(data, stream_ptr=_NO_STREAM)
-        address, strides = view.ptr, None
-        if view.strides:
-            strides = tuple(step * view.dtype.itemsize for step in view.strides)
-        layout = layout_at(address, view.shape, view.dtype.str, strides)
+        owner = data.__dlpack__(stream=_NO_STREAM)
+        layout = layout_in(owner)
     if layout.dtype.kind not in "biuf" or not (layout.dtype.isnative and layout.flags.aligned):
         raise TypeError(f"its type is {getattr(data, 'dtype', layout.dtype)}")
-    gpu = gpu_holding(address)
+    gpu = gpu_holding(layout.ctypes.data if layout.size else 0)
     gpu.wait()
     return CudaArray(gpu, layout, owner)
 

@@ -1,137 +1,98 @@
-"""The one import of numba-cuda, which turns a kernel into PTX or simulates it."""
+"""From a kernel to PTX: Numba's front end, as for the CPU, and LLVM's back end for NVIDIA's GPUs.
 
-import importlib.util
-import re
-import sys
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from types import ModuleType, SimpleNamespace
-from typing import Any, TypeVar
+LLVM fuses no multiply-add here, and marks each operation so that the driver does not either. A GPU
+therefore rounds as a CPU does.
+"""
 
-import numba
-import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
+from collections.abc import Iterator
+from typing import Any
 
-from hornbeam._engine.errors import NoGPUError
+from llvmlite import binding as llvm
+from llvmlite import ir
+from numba import types
 
-if not importlib.util.find_spec("numba_cuda"):  # Numba has an older `cuda` of its own.
-    raise NoGPUError("numba-cuda is not installed, which hornbeam[gpu] brings")
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # From NumPy 2.5.
-    _cuda: Any = importlib.import_module("numba.cuda")
+from hornbeam._engine.cuda_runtime.lowering import DEFINITIONS
+from hornbeam._engine.cuda_runtime.ptx import OLDEST_GPU
+from hornbeam._engine.runtime.compiler.entries import argument_types
+from hornbeam._engine.runtime.compiler.functions import compile_function, register_functions
+from hornbeam._engine.runtime.compiler.lowering import INT32, INT64
+from hornbeam._engine.runtime.signatures import Variant
 
-IS_SIMULATED = bool(numba.config.ENABLE_CUDASIM)
-ENTRY = "kernel"
-OLDEST = (7, 5)  # CUDA 13 compiles for nothing earlier. PTX for it serves every later GPU.
-
-THREADS = 4 if IS_SIMULATED else 256
-"""In a block. The simulator starts a Python thread for each."""
-
-F = TypeVar("F", bound=Callable[..., None])
-Capability = tuple[int, int]
+_TRIPLE = "nvptx64-nvidia-cuda"
+_PTX_VERSION = "+ptx70"  # Older than any driver that is accepted.
+_GLOBAL_MEMORY = 1  # LLVM's number for that address space.
 
 
-class _SharedMemory:
-    """Shared memory for the simulator, whose own lets racing threads each get a different array."""
-
-    def __init__(self) -> None:
-        self._by_place: dict[tuple[object, int], Any] = {}
-
-    def array(self, length: int, dtype: Any) -> Any:
-        if not length:
-            return _cuda.shared.array(0, np.dtype(dtype))
-        caller = sys._getframe(1)
-        return self._by_place.setdefault((caller.f_code, caller.f_lasti), np.empty(length, dtype))
+def _count_words(kind: Any) -> int:
+    if isinstance(kind, types.BaseTuple):
+        return sum(map(_count_words, kind))
+    return 1 + 2 * int(kind.ndim) if isinstance(kind, types.Array) else 1
 
 
-class _Simulated:
-    """The simulator's `cuda` module, which it would give only to the launched function's module."""
-
-    shared = _SharedMemory()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(_cuda, name)
-
-
-cuda: Any = _Simulated() if IS_SIMULATED else _cuda
-
-
-KERNELS: list[Callable[..., None]] = []
-
-
-def gpu_kernel(body: F) -> F:
-    """Mark a function that `Gpu.launch` takes. It is compiled on its first launch."""
-    KERNELS.append(body)
-    return body
+def _read_array(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
+    array, element = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+    start = builder.inttoptr(next(words), element.as_pointer(_GLOBAL_MEMORY))
+    context.populate_array(
+        array,
+        data=builder.addrspacecast(start, array.data.type),
+        shape=[next(words) for _ in range(kind.ndim)],
+        strides=[next(words) for _ in range(kind.ndim)],
+        itemsize=context.get_abi_sizeof(element),
+        meminfo=None,
+    )
+    return array._getvalue()
 
 
-def _run(job: Callable[[], None]) -> None:
-    with np.errstate(all="ignore"):
-        job()
+def _read(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
+    """One argument, from the words that `arguments.flatten` wrote."""
+    if isinstance(kind, types.BaseTuple):
+        items = [_read(context, builder, item, words) for item in kind]
+        return context.make_tuple(builder, kind, items)
+    if isinstance(kind, types.Array):
+        return _read_array(context, builder, kind, words)
+    word = next(words)
+    if isinstance(kind, types.Float):
+        return builder.bitcast(word, ir.DoubleType())
+    return builder.icmp_signed("!=", word, INT64(0)) if kind is types.boolean else word
 
 
-def simulate(job: Callable[[], None], blocks: int, threads: int, shared_bytes: int) -> None:
-    with global_compiler_lock:  # The simulator can run only one kernel at a time.
-        interval = sys.getswitchinterval()
-        sys.setswitchinterval(1e-5)  # It spins at each barrier until Python switches threads.
-        try:
-            cuda.jit(_run)[blocks, threads, 0, shared_bytes](job)
-        finally:
-            sys.setswitchinterval(interval)
+def _entry_module(compiled: Any, name: str, most_threads: int) -> Any:
+    """The function that the driver launches. Its one parameter holds all of the arguments."""
+    context, signature = compiled.target_context, compiled.signature
+    module, count = context.create_module(name), sum(map(_count_words, signature.args))
+    entry = ir.Function(module, ir.FunctionType(ir.VoidType(), [ir.ArrayType(INT64, count)]), name)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    words = (builder.extract_value(entry.args[0], index) for index in range(count))
+    arguments = [_read(context, builder, kind, words) for kind in signature.args]
+    context.call_internal_no_propagate(builder, compiled.fndesc, signature, arguments)
+    builder.ret_void()
+    for key, value in (("kernel", 1), ("maxntidx", most_threads)):
+        module.add_named_metadata("nvvm.annotations", [entry, key, INT32(value)])
+    return module
 
 
-@contextmanager
-def _with_attribute(module: ModuleType, name: str, value: object) -> Iterator[None]:
-    """Set a module's attribute for the duration of a block."""
-    namespace = vars(module)
-    had_one, original = name in namespace, namespace.get(name)
-    namespace[name] = value
-    try:
-        yield
-    finally:
-        if had_one:
-            namespace[name] = original
-        else:
-            del namespace[name]
-
-
-def compile_ptx(body: Callable[..., None], signature: Sequence[Any], threads: int) -> str:
-    """Compile a kernel to PTX without fused multiply-adds, so that it rounds as a CPU does."""
-    from numba.cuda import compiler, dispatcher
-    from numba.cuda.cudadrv import nvvm
-
-    from hornbeam._engine.runtime.compiler import register_functions
-
+def compile_ptx(variant: Variant, most_threads: int) -> str:
+    """A kernel as one function of PTX, under its own name, for blocks of up to so many threads."""
     register_functions()
-    gpu = SimpleNamespace(compute_capability=OLDEST)
-    with (
-        global_compiler_lock,
-        # numba-cuda asks the driver about the GPU for each callee, and NumPy 2.5 lacks a
-        # function that it declares.
-        _with_attribute(dispatcher, "get_current_device", lambda: gpu),
-        _with_attribute(np, "row_stack", getattr(np, "row_stack", lambda: None)),
-    ):
-        compiled = compiler.compile_cuda(
-            body, numba.void, signature, nvvm_options={"opt": 3, "fma": False}, cc=OLDEST
-        )
-        function = compiled.library.get_function(compiled.fndesc.llvm_func_name)
-        compiler.kernel_fixup(function, debug=False)
-        # With large blocks, few enough registers that a multiprocessor holds 1,024 threads.
-        nvvm.set_launch_bounds(function, (threads, 1024 // threads if threads >= THREADS else 1))
-        ptx: str = compiled.library.get_asm_str(cc=OLDEST)
-    return ptx.replace(re.findall(r"\.entry (\w+)", ptx)[0], ENTRY)
-
-
-def assemble(ptx: str, capability: Capability) -> bytes:
-    """Machine code for a GPU. Its driver would refuse PTX from a toolkit newer than itself."""
-    from cuda.bindings import nvjitlink
-
-    linker, text = nvjitlink.create(1, ["-arch=sm_{}{}".format(*capability)]), ptx.encode() + b"\0"
-    try:
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, text, len(text), ENTRY)
-        nvjitlink.complete(linker)
-        code = bytearray(nvjitlink.get_linked_cubin_size(linker))
-        nvjitlink.get_linked_cubin(linker, code)
-    finally:
-        nvjitlink.destroy(linker)
-    return bytes(code)
+    compiled = compile_function(variant.function, argument_types(variant))
+    name, target = variant.function.__name__, llvm.Target.from_triple(_TRIPLE)
+    machine = target.create_target_machine("sm_{}{}".format(*OLDEST_GPU), _PTX_VERSION, opt=3)
+    entry = str(_entry_module(compiled, name, most_threads))
+    parts = list(map(llvm.parse_assembly, (entry, compiled.library.get_llvm_str(), DEFINITIONS)))
+    for part in parts:
+        part.triple, part.data_layout = _TRIPLE, str(machine.target_data)
+    module = parts[0]
+    for part in parts[1:]:
+        module.link_in(part)
+    for item in (*module.functions, *module.global_variables):
+        if item.name != name and not item.is_declaration:
+            item.linkage = "internal"
+            if item.is_function:  # A call would put arrays on the stack, and hide their memory.
+                item.add_function_attribute("alwaysinline")
+                item.add_function_attribute("convergent")
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = False  # The driver unrolls, and knows what that costs in registers.
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return str(machine.emit_assembly(module))

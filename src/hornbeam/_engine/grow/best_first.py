@@ -10,14 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine.arrays import I32, I64
-from hornbeam._engine.grow.frontier import (
-    NO_ROOM,
-    Frontier,
-    GrowthLimits,
-    is_worth_splitting,
-    lacks_room,
-    split_leaf,
-)
+from hornbeam._engine.grow.frontier import NO_ROOM, Frontier, lacks_room
+from hornbeam._engine.kernels.growth import GrowthLimits, is_worth_splitting, split_leaf
 from hornbeam._engine.kernels.nodes import NONE, Nodes
 from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.runtime.binding import BoundKernel, Step

@@ -1,24 +1,26 @@
 """The buffers in which one tree at a time grows, and the steps that grow it there."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine.arrays import I64, U32, Mask, Tensor
-from hornbeam._engine.backend import Capacity, Device, GrowingTree, Precision, RowSample
+from hornbeam._engine.backend import Capacity, Device, GrowingTree, LeafFit, Precision, RowSample
 from hornbeam._engine.data.layouts import Page
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.grow.best_first import BestFirst
 from hornbeam._engine.grow.finish import leaf_values, refit
-from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier, GrowthLimits
+from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier
 from hornbeam._engine.grow.paged import rows_of
 from hornbeam._engine.grow.pool import HistogramPool
 from hornbeam._engine.grow.steps import TreeSteps
+from hornbeam._engine.kernels.growth import GrowthLimits
 from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
 from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.params import Params
-from hornbeam._engine.runtime.binding import BoundKernel, Step
+from hornbeam._engine.runtime.binding import BoundKernel, Step, call_each
 
 
 class Sums(NamedTuple):
@@ -42,6 +44,10 @@ class TreeInputs(NamedTuple):
     output: int  # The first column of `margins` that the tree adds to.
 
 
+Collect = Callable[[], int]
+"""Brings a queued tree to the host, and returns its number of nodes."""
+
+
 class TreeBuilder:
     """A frontier, its histograms and the rows of its nodes, for sums with this many planes."""
 
@@ -57,23 +63,58 @@ class TreeBuilder:
         splits = self._histogram_pool.splits_per_batch
         limits = GrowthLimits(params.max_depth or NO_LIMIT, max_leaves, params.gamma, splits)
         max_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
-        self.frontier = kind(limits, planes, max_categories)
+        self.frontier, self._limits = kind(limits, planes, max_categories), limits
+        has_room = len(self.frontier.nodes.info) == 2 * max_leaves - 1
+        self._may_queue = kind is Frontier and has_room and device.cluster.size == 1
         self._rows = rows_of(device, page, Capacity(planes, leaves, 2 * splits))
         self._all_allowed = np.ones((1, len(cuts.categorical)), np.bool_)
         self._allowed = np.empty((2 * splits, len(cuts.categorical)), np.bool_)
 
-    def steps(self, inputs: TreeInputs, tree: Nodes, keeps_bounds: bool) -> TreeSteps:
-        """The steps that grow a tree, leave it in `tree`, and add it to the margins."""
+    def steps(
+        self, inputs: TreeInputs, tree: Nodes, keeps_bounds: bool
+    ) -> tuple[TreeSteps, Collect | None]:
+        """The steps that grow a tree, leave it in `tree`, and add it to the margins.
+
+        Where they only queue that work on the device, `tree` is filled by the second result.
+        """
         frontier, search, fitted = self.frontier, inputs.search, inputs.leaves or inputs.search
+        growing, outputs = self._growing_tree(inputs, tree), tree.sums.shape[1]
+        complete = [frontier.complete(tree, growing.leaves, outputs if keeps_bounds else 0)]
+        refitting: list[Step] = []
+        if inputs.leaves:
+            refitting.append(BoundKernel(refit, tree, growing.leaf_sums, fitted.rules))
+        if self._may_queue and not inputs.allowed:
+            fit = LeafFit(fitted.rules, inputs.eta, bool(inputs.leaves))
+            if queued := self._rows.queued_steps(growing, self._limits, fit):
+                collect = partial(self._collect, queued.fetch, [*complete, *refitting])
+                return TreeSteps(queued.start, queued.each_level, [], queued.finish), collect
+
+        rows = self._rows.steps(growing)
+        start = [rows.start_tree, *self._all_reduce(growing.root_sums)]
+        start.append(frontier.start(growing.root_sums, search.rules))
+        each_batch = [self._histogram_pool.assign(frontier.nodes), *rows.build_histograms]
+        if self._device.cluster.size > 1:
+            each_batch.append(self._sum_histograms)
+        if inputs.allowed:
+            each_batch.append(self._choose_features(inputs.allowed))
+        each_batch += [rows.find_splits, frontier.advance(search.rules)]
+        finish: list[Step] = []
+        if inputs.leaves:
+            finish += [rows.sum_leaves, *self._all_reduce(growing.leaf_sums), *refitting]
+        finish.append(BoundKernel(leaf_values, tree, fitted.rules, inputs.eta, growing.leaf_values))
+        return TreeSteps(start, each_batch, complete, [*finish, rows.add_to_margins]), None
+
+    def _growing_tree(self, inputs: TreeInputs, tree: Nodes) -> GrowingTree:
+        search, fitted = inputs.search, inputs.leaves or inputs.search
         leaves, outputs = (len(tree.info) + 1) // 2, tree.sums.shape[1]
-        growing = GrowingTree(
+        return GrowingTree(
             search.gradients,
             search.precision,
             search.rules,
             inputs.sample,
             inputs.features,
             self._allowed if inputs.allowed else self._all_allowed,
-            frontier.nodes,
+            self.frontier.nodes,
             self._histogram_pool.histograms,
             np.empty(search.precision.search.shape, np.int64),
             fitted.gradients,
@@ -84,22 +125,12 @@ class TreeBuilder:
             inputs.margins,
             inputs.output,
         )
-        rows = self._rows.steps(growing)
-        start = [rows.start_tree, *self._all_reduce(growing.root_sums)]
-        start.append(frontier.start(growing.root_sums, search.rules))
-        each_batch = [self._histogram_pool.assign(frontier.nodes), *rows.build_histograms]
-        if self._device.cluster.size > 1:
-            each_batch.append(self._sum_histograms)
-        if inputs.allowed:
-            each_batch.append(self._choose_features(inputs.allowed))
-        each_batch += [rows.find_splits, frontier.advance(search.rules)]
-        complete = [frontier.complete(tree, growing.leaves, outputs if keeps_bounds else 0)]
-        finish: list[Step] = []
-        if inputs.leaves:
-            finish += [rows.sum_leaves, *self._all_reduce(growing.leaf_sums)]
-            finish.append(BoundKernel(refit, tree, growing.leaf_sums, fitted.rules))
-        finish.append(BoundKernel(leaf_values, tree, fitted.rules, inputs.eta, growing.leaf_values))
-        return TreeSteps(start, each_batch, complete, [*finish, rows.add_to_margins])
+
+    def _collect(self, fetch: Callable[[], int], steps: list[Step]) -> int:
+        count = fetch()
+        self.frontier.adopt(count)
+        call_each(steps, 0, count)
+        return count
 
     def _all_reduce(self, sums: I64) -> list[Step]:
         """In a cluster, the step that adds up the workers' sums: the root's, or the leaves'."""

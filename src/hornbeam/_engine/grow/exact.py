@@ -7,9 +7,10 @@ from hornbeam._engine.data.dataset import Dataset
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.grow.base import Grower, RoundRequest, TreeRequest, leaf_bound
 from hornbeam._engine.grow.finish import finish
-from hornbeam._engine.grow.frontier import NO_LIMIT, NO_ROOM, Frontier, GrowthLimits
+from hornbeam._engine.grow.frontier import NO_LIMIT, NO_ROOM, Frontier
 from hornbeam._engine.grow.precision import wide_precision
 from hornbeam._engine.grow.prune import prune
+from hornbeam._engine.kernels.growth import GrowthLimits
 from hornbeam._engine.kernels.nodes import NodeBatch
 from hornbeam._engine.model.forest import Tree
 from hornbeam._engine.params import Params

@@ -6,11 +6,12 @@ from hornbeam._engine.arrays import F32, FLOAT32_MAX, I32, I64, U8, Array
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.kernels.bin_sums import has_bit
+from hornbeam._engine.kernels.growth import clipped
 from hornbeam._engine.kernels.nodes import NONE, Nodes
 from hornbeam._engine.maths.gain import SplitRules, node_cover, node_score, node_weight
 from hornbeam._engine.model.forest import LEAF, TREE_NODE, Tree
 from hornbeam._engine.runtime.intrinsics import count_bits
-from hornbeam._engine.runtime.jit import inline, kernel
+from hornbeam._engine.runtime.jit import kernel
 
 
 @kernel
@@ -34,12 +35,6 @@ def refit(first: int, count: int, nodes: Nodes, leaf_sums: I64, rules: SplitRule
         nodes.info[node]["gain"] = gain
 
 
-@inline
-def _clipped(value: float) -> float:
-    """Clip a statistic to float32. It must fit a model file, but plays no part in predictions."""
-    return min(max(value, -FLOAT32_MAX), FLOAT32_MAX)
-
-
 @kernel
 def leaf_values(
     first: int, count: int, nodes: Nodes, rules: SplitRules, eta: float, out: F32
@@ -50,7 +45,7 @@ def leaf_values(
         if nodes.info[node]["left"] == NONE:
             for output in range(out.shape[1]):
                 weight = node_weight(nodes.sums[node], nodes.bounds[node], output, rules)
-                out[leaf, output] = _clipped(eta * weight)
+                out[leaf, output] = clipped(eta * weight)
             leaf += 1
 
 
@@ -68,9 +63,9 @@ def _export(
         depth, is_leaf = max(depth, grown["depth"]), grown["left"] == NONE
         for output in range(values.shape[1]):
             weight = node_weight(nodes.sums[node], nodes.bounds[node], output, rules)
-            values[node, output] = _clipped(eta * weight if is_leaf else weight)
+            values[node, output] = clipped(eta * weight if is_leaf else weight)
             largest = max(largest, abs(eta * weight) if is_leaf else 0.0)
-        kept["cover"] = _clipped(node_cover(nodes.sums[node], rules))
+        kept["cover"] = clipped(node_cover(nodes.sums[node], rules))
         kept["weight"] = values[node, 0] if values.shape[1] == 1 else 0
         if is_leaf:
             kept["left"] = kept["right"] = LEAF
@@ -78,7 +73,7 @@ def _export(
             continue
         kept["left"], kept["right"] = grown["left"], grown["left"] + 1
         kept["feature"], kept["default_left"] = grown["feature"], grown["default_left"]
-        kept["value"], kept["gain"] = grown["threshold"], _clipped(grown["gain"])
+        kept["value"], kept["gain"] = grown["threshold"], clipped(grown["gain"])
         if grown["is_categorical"]:
             kept["first_category"] = categories
             for bits in nodes.right_bins[node]:

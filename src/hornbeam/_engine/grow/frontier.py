@@ -1,103 +1,24 @@
 """The frontier of a growing tree, and `grow_policy="depthwise"`, which splits it level by level."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from hornbeam._engine.arrays import I32, I64
+from hornbeam._engine.kernels.growth import GrowthLimits, add_root, is_worth_splitting, split_leaf
 from hornbeam._engine.kernels.nodes import NONE, Nodes, bitset_bytes, empty_nodes
-from hornbeam._engine.maths.gain import (
-    SplitRules,
-    child_weights,
-    count_outputs,
-    node_cover,
-    real_sums,
-)
+from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.runtime.binding import BoundKernel, Step
-from hornbeam._engine.runtime.jit import inline, kernel, subroutine
+from hornbeam._engine.runtime.jit import inline, kernel
 
 NO_LIMIT = 2**31 - 1
 NO_ROOM = -1
 _FIRST_CAPACITY, _GROWTH = 4096, 8
 
 
-class GrowthLimits(NamedTuple):
-    """When a tree stops growing, and how many leaves one batch may split."""
-
-    max_depth: int
-    max_leaves: int
-    min_gain: float
-    splits_per_batch: int
-
-
-@inline
-def _add_leaf(
-    nodes: Nodes, node: int, leaves: int, limits: GrowthLimits, rules: SplitRules
-) -> None:
-    """Fill in a new node, whose sums and depth are already there, in a tree of so many leaves."""
-    info = nodes.info[node]
-    info["left"], info["histogram"], info["gain"], info["is_categorical"] = NONE, NONE, 0.0, False
-    outputs, least = count_outputs(rules), rules.min_samples_leaf
-    hess = node_cover(nodes.sums[node], rules) / outputs
-    has_room = info["depth"] < limits.max_depth and leaves < limits.max_leaves
-    has_room &= least == 1 or nodes.sums[node, outputs, 1] >= 2 * least
-    info["is_open"] = has_room and hess > 0 and hess >= 2 * rules.penalty.min_child_weight
-
-
-@inline
-def _split_sums(nodes: Nodes, parent: int, left: int, rules: SplitRules) -> None:
-    """Give two children their sums, and bounds that keep their subtrees in order."""
-    sums = nodes.sums
-    bounds = nodes.bounds
-    constraint = rules.monotone[nodes.info[parent]["feature"]]
-    for output in range(sums.shape[1]):
-        for lane in range(2):
-            share = sums[left, output, lane] = nodes.left_sums[parent, output, lane]
-            sums[left + 1, output, lane] = sums[parent, output, lane] - share
-            bound = bounds[parent, output, lane]
-            bounds[left, output, lane] = bounds[left + 1, output, lane] = bound
-        if constraint and output < count_outputs(rules):
-            one = real_sums(sums[left], output, rules)
-            two = real_sums(sums[left + 1], output, rules)
-            first, second, _ = child_weights(
-                one, two, bounds[parent], output, constraint, rules.penalty
-            )
-            lower, upper = (left, left + 1) if constraint > 0 else (left + 1, left)
-            bounds[lower, output, 1] = bounds[upper, output, 0] = 0.5 * (first + second)
-
-
-@subroutine
-def split_leaf(
-    nodes: Nodes, parent: int, left: int, leaves: int, limits: GrowthLimits, rules: SplitRules
-) -> None:
-    """Give a leaf two children. With this split, the tree has at least `leaves` leaves."""
-    above = nodes.info[parent]
-    above["left"] = left
-    _split_sums(nodes, parent, left, rules)
-    for side in range(2):
-        child = nodes.info[left + side]
-        child["parent"], child["depth"] = parent, above["depth"] + 1
-        child["path"] = 3 * above["path"] + side + 1
-        _add_leaf(nodes, left + side, leaves, limits, rules)
-
-
-@inline
-def is_worth_splitting(info: Any, limits: GrowthLimits) -> bool:
-    """Whether a searched node's split gains enough. If not, its gain becomes 0."""
-    if not (info["is_open"] and info["gain"] > 0 and info["gain"] >= limits.min_gain):
-        info["gain"] = 0.0
-    return bool(info["gain"] > 0)
-
-
 @kernel
 def _add_root(
     first: int, stop: int, nodes: Nodes, sums: I64, limits: GrowthLimits, rules: SplitRules
 ) -> None:
-    for output in range(len(sums)):
-        nodes.sums[0, output, 0], nodes.sums[0, output, 1] = sums[output, 0], sums[output, 1]
-    root = nodes.info[0]
-    root["parent"], root["depth"], root["path"] = NONE, 0, 0
-    _add_leaf(nodes, 0, 1, limits, rules)
+    add_root(nodes, sums, limits, rules)
 
 
 @inline
@@ -205,6 +126,10 @@ class Frontier:
         It returns the new number of nodes, or `NO_ROOM` with nothing changed.
         """
         return BoundKernel(_split_oldest, self.nodes, self._size, self._limits, rules)
+
+    def adopt(self, count: int) -> None:
+        """Take the first nodes as the grown tree, where a device has grown it and put it there."""
+        self._size[0] = count
 
     def complete(self, tree: Nodes, leaves: I32, outputs: int) -> Step:
         """The step that copies the grown tree, with so many outputs' sums and bounds."""

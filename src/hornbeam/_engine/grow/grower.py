@@ -1,6 +1,6 @@
 """The histogram grower. It never asks which device holds the rows, or how many workers do."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ import numpy as np
 from hornbeam._engine.arrays import F32, Tensor, as_ndarray, on_host
 from hornbeam._engine.backend import Device
 from hornbeam._engine.data.dataset import Dataset
-from hornbeam._engine.data.layouts import Page
+from hornbeam._engine.data.layouts import Cuts, Page
 from hornbeam._engine.data.pages import Pages
 from hornbeam._engine.devices import SERIAL_CPU
 from hornbeam._engine.errors import HornbeamError
 from hornbeam._engine.grow.base import Grower, RoundRequest, TreeRequest, leaf_bound
-from hornbeam._engine.grow.builder import Sums, TreeBuilder, TreeInputs
+from hornbeam._engine.grow.builder import Collect, Sums, TreeBuilder, TreeInputs
 from hornbeam._engine.grow.constraints import with_category_sets
 from hornbeam._engine.grow.counting import RowCounter
 from hornbeam._engine.grow.finish import finish
@@ -29,6 +29,7 @@ from hornbeam._engine.grow.side_by_side import TreeMargins
 from hornbeam._engine.grow.steps import CompiledSteps, TreeSteps, grow_tree
 from hornbeam._engine.kernels.nodes import Nodes
 from hornbeam._engine.maths.fixed_point import Magnitudes
+from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.model.forest import Tree
 from hornbeam._engine.params import DEFAULT_MAX_BIN, Params
 
@@ -44,6 +45,7 @@ class _Plan(NamedTuple):
     tree: Nodes
     steps: TreeSteps
     is_compiled: bool
+    collect: Collect | None
 
 
 class HistGrower(Grower):
@@ -97,13 +99,17 @@ class HistGrower(Grower):
             measured = measure(self._device, given)
         if len(self._builders) > 1:
             return self._grow_side_by_side(requests, measured, margins)
-        trees = []
+        trees: list[Tree] = []
+        queued: list[Callable[[], Tree]] = []  # Fetched last, so that one wait serves the round.
         for index, each in enumerate(requests):
             if index:
                 self._prepare(each, len(requests))
             self._plan(index, each, measured, margins, each.output)
-            trees += self._grow_planned(range(index, index + 1), requests)
-        return trees
+            if self._plans[index].collect:
+                queued.append(self._queue(index, each))
+            else:
+                trees += self._grow_planned(range(index, index + 1), requests)
+        return trees + [fetch() for fetch in queued]
 
     def _grow_side_by_side(
         self, requests: list[TreeRequest], measured: list[Magnitudes] | None, margins: Tensor
@@ -170,9 +176,9 @@ class HistGrower(Grower):
         builder = self._builders[index % len(self._builders)]
         if tree is None or len(tree.info) < len(builder.frontier.nodes.info):
             tree = builder.frontier.empty_tree(len(request.gradients))
-        steps = builder.steps(inputs, tree, request.split_gradients is request.gradients)
+        steps, collect = builder.steps(inputs, tree, request.split_gradients is request.gradients)
         is_compiled = self._trees_per_call > 0 and steps.are_kernels
-        self._plans[index] = _Plan(key, inputs, tree, steps, is_compiled)
+        self._plans[index] = _Plan(key, inputs, tree, steps, is_compiled, collect)
         if is_compiled:
             self._compiled.set(index, steps)
 
@@ -182,7 +188,15 @@ class HistGrower(Grower):
             counts.update(zip(waiting, self._run(waiting), strict=True))
             if NO_ROOM in counts.values():
                 self._enlarge(requests, [index for index in waiting if counts[index] == NO_ROOM])
-        return [self._finish(index, count, requests[index]) for index, count in counts.items()]
+        return [self._exporter(index, requests[index])(count) for index, count in counts.items()]
+
+    def _queue(self, index: int, request: TreeRequest) -> Callable[[], Tree]:
+        """Set the device to grow a tree. The result waits for that tree."""
+        steps, collect = self._plans[index].steps, self._plans[index].collect
+        assert collect is not None
+        grow_tree(steps)
+        export = self._exporter(index, request)
+        return lambda: export(collect())
 
     def _run(self, indices: list[int]) -> list[int]:
         plan, tasks = self._plans[indices[0]], len(self._builders)
@@ -199,15 +213,21 @@ class HistGrower(Grower):
         for index in unfinished:
             self._make_steps(index, None, self._plans[index].inputs, requests[index], None)
 
-    def _finish(self, index: int, count: int, request: TreeRequest) -> Tree:
+    def _exporter(self, index: int, request: TreeRequest) -> Callable[[int], Tree]:
+        """The function that makes the model's tree from so many nodes, once its steps have run."""
         plan = self._plans[index]
         assert self._page is not None
-        rules = (plan.inputs.leaves or plan.inputs.search).rules
-        tree = finish(plan.tree, count, rules, request.eta, request.output, self._page.cuts)
+        rules, cuts = (plan.inputs.leaves or plan.inputs.search).rules, self._page.cuts
         if plan.inputs.search.gradients is not request.gradients or plan.inputs.allowed:
             # No other tree can use it, and it holds a copy of the gradients or refers back to here.
             del self._plans[index]
             self._compiled.clear(index)
+        return partial(self._export, plan.tree, rules, cuts, request)
+
+    def _export(
+        self, nodes: Nodes, rules: SplitRules, cuts: Cuts, request: TreeRequest, count: int
+    ) -> Tree:
+        tree = finish(nodes, count, rules, request.eta, request.output, cuts)
         return with_category_sets(tree, self._ordered_counts) if self._ordered_counts else tree
 
 

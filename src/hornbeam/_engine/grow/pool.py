@@ -10,6 +10,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import I64
 from hornbeam._engine.backend import Device
+from hornbeam._engine.kernels.growth import larger_child
 from hornbeam._engine.kernels.nodes import NONE, Nodes
 from hornbeam._engine.runtime.binding import BoundKernel, Step
 from hornbeam._engine.runtime.jit import inline, kernel
@@ -44,7 +45,7 @@ def _assign(first: int, stop: int, nodes: Nodes, free: I64, last_first: I64) -> 
             free[capacity - place] = place
     inherited = 0
     for left in range(max(first, 1), stop, 2):
-        larger = left + (nodes.sums[left + 1, 0, 1] > nodes.sums[left, 0, 1])
+        larger = larger_child(nodes, left)
         parent = info[left]["parent"]
         if info[larger]["is_open"]:
             info[larger]["histogram"], info[parent]["histogram"] = info[parent]["histogram"], NONE

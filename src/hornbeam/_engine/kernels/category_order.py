@@ -19,7 +19,7 @@ _AFTER_ALL = 2**63 - 1
 
 
 @inline
-def _category_key(node: NodeStats, slot: int, rules: SplitRules) -> float:
+def category_key(node: NodeStats, slot: int, rules: SplitRules) -> float:
     """A category's leaf weight, or with several outputs, those times the node's.
 
     Under `cat_smooth` it is the weight's distance from the node's, shrunk.
@@ -44,7 +44,7 @@ def _category_key(node: NodeStats, slot: int, rules: SplitRules) -> float:
 def _make_entries(node: NodeStats, start: int, rules: SplitRules, out: I64) -> None:
     if count_outputs(rules) > 1 or rules.cat_smooth:
         for index in range(len(out)):
-            out[index] = make_entry(_category_key(node, start + index, rules), index)
+            out[index] = make_entry(category_key(node, start + index, rules), index)
         return
     sums, grad_unit, hess_unit = (
         node.histogram[0, 2 * start :],

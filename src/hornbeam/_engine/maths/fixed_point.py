@@ -11,6 +11,7 @@ import numpy as np
 
 from hornbeam._engine.arrays import F64, I64
 from hornbeam._engine.errors import NotFiniteError
+from hornbeam._engine.runtime.intrinsics import float64_from_bits
 from hornbeam._engine.runtime.jit import inline
 
 PACKED_BITS = 15
@@ -19,6 +20,7 @@ UNDERFLOW = 2.0**-12  # Below this share of the largest, a packed value keeps at
 
 _SUM_BITS = 62  # One bit below an int64's limit is left for what rounding adds.
 _ROW_BITS = 36  # Room for 68 billion rows in a cluster, and so 26 bits a row in the rough sum.
+_MAX_EXPONENT = 900
 
 
 class Magnitudes(NamedTuple):
@@ -37,7 +39,7 @@ def to_fixed(value: float, scale: float) -> int:
 
 def scale_for(bound: float, bits: int) -> float:
     """The greatest power of two that keeps `bound` below 2**bits."""
-    return math.ldexp(1.0, min(bits - math.frexp(bound)[1], 900))
+    return math.ldexp(1.0, min(bits - math.frexp(bound)[1], _MAX_EXPONENT))
 
 
 def rough_scales(largest: F64) -> F64:
@@ -46,6 +48,13 @@ def rough_scales(largest: F64) -> F64:
     if not all(map(math.isfinite, peaks)):
         raise NotFiniteError
     return np.array([scale_for(peak, _SUM_BITS - _ROW_BITS) for peak in peaks])
+
+
+@inline
+def rough_scale_from_bits(largest: int) -> float:
+    """One of `rough_scales` in compiled code, from the bits of a finite value above 0."""
+    exponent = min(_SUM_BITS - _ROW_BITS - ((largest >> 52) - 1022), _MAX_EXPONENT)
+    return float(float64_from_bits((exponent + 1023) << 52))
 
 
 def magnitudes_of(largest: F64, rough: F64, totals: I64) -> list[Magnitudes]:

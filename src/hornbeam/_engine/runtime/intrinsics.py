@@ -1,7 +1,7 @@
 """Machine operations that Numba does not offer. `compiler/intrinsics.py` has their LLVM code.
 
-Arrays here are contiguous, and an index counts elements from the start of the array. Those
-operations that a GPU kernel may use also run as plain Python, for the GPU simulator.
+Arrays here are contiguous, and an index counts elements from the start of the array. The
+conversions also run as plain Python.
 """
 # mypy: disable-error-code="empty-body"
 

@@ -32,7 +32,7 @@ def _numba_type(kind: Type) -> Any:
     return types.Array(element, axes.count(",") + 1, "C" if axes.endswith("::1]") else "A")
 
 
-def _argument_types(variant: Variant) -> tuple[Any, ...]:
+def argument_types(variant: Variant) -> tuple[Any, ...]:
     """Numba's types of the parameters, where `*arguments` is one tuple."""
     if variant.signature is None:
         return types.int64, types.int64
@@ -132,7 +132,7 @@ def _emit_kernel_call(compiled: Any, builder: Any, values: Any, first: Any, seco
 def portable_module(variant: Variant) -> Any:
     """Compile a variant as far as LLVM code. Its function `ENTRY` is for C to call."""
     register_functions()
-    compiled = compile_function(variant.function, _argument_types(variant))
+    compiled = compile_function(variant.function, argument_types(variant))
     context = compiled.target_context
     wrapper = context.create_module(ENTRY)
     entry = ir.Function(wrapper, ADDRESS_CALL, ENTRY)
