@@ -37,7 +37,7 @@ from hornbeam._engine.data.categories import FeatureCategories, as_categories, r
 from hornbeam._engine.data.checksum import checksum
 from hornbeam._engine.data.dataset import FIELDS, ROW_FIELDS, Dataset
 from hornbeam._engine.data.deriving import select_rows, with_categories
-from hornbeam._engine.data.device_arrays import placed_like, to_host
+from hornbeam._engine.data.device_arrays import is_cudf, placed_like, to_host
 from hornbeam._engine.data.fields import read_margins, read_query_ids, read_weights
 from hornbeam._engine.data.joining import BatchJoiner, BatchLayout, merge_layouts
 from hornbeam._engine.data.kinds import KINDS_KEY, Kinds, read_kinds, write_kinds
@@ -198,6 +198,7 @@ __all__ = [
     "get_thread_pool",
     "given_with",
     "holding_warnings",
+    "is_cudf",
     "is_matrix",
     "is_maximized",
     "join_on_disk",

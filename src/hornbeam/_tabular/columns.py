@@ -13,6 +13,7 @@ Kind = Literal["number", "category", "date", "time", "duration", "empty"]
 An empty column has no values, and so no type.
 """
 
+FEATURE_TYPES = {"b": "i", "i": "int", "u": "int", "f": "float"}  # By NumPy's kind.
 TEMPORAL = ("date", "time", "duration")
 
 _DAY = np.timedelta64(1, "D")

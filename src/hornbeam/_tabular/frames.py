@@ -5,13 +5,28 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from hornbeam._engine import Array, HornbeamError, as_categories, listed, require_unique, warn
+from hornbeam._engine import (
+    Array,
+    HornbeamError,
+    as_categories,
+    is_cudf,
+    listed,
+    require_unique,
+    warn,
+)
 from hornbeam._extras import needing_extras
-from hornbeam._tabular.columns import ColumnData, Kind, as_codes, days_in_iso_text, days_of, name_of
+from hornbeam._tabular.columns import (
+    FEATURE_TYPES,
+    ColumnData,
+    Kind,
+    as_codes,
+    days_in_iso_text,
+    days_of,
+    name_of,
+)
 
 Frame = nw.DataFrame[Any]
 
-_FEATURE_TYPES = {"b": "i", "i": "int", "u": "int", "f": "float"}  # By NumPy's kind.
 _FEW_ROWS = 8  # Beyond these, whole columns are read sooner than rows.
 _FEW_CATEGORIES = 10  # So few numbers or dates do as well as categories.
 
@@ -34,6 +49,8 @@ def is_frame(data: Any) -> bool:
 
 def as_frame(data: Any) -> Frame:
     """An eager frame whose columns have unique names of text, as XGBoost spells them."""
+    if is_cudf(data):
+        data = data.to_pandas()
     if nw.dependencies.is_polars_lazyframe(data):
         data = data.collect()
     if _is_record_batch(data):
@@ -52,6 +69,8 @@ def as_frame(data: Any) -> Frame:
 
 def few_records(data: Any) -> tuple[list[dict[Any, Any]], set[str]] | None:
     """The rows of a very short frame as dicts, and the names of its categorical columns."""
+    if is_cudf(data):  # Its results belong on its GPU.
+        return None
     if not (nw.dependencies.is_into_dataframe(data) and 0 < data.shape[0] <= _FEW_ROWS):
         return None
     if not nw.dependencies.is_pandas_dataframe(data):
@@ -87,8 +106,8 @@ def read_column(column: nw.Series[Any]) -> ColumnData:
 def _read_by_type(column: nw.Series[Any]) -> ColumnData:
     name, native = column.name, column.to_native()
     own_type = getattr(native, "dtype", None)
-    if isinstance(own_type, np.dtype) and own_type.kind in _FEATURE_TYPES:  # Of either byte order.
-        return ColumnData(name, "number", _FEATURE_TYPES[own_type.kind], native.to_numpy())
+    if isinstance(own_type, np.dtype) and own_type.kind in FEATURE_TYPES:  # Of either byte order.
+        return ColumnData(name, "number", FEATURE_TYPES[own_type.kind], native.to_numpy())
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum):
         codes, categories, ordered = _read_categories(column)

@@ -25,6 +25,7 @@ from hornbeam._engine import (
     warn,
 )
 from hornbeam._extras import needing_extras
+from hornbeam._tabular import gpu_frames
 from hornbeam._tabular.columns import TEMPORAL, ColumnData
 from hornbeam._tabular.named_arrays import as_pandas, is_named_arrays
 from hornbeam._tabular.records import RecordTable, records_in
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from hornbeam._tabular.frames import Frame
 
 _MOST_DAYS = 3_000_000  # From 1970 to past the year 9999.
+_DIAGNOSED_ROWS = 2048  # Of a frame on a GPU.
 
 
 def frame_of(data: Any) -> "Frame | None":
@@ -50,6 +52,12 @@ def frame_of(data: Any) -> "Frame | None":
 
 def read_input(data: Any, missing: float | None, *, copy: bool, diagnose: bool = True) -> Features:
     """Read any array or frame, with no model. The arguments are those of `read_features`."""
+    is_numeric = gpu_frames.is_gpu_frame(data) and gpu_frames.holds_numbers(data)
+    if is_numeric and not data.isna().all().any():  # An empty column is of no kind yet.
+        head = read_input(
+            data.head(_DIAGNOSED_ROWS).to_pandas(), missing, copy=False, diagnose=diagnose
+        )
+        return gpu_frames.read_numbers(data, missing)._replace(collapsing=head.collapsing)
     frame = frame_of(data)
     if frame is None:
         return read_features(data, missing, copy=copy, diagnose=diagnose)
@@ -81,6 +89,12 @@ def read_for_model(
     if is_named_arrays(data):
         schema = schema or Schema.of(model)
         data = as_pandas(data, schema.needed if by_name else ())
+    if gpu_frames.is_gpu_frame(data):
+        schema = schema or Schema.of(model)
+        if (numbers := _numbers_for(schema, data, by_name)) is not None:
+            dataset = Dataset(gpu_frames.read_numbers(numbers, missing), nthread)
+            _warn_of_marker(schema, dataset)
+            return _with_margin(dataset, base_margin)
     if (records := records_in(data)) is not None:
         schema = schema or Schema.of(model)
         table = RecordTable(records, schema)
@@ -108,6 +122,16 @@ def read_for_model(
     if features:
         _warn_of_marker(schema, dataset)
     return _with_margin(dataset, base_margin)
+
+
+def _numbers_for(schema: Schema, frame: Any, by_name: bool) -> Any:
+    """The model's columns of a frame on a GPU, or None unless both have only plain numbers."""
+    position = {name: index for index, name in enumerate(gpu_frames.names_of(frame))}
+    features, _ = _select(schema, list(position), by_name)
+    if schema.offset or any(column.kind != "number" for column in schema.columns):
+        return None
+    own = frame.iloc[:, [position[name] for name in features]]
+    return own if gpu_frames.holds_numbers(own) else None
 
 
 def _with_margin(dataset: Dataset, base_margin: Any) -> Dataset:

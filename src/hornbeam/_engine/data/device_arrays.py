@@ -1,12 +1,13 @@
 """Users' arrays that are on a GPU. The CUDA runtime is imported only once there is one."""
 
 import math
+import sys
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from hornbeam._engine.arrays import on_host
+from hornbeam._engine.arrays import DeviceArray, on_host
 from hornbeam._engine.errors import HornbeamError, NoGPUError
 
 _DLPACK_CUDA = 2
@@ -24,6 +25,12 @@ def is_on_gpu(data: Any) -> bool:
     return False
 
 
+def is_cudf(data: Any) -> bool:
+    """Whether it is one of cuDF's frames or series."""
+    cudf = sys.modules.get("cudf")
+    return cudf is not None and isinstance(data, (cudf.DataFrame, cudf.Series))
+
+
 def as_device_array(data: Any, what: str) -> Any:
     """A view of an array that is on a GPU."""
     try:
@@ -37,7 +44,9 @@ def as_device_array(data: Any, what: str) -> Any:
 
 
 def to_host(data: Any, what: str) -> Any:
-    """A host copy of an array that is on a GPU. Anything else is returned as it is."""
+    """A host copy of an array or frame that is on a GPU. Anything else is returned as it is."""
+    if is_cudf(data):
+        return data.to_pandas()
     return on_host(as_device_array(data, what)) if is_on_gpu(data) else data
 
 
@@ -53,8 +62,12 @@ def as_features(values: Any, marker: float, copy: bool) -> Any:
 
 def placed_like(data: Any, values: Any) -> Any:
     """The results for `data`, on its GPU and in its array library, or else on the host."""
-    if not is_on_gpu(data) or values.dtype.kind not in "biuf":
+    if not (is_cudf(data) or is_on_gpu(data)) or values.dtype.kind not in "biuf":
         return on_host(values)
+    if is_cudf(data):
+        if isinstance(values, DeviceArray):
+            values.gpu.wait()
+        return sys.modules["cupy"].asarray(values)  # cuDF imports it, for its own arrays.
     from hornbeam._engine.cuda_runtime.interop import like
 
     return like(data, values)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine.arrays import F32, Array, Mask, on_host
-from hornbeam._engine.data.device_arrays import is_on_gpu, to_host
+from hornbeam._engine.data.device_arrays import is_cudf, is_on_gpu, to_host
 from hornbeam._engine.errors import HornbeamError
 
 _SAMPLED_CELLS = 2**16
@@ -18,7 +18,9 @@ def as_float32(data: Any, what: str, *, copy: bool) -> F32:
 
     Masked cells become NaN, and too large ones infinite. `what` names the data in an error.
     """
-    if is_on_gpu(data):
+    if is_cudf(data):
+        data = to_host(data, what)
+    elif is_on_gpu(data):
         data, copy = to_host(data, what), False
     try:
         array = np.asarray(data)
