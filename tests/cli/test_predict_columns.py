@@ -52,8 +52,9 @@ def test_a_tree_gets_numbers_only_where_they_lose_nothing(run, keep):
 def test_parquets_integers_and_decimals_keep_their_digits(run, frame):
     run(TRAIN)
     ids = {"id": pd.array([2**62 + 1, None], "Int64"), "key": [Decimal(10**25 + 1), Decimal(7)]}
-    frame[:2].assign(**ids).to_parquet("ids.parquet")
-    found = cells(run(line := "predict m.json ids.parquet --keep id --keep key"))
+    frame[:2].assign(**ids, note=["a\rb", "007"]).to_parquet("ids.parquet")
+    found = cells(run(line := "predict m.json ids.parquet --keep id --keep key --keep note"))
+    assert found["note"] == ["a\rb", "007"]
     assert (found["id"], found["key"]) == ([str(2**62 + 1), ""], [str(10**25 + 1), "7"])
     assert [row["id"] for row in run(f"{line} --json").json] == [2**62 + 1, None]
 

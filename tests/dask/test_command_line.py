@@ -9,8 +9,11 @@ import dask
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
+from hornbeam import dask as dxgb
+from tests.dask.clusters import collection
 from tests.samples import generated
 
 SMALL = "--memory-limit 300kB"  # About a hundred rows at a time.
@@ -166,3 +169,13 @@ def test_a_scheduler_that_is_not_there(table, refusal):
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         error = refusal(f"train t.csv --model m.json --target y --scheduler {address}")
     assert f"cannot reach the Dask scheduler at '{address}'" in error
+
+
+def test_dasks_estimator_scores_and_refits_a_model_with_an_exposure(table, run, client):
+    run("train t.csv --target shop --exposure w --feature a --rounds 2 --model m.json")
+    expected, model = run("predict m.json t.csv").table.prediction, dxgb.DaskXGBRegressor()
+    model.client, rows = client, collection([table[:200], table[200:]])
+    model.load_model("m.json")
+    assert_allclose(client.compute(model.predict(rows[["a", "w"]])).result(), expected, rtol=1e-6)
+    model.fit(rows[["a", "w"]], rows["shop"])
+    assert_allclose(client.compute(model.predict(rows[["a", "w"]])).result(), expected, rtol=1e-6)
