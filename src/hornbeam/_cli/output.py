@@ -1,13 +1,13 @@
 """Checking the names of output files, and writing rows as CSV or JSON."""
 
 import csv
-import io
 import json
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -136,5 +136,7 @@ def _values(values: Array) -> list[object]:
 
 
 def _csv_text(rows: Iterable[Iterable[str]]) -> str:
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    # Python 3.12 quotes a cell with a carriage return only if lines end in one too.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
