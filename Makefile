@@ -10,13 +10,18 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test wheel test-wheel signatures test-gpu lint docs fuzz bench bench-gpu bench-accuracy bench-explanations bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
+.PHONY: demo test test-slow test-all wheel test-wheel signatures test-gpu test-gpu-emulated lint docs manual fuzz bench bench-gpu bench-accuracy bench-explanations bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
 
 test: .venv/tools
-	$(BIN)/pytest --numprocesses=2
+	$(BIN)/pytest --numprocesses=2 -m 'not slow'
+
+test-slow: .venv/tools
+	$(BIN)/pytest --numprocesses=2 -m slow
+
+test-all: test test-slow test-wheel
 
 wheel: dist/.built
 
@@ -26,8 +31,11 @@ test-wheel: .venv-wheel/package
 signatures: .venv/package
 	$(BIN)/python build_backend/collect_signatures.py
 
+test-gpu-emulated: .venv/tools
+	$(BIN)/pytest tests/engine/cuda
+
 # These two need an NVIDIA GPU, and the first needs the CUDA toolkit's compute-sanitizer.
-test-gpu: export NUMBA_ENABLE_CUDASIM = 0
+test-gpu: export GPU_TEST_DRIVER = real
 test-gpu: .venv-gpu/tools
 	$(GPU_PYTHON) -m pytest --numprocesses=4 tests/engine/cuda
 	for tool in memcheck racecheck synccheck; do \
@@ -47,6 +55,11 @@ lint: .venv/tools
 docs: .venv/tools
 	$(BIN)/python docs/make_parameters.py
 	$(BIN)/python docs/make_stubs.py
+	$(MAKE) manual
+
+manual: .venv/tools
+	rm -rf docs/_api
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs docs/_build
 
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
@@ -94,7 +107,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/tools: .venv/package
-	$(BIN)/python -m pip install --quiet --editable '.[dask,gpu,hep,onnx,plot]' --group dev
+	$(BIN)/python -m pip install --quiet --editable '.[dask,hep,onnx,plot]' --group dev
 	$(BIN)/python -m pip install --quiet --no-deps --group forecast
 	touch $@
 
@@ -119,5 +132,5 @@ dist/.built: .venv-wheel/tools README.md $(SOURCES)
 .venv-gpu/tools: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m venv .venv-gpu
 	$(GPU_PYTHON) -m pip install --quiet 'pip>=25.1'
-	$(GPU_PYTHON) -m pip install --quiet --editable '.[gpu]' --group gpu
+	$(GPU_PYTHON) -m pip install --quiet --editable . --group gpu
 	touch $@

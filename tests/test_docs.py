@@ -1,6 +1,7 @@
 """The README, the docs and the examples: their code runs, and their links lead somewhere."""
 
 import pickle
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -10,11 +11,13 @@ from pathlib import Path
 import pytest
 import xgboost
 
+import hornbeam
 from docs import make_parameters
 from hornbeam import higgs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(page for page in ROOT.glob("docs/*.md") if page.name != "index.md")
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 # Each example ends by printing a figure, which must lie in this range.
@@ -62,7 +65,7 @@ def test_the_example_does_its_job(path, python):
 
 
 # The walk-through needs its commands' files, so cli/test_physics_page.py runs it.
-@each([page for page in PAGES if code(page, "python") and page.name != "physics.md"])
+@each([page for page in MANUAL if code(page, "python") and page.name != "physics.md"])
 def test_the_pages_python_runs(path, python, tmp_path):
     """A page's blocks are one script, or else one session whose output is checked."""
     source = code(path, "python")
@@ -72,11 +75,12 @@ def test_the_pages_python_runs(path, python, tmp_path):
     python(*(("-m", "doctest", path) if source.startswith(">>>") else ("-c", source)))
 
 
-def test_the_readmes_commands_score_a_table(python, tmp_path):
+def test_the_readme_scores_a_table(python, tmp_path):
+    assert "logloss" in python("-c", code(ROOT / "README.md", "python"))
     for command in re.findall(r"(?m)^hornbeam .*", code(ROOT / "README.md", "sh")):
         python("-m", *shlex.split(command, comments=True))
-    events, scores = ((tmp_path / name).read_text() for name in ("events.csv", "scores.csv"))
-    assert scores.count("\n") == events.count("\n")
+    loans, scores = ((tmp_path / name).read_text() for name in ("new.csv", "scores.csv"))
+    assert scores.count("\n") == loans.count("\n")
 
 
 def anchors(page):
@@ -97,7 +101,14 @@ def test_relative_links_resolve(path):
 
 def test_the_readme_lists_every_page():
     readme = prose(ROOT / "README.md")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(r"(?m)^   (\w+)$", (ROOT / "docs" / "api.rst").read_text(encoding="utf-8"))
+    modules = {each.name for each in pkgutil.iter_modules(hornbeam.__path__)}
+    public = {name for name in modules if not name.startswith("_")} | set(hornbeam.__all__)
+    assert public - set(listed) == {"auto", "config", "plotting"}  # All in them is at the top too.
 
 
 def test_the_parameter_reference_is_current():

@@ -118,7 +118,7 @@ class XGBClassifier(XGBClassifierMixIn, XGBModel):
 
     @property
     def objective(self) -> SklObjective:
-        """The objective: as given, or `multi:softprob` after a fit on more than two classes.
+        """The given objective, or `multi:softprob` after a fit on more than two classes.
 
         `get_params` keeps the given one, so a clone or a second fit chooses afresh.
         """
