@@ -41,8 +41,8 @@ class RabitTracker:
         port: The port to listen on. By default, any that is free.
         sortby: The order of the ranks: by `"host"` and then by `dmlc_task_id`, or by `"task"` id
             alone. Numbers within an id go by their value, so 2 comes before 10.
-        timeout: The seconds from `start` within which all workers must join. By default, only
-            their own `dmlc_timeout` limits that.
+        timeout: The seconds within which all workers must join, after `start`, and leave, after the
+            first one has. By default, the tracker sets no limit.
 
     Examples:
         >>> import hornbeam as xgb
@@ -66,9 +66,9 @@ class RabitTracker:
     ) -> None:
         size = parse_in(ranges.integer(1), "n_workers", n_workers)
         sorts_by_host = parse_in(ranges.one_of("host", "task"), "sortby", sortby) == "host"
-        self._timeout = read_seconds("timeout", timeout or 0)
+        seconds = read_seconds("timeout", timeout or 0)
         listener = Listener(host_ip or socket.gethostname(), parse_in(PORT, "port", port))
-        self._rendezvous = Rendezvous(listener, size, sorts_by_host)
+        self._rendezvous = Rendezvous(listener, size, sorts_by_host, seconds)
         self._secret = default_secret(listener.address, listener.port) or secrets.token_hex()
         is_wildcard = ipaddress.ip_address(listener.address).is_unspecified
         self._host = socket.gethostname() if is_wildcard else listener.address
@@ -79,7 +79,7 @@ class RabitTracker:
         if self._is_started or self._rendezvous.finished.is_set():
             raise HornbeamError("A tracker serves one group, once. Make a new one.")
         self._is_started = True
-        self._rendezvous.start(self._secret, self._timeout)
+        self._rendezvous.start(self._secret)
 
     def worker_args(self) -> dict[str, str | int]:
         """The settings that each worker passes to `CommunicatorContext`, with the secret."""

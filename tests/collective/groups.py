@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from hornbeam.collective import CommunicatorContext
 from hornbeam.tracker import RabitTracker
 
-TIMEOUT = 120  # A first call may have to compile.
+TIMEOUT = 300  # A first call may have to compile.
 
 
 @contextmanager

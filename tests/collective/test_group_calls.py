@@ -137,8 +137,8 @@ def test_a_rank_that_never_calls_is_named_by_those_that_wait_for_others():
             if rank != 3:
                 have_failed.wait(60)
 
-    found = errors(5, work, dmlc_timeout=2)
-    assert all("Rank 3 (task '3' on 127.0.0.1) has not answered for 2 s" in each for each in found)
+    found = errors(5, work, dmlc_timeout=3)
+    assert all("Rank 3 (task '3' on 127.0.0.1) has not answered for 3 s" in each for each in found)
 
 
 def test_signal_error_ends_the_group():

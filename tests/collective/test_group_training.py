@@ -160,6 +160,22 @@ def test_early_stopping_on_auc_where_each_rank_has_one_class():
     assert results(2, lambda rank: work(shares[rank], valid_shares[rank])) == [expected] * 2
 
 
+@pytest.mark.parametrize(
+    ("objective", "metrics"),
+    [
+        ("reg:gamma", ["rmsle", "mape", "gamma-deviance", "gini", "lift"]),
+        ("binary:logistic", ["error", "ams@0.15", "ks", "brier"]),
+        ("multi:softprob", ["merror", "auc", "aucpr"]),
+        ("rank:map", ["ndcg@3", "map@3", "pre@2", "auc"]),
+    ],
+)
+def test_metrics_cover_all_rows_of_shares_that_are_sorted_by_label(objective, metrics):
+    table, params = generated(objective), params_for(objective) | {"eval_metric": metrics}
+    if "qid" not in table.info:
+        table = table.rows(np.argsort(table.label))
+    assert_same(table, cut_between_queries(table), lambda x: trained(in_memory, x, params=params))
+
+
 def test_a_custom_objective_sees_its_share_and_a_custom_metric_all_rows():
     def objective(margins, matrix):
         return margins - matrix.get_label(), np.ones_like(margins)
@@ -179,6 +195,13 @@ def test_a_model_is_continued_on_new_categories(build):
     table = raw_frame()
     start = table.rows(slice(450, None)).train(hornbeam)
     assert_same(table, cut(table, *ENDS), lambda share: trained(build, share, xgb_model=start))
+
+
+def test_numbers_that_stand_for_a_models_categories_are_joined_in_the_order_of_the_rows():
+    table = with_column(raw_frame(), rooms=np.arange(900)[::-1] // 100)
+    first = table.rows(slice(150))
+    start = with_column(first, rooms=first.values["rooms"].astype("category")).train(hornbeam)
+    assert_same(table, cut(table, *ENDS), lambda share: trained(in_memory, share, xgb_model=start))
 
 
 def test_rank_0_writes_checkpoints_from_which_another_group_goes_on(tmp_path, capsys):

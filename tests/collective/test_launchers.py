@@ -13,7 +13,7 @@ import hornbeam
 from hornbeam.core import XGBoostError
 from tests.children import needs_linux
 from tests.collective import programs
-from tests.collective.groups import TIMEOUT, free_port, started
+from tests.collective.groups import TIMEOUT, free_port, results, started
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ PIPES = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
 
 @pytest.fixture(scope="module")
 def expected():
-    """The digest of training in memory, which also compiles what the workers need."""
+    """The digest of training in memory."""
     matrices = [programs.matrix(hornbeam.DMatrix, x) for x in (programs.TRAIN, programs.VALID)]
     return programs.digest(hornbeam, *matrices)
 
@@ -89,6 +89,7 @@ def test_sagemaker(launch, expected):
     [("SIGKILL", 2 * TIMEOUT, "is lost"), ("SIGSTOP", 10, "has not answered for 10 seconds")],
 )
 def test_a_worker_that_dies_or_stops_is_named_everywhere(launch, signal_name, timeout, fate):
+    results(3, lambda _: programs.train(hornbeam))  # No worker is to be slow for compiling.
     with started(3, sortby="task") as tracker:
         args = tracker.worker_args() | {"dmlc_timeout": timeout}
         workers = [{"args": args, "rank": rank} for rank in range(3)]

@@ -96,12 +96,13 @@ def test_only_the_address_given_is_listened_on_and_only_until_all_have_joined():
             assert listening() <= before
 
 
-def test_a_worker_listens_on_its_own_port():
+def test_a_worker_that_cannot_listen_on_its_port_fails_the_group():
     with started(1) as tracker, socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         with pytest.raises(XGBoostError, match=f"Cannot listen on 127.0.0.1:{port}"):
             rank_with(**tracker.worker_args(), dmlc_worker_port=port)
-        assert rank_with(**tracker.worker_args(), dmlc_worker_port=free_port()) == 0
+        with pytest.raises(XGBoostError, match="A worker could not join: Cannot listen"):
+            tracker.wait_for(60)
 
 
 # Those who do not come
@@ -134,9 +135,9 @@ def test_a_tracker_that_is_gone_is_named():
         rank_with(**args, dmlc_retry=0)
 
 
-@pytest.mark.parametrize(("own", "trackers"), [(1, 0), (60, 1)])
+@pytest.mark.parametrize(("own", "trackers"), [(2, 0), (60, 2)])
 def test_a_group_that_stays_incomplete_says_who_came(own, trackers):
-    cause = "Only 2 of 3 workers joined the tracker in 1 seconds: '0', '2'"
+    cause = "Only 2 of 3 workers joined the tracker in 2 seconds: '0', '2'"
     with started(3, timeout=trackers) as tracker:
         args = tracker.worker_args() | {"dmlc_timeout": own}
         found = side_by_side(2, lambda index: rank_with(**args, dmlc_task_id=2 * index))
@@ -145,6 +146,17 @@ def test_a_group_that_stays_incomplete_says_who_came(own, trackers):
             rank_with(**args, dmlc_task_id=1)
         with pytest.raises(XGBoostError, match=cause):
             tracker.wait_for()
+
+
+def test_a_worker_that_stays_behind_is_named():
+    def work(rank):
+        with CommunicatorContext(**tracker.worker_args(), dmlc_task_id=rank):
+            if rank:
+                tracker.wait_for(60)
+
+    with started(2, timeout=2) as tracker:
+        found = side_by_side(2, work)
+    assert "Rank 1 (task '1' on 127.0.0.1) has not left 2 seconds after" in str(found[1])
 
 
 def test_workers_with_other_versions_are_refused():

@@ -21,6 +21,20 @@ def test_importing_hornbeam_loads_no_slow_package(script):
     assert script(source, launcher=()).stdout.strip() == ""
 
 
+def test_the_collective_is_under_the_alias_and_its_settings_pickle(script):
+    source = """
+        import pickle, hornbeam
+        from xgboost import RabitTracker
+        from xgboost.collective import Config, Op
+        from xgboost.tracker import RabitTracker as Tracker
+
+        assert RabitTracker is Tracker is hornbeam.RabitTracker
+        settings = [Op.SUM, Config(retry=1)]
+        assert pickle.loads(pickle.dumps(settings, 2)) == settings
+    """
+    script(source)
+
+
 def test_install_aliases_the_package_here_and_in_workers(script):
     source = """
         import importlib.util, multiprocessing, sys

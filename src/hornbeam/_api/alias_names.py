@@ -6,6 +6,7 @@ pickle that named `xgboost` would fail without the alias, or open as the real XG
 
 import copyreg
 import pkgutil
+from enum import Enum
 from types import ModuleType
 from typing import Any, SupportsIndex
 
@@ -51,6 +52,6 @@ def rename_classes(module: ModuleType) -> None:
     name = _AliasName(module.__name__.replace("hornbeam", "xgboost", 1))
     for item in vars(module).values():
         is_own_class = isinstance(item, type) and item.__module__ == module.__name__
-        if is_own_class and not issubclass(item, Exception | dict | tuple):
+        if is_own_class and not issubclass(item, Exception | dict | tuple | Enum):
             publish(name, item)
             item.__reduce_ex__ = _reduce_ex

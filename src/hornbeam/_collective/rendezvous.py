@@ -1,13 +1,16 @@
 """The tracker's work: to gather the workers, give them their ranks, and hear how each one ends.
 
 A worker sends a `Member`, and is sent either `error`, or its `rank`, the `members` and the name of
-the `group`. It may then send `print` any number of times, and last `leave`, with any error.
+the `group`. It may then send `print` any number of times, and at any time `leave`, with any
+error.
 """
 
 import re
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import NamedTuple
 
 from hornbeam._collective.connections import Connection, Listener
@@ -37,26 +40,32 @@ def _natural_order(text: str) -> list[str | int]:
 
 
 class Rendezvous:
-    """One group's tracker. It has a thread for each worker, and carries none of their data."""
+    """One group's tracker. It has a thread for each worker, and carries none of their data.
 
-    def __init__(self, listener: Listener, size: int, sorts_by_host: bool) -> None:
+    Unless `timeout` is 0, all workers must join within it, and leave within it of the first to.
+    """
+
+    def __init__(self, listener: Listener, size: int, sorts_by_host: bool, timeout: float) -> None:
         self._listener, self._size, self._sorts_by_host = listener, size, sorts_by_host
+        self._timeout, self._timers = timeout, list[threading.Timer]()
         self._lock = threading.RLock()
         self._members: dict[Connection, Member] = {}
         self._ranks: dict[Connection, int] = {}  # Empty until all have joined.
-        self._departures = 0
-        self._timer: threading.Timer | None = None
+        self._departed: set[Connection] = set()
         self.failure: str | None = None
         self.finished = threading.Event()
         """Set once every worker has left, or one has failed."""
 
-    def start(self, secret: str, timeout: float) -> None:
-        """Begin to admit workers. If `timeout` is above 0, all must have joined by then."""
-        if timeout > 0:
-            self._timer = threading.Timer(timeout, self._require_everyone, [timeout])
-            self._timer.daemon = True
-            self._timer.start()
+    def start(self, secret: str) -> None:
+        """Begin to admit workers."""
+        self._after_timeout(partial(self._require_everyone, self._timeout))
         self._listener.start(secret, self._serve)
+
+    def _after_timeout(self, check: Callable[[], None]) -> None:
+        if self._timeout:
+            self._timers.append(threading.Timer(self._timeout, check))
+            self._timers[-1].daemon = True
+            self._timers[-1].start()
 
     def close(self) -> None:
         """Stop. Workers that have their ranks go on without a tracker."""
@@ -65,8 +74,8 @@ class Rendezvous:
                 self._fail("The tracker was freed before all workers had joined.")
             self.finished.set()
             connections = list(self._members)
-        if self._timer:
-            self._timer.cancel()
+        for timer in self._timers:
+            timer.cancel()
         self._listener.close()
         for connection in connections:
             connection.interrupt()
@@ -74,7 +83,11 @@ class Rendezvous:
     def _serve(self, connection: Connection) -> None:
         with closing(connection):
             try:
-                member = Member(**connection.receive())
+                request = connection.receive()
+                if "leave" in request:
+                    self._fail(f"A worker could not join: {request['leave']}")
+                    return
+                member = Member(**request)
             except (OSError, ValueError, TypeError):
                 return
             try:
@@ -129,9 +142,17 @@ class Rendezvous:
         with self._lock:
             if message["leave"]:
                 self._fail(message["leave"])
-            self._departures += 1
-            if self._departures == self._size:
+            self._departed.add(connection)
+            if len(self._departed) == self._size:
                 self.finished.set()
+            elif len(self._departed) == 1:
+                self._after_timeout(self._require_departures)
+
+    def _require_departures(self) -> None:
+        with self._lock:
+            if staying := [each for each in self._ranks if each not in self._departed]:
+                name = self._members[staying[0]].describe(self._ranks[staying[0]])
+                self._fail(f"{name} has not left {self._timeout:g} seconds after another rank did.")
 
     def _require_everyone(self, seconds: float) -> None:
         with self._lock:

@@ -13,7 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from hornbeam._engine import HornbeamError, parse_in, ranges
-from hornbeam._extras import needing_extras
 
 SECRET_ARGUMENT = "hornbeam_tracker_secret"
 SECRET_VARIABLE = SECRET_ARGUMENT.upper()
@@ -29,7 +28,8 @@ def default_secret(address: str, port: int) -> str | None:
     if parse_in(ranges.FLAG, INSECURE_VARIABLE, os.environ.get(INSECURE_VARIABLE) or False):
         return _PUBLIC
     if ipaddress.ip_address(address).is_loopback:
-        with suppress(OSError):  # The home folder may be read-only.
+        # The home folder may be read-only, and the slim package cannot find it.
+        with suppress(OSError, ModuleNotFoundError):
             # Launchers log `worker_args`, which therefore must not hold the user's key itself.
             return hmac.new(_user_key(), str(port).encode(), "sha256").hexdigest()
     return None
@@ -55,7 +55,6 @@ def _user_key() -> bytes:
     return path.read_bytes()
 
 
-@needing_extras("A tracker with no secret")
 def _key_file() -> Path:
     import platformdirs
 

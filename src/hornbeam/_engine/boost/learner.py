@@ -53,19 +53,6 @@ class LearnerState(NamedTuple):
         return self._replace(model=model, predictor=predictor, cache=MarginCache(predictor))
 
 
-class _Agreement(NamedTuple):
-    """A learner when it was last known to equal those of the other workers."""
-
-    cluster: Cluster
-    predictor: Predictor | None
-    rounds: int
-    is_prepared: bool  # Whether it has buffers that this thread can go on with.
-    params: Params
-
-    def apart_from_eta(self) -> "_Agreement":
-        return self._replace(params=replace(self.params, eta=0.0))
-
-
 class Learner:
     """A model, its parameters, and the booster that trains it.
 
@@ -133,7 +120,7 @@ class Learner:
             self._saved_params: Params | None = None  # Those that the model's notes have.
             self._label_columns = model.num_target
             self._why_constant: str | None = None
-            self._agreed: _Agreement | None = None
+            self._agreed: replicas.Agreement | None = None
 
     def load_model(self, model: Model) -> None:
         """Replace the model, and those parameters that it states."""
@@ -351,11 +338,11 @@ class Learner:
             self.state = self.state.with_model(self.model)
             self._booster = self._why_constant = None
 
-    def _agreement(self, cluster: Cluster) -> _Agreement:
+    def _agreement(self, cluster: Cluster) -> replicas.Agreement:
         state, booster = self.state, self._booster
         is_prepared = booster and booster.device.pool is get_thread_pool(state.params.nthread)
         rounds = state.model.round_count
-        return _Agreement(cluster, state.predictor, rounds, bool(is_prepared), state.params)
+        return replicas.Agreement(cluster, state.predictor, rounds, bool(is_prepared), state.params)
 
     # Training in other processes
 

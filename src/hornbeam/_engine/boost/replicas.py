@@ -3,7 +3,9 @@
 import hashlib
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
+from hornbeam._engine.inference.predictor import Predictor
 from hornbeam._engine.model.forest import Model
 from hornbeam._engine.model.writing import write_model
 from hornbeam._engine.params import Params
@@ -12,6 +14,19 @@ from hornbeam._engine.runtime.cluster import Cluster
 
 # They change neither a round nor the messages that make it.
 _EACH_WORKERS_OWN = ("nthread", "verbosity", "validate_parameters", "time_limit")
+
+
+class Agreement(NamedTuple):
+    """A learner as it was when it was last known to equal those of the other workers."""
+
+    cluster: Cluster
+    predictor: Predictor | None  # A model that is replaced gets a new one.
+    rounds: int
+    is_prepared: bool  # Whether it has buffers that this thread can go on with.
+    params: Params
+
+    def apart_from_eta(self) -> "Agreement":
+        return self._replace(params=replace(self.params, eta=0.0))
 
 
 def require_same_params(cluster: Cluster, params: Params) -> None:
