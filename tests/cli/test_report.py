@@ -150,7 +150,7 @@ def test_a_review_of_motor_insurance_claims(run, page, shared_data):
     new_cars = test["VehAge"] == 0
     actual, expected = claims[new_cars].sum(), ours[new_cars].sum()
     assert re.search(rf"VehAge: 0 \S+ \S+ \S+ {actual / expected:.2f} ", text)
-    assert re.search(r"The clearest is where [^:]*Exposure ≤", text)  # Short policies claim more.
+    assert re.search(r"clearest where Exposure ≤", text)  # Short policies claim more.
     found = re.search(rf"poisson-deviance model {own:.4g} {other:.4g} \S+ (\S+) to (\S+)", text)
     assert 0 < float(found[1]) < other - own < float(found[2])
     assert re.search(r"DrivAge \S+ large", text)

@@ -153,6 +153,18 @@ def test_a_wrapper_is_scored_by_its_own_probabilities(wrap, classes):
     assert found == close(expected.sum(axis=1).mean() / (2 if classes == 2 else 1))
 
 
+def test_a_pipeline_of_frames_passes_its_exposure_on():
+    steps = make_column_transformer((StandardScaler(), ["a"]), remainder="passthrough")
+    inner = XGBRegressor(objective="count:poisson", exposure="remainder__years", **SMALL)
+    table = X.assign(years=YEARS)
+    model = make_pipeline(steps, inner).set_output(transform="pandas").fit(table, CLAIMS)
+    scores, means = evaluate(model, table, CLAIMS), model.predict(table)
+    assert scores["model"]["poisson-deviance"] == close(
+        metrics.mean_poisson_deviance(CLAIMS, means)
+    )
+    assert max(map(len, scores.to_string().splitlines())) < 80
+
+
 def test_a_frozen_model_and_a_transformed_target():
     model = CalibratedClassifierCV(FrozenEstimator(XGBClassifier(**SMALL).fit(X, ANSWERS)))
     expected = metrics.log_loss(ANSWERS, model.fit(X, ANSWERS).predict_proba(X))

@@ -47,6 +47,13 @@ def test_queries_are_resampled_whole():
     assert found.differences.std() == pytest.approx(gaps.std() / np.sqrt(200), rel=0.1)
 
 
+def test_a_few_queries_give_no_interval(few_resamples):
+    first, second = np.random.default_rng(0).normal(size=(2, 40))
+    matrix = hornbeam.DMatrix(np.zeros((40, 1)), first > 0, group=[20, 20])
+    booster = hornbeam.train({"objective": "rank:ndcg"}, matrix, 0)
+    assert compared(booster, matrix, "ndcg@5", first, second).comparisons[0].interval is None
+
+
 def challenger_with_its_totals(kind, X, claims, path):
     """A model of the claims that takes the exposure in its own way, and the report's arguments."""
     features, years, poisson = X[["age", "density"]], np.exp(X["log_years"]), "count:poisson"

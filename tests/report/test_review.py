@@ -35,11 +35,11 @@ def test_counts_are_reviewed_as_rates_over_their_exposure(see, policies, tariff)
         assert [float(actual), float(predicted)] == close(list(own[1:] / own.years))
         assert ratio == f"{own.actual / own.expected:.2f}"
     assert ("expected", "exp(log_years)") in seen.axes
-    assert f"ratio is {sums.actual.sum() / expected.sum():.3f}" in seen.finding("expected")
+    assert f"ratio of {sums.actual.sum() / expected.sum():.3f}" in seen.finding("expected")
 
     deciles = list(seen.table("lift").values())
-    assert [float(each[0][:-1]) for each in deciles] == pytest.approx([10] * 10, abs=2.5)
-    assert [float(each[2]) for each in deciles] == sorted(float(x[2]) for x in deciles)[::-1]
+    assert [float(each[1][:-1]) for each in deciles] == pytest.approx([10] * 10, abs=2.5)
+    assert [float(each[3]) for each in deciles] == sorted(float(x[3]) for x in deciles)[::-1]
     assert deciles[-1][-1] == "100.0%"
     _, own, best = (
         1 - 2 * np.trapezoid(*line.get_data()[::-1])
@@ -68,6 +68,23 @@ def test_a_model_that_a_constant_beats_is_called_out(see, table):
     seen = see(hornbeam.XGBRegressor(n_estimators=3).fit(table[0], -table[1]), *table)
     assert seen.sections["scores"].finding.needs_attention
     assert "no better than a constant" in seen.finding("scores")
+
+
+def test_a_model_that_is_right_only_on_average_fails_the_test_of_its_bands(see, policies):
+    X, y = policies[0][["age", "density"]], policies[1] > 0
+    for rate, is_timid in ((0.02, True), (0.3, False)):
+        model = hornbeam.XGBClassifier(n_estimators=10, max_depth=2, learning_rate=rate).fit(X, y)
+        sections = see(model, X, y).sections
+        assert sections["lift"].finding.needs_attention == is_timid
+        assert not sections["expected"].finding.needs_attention
+
+
+def test_a_close_fit_is_drawn_as_a_ratio(see):
+    X = pd.DataFrame({"size": np.linspace(1, 2, 600)})
+    model = hornbeam.XGBRegressor(n_estimators=20).fit(X, 100 * X["size"])
+    axes = see(model, X, 100.5 * X["size"]).axes["expected", "size"]
+    assert axes.get_ylabel() == "Ratio to expected"
+    assert axes.lines[0].get_ydata().astype(float) == pytest.approx([1.005] * 15, abs=3e-3)
 
 
 def counts_around(expected, actual):
@@ -177,6 +194,6 @@ def test_a_calibrated_pipeline_is_reviewed_in_the_tables_own_columns(see, polici
     assert {title for anchor, title in seen.axes if anchor == "expected"} == {"age", "zone"}
     assert 18 <= seen.axes["expected", "age"].lines[0].get_xdata().min() < 25
     assert [each[1] for each in seen.table("drift").values()] == ["large", "within chance"]
-    assert "standardscaler__age" in seen.table("importance")
+    assert {"age", "zone_p"} <= set(seen.table("importance"))
     assert "before sigmoid calibration" in seen.notes("shap")
     assert seen.records()[0]["Model"] == "XGBClassifier in Pipeline in CalibratedClassifierCV"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hornbeam._api.fitted import FittedModel
-from hornbeam._engine import F64, HornbeamError, Params, is_maximized, score_predictions
+from hornbeam._engine import F32, F64, HornbeamError, Params, is_maximized, score_predictions
 from hornbeam._evaluation.concordance import concordance, risk_scores, time_bounds
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.rows import ModelRows
@@ -28,24 +28,25 @@ _DEVIANCES = {
     "gamma-deviance": "gamma-deviance",
     "tweedie-nloglik": "tweedie-deviance",
 }
+# They are short, so that pandas prints all of the table in 80 columns.
 _MEANINGS = {
-    BALANCE: "Actual total over predicted total",
+    BALANCE: "Actual over predicted total",
     "aft-nloglik": "Negative log-likelihood",
-    "ams": "Approximate median significance",
+    "ams": "Median significance",
     "auc": "Area under the ROC curve",
-    "aucpr": "Area under precision and recall",
-    "brier": "Brier score: the probabilities' mean squared error",
-    "concordance": "Share of pairs put in the right order (Harrell's C)",
-    "cox-nloglik": "Negative partial log-likelihood",
-    "d2": "Share of the deviance explained",
+    "aucpr": "Precision-recall area",
+    "brier": "Brier score",
+    "concordance": "Harrell's concordance index",
+    "cox-nloglik": "Cox's negative log-likelihood",
+    "d2": "Share of deviance explained",
     "error": "Share classified wrongly",
     "expectile": "Asymmetric squared error",
     "gamma-deviance": "Mean gamma deviance",
     "gamma-nloglik": "Negative log-likelihood",
-    "gini": "Gini index, as a share of a perfect order's",
-    "interval-regression-accuracy": "Share of predicted times within their bounds",
-    "ks": "Kolmogorov-Smirnov distance between the classes",
-    "lift": "Rate among the highest predictions, over the mean rate",
+    "gini": "Normalised Gini index",
+    "interval-regression-accuracy": "Share within their bounds",
+    "ks": "Kolmogorov-Smirnov distance",
+    "lift": "Lift in the top share",
     "logloss": "Log loss",
     "mae": "Mean absolute error",
     "map": "Mean average precision",
@@ -53,14 +54,14 @@ _MEANINGS = {
     "merror": "Share classified wrongly",
     "mlogloss": "Log loss",
     "mphe": "Mean pseudo-Huber error",
-    "ndcg": "Share of the ideal discounted gain",
+    "ndcg": "Normalised discounted gain",
     "poisson-deviance": "Mean Poisson deviance",
     "poisson-nloglik": "Negative log-likelihood",
-    "pre": "Precision of each query's top rows",
+    "pre": "Precision of the top rows",
     "quantile": "Pinball loss",
-    "r2": "Share of the variance explained",
+    "r2": "Share of variance explained",
     "rmse": "Root mean squared error",
-    "rmsle": "Root mean squared logarithmic error",
+    "rmsle": "Root mean squared log error",
     "tweedie-deviance": "Mean Tweedie deviance",
     "tweedie-nloglik": "Negative log-likelihood",
 }
@@ -74,7 +75,7 @@ def family_of(name: str) -> str:
 def meaning_of(name: str) -> str:
     """What a metric measures, as a phrase."""
     if name == "lift":
-        return "Rate in the top tenth by prediction, over the mean rate"
+        return "Lift in the top decile"
     return _MEANINGS[family_of(name)]
 
 
@@ -145,7 +146,7 @@ def value_or_nan(rows: ModelRows, name: str, predictions: F64) -> float:
         return np.nan
 
 
-def _as_in_training(model: FittedModel, name: str, predictions: F64) -> np.ndarray:
+def _as_in_training(model: FittedModel, name: str, predictions: F64) -> F32:
     """Two objectives have metrics that score margins in place of predictions."""
     objective = model.objective
     with np.errstate(all="ignore"):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -27,6 +27,7 @@ class UserModel:
     transformers: list[Any]  # What a table goes through on its way to the estimator.
     wrappers: list[str]  # Their names, from the outside in.
     adjustment: str | None  # What changes the estimator's predictions, if anything does.
+    renamings: dict[str, str]  # From the estimator's names for its features to those of `fitted`.
 
     @property
     def classes(self) -> Labels | None:
@@ -46,7 +47,8 @@ class UserModel:
         X = self.own_columns(X)
         for transformer in self.transformers:
             X = transformer.transform(X)
-        return X
+        frame = frame_of(X) if self.renamings else None
+        return X if frame is None else frame.rename(self.renamings).to_native()
 
     def adjusted_predictions(self, X: Any) -> F64 | None:
         """The wrapper's predictions as rows by outputs, where they are not the estimator's."""
@@ -83,26 +85,35 @@ def unwrap(model: Any, argument: str = "model") -> UserModel:
             break
         wrappers.append(name)
     fitted = fitted_model(inner, f"The estimator inside {argument}" if wrappers else argument)
-    if transformers:
-        fitted = _with_feature_names(fitted, transformers)
-    return UserModel(model, inner, fitted, transformers, wrappers, adjustment)
+    named = _with_feature_names(fitted, transformers) if transformers else fitted
+    pairs = zip(fitted.schema.names, named.schema.names, strict=True)
+    renamings = {old: new for old, new in pairs if old != new and fitted.schema.has_names}
+    return UserModel(model, inner, named, transformers, wrappers, adjustment, renamings)
 
 
 def _with_feature_names(model: FittedModel, transformers: list[Any]) -> FittedModel:
-    """A model that was fitted on an array, with the transformers' names for its columns."""
-    can_name = all(hasattr(each, "get_feature_names_out") for each in transformers)
-    if model.booster is None or model.schema.has_names or not can_name:
+    """A booster with the transformers' names for its columns, less the names of their steps."""
+    if model.booster is None:
         return model
-    names = getattr(transformers[0], "feature_names_in_", None)
-    try:
-        for transformer in transformers:
-            names = transformer.get_feature_names_out(names)
-    except AttributeError:  # It holds other transformers, one of which names nothing.
-        return model
-    names = list(map(str, names if names is not None else ()))
+    names = model.schema.names if model.schema.has_names else _names_out(transformers)
+    short = [name.partition("__")[2] or name for name in names]
+    are_distinct = len(set(short) - set(model.schema.offset)) == len(names)
+    if are_distinct and any(isinstance(each, ColumnTransformer) for each in transformers):
+        names = short
     if len(set(names)) != len(model.schema.columns):
         return model
     booster = model.booster.copy()
     booster.feature_names = names
     columns = (replace(each, name=x) for each, x in zip(model.schema.columns, names, strict=True))
     return BoosterModel(booster, replace(model.schema, columns=tuple(columns)))
+
+
+def _names_out(transformers: list[Any]) -> list[str]:
+    """The names of the last transformer's columns, or none if any of them cannot tell."""
+    names = getattr(transformers[0], "feature_names_in_", None)
+    try:
+        for transformer in transformers:
+            names = transformer.get_feature_names_out(names)
+    except AttributeError:
+        return []
+    return [str(name) for name in (() if names is None else names)]

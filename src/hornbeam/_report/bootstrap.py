@@ -13,6 +13,8 @@ from hornbeam._evaluation.rows import ModelRows
 RESAMPLES = 500
 _MOST_ROWS = 20_000
 _MOST_SURVIVAL_ROWS = 4_000  # Concordance takes many sorts.
+_FEWEST_EVENTS, _MOST_ROWS_IF_RARE = 100, 200_000
+_FEWEST_UNITS = 10
 _LEAST_VALID = 0.9
 
 
@@ -50,8 +52,7 @@ def paired_bootstrap(rows: ModelRows, metrics: Sequence[str], first: F64, second
     outcomes, kind = rows.outcomes(), kind_of(rows.model)
     starts = rows.dataset.group_starts if kind is ModelKind.RANKING else None
     units = rows.count if starts is None else len(starts) - 1
-    most = _MOST_SURVIVAL_ROWS if kind is ModelKind.SURVIVAL else _MOST_ROWS
-    drawn = min(units, max(2, units * most // rows.count))
+    drawn = min(units, max(_FEWEST_UNITS, units * _rows_to_draw(rows) // rows.count))
 
     def scores(part: ModelRows, chosen: I64 | slice) -> list[list[float]]:
         pair = first[chosen], second[chosen]
@@ -69,11 +70,19 @@ def paired_bootstrap(rows: ModelRows, metrics: Sequence[str], first: F64, second
     for name, (one, other), own in zip(
         metrics, scores(rows, slice(None)), differences, strict=True
     ):
-        own = own[np.isfinite(own + (other - one))]
+        own = own[np.isfinite(own + (other - one)) & (units >= _FEWEST_UNITS)]
         if drawn < units and len(own):
             own = other - one + (own - own.mean()) * np.sqrt(drawn / units)
         comparisons.append(Comparison(name, one, other, own))
     return Bootstrap(comparisons, drawn, units)
+
+
+def _rows_to_draw(rows: ModelRows) -> int:
+    """Enough for a resample to hold many events, even where they are rare."""
+    if kind_of(rows.model) is ModelKind.SURVIVAL:
+        return _MOST_SURVIVAL_ROWS
+    events = max(1, np.count_nonzero(rows.labels.any(axis=1)))
+    return int(np.clip(_FEWEST_EVENTS * rows.count // events, _MOST_ROWS, _MOST_ROWS_IF_RARE))
 
 
 def _rows_of_queries(starts: I64, queries: I64) -> tuple[I64, I64]:

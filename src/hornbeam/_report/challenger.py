@@ -20,7 +20,7 @@ from hornbeam._report import bootstrap, charts
 from hornbeam._report.actual_expected import Means
 from hornbeam._report.bands import ranks_of
 from hornbeam._report.bootstrap import Comparison
-from hornbeam._report.charts import BLUE, GUIDE, ORANGE, chart, shorten
+from hornbeam._report.charts import BLUE, GUIDE, ORANGE, chart
 from hornbeam._report.expectation import expectation_of
 from hornbeam._report.page import Finding, PageTable, Section, number
 from hornbeam._report.record import Origin
@@ -154,7 +154,7 @@ def comparison(section: Section, rows: ReportRows, challenger: Challenger) -> No
     if drawn < units:
         method += f", each of {drawn:,} and scaled to all {units:,}"
     section.notes += [
-        f"The challenger is {challenger.name}. On {rows}.",
+        f"Challenger: {challenger.name}. On {rows}.",
         *challenger.notes,
         f"A difference is the challenger's score less the model's. Its interval is from {method}. "
         "It shows the luck of these rows, and not that of training.",
@@ -232,8 +232,9 @@ def _double_lift(section: Section, rows: ReportRows) -> None:
         "Rows in order of how far the challenger is above the model. Where the two part, the "
         "better one stays nearer the actual dots."
     )
+    means = means.magnified()
     places, legend = np.arange(len(means.bands)) + 1, ["actual", "model", "challenger"]
     with chart(section, "Double lift chart", caption, legend=legend) as axes:
-        means.draw(axes, places, expectation.is_share)
+        means.draw(axes, places)
         label = f"Band of challenger {'over' if by_ratio else 'less'} model"
-        axes.set(xlabel=label, ylabel=shorten(expectation.name, 34), xticks=places)
+        axes.set(xlabel=label, ylabel=means.label, xticks=places)

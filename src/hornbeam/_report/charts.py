@@ -162,8 +162,9 @@ def scale_for_column(axes: Any, column: Column, values: Array) -> None:
     if column.kind == "date":
         axes.locator_params("x", nbins=4)
         axes.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(round(days), "D")))
-    else:
-        log_if_skewed(axes.xaxis, values)
+    elif not log_if_skewed(axes.xaxis, values):
+        is_whole = np.array_equal(values, np.round(values), equal_nan=True)
+        axes.locator_params("x", integer=is_whole)
 
 
 def strip_for_missing(axes: Any) -> Any:
@@ -218,8 +219,10 @@ def calibration(axes: Any, pairs: Sequence[tuple[F64, F64]], weights: F64) -> No
     points = [binned_means(predicted, observed, weights) for predicted, observed in pairs]
     ends = [extreme([extreme(each) for each in points]) for extreme in (np.min, np.max)]
     nears_one = 0.5 < ends[1] <= 1  # High probabilities need the room as much as low ones.
-    if ends[0] > 0 and not nears_one and log_if_skewed(axes.xaxis, points[0][0]):
-        use_log_scale(axes.yaxis)
+    least = min(across.min() for across, _ in points)
+    if least > 0 and ends[0] >= 0 and not nears_one and is_skewed(points[0][0]):
+        for axis in (axes.xaxis, axes.yaxis):  # A tenth may have no event at all.
+            use_log_scale(axis, None if ends[0] > 0 else 10 ** np.ceil(np.log10(least)))
     axes.plot(ends, ends, **GUIDE)
     for (across, up), color in zip(points, COLORS, strict=False):
         axes.plot(across, up, marker="o", color=color)

@@ -41,7 +41,7 @@ def binary_calibration(section: Section, rows: ReportRows) -> None:
     caption = "How far apart the model puts the two classes."
     with chart(section, "Probabilities by true class", caption, legend=names) as axes:
         axes.set_xlabel("Predicted probability")
-        if np.quantile(probabilities, 0.99) < 0.5:
+        if np.quantile(probabilities, 0.9) < 0.25:
             log_if_skewed(axes.xaxis, probabilities)
         for share, color in zip((1 - labels, labels), COLORS, strict=False):
             histogram(axes, probabilities, rows.weights * share, color)

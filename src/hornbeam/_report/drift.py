@@ -71,9 +71,10 @@ def drift(section: Section, first: ReportRows, second: ReportRows, features: Seq
     section.notes.append(
         f"How the second table ({second}) differs from the first ({first}), with each row counted "
         f"once. PSI is the population stability index, over the first table's deciles or "
-        f"categories. Above {_MODERATE} a shift is moderate, and above {_LARGE} large. Categories "
-        "that the model does not know count as missing."
+        f"categories. Above {_MODERATE} a shift is moderate, and above {_LARGE} large."
     )
+    if first.inputs is None and any(each.kind == "category" for each in first.model.schema.columns):
+        section.notes.append("Categories that the model does not know count as missing.")
     scores = list(zip(_scores(first), _scores(second), strict=True))
     of_scores = [Shift.of(one, other.values) for one, other in scores]
     for shift, (one, other) in zip(of_scores, scores, strict=True):
@@ -177,5 +178,5 @@ def _finding(of_score: Shift, shifts: list[Shift]) -> Finding:
         text += " No column has a moderate or large shift."
     else:
         names = ", ".join(moved[:5]) + (f" and {len(moved) - 5:,} more" if len(moved) > 5 else "")
-        text += f" It is moderate or large in {names}."
+        text += f" Columns with a moderate or large shift: {names}."
     return Finding(text, needs_attention=of_score.matters or bool(moved))

@@ -63,6 +63,7 @@ class Expectation:
     is_share: bool = False
     is_ratio: bool = False  # Whether actual over expected has a meaning.
     ranked: tuple[ModelRows, F64] | None = None  # Outcomes and predictions, if they have a Gini.
+    is_of_queries: bool = False  # Then the actual values are scores, and only low ones are faults.
 
     @cached_property
     def _planes(self) -> list[F64]:
@@ -237,5 +238,6 @@ def _of_queries(
         weights,
         "queries",
         None if rows.challenger is None else queries.ndcg(rows.challenger, ranking.TOP),
+        is_of_queries=True,
     )
     return expectation, queries.own_columns(columns)

@@ -78,7 +78,7 @@ def read_challenger(
     """A second model's predictions for the rows. `origin` is that of its file, if it has one."""
     if not is_model(challenger):
         return checked(
-            first.rows, Challenger("the given predictions", _given(first, challenger), [])
+            first.rows, Challenger("predictions of another model", _given(first, challenger), [])
         )
     try:
         other = unwrap(challenger, "challenger")

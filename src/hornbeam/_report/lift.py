@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.stats import chi2
 
 from hornbeam._api.fitted import class_labels
 from hornbeam._engine import F32, F64
@@ -12,11 +13,12 @@ from hornbeam._report import charts
 from hornbeam._report.actual_expected import Means
 from hornbeam._report.bands import ranks_of
 from hornbeam._report.charts import BLUE, GREEN, GREY, GUIDE, ORANGE, chart, shorten
-from hornbeam._report.expectation import Expectation, expectation_of
-from hornbeam._report.page import PageTable, Section, percent
+from hornbeam._report.expectation import Expectation, Totals, expectation_of
+from hornbeam._report.page import Finding, PageTable, Section, percent
 from hornbeam._report.rows import ReportRows
 
 _MOST_POINTS = 300
+_LEVEL, _MATERIAL = 0.01, 0.05
 
 
 def has_lift(rows: ReportRows) -> bool:
@@ -32,7 +34,10 @@ def lift(section: Section, rows: ReportRows, shows_spread: bool) -> None:
     expectation = expectation_of(rows)
     assert expectation is not None
     what = "prediction" if rows.exposure is None else "predicted rate"
-    section.notes.append(f"On {rows}, in order of their {what}.")
+    section.notes.append(
+        f"On {rows}, in order of their {what}. z is actual less expected in standard errors, and "
+        "the test of agreement is chi-squared on the sum of its squares."
+    )
     _deciles(section, rows, expectation, what)
     if kind_of(rows.model) is ModelKind.BINARY:
         _concentration(section, rows, is_binary=True)
@@ -54,24 +59,46 @@ def _deciles(section: Section, rows: ReportRows, expectation: Expectation, what:
         Means.of(expectation, codes, bands.count),
         expectation.totals(codes, bands.count),
     )
-    means, overall = means._replace(lines=means.lines[:1]), expectation.overall
+    means, overall = (
+        means._replace(lines=means.lines[:1], legend=means.legend[:2]),
+        expectation.overall,
+    )
     mean, places = overall.actual[0] / overall.size[0], np.arange(len(means.bands)) + 1
     caption = (
-        f"Bands of about equal {rows.size_name}. Bars are 95% intervals, and the dashed line is "
-        "the mean of all."
+        f"Bands with like shares of the {rows.size_name}. Bars are 95% intervals, and the dashed "
+        "line is the mean of all."
     )
     with chart(section, "Lift chart", caption, legend=means.legend) as axes:
         axes.axhline(mean, **GUIDE)
-        means.draw(axes, places, expectation.is_share)
-        axes.set(xlabel=f"Band of {what}", ylabel=shorten(expectation.name, 34), xticks=places)
-    lines, captured = [], 0.0
+        means.draw(axes, places)
+        axes.set(xlabel=f"Band of {what}", ylabel=means.label, xticks=places)
+    lines, captured, z_scores = [], 0.0, totals.z_scores()
     for place, band in reversed(list(enumerate(means.bands.tolist()))):
         captured += totals.actual[band] / overall.actual[0]
         ends = dict.fromkeys(expectation.show(each[band]) for each in (bands.lows, bands.highs))
-        cells = *expectation.cells(totals, band), f"{means.actual[place] / mean:.2f}"
-        lines.append((f"{place + 1}: {' to '.join(ends)}", *cells, percent(captured)))
-    header = (f"Band of {what}", *expectation.header, "Lift", "Cumulative share of actual")
+        name, count = f"{place + 1}: {' to '.join(ends)}", f"{totals.rows[band]:,.0f}"
+        rest = f"{z_scores[band]:+.1f}", f"{means.actual[place] / mean:.2f}", percent(captured)
+        lines.append((name, count, *expectation.cells(totals, band), *rest))
+    header = (f"Band of {what}", "Rows", *expectation.header, "z", "Lift", "Cumulative actual")
     section.tables.append(PageTable(header, lines))
+    section.finding = _finding(totals.select(means.bands), means.actual / mean)
+
+
+def _finding(totals: Totals, lifts: F64) -> Finding:
+    """The ends of the lift, and a test of calibration over its bands."""
+    z_scores = totals.z_scores()
+    p_value = float(chi2.sf(z_scores @ z_scores, len(z_scores)))
+    is_off = (abs(z_scores) > 2) & (
+        abs(totals.actual - totals.expected) > _MATERIAL * totals.expected
+    )
+    text = f"The top band has {lifts[-1]:.2f} times the mean, and the lowest {lifts[0]:.2f}. "
+    text += "Across the bands, actual and expected "
+    if p_value >= _LEVEL:
+        return Finding(f"{text}agree within chance (p-value {p_value:.2g}).")
+    if not is_off.any():
+        return Finding(f"{text}differ beyond chance, but nowhere clearly by over {_MATERIAL:.0%}.")
+    text += f"differ beyond chance, and in {is_off.sum()} of them by over {_MATERIAL:.0%}."
+    return Finding(text, needs_attention=True)
 
 
 def _cumulative_shares(order_by: F32 | F64, *amounts: F64) -> list[F64]:

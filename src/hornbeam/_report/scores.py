@@ -8,7 +8,7 @@ from hornbeam._evaluation.scores import Score, scores_of
 from hornbeam._report.page import Finding, ScoreCard, Section, number
 from hornbeam._report.rows import ReportRows
 
-_TITLES = {"r2": "R²", "d2": "D²"}
+_TITLES = {"r2": "R²", "d2": "D²", BALANCE: "A/E"}
 _TOLERANCE = 1e-4  # Two ways to the same constant differ by less.
 
 

@@ -93,6 +93,8 @@ def compose(given: Materials) -> ReportPage:
     model, challenger = given.model, given.challenger
     names = record.stored_names(model) if given.data is None else given.data.names
     page = ReportPage(given.title, record.heading_facts(model, names), list(given.notes), [])
+    if given.origin.steps or given.origin.adjustment:
+        page.facts["Estimator"] = given.origin.name
     rows = None
     if given.data is not None:
         with collecting_warnings(page.notes):
@@ -176,8 +178,8 @@ def _add_review(page: ReportPage, rows: ReportRows, features: Sequence[int]) -> 
     ) as own:
         if is_ranker:
             own.notes.append(
-                "Along the columns that are the same throughout a query. Expected is the mean of "
-                "all the queries that have a relevant row."
+                "Along the columns that are the same throughout a query, for the queries that have "
+                "a relevant row. Their overall mean stands for what is expected."
             )
         else:
             own.notes.append(f"Along the leading columns, on {rows}.")
@@ -185,7 +187,9 @@ def _add_review(page: ReportPage, rows: ReportRows, features: Sequence[int]) -> 
         own.notes.append("Bars are 95% intervals, so about one in twenty misses by chance.")
         actual_expected.actual_expected(own, expectation, [*leading, *last])
     with _section(page, "segments", "Worst segments") as own:
-        segments.segments(own, expectation, columns)
+        # A fault along the exposure would come up again in each pair that had it.
+        paired = len(columns) - (rows.exposure is not None)
+        segments.segments(own, expectation, columns, min(paired, segments.MOST_PAIRED))
 
 
 def _add_workings(

@@ -18,8 +18,8 @@ from hornbeam._report.page import Finding, PageTable, Section
 from hornbeam._report.rows import ColumnValues
 
 MOST_COLUMNS = 30
-_MOST_PAIRED = 8
-_MOST_SEGMENTS = 6
+MOST_PAIRED = 8
+_MOST_SEGMENTS = 8
 _FEWEST_ROWS, _LEAST_SHARE, _MOST_SHARE = 30, 0.005, 0.5
 _LEVEL = 0.05  # The chance of a false alarm, over the whole search.
 
@@ -95,13 +95,15 @@ class Segment(NamedTuple):
 
 
 def worst_segments(
-    expectation: Expectation, columns: Sequence[ColumnValues], only_low: bool = False
+    expectation: Expectation, columns: Sequence[ColumnValues], paired: int = MOST_PAIRED
 ) -> tuple[list[Segment], int]:
-    """The segments, the clearest first, and how many were tried."""
-    sizes = expectation.sizes
+    """The segments, the clearest first, and how many were tried.
+
+    Only the first `paired` columns are tried in pairs.
+    """
+    sizes, only_low = expectation.sizes, expectation.is_of_queries
     singles = [_Family(expectation, _Choices.of(each, sizes, 10, 50)) for each in columns]
-    paired = [*columns[:_MOST_PAIRED], *columns[_MOST_PAIRED:][-1:]]  # An exposure comes last.
-    coarse = [_Choices.of(each, sizes, 5, 12) for each in paired]
+    coarse = [_Choices.of(each, sizes, 5, 12) for each in columns[:paired]]
     pairs = [_Family(expectation, *pair) for pair in combinations(coarse, 2)]
     # Bonferroni's bound. There are more pairs, so one must be clearer to come first.
     counts = [sum(int(each.is_eligible.sum()) for each in tier) for tier in (singles, pairs)]
@@ -131,10 +133,12 @@ def _strengths(family: _Family, gaps: F64, only_low: bool) -> F64:
     return np.where(counts, np.minimum(abs(own), abs(left)), 0)
 
 
-def segments(section: Section, expectation: Expectation, columns: Sequence[ColumnValues]) -> None:
+def segments(
+    section: Section, expectation: Expectation, columns: Sequence[ColumnValues], paired: int
+) -> None:
     """Add a table of the segments, and say which are beyond chance."""
-    unit = "queries" if expectation.size_name == "queries" else "rows"
-    found, tried = worst_segments(expectation, columns, only_low=unit == "queries")
+    unit = "queries" if expectation.is_of_queries else "rows"
+    found, tried = worst_segments(expectation, columns, paired)
     if not tried:
         section.notes.append(f"No column divides these {unit} into segments of {_FEWEST_ROWS}.")
         return
@@ -160,9 +164,10 @@ def segments(section: Section, expectation: Expectation, columns: Sequence[Colum
     if not clear:
         section.finding = Finding("No segment's gap is beyond chance.")
         return
+    count = f"{len(clear)} segments" if len(clear) > 1 else "one segment"
     share, actual, expected, _ = expectation.cells(clear[0].totals, 0)
     section.finding = Finding(
-        f"{len(clear)} segment(s) have a gap beyond chance. The clearest is where {clear[0].text}: "
-        f"{actual} against {expected} expected, on {share} of the {expectation.size_name}.",
+        f"The gap is beyond chance in {count}. It is clearest where {clear[0].text}, which is "
+        f"{share} of the {expectation.size_name}: {actual} actual, {expected} expected.",
         needs_attention=True,
     )
