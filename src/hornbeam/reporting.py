@@ -6,16 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hornbeam._api.loading import load
-from hornbeam._engine import HornbeamError, file_errors, within, write_atomically
+from hornbeam._engine import HornbeamError, file_errors, write_atomically
 from hornbeam._extras import needing_extras
 
 with needing_extras("The report"):
-    from hornbeam._evaluation.inputs import Arguments, read_rows
-    from hornbeam._evaluation.wrappers import UserModel, unwrap
+    from hornbeam._evaluation.inputs import Arguments
+    from hornbeam._evaluation.wrappers import unwrap
     from hornbeam._report import inputs
     from hornbeam._report.page import ReportPage, render
     from hornbeam._report.record import Origin
-    from hornbeam._report.rows import GivenRows
     from hornbeam._report.sections import Materials, collecting_warnings, compose
 
 __all__ = ["Report", "report"]
@@ -120,58 +119,38 @@ def report(
         The page, to save or to show in a notebook.
     """
     user = unwrap(model)
+    arguments = Arguments(X, y, sample_weight, base_margin, exposure, qid)
+    training = Arguments(X_train, y_train, sample_weight_train)
+    if X is None:
+        inputs.refuse_without_rows(
+            arguments, X_train=X_train, sculpting=sculpting, challenger=challenger, X_drift=X_drift
+        )
+    if X_train is None and training.given("y", "sample_weight"):
+        raise HornbeamError("y_train and sample_weight_train go with X_train: pass it too.")
+    inputs.check_classifier(
+        user.fitted,
+        None if X_train is None else "X_train",
+        None if sculpting is None else "sculpting",
+    )
     given = Materials(str(title), user.fitted, inputs.origin_of(user))
     given.history = inputs.read_history(
         getattr(user.estimator, "evals_result_", {}) if evals_result is None else evals_result
     )
-    arguments = Arguments(X, y, sample_weight, base_margin, exposure, qid)
-    if X_train is None and not (y_train is None and sample_weight_train is None):
-        raise HornbeamError("y_train and sample_weight_train go with X_train: pass it too.")
-    extras = {
-        "X_train": X_train,
-        "sculpting": sculpting,
-        "challenger": challenger,
-        "X_drift": X_drift,
-    }
-    asked = [name for name, value in extras.items() if value is not None]
-    if X is None and (needless := arguments.given(*Arguments._fields)):
-        raise HornbeamError(f"{needless[0]} goes with the features in X: pass X too.")
-    if X is None and asked:
-        raise HornbeamError(f"{asked[0]} needs test rows too: pass X and y.")
-    inputs.check_classifier(
-        user.fitted, *(x if x in asked else None for x in ("X_train", "sculpting"))
-    )
+    file = None
+    if isinstance(challenger, str | os.PathLike):
+        challenger, file = load(challenger), Origin.of_file(challenger)
     with needing_extras("The report"):
-        with collecting_warnings(given.notes):
-            if X is not None:
-                _read_tables(given, user, arguments, challenger, X_drift, sculpting)
-            if X_train is not None:
-                with within("the training rows"):
-                    seen = read_rows(user, Arguments(X_train, y_train, sample_weight_train))
-                if "label" not in seen.dataset.fields:
-                    raise HornbeamError("X_train needs its labels: pass y_train.")
-                given.training = GivenRows(seen)
+        if X is not None:
+            with collecting_warnings(given.notes):
+                other = inputs.unwrap_challenger(challenger)
+                own, its_margins = inputs.share_margins(user, other, arguments)
+                data = given.data = inputs.read_data(user, own, sculpting)
+                if other is not None:
+                    given.challenger = inputs.read_challenger(data, other, X, its_margins, file)
+                elif challenger is not None:
+                    given.challenger = inputs.read_predictions(data, challenger)
+                if X_drift is not None:
+                    given.second = inputs.read_second_table(user, data, X_drift, exposure)
+                if X_train is not None:
+                    given.training = inputs.read_training_rows(user, data, training)
         return Report(compose(given))
-
-
-def _read_tables(
-    given: Materials,
-    user: UserModel,
-    arguments: Arguments,
-    challenger: Any,
-    X_drift: Any,
-    sculpting: Any,
-) -> None:
-    """Add the data, any challenger's predictions for it, and any table for drift."""
-    own = arguments
-    if challenger is not None and inputs.has_own_offset(user, arguments.X):
-        own = arguments._replace(base_margin=None)  # Any are the challenger's.
-    given.data = inputs.read_data(user, own, sculpting)
-    if challenger is not None:
-        origin = None
-        if isinstance(challenger, str | os.PathLike):
-            challenger, origin = load(challenger), Origin.of_file(challenger)
-        given.challenger = inputs.read_challenger(given.data, challenger, arguments, origin)
-    if X_drift is not None:
-        with within("X_drift"):
-            given.second = inputs.read_second_table(user, given.data, X_drift, arguments.exposure)

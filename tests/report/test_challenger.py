@@ -95,6 +95,20 @@ def test_a_challenger_that_misses_its_base_margins_gets_a_warning(see, policies,
 
 
 @pytest.mark.usefixtures("few_resamples")
+def test_base_margins_go_to_the_model_that_needs_them(see, policies, tariff):
+    X, claims = policies
+    options, totals = challenger_with_its_totals("margins", X, claims, None)
+    years, features = np.exp(X["log_years"]), X[["age", "density"]]
+    rates = hornbeam.XGBRegressor(objective="count:poisson", n_estimators=3, max_depth=2)
+    rates.fit(features, claims / years, sample_weight=years)
+    found = see(rates, X, claims, exposure=years, **options).table("challenger")["poisson-deviance"]
+    scores = (metrics.mean_poisson_deviance(claims, x) for x in (rates.predict(X) * years, totals))
+    assert found[1:3] == [f"{score:.4g}" for score in scores]
+    with pytest.raises(ValueError, match="not as both"):  # Neither does.
+        hornbeam.report(tariff, X, claims, challenger=totals, base_margin=X["log_years"])
+
+
+@pytest.mark.usefixtures("few_resamples")
 def test_the_better_model_is_named(see, table):
     X, y = table[0], np.where(table[1] > 0, "up", "down")
     weak = hornbeam.XGBClassifier(n_estimators=2, max_depth=1).fit(X[["b"]], y)

@@ -64,6 +64,15 @@ def test_every_chart_loads_and_the_page_fits_the_screen(report, tab, width):
     assert 0 <= page.locator("#dependence h2").bounding_box()["y"] < 150
 
 
+def test_a_phone_shows_every_cell_of_a_wide_table(report, tab):
+    page = tab(report.html, 340)
+    ends = page.locator("#lift td").evaluate_all(
+        "all => all.map(x => x.getBoundingClientRect().right)"
+    )
+    assert 0 < min(ends) <= max(ends) < 340
+    assert page.locator(".findings a").all_inner_texts()[:2] == ["Scores", "Lift"]
+
+
 def test_names_stay_text_in_the_page(report, tab):
     page = tab(report.html)
     assert page.title() == page.inner_text("h1") == TITLE

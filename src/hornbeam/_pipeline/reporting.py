@@ -52,10 +52,10 @@ class FileReport:
     def _read(self, given: Materials, data: Data) -> None:
         model, dialect, roles, extra = given.model, self.dialect, self.roles, self.extra
         other = None if self.challenger is None else open_model(self.challenger)
-        # --offset serves each booster that records none.
+        # --offset serves each booster that has no other offset or exposure.
         takes_offset = other is not None and other.booster is not None and not other.schema.offset
         its_extra = ExtraColumns(extra.offset) if takes_offset else NO_EXTRA
-        if its_extra.offset and model.schema.offset:
+        if its_extra.offset and (model.schema.offset or extra.exposure is not None):
             extra = extra._replace(offset=())
         first = read_labelled(model, data, dialect, roles, extra, model.schema.roles.get("flat_in"))
         given.data = _given_rows(model, first, extra)

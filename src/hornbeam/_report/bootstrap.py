@@ -81,7 +81,7 @@ def _rows_to_draw(rows: ModelRows) -> int:
     """Enough for a resample to hold many events, even where they are rare."""
     if kind_of(rows.model) is ModelKind.SURVIVAL:
         return _MOST_SURVIVAL_ROWS
-    events = max(1, np.count_nonzero(rows.labels.any(axis=1)))
+    events = max(1, int(rows.labels.any(axis=1).sum()))
     return int(np.clip(_FEWEST_EVENTS * rows.count // events, _MOST_ROWS, _MOST_ROWS_IF_RARE))
 
 

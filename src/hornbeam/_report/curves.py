@@ -72,7 +72,7 @@ def _replayed(
     sample = require_rows(rows, "Replayed curves").sample(_MOST_ROWS, whole_queries=True)
     sample.require_labels("Replayed curves")
     if sample.adjusted is not None:
-        raise Unavailable("Its wrapper changes its predictions, and fits only the whole model.")
+        raise Unavailable("Its wrapper was fitted to all of its rounds, so none can be replayed.")
     # Scores move fastest in the first rounds, so stages are closest there.
     spread = np.linspace(0, 1, _MOST_STAGES) ** 2 * total if total > _MOST_STAGES else range(total)
     stages = np.unique(np.ceil([*spread, model.rounds, total]).astype(np.int64))

@@ -12,6 +12,7 @@ from hornbeam._api.fitted import FittedModel
 from hornbeam._engine import HornbeamError, HornbeamTypeError, within
 from hornbeam._evaluation.inputs import Arguments, column_names, read_rows
 from hornbeam._evaluation.kinds import ModelKind, kind_of
+from hornbeam._evaluation.rows import ModelRows
 from hornbeam._evaluation.wrappers import UserModel, unwrap
 from hornbeam._report.challenger import Challenger, challenger_of, checked
 from hornbeam._report.columns import inputs_like, pipeline_inputs
@@ -39,8 +40,14 @@ def origin_of(model: UserModel) -> Origin:
         estimator.save_model(path := Path(folder, "model.ubj"))
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
     name = " in ".join([type(estimator).__name__, *reversed(model.wrappers)])
-    steps = [type(each).__name__ for each in model.transformers]
+    steps = list(map(_name_of_step, model.transformers))
     return Origin(name, f"{digest}, if saved as .ubj", settings, steps, model.adjustment)
+
+
+def _name_of_step(step: Any) -> str:
+    """A transformer's class, and those of any that it holds for some of the columns."""
+    parts = [part for _, part, _ in getattr(step, "transformers_", ()) if not isinstance(part, str)]
+    return type(step).__name__ + (f"({', '.join(map(_name_of_step, parts))})" if parts else "")
 
 
 def read_data(model: UserModel, arguments: Arguments, sculpting: Any) -> GivenRows:
@@ -59,55 +66,85 @@ def read_data(model: UserModel, arguments: Arguments, sculpting: Any) -> GivenRo
     return GivenRows(rows, spectator=spectator, names=names, inputs=inputs)
 
 
+def refuse_without_rows(arguments: Arguments, **options: Any) -> None:
+    """Raise if anything was given that needs `X`."""
+    if needless := arguments.given(*Arguments._fields):
+        raise HornbeamError(f"{needless[0]} goes with the features in X: pass X too.")
+    if asked := [name for name, value in options.items() if value is not None]:
+        raise HornbeamError(f"{asked[0]} needs test rows too: pass X and y.")
+
+
 def read_second_table(model: UserModel, first: GivenRows, X: Any, exposure: Any) -> GivenRows:
     """The table to look for drift in. It has a given exposure only if that is a column."""
-    rows = read_rows(model, Arguments(X, exposure=exposure if isinstance(exposure, str) else None))
+    arguments = Arguments(X, exposure=exposure if isinstance(exposure, str) else None)
+    with within("X_drift"):
+        rows, inputs = _read_like(model, first, arguments), inputs_like(first.inputs, X)
+    return GivenRows(rows, names=first.names, inputs=inputs)
+
+
+def read_training_rows(model: UserModel, first: GivenRows, arguments: Arguments) -> GivenRows:
+    """The rows for the over-training check."""
+    with within("the training rows"):
+        rows = _read_like(model, first, arguments)
+    if "label" not in rows.dataset.fields:
+        raise HornbeamError("X_train needs its labels: pass y_train.")
+    return GivenRows(rows)
+
+
+def _read_like(model: UserModel, first: GivenRows, arguments: Arguments) -> ModelRows:
+    rows = read_rows(model, arguments)
     if first.rows.dataset.base_margin is not None and rows.dataset.base_margin is None:
-        raise HornbeamError("X has base margins, so X_drift must be a DMatrix with its own.")
-    return GivenRows(rows, names=first.names, inputs=inputs_like(first.inputs, X))
+        raise HornbeamError("X has base margins, so pass these rows as a DMatrix with its own.")
+    return rows
 
 
-def is_model(challenger: Any) -> bool:
-    """Whether a challenger is a model, and not its predictions."""
-    return hasattr(challenger, "predict")
+def unwrap_challenger(challenger: Any) -> UserModel | None:
+    """The challenger taken apart, or None if it is no model."""
+    if not hasattr(challenger, "predict"):
+        return None
+    try:
+        return unwrap(challenger, "challenger")
+    except HornbeamTypeError as error:
+        raise HornbeamTypeError(f"{error} Pass its file, or its predictions for X.") from None
+
+
+def share_margins(
+    model: UserModel, challenger: UserModel | None, arguments: Arguments
+) -> tuple[Arguments, Any]:
+    """The model's arguments and the challenger's base margins.
+
+    The given margins serve each booster that has no other offset or exposure.
+    """
+    X, margins = arguments.X, arguments.base_margin
+    if challenger is None or challenger.fitted.booster is None or _finds_offset(challenger, X):
+        return arguments, None
+    if arguments.exposure is not None or _finds_offset(model, X):
+        return arguments._replace(base_margin=None), margins
+    return arguments, margins
+
+
+def _finds_offset(model: UserModel, X: Any) -> bool:
+    """Whether the model gets an offset or an exposure from the table's columns."""
+    offset = model.fitted.schema.offset
+    return bool(offset and (model.transformers or set(offset) <= set(column_names(X))))
 
 
 def read_challenger(
-    first: GivenRows, challenger: Any, arguments: Arguments, origin: Origin | None
+    first: GivenRows, challenger: UserModel, X: Any, base_margin: Any, file: Origin | None
 ) -> Challenger:
-    """A second model's predictions for the rows. `origin` is that of its file, if it has one."""
-    if not is_model(challenger):
-        return checked(
-            first.rows, Challenger("predictions of another model", _given(first, challenger), [])
-        )
-    try:
-        other = unwrap(challenger, "challenger")
-    except HornbeamTypeError as error:
-        raise HornbeamTypeError(f"{error} Pass its file, or its predictions for X.") from None
-    X, schema = arguments.X, other.fitted.schema
-    takes_margins = other.fitted.booster is not None and not has_own_offset(other, X)
-    if not (schema.has_names or other.wrappers) and (frame := frame_of_table(X)) is not None:
-        unused = [*first.rows.model.schema.offset, first.names.get("exposure"), "qid"]
-        if len(frame.columns) > len(schema.columns):
-            X = frame.drop([name for name in frame.columns if name in unused]).to_native()
+    """A second model's predictions for the rows."""
+    schema, frame = challenger.fitted.schema, None if isinstance(X, DMatrix) else frame_of(X)
+    goes_by_position = not (schema.has_names or challenger.wrappers)
+    if goes_by_position and frame is not None and len(frame.columns) > len(schema.columns):
+        unused = {*first.rows.model.schema.offset, first.names.get("exposure"), "qid"}
+        X = frame.drop([name for name in frame.columns if name in unused]).to_native()
     with within("the challenger"):
-        own = Arguments(X, base_margin=arguments.base_margin if takes_margins else None)
-        rows = read_rows(other, own)
-    return challenger_of(first, rows, origin or origin_of(other))
+        rows = read_rows(challenger, Arguments(X, base_margin=base_margin))
+    return challenger_of(first, rows, file or origin_of(challenger))
 
 
-def has_own_offset(model: UserModel, X: Any) -> bool:
-    """Whether the model finds an offset or an exposure among the table's columns."""
-    offset = model.fitted.schema.offset
-    return bool(offset) and set(offset) <= set(column_names(X))
-
-
-def frame_of_table(X: Any) -> Any:
-    """`X` as a frame, or None for an array or a `DMatrix`."""
-    return None if isinstance(X, DMatrix) else frame_of(X)
-
-
-def _given(first: GivenRows, predictions: Any) -> Any:
+def read_predictions(first: GivenRows, predictions: Any) -> Challenger:
+    """A challenger that is given only as its predictions."""
     try:
         values = np.asarray(predictions, np.float64)
     except (TypeError, ValueError):
@@ -115,8 +152,9 @@ def _given(first: GivenRows, predictions: Any) -> Any:
             "challenger must be a model, a model file's name, or a number for each row of X."
         ) from None
     if kind_of(first.rows.model) is ModelKind.BINARY and values.shape[1:] == (2,):
-        return values[:, 1:]  # As `predict_proba` gives them.
-    return values[:, None] if values.ndim == 1 else values
+        values = values[:, 1]  # As `predict_proba` gives them.
+    values = values[:, None] if values.ndim == 1 else values
+    return checked(first.rows, Challenger("predictions of another model", values, []))
 
 
 def check_classifier(model: FittedModel, training: str | None, sculpting: str | None) -> None:
@@ -136,7 +174,7 @@ def check_classifier(model: FittedModel, training: str | None, sculpting: str | 
 
 def read_spectator(model: FittedModel, X: Any, given: Any, rows: int) -> Spectator | None:
     """The column that `sculpting` names or holds, or else the model's `flat_in` if `X` has it."""
-    frame = frame_of_table(X)
+    frame = None if isinstance(X, DMatrix) else frame_of(X)
     columns = [] if frame is None else frame.columns
     if given is None and (given := model.schema.roles.get("flat_in")) not in columns:
         return None

@@ -94,7 +94,7 @@ def _finding(totals: Totals, lifts: F64) -> Finding:
     text = f"The top band has {lifts[-1]:.2f} times the mean, and the lowest {lifts[0]:.2f}. "
     text += "Across the bands, actual and expected "
     if p_value >= _LEVEL:
-        return Finding(f"{text}agree within chance (p-value {p_value:.2g}).")
+        return Finding(f"{text}agree within chance (p-value {p_value:.3f}).")
     if not is_off.any():
         return Finding(f"{text}differ beyond chance, but nowhere clearly by over {_MATERIAL:.0%}.")
     text += f"differ beyond chance, and in {is_off.sum()} of them by over {_MATERIAL:.0%}."

@@ -211,7 +211,9 @@ def _add_workings(
         if given.origin.adjustment and not own.unavailable:
             own.notes.append(f"This is the model before {given.origin.adjustment}.")
         if given.origin.steps and not own.unavailable:
-            own.notes.append("Its features are what the pipeline's transformers give it.")
+            own.notes.append(
+                "Its features are the transformers' outputs, so may be scaled or encoded."
+            )
 
 
 def _records(given: Materials, rows: ReportRows | None) -> Iterator[FactList]:

@@ -4,6 +4,7 @@ A segment is a range or a category of one column, or one of each of two columns.
 the clearest gap, allows for it, and looks again, so that it does not list one fault many times.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from hornbeam._report.rows import ColumnValues
 
 MOST_COLUMNS = 30
 MOST_PAIRED = 8
-_MOST_SEGMENTS = 8
+_MOST_SEGMENTS, _MOST_ALIKE = 8, 2
 _FEWEST_ROWS, _LEAST_SHARE, _MOST_SHARE = 30, 0.005, 0.5
 _LEVEL = 0.05  # The chance of a false alarm, over the whole search.
 
@@ -102,7 +103,7 @@ def worst_segments(
     Only the first `paired` columns are tried in pairs.
     """
     sizes, only_low = expectation.sizes, expectation.is_of_queries
-    singles = [_Family(expectation, _Choices.of(each, sizes, 10, 50)) for each in columns]
+    singles = [_Family(expectation, _Choices.of(each, sizes, 15, 50)) for each in columns]
     coarse = [_Choices.of(each, sizes, 5, 12) for each in columns[:paired]]
     pairs = [_Family(expectation, *pair) for pair in combinations(coarse, 2)]
     # Bonferroni's bound. There are more pairs, so one must be clearer to come first.
@@ -113,7 +114,8 @@ def worst_segments(
     gaps = expectation.weights * (expectation.actual - expectation.expected)
     bases = abs(expectation.weights * expectation.expected if expectation.is_ratio else sizes)
     members, found = np.ones(len(gaps), np.bool_), list[Segment]()
-    while len(found) < _MOST_SEGMENTS and any(counts):
+    taken = Counter[_Family]()
+    while len(found) < _MOST_SEGMENTS and families:
         gaps[members] -= gaps[members].sum() * bases[members] / (bases[members].sum() or 1)
         excesses = [_strengths(each, gaps, only_low) - bound for each, bound in families]
         best = int(np.argmax([each.max() for each in excesses]))
@@ -123,6 +125,9 @@ def worst_segments(
         text, members = family.describe(segment)
         totals = family.totals.select(np.array([segment]))
         found.append(Segment(text, members, totals, bool(excesses[best][segment] > 0)))
+        taken[family] += 1
+        if taken[family] == _MOST_ALIKE:  # One column's fault would otherwise fill the table.
+            del families[best]
     return found, sum(counts)
 
 
