@@ -15,6 +15,8 @@ from sklearn import metrics
 import hornbeam
 from hornbeam._report import bootstrap
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(run, monkeypatch):
@@ -113,7 +115,11 @@ def test_mistakes_are_named_and_nothing_is_written(run, refusal, frame, monkeypa
     assert not Path("report.html").exists()
 
 
-def test_a_review_of_motor_insurance_claims(run, page, shared_data):
+def test_a_review_of_motor_insurance_claims(run, page, shared_data, monkeypatch):
+    labels = []
+    monkeypatch.setattr(
+        Figure, "savefig", lambda x, *_, **__: labels.append(x.axes[0].get_xlabel())
+    )
     table = pd.read_parquet(shared_data / "fremtpl2_freq.parquet").drop(columns="IDpol")
     training, test = table[::4], table[1::4]
     later = table[2::8].query("DrivAge < 45").drop(columns="ClaimNb")
@@ -147,6 +153,7 @@ def test_a_review_of_motor_insurance_claims(run, page, shared_data):
     assert "Lift chart" in text
     assert "Lorenz curve" in text
     assert "Residuals" not in text
+    assert {"Density (log scale)", "DrivAge"} < set(labels)
     new_cars = test["VehAge"] == 0
     actual, expected = claims[new_cars].sum(), ours[new_cars].sum()
     assert re.search(rf"VehAge: 0 \S+ \S+ \S+ {actual / expected:.2f} ", text)
@@ -190,6 +197,16 @@ def test_a_challenger_reads_its_own_columns_of_the_same_rows(run, page, frame):
     other.save_model("other.json")
     score = metrics.log_loss(kept["y"], other.predict_proba(kept))
     assert re.search(rf"logloss \w+ \S+ {score:.4g} ", page("m.json t.csv --challenger other.json"))
+
+
+def test_a_k_fold_model_may_be_the_challenger(run, page, frame):
+    (frame := frame.assign(event=np.arange(200))).to_csv("t.csv", index=False)
+    run("train t.csv --target y --feature a --rounds 2 --model m.json")
+    X = frame.drop(columns="y")
+    other = hornbeam.hep.KFoldClassifier(hornbeam.XGBClassifier(n_estimators=2), by="event")
+    other.fit(X, frame["y"]).save_model("other.ubj")
+    score = metrics.log_loss(frame["y"], other.predict_proba(X))
+    assert re.search(rf"logloss \w+ \S+ {score:.4g} ", page("m.json t.csv --challenger other.ubj"))
 
 
 @pytest.mark.parametrize(
