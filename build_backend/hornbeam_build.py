@@ -1,7 +1,8 @@
 """The build back end: Hatchling's, with the compiled kernels added to each wheel.
 
 An install builds them for its own processor. `python build_backend/hornbeam_build.py` builds the
-wheels to publish, `hornbeam` and `hornbeam-slim`, for every processor of an architecture.
+wheels to publish, `hornbeam` and `hornbeam-slim`, for every processor of an architecture. Those
+also hold the PTX of the GPU's kernels.
 """
 
 import argparse
@@ -40,18 +41,29 @@ _PUBLISHED_PLATFORMS = {
     "darwin-arm64": "macosx_11_0_arm64",
     "win32-amd64": "win_amd64",
 }
-_LIBRARY_FOLDER = "hornbeam/_engine/runtime"
 
 
-def _build_library(folder: Path, target: str, *flags: str) -> Path:
-    command = [sys.executable, "-B", "-m", "hornbeam._engine.runtime.compiler.library"]
+def _run_compiler(module: str, *arguments: str | Path) -> None:
+    command = [sys.executable, "-B", "-m", f"hornbeam._engine.{module}"]
     # pip lends the build's requirements through PYTHONPATH, so that must stay.
     paths = os.pathsep.join(filter(None, ["src", os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as cache:
         settings = {"PYTHONPATH": paths, "HORNBEAM_CACHE_DIR": cache, "ZIG_GLOBAL_CACHE_DIR": cache}
-        subprocess.run([*command, target, folder, *flags], env=os.environ | settings, check=True)
+        subprocess.run([*command, *arguments], env=os.environ | settings, check=True)
+
+
+def _build_library(folder: Path, target: str, *flags: str) -> dict[str, Path]:
+    """The CPU's kernels, by their path in a wheel."""
+    _run_compiler("runtime.compiler.library", target, folder, *flags)
     [library] = folder.glob("libkernels.*")
-    return library
+    return {f"hornbeam/_engine/runtime/{library.name}": library}
+
+
+def _build_ptx(folder: Path) -> dict[str, Path]:
+    """The GPU's kernels, likewise."""
+    _run_compiler("cuda_runtime.archive", folder)
+    [archive] = folder.glob("gpu_kernels.*")
+    return {f"hornbeam/_engine/cuda_runtime/{archive.name}": archive}
 
 
 def _slim_metadata(metadata: str) -> str:
@@ -69,14 +81,17 @@ def _slim_metadata(metadata: str) -> str:
     return "\n".join([*lines, "Provides-Extra: full", "", description])
 
 
-def _repack(pure: Path, library: Path, tag: str, folder: Path, *, slim: bool = False) -> Path:
-    """A pure wheel again, with the library and a platform's tag."""
+def _repack(
+    pure: Path, kernels: dict[str, Path], tag: str, folder: Path, *, slim: bool = False
+) -> Path:
+    """A pure wheel again, with the kernels' files and a platform's tag."""
     from wheel.wheelfile import WheelFile
 
     name, version, _ = pure.name.split("-", 2)
     target = folder / f"{'hornbeam_slim' if slim else name}-{version}-{tag}.whl"
     with WheelFile(pure) as source, WheelFile(target, "w") as wheel:
-        wheel.write(library, f"{_LIBRARY_FOLDER}/{library.name}")
+        for path, file in kernels.items():
+            wheel.write(file, path)
         for item in source.infolist():
             content = source.read(item)
             if item.filename == source.record_path:
@@ -109,13 +124,13 @@ def build_wheel(
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         try:
-            library = _build_library(scratch, _THIS_TARGET)
+            kernels = _build_library(scratch, _THIS_TARGET)
         except subprocess.CalledProcessError:
             print("hornbeam: no library was built, so kernels will compile on first use.")
             return hatchling.build_wheel(wheel_directory)
         pure = scratch / hatchling.build_wheel(name)
         tag = "py3-none-" + re.sub("[-.]", "_", sysconfig.get_platform())
-        return _repack(pure, library, tag, Path(wheel_directory)).name
+        return _repack(pure, kernels, tag, Path(wheel_directory)).name
 
 
 def main() -> None:
@@ -126,11 +141,13 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        library = _build_library(scratch, arguments.target, "--all-levels")
+        kernels = _build_library(scratch, arguments.target, "--all-levels")
+        if not arguments.target.startswith("darwin"):  # NVIDIA has no driver for macOS.
+            kernels |= _build_ptx(scratch)
         pure = scratch / hatchling.build_wheel(name)
         tag = f"cp311-abi3-{_PUBLISHED_PLATFORMS[arguments.target]}"
         for slim in (False, True):
-            print(_repack(pure, library, tag, arguments.out, slim=slim))
+            print(_repack(pure, kernels, tag, arguments.out, slim=slim))
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def build_info() -> dict[str, Any]:
 
     flags = ("DEBUG", "USE_DLOPEN_NCCL", "USE_FEDERATED", "USE_NCCL", "USE_OPENMP", "USE_RMM")
     info: dict[str, Any] = dict.fromkeys(flags, False)
-    info["USE_CUDA"] = sys.platform != "darwin" and find_spec("numba") is not None
+    info["USE_CUDA"] = sys.platform != "darwin"
     info["hornbeam"] = sys.modules["hornbeam"].__version__  # To import it would make a cycle.
     info["python"] = platform.python_version()
     for package in ("llvmlite", "numba", "numpy"):

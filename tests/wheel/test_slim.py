@@ -1,5 +1,6 @@
 """An environment of `hornbeam-slim` and NumPy."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,28 @@ def test_it_takes_under_100_mb(python):
 
 def test_it_trains_and_predicts(run, python):
     assert run(JOBS, python=python).stdout == JOBS.with_name("digests.txt").read_text()
+
+
+ON_A_GPU = """
+import sys
+sys.path.append(sys.argv[1])
+import numpy as np
+import hornbeam as hb
+from tests import gpu_emulator
+values = np.random.default_rng(0).random((100, 4))
+matrix, params = hb.DMatrix(values, values[:, 0] > 0.5), {"objective": "binary:logistic"}
+with gpu_emulator.recording() as events:
+    model = hb.train(params | {"device": "cuda"}, matrix, 2)
+assert model.save_raw() == hb.train(params, matrix, 2).save_raw()
+print(len(events.launches))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the GPU emulator is for Linux")
+def test_a_gpu_needs_only_its_driver(run, python):
+    result = run("-c", ON_A_GPU, JOBS.parents[1], python=python)
+    assert int(result.stdout) > 0
+    assert not result.stderr
 
 
 def test_build_info_lists_no_compiler(run, python):

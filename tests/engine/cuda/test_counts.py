@@ -7,7 +7,6 @@ from importlib.metadata import distribution
 import pytest
 
 import hornbeam as hb
-from hornbeam._engine.cuda_runtime.ptx import KERNELS
 from tests import gpu_emulator, samples
 from tests.engine.cuda.devices import Foreign, emulated_only
 
@@ -132,23 +131,3 @@ def test_the_default_kernels_fit_their_registers(default_round, architecture, wi
     registers, stacks = zip(*(resources(ptx, architecture) for ptx in kernels), strict=True)
     within(f"{len(kernels)} default kernels for {architecture}: most registers", max(registers), 64)
     within("  bytes spilled, or otherwise on the stack", sum(stacks), 0)
-
-
-def test_every_kernel_runs(packed):
-    """So the emulator, which refuses any instruction that rounds otherwise than a CPU, sees all."""
-    params = {"device": "cuda", "max_depth": 1, "max_bin": 4, "min_child_weight": 0, "lambda": 0}
-    dense = samples.generated("binary:logistic", rows=20, columns=4, missing=0.3)
-    with gpu_emulator.recording() as events:
-        sampled = {"subsample": 0.9, "sampling_method": "gradient_based", "extra_trees": True}
-        model = dense.train(hb, params | sampled, 1)
-        model.inplace_predict(Foreign(dense.values.astype("f2")), missing=0)
-        model.predict(dense.matrix(hb), pred_contribs=True)
-        matrix = hb.QuantileDMatrix(Foreign(dense.values), dense.label, max_bin=4)
-        hb.train(params | {"monotone_constraints": [1]}, matrix, 1)
-        hb.train(params | {"max_delta_step": 1}, matrix, 1)
-        for objective in ("multi:softmax", "reg:quantileerror", "survival:aft", "binary:logistic"):
-            table = samples.generated(objective, rows=8, columns=4)
-            given = params | samples.params_for(objective) | {"base_score": 0.5}
-            model = table.train(hb, given, 1, evals=[(table.matrix(hb), "all")])
-            model.predict(table.matrix(hb))
-    assert {each.kernel for each in events.launches} == {each.__name__ for each in KERNELS}

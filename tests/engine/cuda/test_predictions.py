@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hornbeam as hb
-from hornbeam._engine.cuda_runtime.gpu import get_gpu
+from hornbeam._engine.cuda_runtime.gpu import Gpu
 from tests import samples
 from tests.engine.cuda.devices import DEPTH, FEW_ROWS, ROUNDS
 
@@ -31,9 +31,13 @@ KINDS = [
 @pytest.fixture
 def launches(monkeypatch):
     """Each launch's kernel, grid and arguments, in order."""
-    gpu, found = get_gpu(0), []
-    launch = gpu.launch
-    monkeypatch.setattr(gpu, "launch", lambda *given: (found.append(given), launch(*given)))
+    found, launch = [], Gpu.launch
+
+    def noting(gpu, *given):
+        found.append(given)
+        launch(gpu, *given)
+
+    monkeypatch.setattr(Gpu, "launch", noting)
     return found
 
 

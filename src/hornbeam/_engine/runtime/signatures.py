@@ -115,8 +115,8 @@ def accepts(declared: Type, given: Type) -> bool:
     return declared in (given, wider)
 
 
-def _as_tuples(item: Any) -> Any:
-    return tuple(map(_as_tuples, item)) if isinstance(item, list) else item
+def as_tuples(item: Any) -> Any:
+    return tuple(map(as_tuples, item)) if isinstance(item, list) else item
 
 
 @functools.cache
@@ -128,7 +128,7 @@ def declared_lists() -> dict[str, list[Any]]:
 
 def declared_signatures(name: str) -> list[Signature]:
     """The signatures for which a kernel is compiled ahead."""
-    return [_as_tuples(each) for each in declared_lists().get(name, [])]
+    return [as_tuples(each) for each in declared_lists().get(name, [])]
 
 
 def signature_for(name: str, arguments: tuple[Any, ...]) -> Signature:
