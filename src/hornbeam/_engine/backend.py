@@ -121,6 +121,7 @@ class QueuedSteps(NamedTuple):
     """A whole tree's steps, with its frontier on the device. None of them waits for the device.
 
     So they cannot know a level's nodes, and go by those that a full tree would have there.
+    The rows of `allowed` are for those nodes too.
     """
 
     start: Sequence[Step]

@@ -69,7 +69,7 @@ def test_a_round_waits_twice_and_copies_through_pinned_memory(default_round, wit
         (
             "a forest, sampled",
             TABLE,
-            {"num_parallel_tree": 3, "subsample": 0.5, "colsample_bytree": 0.6},
+            {"num_parallel_tree": 3, "subsample": 0.5, "colsample_bynode": 0.6},
         ),
         ("categories", samples.with_categories(), {}),
         ("constraints", TABLE, {"monotone_constraints": (1,), "min_samples_leaf": 5}),
@@ -83,10 +83,12 @@ def test_other_depth_wise_rounds_wait_twice(name, table, params, within):
 
 def test_a_frontier_on_the_host_waits_once_for_each_level(within):
     waits = [
-        later_round(TABLE, {"colsample_bynode": 0.8, "max_bin": 16, "max_depth": depth}).waits
+        later_round(
+            TABLE, {"interaction_constraints": [[0, 1, 2]], "max_bin": 16, "max_depth": depth}
+        ).waits
         for depth in (2, 3)
     ]
-    within("With colsample_bynode: blocking copies for each level", waits[1] - waits[0], 1)
+    within("With interaction_constraints: blocking copies for each level", waits[1] - waits[0], 1)
 
 
 def test_a_search_has_a_block_for_each_feature_and_a_thread_for_each_bin(default_round, within):

@@ -26,6 +26,8 @@ FEW_BINS = {"max_bin": 16}
         {"gamma": ROWS / 100, "max_depth": 8},
         {"max_cached_hist_node": 4, "max_depth": DEPTH + 1},
         {"subsample": 0.6, "colsample_bytree": 0.8, "colsample_bynode": 0.7, "seed": 3},
+        {"colsample_bylevel": 0.7, "colsample_bynode": 0.5, "gamma": ROWS / 2000, "max_depth": 6},
+        {"colsample_bynode": 0.5, "max_leaves": 6, "max_depth": 6},
         {"subsample": 0.5, "sampling_method": "gradient_based"},
         {"monotone_constraints": (1, -1), "interaction_constraints": [[0, 1], [2, 3, 4]]},
         {"monotone_constraints": (-1, 1, 0, 1), "min_samples_leaf": 20},

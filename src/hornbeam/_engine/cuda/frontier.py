@@ -77,11 +77,13 @@ def _bound_level(tree: GpuTree, rules: SplitRules) -> None:
 
 
 def fits_on_gpu(tree: GrowingTree, limits: GrowthLimits) -> bool:
-    """Whether a whole level can be one batch, with room for its histograms."""
+    """Whether a whole level can be one batch, with room for its histograms and samples."""
     if limits.max_depth > _MAX_DEPTH:
         return False
-    widest = min(1 << (limits.max_depth - 1), limits.max_leaves)
-    return widest <= min(len(tree.histograms), _MAX_LEVEL)
+    full_level = 1 << (limits.max_depth - 1)
+    if 1 < len(tree.allowed) < full_level:
+        return False
+    return min(full_level, limits.max_leaves) <= min(len(tree.histograms), _MAX_LEVEL)
 
 
 @dataclass
@@ -128,7 +130,7 @@ class GpuFrontier:
         gpu, launches = self._gpu, self._launches
         size = min(stop - first, self._limits.max_leaves)
         launches.build_histograms(size)
-        launches.find_splits(size)
+        launches.find_splits(size, full_level=stop - first)
         gpu.launch(
             _split_level, Grid(1, THREADS if size <= THREADS else _MAX_LEVEL), self._arguments
         )

@@ -93,10 +93,12 @@ class TreeLaunches:
             (buffers.tiles, buffers.tile_count, digits, tree, self._tree.histograms),
         )
 
-    def find_splits(self, size: int) -> None:
+    def find_splits(self, size: int, full_level: int = 0) -> None:
+        """Where features were drawn for a full tree, `full_level` is its nodes at this depth."""
         tree, searcher = self._tree, self.buffers.searcher
         if self._search is None or len(tree.allowed) > 1:
-            self._search = searcher.arguments(tree, tree.allowed[:size])
+            allowed = tree.allowed[: full_level or size]
+            self._search = searcher.arguments(tree, allowed, full_level > 1 and len(allowed) > 1)
         arguments = self.buffers.packed_tree, self._search, self.rules
         searcher.launch(size, len(tree.features), arguments)
 

@@ -45,11 +45,13 @@ class SplitSearcher:
         arrays = (empty(gpu, (self._blocks, *shape), np.int64) for shape in (lines, parts))
         self._scratch = PackedArguments(general_split.Scratch._make(arrays))
 
-    def arguments(self, tree: GrowingTree, allowed: Mask) -> PackedArguments:
+    def arguments(
+        self, tree: GrowingTree, allowed: Mask, is_for_full_level: bool
+    ) -> PackedArguments:
         """The `Search` of a batch whose nodes may use these features."""
         gpu, features = self._gpu, put_cached(self._gpu, tree.features)
-        given = self._cuts, tree.histograms, features, put(gpu, allowed), self._candidates
-        return PackedArguments(split.Search._make(given))
+        given = self._cuts, tree.histograms, features, put(gpu, allowed)
+        return PackedArguments(split.Search._make((*given, is_for_full_level, self._candidates)))
 
     def launch(self, size: int, features: int, arguments: tuple[PackedArguments, ...]) -> None:
         """Search a batch of at most `size` nodes. The arguments are its tree, search and rules."""

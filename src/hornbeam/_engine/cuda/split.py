@@ -15,6 +15,7 @@ from hornbeam._engine.cuda_runtime.intrinsics import barrier, block_index, block
 from hornbeam._engine.cuda_runtime.ptx import gpu_kernel
 from hornbeam._engine.data.layouts import Cuts
 from hornbeam._engine.kernels.bin_sums import splits_by_set
+from hornbeam._engine.kernels.growth import place_in_level
 from hornbeam._engine.kernels.numeric_splits import NodeStats, record_threshold
 from hornbeam._engine.kernels.split import keep_best_candidate, node_stats
 from hornbeam._engine.maths.gain import Penalty, SplitRules, split_score
@@ -29,6 +30,7 @@ class Search(NamedTuple):
     histograms: I64
     features: U32
     allowed: Mask  # A row of features for each node, or one row for all.
+    is_for_full_level: bool  # Whether those nodes are a full tree's, or the batch's.
     candidates: Array  # (nodes in a batch, features)
 
 
@@ -60,7 +62,8 @@ def prepare(tree: GpuTree, search: Search, place: int, feature: int, best: Any) 
             for index in block_stride(2 * starts[0], 2 * starts[1] - 2):
                 whole[plane, unsigned(index)] -= part[plane, unsigned(index)]
     barrier()
-    return bool(search.allowed[unsigned(min(place, len(search.allowed) - 1)), unsigned(feature)])
+    row = place_in_level(info["path"]) if search.is_for_full_level else place
+    return bool(search.allowed[unsigned(min(row, len(search.allowed) - 1)), unsigned(feature)])
 
 
 @inline

@@ -6,6 +6,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
@@ -75,15 +76,16 @@ class Gpu:
     def allocate(self, size: int) -> int:
         """The address of so many bytes, which `release` takes back."""
         with self._lock:
-            if self._spare.get(size):
+            with suppress(IndexError):
+                address = self._spare[size].pop()
                 self._spare_bytes -= size
-                return self._spare[size].pop()
+                return address
             try:
                 return self._new_address("cuMemAlloc_v2", size)
             except driver.DriverError as error:
                 if error.status != driver.OUT_OF_MEMORY:
                     raise
-            if not self._spare_bytes:
+            if not any(self._spare.values()):
                 raise self._out_of_memory(size)
             self._free_spare()
             return self.allocate(size)

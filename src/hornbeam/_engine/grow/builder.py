@@ -16,7 +16,7 @@ from hornbeam._engine.grow.frontier import NO_LIMIT, Frontier
 from hornbeam._engine.grow.paged import rows_of
 from hornbeam._engine.grow.pool import HistogramPool
 from hornbeam._engine.grow.steps import TreeSteps
-from hornbeam._engine.kernels.growth import GrowthLimits
+from hornbeam._engine.kernels.growth import GrowthLimits, full_tree
 from hornbeam._engine.kernels.nodes import NodeBatch, Nodes
 from hornbeam._engine.maths.gain import SplitRules
 from hornbeam._engine.params import Params
@@ -65,7 +65,8 @@ class TreeBuilder:
         max_categories = int(np.diff(cuts.starts)[cuts.categorical].max(initial=0))
         self.frontier, self._limits = kind(limits, planes, max_categories), limits
         has_room = len(self.frontier.nodes.info) == 2 * max_leaves - 1
-        self._may_queue = kind is Frontier and has_room and device.cluster.size == 1
+        needs_host = kind is BestFirst or params.interaction_constraints or device.cluster.size > 1
+        self._may_queue = has_room and not needs_host
         self._rows = rows_of(device, page, Capacity(planes, leaves, 2 * splits))
         self._all_allowed = np.ones((1, len(cuts.categorical)), np.bool_)
         self._allowed = np.empty((2 * splits, len(cuts.categorical)), np.bool_)
@@ -83,11 +84,12 @@ class TreeBuilder:
         refitting: list[Step] = []
         if inputs.leaves:
             refitting.append(BoundKernel(refit, tree, growing.leaf_sums, fitted.rules))
-        if self._may_queue and not inputs.allowed:
+        if self._may_queue:
             fit = LeafFit(fitted.rules, inputs.eta, bool(inputs.leaves))
             if queued := self._rows.queued_steps(growing, self._limits, fit):
                 collect = partial(self._collect, queued.fetch, [*complete, *refitting])
-                return TreeSteps(queued.start, queued.each_level, [], queued.finish), collect
+                each_level = [*self._sample_level(inputs), *queued.each_level]
+                return TreeSteps(queued.start, each_level, [], queued.finish), collect
 
         rows = self._rows.steps(growing)
         start = [rows.start_tree, *self._all_reduce(growing.root_sums)]
@@ -145,6 +147,18 @@ class TreeBuilder:
         if info["from_rows"].any():
             built = info["histogram"][info["from_rows"]].astype(np.int64)
             self._device.sum_histograms(self._histogram_pool.histograms, built)
+
+    def _sample_level(self, inputs: TreeInputs) -> list[Step]:
+        """The step, if one is needed, that draws features for every node that a level may have."""
+        allowed = inputs.allowed
+        if allowed is None:
+            return []
+        nodes = full_tree(self._limits.max_depth - 1)
+
+        def step(first: int, stop: int) -> None:
+            self._allowed[: stop - first] = allowed(nodes, NodeBatch(first, stop))
+
+        return [step]
 
     def _choose_features(self, allowed: Callable[[Nodes, NodeBatch], Mask]) -> Step:
         def step(first: int, stop: int) -> None:

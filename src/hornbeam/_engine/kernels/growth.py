@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hornbeam._engine.arrays import FLOAT32_MAX, I64
-from hornbeam._engine.kernels.nodes import NONE, Nodes
+from hornbeam._engine.kernels.nodes import NONE, Nodes, empty_nodes
 from hornbeam._engine.maths.gain import (
     SplitRules,
     child_weights,
@@ -104,6 +106,27 @@ def add_root(nodes: Nodes, sums: I64, limits: GrowthLimits, rules: SplitRules) -
     root = nodes.info[0]
     root["parent"], root["depth"], root["path"] = NONE, 0, 0
     _add_leaf(nodes, 0, 1, limits, rules)
+
+
+@inline
+def place_in_level(path: int) -> int:
+    """Where a node of this path would be in its level, if the tree were full."""
+    place, weight = 0, 1
+    while path:
+        path, side = divmod(path - 1, 3)
+        place, weight = place + side * weight, 2 * weight
+    return place
+
+
+def full_tree(depth: int) -> Nodes:
+    """The nodes of a full tree, level by level. They have only their depths and paths."""
+    nodes = empty_nodes(2 ** (depth + 1) - 1, 0, 0)
+    paths = np.zeros(1, np.int64)
+    for level in range(depth + 1):
+        info = nodes.info[len(paths) - 1 : 2 * len(paths) - 1]
+        info["depth"], info["path"] = level, paths
+        paths = (3 * paths[:, None] + [1, 2]).ravel()
+    return nodes
 
 
 @inline
