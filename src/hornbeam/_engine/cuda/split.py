@@ -114,9 +114,8 @@ def _scan_thresholds(
             cell = 2 * (stop - 1 - turn if default_left else start + turn)
             grad, hess = node.histogram[0, unsigned(cell)], node.histogram[0, unsigned(cell + 1)]
             rows = node.histogram[1, unsigned(cell + 1)] if is_counted else 0
-        is_allowed = grad | hess | rows != 0 and turn < count_thresholds(
-            cuts, feature, default_left
-        )
+        is_filled = grad | hess | rows != 0
+        is_allowed = is_filled and turn < count_thresholds(cuts, feature, default_left)
         if is_counted:
             rows, total = block_scan(rows)
             is_allowed &= least <= rest_rows - rows <= node.sums[1, 1] - least
@@ -142,6 +141,7 @@ def _scan_thresholds(
 
 @inline
 def _search_feature(tree: GpuTree, search: Search, rules: SplitRules, has_limits: bool) -> None:
+    """`has_limits` is a constant, so that without it the code for those limits is left out."""
     place, column = locate(search, block_index())
     feature, cuts = signed(search.features[unsigned(column)]), search.cuts
     if not is_open(tree, place) or splits_by_set(feature, cuts, rules):

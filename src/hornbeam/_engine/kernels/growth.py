@@ -121,11 +121,11 @@ def place_in_level(path: int) -> int:
 def full_tree(depth: int) -> Nodes:
     """The nodes of a full tree, level by level. They have only their depths and paths."""
     nodes = empty_nodes(2 ** (depth + 1) - 1, 0, 0)
-    paths = np.zeros(1, np.int64)
+    paths: I64 = np.zeros(1, np.int64)
     for level in range(depth + 1):
         info = nodes.info[len(paths) - 1 : 2 * len(paths) - 1]
         info["depth"], info["path"] = level, paths
-        paths = (3 * paths[:, None] + [1, 2]).ravel()
+        paths = (3 * paths[:, None] + np.array([1, 2])).ravel()
     return nodes
 
 
