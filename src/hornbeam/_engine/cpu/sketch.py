@@ -21,8 +21,8 @@ from hornbeam._engine.kernels.sketch import (
     Sketch,
     Survey,
     compacted,
+    copy_runs,
     request_cuts,
-    run_positions,
     sample_rate,
 )
 from hornbeam._engine.kernels.sorting import sort_entries
@@ -75,9 +75,12 @@ def _sketch_feature(
 def _sketch(pool: ThreadPool, columns: Columns, request: CutRequest) -> Sketch:
     width, rows = len(request.counts), len(request.weights)
     lengths = np.full(width, rows) if isinstance(columns, Dense) else np.diff(columns.starts)
-    out = _empty_sketch(lengths + np.minimum(lengths, request.max_bins + 1))
-    scratch = cuts.make_scratch(pool, request, rows)
     candidates = cuts.candidate_rows(pool, columns, request)
+    # Room that is never written still costs memory where the system gives huge pages.
+    is_listed = request.sample_size / np.maximum(request.counts, 1) <= candidates.rate
+    most_sampled = np.where(is_listed, len(candidates.rows), lengths)
+    out = _empty_sketch(most_sampled + np.minimum(lengths, request.max_bins + 1))
+    scratch = cuts.make_scratch(pool, request, rows)
     _sketch_feature(pool, width, columns, request, candidates, scratch, out)
     return compacted(out)
 
@@ -112,12 +115,11 @@ def _merge_feature(
 def _merged(pool: ThreadPool, request: CutRequest, *sketches: Sketch) -> Sketch:
     out = _empty_sketch(sum((each.sizes for each in sketches), np.zeros_like(request.counts)))
     for each in sketches:
-        places = run_positions(out.starts + out.sizes, each.sizes)
-        out.values[places], out.masses[places] = each.values, each.masses
+        copy_runs(each, out.starts + out.sizes, out)
         out.sizes[:] += each.sizes
     scratch = cuts.make_scratch(pool, request, int(out.sizes.max(initial=0)))
     _merge_feature(pool, len(out.sizes), request.max_bins, scratch, out)
-    return compacted(out)
+    return compacted(out, in_place=True)
 
 
 @parallel

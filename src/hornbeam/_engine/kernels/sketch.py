@@ -17,6 +17,7 @@ SAMPLE_KEY = 0x6375747321
 EMPTY_SLOT = 1  # In a hash table of values. No value's entry for row 0 equals this.
 LEAST_SAMPLE = 2**17
 _SAMPLE_PER_BIN = 64
+_COPIED_AT_ONCE = 2**16
 _WEIGHT_BITS = 29  # Leaves an int64 room to sum 2**31 rows, each standing for several.
 
 Survey = tuple[I64, F32]
@@ -47,17 +48,33 @@ class Sketch(NamedTuple):
     masses: I64
 
 
-def run_positions(starts: I64, sizes: I64) -> I64:
+def _run_positions(starts: I64, sizes: I64) -> I64:
     """The positions in runs of these sizes, one run after another."""
     joined = starts_from(sizes)
     return np.repeat(starts - joined[:-1], sizes) + np.arange(joined[-1])
 
 
-def compacted(sketch: Sketch) -> Sketch:
+def copy_runs(source: Sketch, starts: I64, target: Sketch) -> None:
+    """Copy each feature's run to its place in `starts`. Within one sketch, runs may move down.
+
+    It takes a few features at a time, as the positions of all would outweigh the sketch.
+    """
+    blocks = starts_from(source.sizes)[:-1] // _COPIED_AT_ONCE
+    for features in np.split(np.arange(len(blocks)), np.flatnonzero(np.diff(blocks)) + 1):
+        sizes = source.sizes[features]
+        old, new = (_run_positions(each[features], sizes) for each in (source.starts, starts))
+        target.values[new], target.masses[new] = source.values[old], source.masses[old]
+
+
+def compacted(sketch: Sketch, *, in_place: bool = False) -> Sketch:
     """The sketch without the spare room after each feature."""
-    starts, sizes, values, masses = sketch
-    used = run_positions(starts, sizes)
-    return Sketch(starts_from(sizes)[:-1], sizes, values[used], masses[used])
+    starts = starts_from(sketch.sizes)
+    values, masses = sketch.values[: starts[-1]], sketch.masses[: starts[-1]]
+    if not in_place:
+        values, masses = np.empty_like(values), np.empty_like(masses)
+    compact = Sketch(starts[:-1], sketch.sizes, values, masses)
+    copy_runs(sketch, compact.starts, compact)
+    return compact
 
 
 def request_cuts(
