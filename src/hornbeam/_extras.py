@@ -13,6 +13,7 @@ _EXTRAS = {
     "hep": ("awkward", "uproot"),
     "onnx": ("onnx", "onnxruntime"),
     "plot": ("graphviz", "jinja2", "matplotlib"),
+    "spark": ("pyarrow", "pyspark"),
 }
 
 
