@@ -26,6 +26,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_fence_as_directive = ["mermaid"]
 myst_heading_anchors = 4
 highlight_language = "text"
+smartquotes = False
 
 autodoc_typehints = "none"
 autosummary_context = {"top_level": hornbeam.__all__}
