@@ -118,9 +118,12 @@ def delay_of_ctrl_c(work, after):
         sent.append(time.clock_gettime(clock))
         os.kill(os.getpid(), signal.SIGINT)
 
-    threading.Timer(after, press).start()
-    with pytest.raises(KeyboardInterrupt):
+    def start():
+        threading.Timer(after, press).start()  # On a busy machine, it may fire before this returns.
         work()
+
+    with pytest.raises(KeyboardInterrupt):
+        start()
     return time.clock_gettime(clock) - sent[0]
 
 
