@@ -28,8 +28,9 @@ wheel: dist/.built
 test-wheel: .venv-wheel/package
 	$(WHEEL_PYTHON) -m pytest tests/wheel
 
-signatures: .venv/package
+signatures: .venv/tools
 	$(BIN)/python build_backend/collect_signatures.py
+	$(BIN)/python -m tests.engine.cuda.tour
 
 test-gpu-emulated: .venv/tools
 	$(BIN)/pytest tests/engine/cuda
