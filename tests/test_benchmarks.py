@@ -11,6 +11,8 @@ from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.children import needs_linux
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_the_libraries_do_like_work(name):

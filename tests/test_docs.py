@@ -15,6 +15,8 @@ import hornbeam
 from docs import make_parameters
 from hornbeam import higgs
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted(page for page in ROOT.glob("docs/*.md") if page.name != "index.md")
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]

@@ -30,7 +30,7 @@ Y = DAYS / 100 + 3 * (X["town"] == "York") + X["area"] / 10 + X["start"]
 FEATURES = X.drop(columns="start")
 TABLE = X.assign(y=Y, note="late").iloc[:, ::-1]  # As it is scored.
 
-pytestmark = pytest.mark.filterwarnings("ignore:Column 'sold' is text")  # From a DMatrix.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Column 'sold' is text")]
 
 
 def command(*words):

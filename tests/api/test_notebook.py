@@ -3,6 +3,8 @@
 import pytest
 from jupyter_client.manager import run_kernel
 
+pytestmark = pytest.mark.slow
+
 NOT_DISPLAYED = ("status", "execute_input", "stream")  # A first run says that it is compiling.
 SETUP = """
 import sys, time, warnings

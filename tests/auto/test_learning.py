@@ -19,6 +19,8 @@ from hornbeam._auto import ensemble, folds, portfolio
 from hornbeam._auto.kernel_regression import KernelRegression, curves_of
 from hornbeam.core import XGBoostError
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng
 
 

@@ -18,6 +18,8 @@ from tests.auto.conftest import sales, with_notes
 from tests.stored.make_golden_files import GOLDEN, raw_frame_of
 from tests.stored.make_golden_files import table as golden_table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["m.json", "m.ubj"])
 def test_a_saved_model_is_the_same_model(model, fresh, outputs, tmp_path, name):

@@ -11,6 +11,8 @@ from sklearn.metrics import mean_poisson_deviance
 from hornbeam import AutoClassifier, AutoRegressor
 from tests.auto.conftest import _few_rounds, claims, patients, sales, series  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def table(tmp_path):

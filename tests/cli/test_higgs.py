@@ -14,6 +14,8 @@ from scipy.special import expit
 import hornbeam
 from hornbeam import higgs
 
+pytestmark = pytest.mark.slow
+
 QUICK = higgs.Recipe(rounds=3)
 RUN = "higgs run train.csv --rounds 3"
 

@@ -10,6 +10,8 @@ import pytest
 import hornbeam
 from tests.samples import OBJECTIVES, Table, generated, params_for
 
+pytestmark = pytest.mark.slow
+
 TRAIN = "train t.csv --target y --model m.json --rounds 3"
 
 

@@ -8,7 +8,10 @@ from sklearn.metrics import roc_auc_score
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs the data sets in ../shared/data")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not DATA.is_dir(), reason="needs the data sets in ../shared/data"),
+]
 
 
 def test_held_out_weighted_auc_on_higgs_events_is_xgboosts(run):

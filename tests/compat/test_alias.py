@@ -11,6 +11,8 @@ from scipy import sparse
 import hornbeam
 from hornbeam._alias import xgboost as alias
 
+pytestmark = pytest.mark.slow
+
 
 def test_importing_hornbeam_loads_no_slow_package(script):
     source = """

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import hornbeam as hb
 
+pytestmark = pytest.mark.slow
+
 SETUP = """
 import hornbeam, numpy as np, xgboost as xgb
 from numpy.testing import assert_allclose, assert_array_equal

@@ -16,6 +16,8 @@ from hornbeam import dask as dxgb
 from tests.dask.clusters import collection
 from tests.samples import generated
 
+pytestmark = pytest.mark.slow
+
 SMALL = "--memory-limit 300kB"  # About a hundred rows at a time.
 ROLES = "--target y --weight w --category shop --rounds 3 -p subsample=0.7"
 

@@ -17,6 +17,8 @@ from tests.batches import own_categories
 from tests.dask.clusters import matrix_of, spread
 from tests.samples import generated, params_for, with_categories, with_targets
 
+pytestmark = pytest.mark.slow
+
 CLASSES = generated("multi:softprob", missing=0.1, weighted=True)
 FRAME = own_categories(with_categories("binary:logistic", rows=600, missing=0.1))
 RANKED = generated("rank:ndcg")

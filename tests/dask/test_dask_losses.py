@@ -12,7 +12,10 @@ from tests.dask.clusters import local_client, matrix_of
 from tests.samples import generated
 
 TABLE = generated()
-pytestmark = pytest.mark.filterwarnings("ignore:Training goes on from its last finished round")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:Training goes on from its last finished round"),
+]
 
 
 @pytest.fixture

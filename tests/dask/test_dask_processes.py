@@ -19,6 +19,8 @@ from tests.batches import Batches, cut, own_categories
 from tests.dask.clusters import local_client, matrix_of
 from tests.samples import with_categories
 
+pytestmark = pytest.mark.slow
+
 TRAIN, VALID = map(own_categories, cut(with_categories("binary:logistic", missing=0.1), 2400))
 PARAMS = {
     "objective": "binary:logistic",

@@ -14,6 +14,8 @@ from hornbeam.dask import _client, _worker_group
 from tests.dask.clusters import local_client, matrix_of
 from tests.samples import generated
 
+pytestmark = pytest.mark.slow
+
 TABLE = generated()
 
 

@@ -17,6 +17,8 @@ from tests.batches import Batches
 from tests.dask.clusters import collection
 from tests.samples import OBJECTIVES, Table, generated, params_for
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(0)
 ROWS = 300
 ENDS = [0, 1, 110, 110, 240, ROWS]  # Three workers take 100 rows each.

@@ -19,6 +19,8 @@ from tests.batches import cut, own_categories
 from tests.dask.clusters import matrix_of, spread
 from tests.samples import OBJECTIVES, Table, generated, params_for, with_categories, with_targets
 
+pytestmark = pytest.mark.slow
+
 PLAIN = generated("binary:logistic", missing=0.2, weighted=True)
 FRAME = own_categories(with_categories("binary:logistic", rows=600, missing=0.1))
 RANKED = generated("rank:map", weighted=True)

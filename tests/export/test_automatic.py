@@ -31,6 +31,8 @@ from tests.export.routes import (
     with_unseen,
 )
 
+pytestmark = pytest.mark.slow
+
 GOLDEN = Path(__file__).parents[1] / "stored" / "golden"
 WORDS = ["Oak", "ASH", "élm", "ÉLM", "東京", "b2b", "42", "yew", "yews", "none", "x", "z" * 40]
 MARKS = [" ", ", ", "_", "'", "\n\t", "-", '"\\', "/*", "@[`{", "~\x7f"]

@@ -18,6 +18,8 @@ import hornbeam
 from hornbeam._export.writers.sql_dialects import SQLite
 from tests.export.routes import COMPILERS, DIALECTS, STRICT, assert_agrees, export, mixed_table
 
+pytestmark = pytest.mark.slow
+
 FRAME, Y = mixed_table()
 LABELS = np.array(["low", "mid", "top"])[np.digitize(Y, np.quantile(Y, [0.3, 0.6]))]
 HOSTILE = [

@@ -13,6 +13,8 @@ from hornbeam._engine.objectives import OBJECTIVES
 from hornbeam._export.outputs import _sorting_network
 from tests.export.routes import assert_agrees, comparison, export, mixed_table, with_unseen
 
+pytestmark = pytest.mark.slow
+
 FRAME, Y = mixed_table()
 NEW = with_unseen(pd.concat([FRAME[:100], mixed_table(100, seed=1)[0]], ignore_index=True))
 CLASSES = np.digitize(Y, np.quantile(Y, [0.3, 0.6]))

@@ -7,6 +7,8 @@ import hornbeam
 from tests.auto.conftest import _few_rounds  # noqa: F401
 from tests.export.routes import assert_agrees
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def adult(shared_data):

@@ -9,6 +9,8 @@ from hornbeam.core import HornbeamError
 from hornbeam.higgs import Recipe, _training
 from tests.models import trees
 
+pytestmark = pytest.mark.slow
+
 QUICK = Recipe(rounds=5)
 
 

@@ -14,6 +14,8 @@ from hornbeam._report import curves, rows
 from hornbeam._report import shap as shap_section
 from hornbeam._report.survival import kaplan_meier
 
+pytestmark = pytest.mark.slow
+
 DATA_SECTIONS = {"scores", "curves", "shap", "dependence", "fit"}
 
 

@@ -13,6 +13,8 @@ from playwright.sync_api import sync_playwright
 
 import hornbeam
 
+pytestmark = pytest.mark.slow
+
 TAG, MATH, WIDE = '"><img src=x.png>&lt;', r"$\frac{$ & $x$", "年齢\x01" + "long_" * 30
 CLASSES = ["</li><script>x()</script>", "_{{ 7 * 7 }}"]
 TITLE = '</title><b id="odd">"It\'s" &amp;'

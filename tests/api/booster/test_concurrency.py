@@ -12,6 +12,8 @@ import hornbeam
 from tests.children import in_child, needs_linux
 from tests.samples import generated
 
+pytestmark = pytest.mark.slow
+
 TABLE = generated("binary:logistic")
 FRAME = pd.DataFrame(TABLE.values).add_prefix("x")
 

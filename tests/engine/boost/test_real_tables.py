@@ -13,7 +13,7 @@ import hornbeam
 from tests.models import allow_gblinear, assert_interchangeable, load, score
 from tests.samples import OBJECTIVES, OWN_INTERCEPT, Table, params_for
 
-pytestmark = allow_gblinear
+pytestmark = [pytest.mark.slow, allow_gblinear]
 
 ROWS = 9000  # The first third trains.
 ROUNDS = 12

@@ -11,6 +11,8 @@ import pytest
 
 import hornbeam
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 from hornbeam._engine.callee import step
 from hornbeam._engine.runtime.jit import kernel

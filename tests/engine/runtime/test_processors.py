@@ -11,6 +11,8 @@ from hornbeam._engine import HornbeamError
 from hornbeam._engine.runtime import dispatch, processor
 from tests import jobs
 
+pytestmark = pytest.mark.slow
+
 DIGESTS = Path(jobs.__file__).with_name("digests.txt").read_text().splitlines()
 
 needs_x86 = pytest.mark.skipif(not processor.IS_X86, reason="names x86-64's levels")

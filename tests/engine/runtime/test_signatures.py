@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from hornbeam._engine.runtime import signatures
 from hornbeam._engine.runtime.dispatch import KERNELS
+
+pytestmark = pytest.mark.slow
 
 BUILD_BACKEND = Path(__file__).parents[3] / "build_backend"
 
