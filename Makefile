@@ -10,7 +10,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test test-slow test-all wheel test-wheel signatures test-gpu test-gpu-emulated lint docs manual fuzz bench bench-gpu bench-accuracy bench-explanations bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask
+.PHONY: demo test test-slow test-all wheel test-wheel signatures test-gpu test-gpu-emulated lint docs manual fuzz bench bench-gpu bench-accuracy bench-explanations bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask bench-spark
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -19,7 +19,7 @@ test: .venv/tools
 	$(BIN)/pytest --numprocesses=2 -m 'not slow'
 
 test-slow: .venv/tools
-	$(BIN)/pytest --numprocesses=2 -m slow
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m slow
 
 test-all: test test-slow test-wheel
 
@@ -65,7 +65,7 @@ manual: .venv/tools
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
-bench-explanations bench-jobs bench-memory bench-losses bench-disk: bench-%: .venv/tools
+bench-explanations bench-jobs bench-memory bench-losses bench-disk bench-spark: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
 
 bench-threads: .venv/tools
@@ -108,7 +108,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/tools: .venv/package
-	$(BIN)/python -m pip install --quiet --editable '.[dask,hep,onnx,plot]' --group dev
+	$(BIN)/python -m pip install --quiet --editable '.[dask,hep,onnx,plot,spark]' --group dev
 	$(BIN)/python -m pip install --quiet --no-deps --group forecast
 	touch $@
 

@@ -67,7 +67,8 @@ def test_the_example_does_its_job(path, python):
 
 
 # The walk-through needs its commands' files, so cli/test_physics_page.py runs it.
-@each([page for page in MANUAL if code(page, "python") and page.name != "physics.md"])
+# spark/test_spark_ml.py runs Spark's page on the cluster that it has started.
+@each([page for page in MANUAL if code(page, "python") and page.stem not in ("physics", "spark")])
 def test_the_pages_python_runs(path, python, tmp_path):
     """A page's blocks are one script, or else one session whose output is checked."""
     source = code(path, "python")

@@ -14,7 +14,7 @@ from tests.batches import Batches
 from tests.samples import Table
 from tests.signatures import differences, follow
 
-_CLUSTERS = "federated spark"
+_CLUSTERS = "federated spark"  # spark/test_spark_params.py compares the second.
 _C_LIBRARY = """
     core.c_array core.ctypes2buffer core.ctypes2numpy core.SingleBatchInternalIter
     compat.py_str libpath.is_sphinx_build

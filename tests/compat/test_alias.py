@@ -58,7 +58,7 @@ def test_install_aliases_the_package_here_and_in_workers(script):
             assert xgb.XGBRanker is hornbeam.XGBRanker and xgboost.training.cv is hornbeam.cv
             assert xgb.__version__ == "3.4.1" != hornbeam.__version__
             assert importlib.util.find_spec("xgboost")
-            assert not importlib.util.find_spec("xgboost.spark")
+            assert not importlib.util.find_spec("xgboost.federated")
             print(*joblib.Parallel(2)([joblib.delayed(home)(0)]))
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 print(*pool.map(home, [0]))
