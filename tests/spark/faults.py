@@ -10,7 +10,7 @@ import hornbeam
 
 
 class Killing(hornbeam.callback.TrainingCallback):
-    """After one round, and only once, one rank kills its Python worker or its whole executor."""
+    """After one round, and only once, one rank kills its worker or its executor, or freezes."""
 
     def __init__(self, victim, rank, epoch, marker):
         self.victim, self.place, self.marker = victim, (rank, epoch), marker
@@ -22,7 +22,7 @@ class Killing(hornbeam.callback.TrainingCallback):
                 executor = psutil.Process().parent().parent()  # Between them is PySpark's daemon.
                 assert "CoarseGrainedExecutorBackend" in " ".join(executor.cmdline())
                 executor.kill()
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), signal.SIGSTOP if self.victim == "frozen" else signal.SIGKILL)
         return False
 
 

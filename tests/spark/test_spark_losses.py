@@ -4,6 +4,7 @@ import pytest
 from pyspark.sql import functions
 
 import hornbeam
+from hornbeam.collective import Config
 from hornbeam.core import HornbeamError
 from hornbeam.spark import SparkXGBRegressor, _slots
 from tests.spark.faults import Killing, NotingSquaredError
@@ -46,14 +47,16 @@ def test_a_killed_executor_costs_the_rounds_since_the_checkpoint(frame, tmp_path
     assert len((tmp_path / "broken").read_text()) == rounds + 2
 
 
-def test_fewer_workers_go_on_from_a_shared_folder(frame, tmp_path, monkeypatch):
+@pytest.mark.parametrize("victim", ["worker", "frozen"])
+def test_fewer_workers_go_on_from_a_shared_folder(frame, victim, tmp_path, monkeypatch):
     monkeypatch.setattr(_slots, "_SECONDS_TO_REGISTER", 0)
     monkeypatch.setattr(_slots, "_count_slots", lambda _: 1 if marker.exists() else 2)
     marker, params = tmp_path / "killed", {"n_estimators": 6, "subsample": 0.7}
     estimator = SparkXGBRegressor(
         **params,
         objective=NotingSquaredError(tmp_path / "broken"),
-        callbacks=[Killing("worker", rank=1, epoch=4, marker=marker)],
+        callbacks=[Killing(victim, rank=1, epoch=4, marker=marker)],
+        coll_cfg=Config(timeout=15),
         num_workers=2,
         checkpoint_dir=tmp_path / "checkpoints",
         checkpoint_interval=2,
