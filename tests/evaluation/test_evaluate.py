@@ -208,3 +208,12 @@ def test_it_needs_no_drawing_library():
         "assert not {'matplotlib', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_softmax_is_scored_by_its_probabilities():
+    y = np.digitize(X["a"], [-0.5, 0.5])
+    softmax, softprob = (
+        evaluate(XGBClassifier(objective=f"multi:{name}", **SMALL).fit(X, y), X, y)
+        for name in ("softmax", "softprob")
+    )
+    pd.testing.assert_frame_equal(softmax, softprob)

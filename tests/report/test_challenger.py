@@ -150,3 +150,14 @@ def test_mistakes_are_named(table):
         hornbeam.report(model, X, labels, challenger=LogisticRegression().fit(X, labels))
     with pytest.raises(ValueError, match="challenger needs test rows"):
         hornbeam.report(model, challenger=model)
+
+
+@pytest.mark.usefixtures("few_resamples")
+def test_a_softmax_challenger_is_compared_by_its_probabilities(see, table):
+    X, y = table[0], np.digitize(table[1], [-1, 1])
+    softprob, softmax = (
+        hornbeam.XGBClassifier(objective=f"multi:{name}", n_estimators=2).fit(X, y)
+        for name in ("softprob", "softmax")
+    )
+    lines = see(softprob, X, y, challenger=softmax).table("challenger")
+    assert [lines[name][-1] for name in ("mlogloss", "merror")] == ["0 to 0"] * 2

@@ -12,6 +12,7 @@ from hornbeam._evaluation.metrics import (
     BALANCE,
     better_when,
     deviance_of,
+    has_scores,
     suitable_metrics,
     value_or_nan,
 )
@@ -134,7 +135,7 @@ def _in_order_of_classes(
 def _compared_metrics(rows: ReportRows, challenger: Challenger) -> list[str]:
     if kind_of(rows.model) is ModelKind.SURVIVAL:
         return ["concordance"]  # Each likelihood is of its own kind of prediction.
-    gives_classes = challenger.model is not None and challenger.model.objective.predicts == "class"
+    gives_classes = challenger.model is not None and not has_scores(challenger.model)
     if gives_classes and kind_of(rows.model) is not ModelKind.RANKING:
         return ["error"]
     names = [deviance_of(rows.model), *suitable_metrics(rows)]
