@@ -217,3 +217,10 @@ def test_softmax_is_scored_by_its_probabilities():
         for name in ("softmax", "softprob")
     )
     pd.testing.assert_frame_equal(softmax, softprob)
+
+
+def test_the_constant_beside_raw_log_odds_is_the_share_of_the_class():
+    model = XGBClassifier(objective="binary:logitraw", **SMALL).fit(X, ANSWERS)
+    constant, is_yes = evaluate(model, X, ANSWERS)["constant"], ANSWERS == "yes"
+    assert constant["logloss"] == close(metrics.log_loss(is_yes, np.full(600, is_yes.mean())))
+    assert constant["error@0"] == close(is_yes.mean())

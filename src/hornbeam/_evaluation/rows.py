@@ -87,6 +87,8 @@ class ModelRows:
             dataset = dataset.with_features(dataset.features)
             dataset.set_field("base_margin", np.log(exposure))
         params = model.objective.params
+        if model.objective.name == "binary:logitraw":  # It starts at the mean, not its log-odds.
+            params = replace(params, objective="binary:logistic")
         return self._through_link(constant_margins(model.device, params, dataset, model.outputs))
 
     def _through_link(self, margins: F32) -> F64:
