@@ -201,3 +201,8 @@ def test_a_class_that_a_fold_never_learns_is_named(run, refusal, frame):
     words = "has no training rows of the class 'rare'"
     assert words in run(CV).err
     assert words in refusal("cv t.csv --target y --auto")
+
+
+@pytest.mark.parametrize("name", ["acu", "lift@2", ""])
+def test_a_misspelt_metric_is_refused_before_any_file_is_read(refusal, name):
+    assert f"eval_metric {name!r}" in refusal(f"{CV} --metric r2 --metric auc --metric", name)

@@ -72,11 +72,13 @@ def cv(
     -p objective=rank:ndcg. -p seed=N draws other folds.
     """
     from hornbeam._cli.training_flags import TrainingFlags
+    from hornbeam._evaluation.metrics import check_metric_names
     from hornbeam._pipeline.cross_validation import CrossValidation, summarise
     from hornbeam._pipeline.splits import Splitter
     from hornbeam._pipeline.storage import InMemory
 
     flags = TrainingFlags.of(context, only_auto=("effort", "cv"), not_auto=("rounds", "event"))
+    check_metric_names(metric or ())
     splitter = Splitter.of(folds, flags.roles, flags.parameters, time, stratify)
     storage = InMemory(flags.dialect)
     # A libsvm file's qid is always a query.

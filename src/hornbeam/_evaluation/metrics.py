@@ -1,6 +1,6 @@
 """Which metrics suit a model's task, what each one means, and its value for some predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from hornbeam._engine import F32, F64, HornbeamError, Params, is_maximized, scor
 from hornbeam._evaluation.concordance import concordance, risk_scores, time_bounds
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.rows import ModelRows
+from hornbeam.core import Booster
 
 BALANCE = "actual/expected"
 
@@ -126,6 +127,12 @@ def suitable_metrics(rows: ModelRows) -> list[str]:
     else:
         usual += of_amounts
     return list(dict.fromkeys((*own_metrics(model), *usual)))
+
+
+def check_metric_names(names: Sequence[str]) -> None:
+    """Raise for a name that is no metric's, before there is a model to score."""
+    if of_training := [name for name in names if name not in _OF_FITTED_MODELS]:
+        Booster({"eval_metric": of_training})
 
 
 def metric_value(rows: ModelRows, name: str, predictions: F64) -> float:
