@@ -64,7 +64,7 @@ def test_another_librarys_model_is_told_its_offset_or_exposure(run, frame, flag)
     ("line", "cause"),
     [
         ("m.json bare.csv", "no column 'y'"),
-        ("m.json t.csv --target z", "no column 'z'"),
+        ("m.json t.csv --target z", "no column 'z'."),
         ("m.json t.csv --metric acuracy", "acuracy"),
         ("m.json other.csv", "holds 'x'"),
         ("none.json t.csv", "no model file"),

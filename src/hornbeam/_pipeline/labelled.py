@@ -192,7 +192,7 @@ def _reader_for_file(
         roles, unlabelled, has_queries = reader.roles, None, bool(table.queries)
     else:
         table = table.with_elements([*given.by_flag.values(), schema.roles.get("weight", "")])
-        table.header.require([*given.targets, *given.by_flag.values()])
+        table.header.require(list(dict.fromkeys([*given.targets, *given.by_flag.values()])))
         roles, unlabelled = _with_remembered(table, reader.roles, schema.roles)
         roles = _with_training_cut(table, roles, schema.roles.get("cut"))
         has_queries = roles.group is not None
