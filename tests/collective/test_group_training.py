@@ -305,6 +305,17 @@ def test_a_regressor_with_an_offset_and_a_metric_of_its_own():
     assert_same(table, cut(table, *ENDS), lambda x: fitted(hornbeam.XGBRegressor, x, **options))
 
 
+def test_a_rank_without_rows_passes_one_empty_table_to_train_and_to_evaluate_on():
+    def work(tables):
+        training, valid = ((table.values, table.label) for table in tables)
+        model = hornbeam.XGBRegressor(n_estimators=2, n_jobs=1)
+        model.fit(*training, eval_set=[valid], verbose=False)
+        return model.get_booster().save_raw(), model.evals_result()
+
+    whole, empty = cut(PLAIN, 200), NOTHING.changed(label=np.empty(0))
+    assert_same(whole, [whole, (empty, empty)], work)
+
+
 def test_a_ranker():
     table = generated("rank:ndcg")
     options = {"lambdarank_pair_method": "mean"}

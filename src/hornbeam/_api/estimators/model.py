@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 import os
 import sys
 from collections.abc import Sequence
@@ -197,7 +198,8 @@ class XGBModel(EstimatorBase):
             current_cluster().refuse([*options.in_use, "validation_fraction"][0])
         # A set that is the training set shares its matrix, and so its margins.
         is_altered = fraction is not None or params.get("class_weight") is not None or any(options)
-        is_other = [is_altered or not each.is_same(rows) for each in evals]
+        others = {at for at, each in enumerate(evals) if is_altered or not each.is_same(rows)}
+        others = current_cluster().combine(others, operator.or_)  # It must be so on every rank.
         sets = [self._matrix_arguments(each, offset) for each in (rows, *evals)]
         variable = options.flat_column(
             frame_of(sets[0].data) if options.flat_in else None, self.missing
@@ -215,8 +217,7 @@ class XGBModel(EstimatorBase):
             is_whole = start is None and fraction is None and not any(options)
             dtrain = self._training_matrix(sets[0], params, feature_weights, is_whole)
             matrices = [
-                self._matrix(each) if other else dtrain
-                for each, other in zip(sets[1:], is_other, strict=True)
+                self._matrix(each) if at in others else dtrain for at, each in enumerate(sets[1:])
             ]
             if fraction is not None:
                 kept, held = self._split_rows(dtrain, fraction, params)
