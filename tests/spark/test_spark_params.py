@@ -67,6 +67,21 @@ def test_set_params_replaces_and_clears():
     assert not estimator.isDefined("weightCol")
 
 
+def test_none_takes_back_a_keyword_of_train():
+    estimator = SparkXGBRegressor(obj=max, maximize=True, eta=0.1).setParams(obj=None, eta=None)
+    plan = estimator._plan("array")
+    assert plan.train_options == {"maximize": True}
+    assert "eta" not in plan.params
+
+
+@pytest.mark.parametrize(
+    "options", [{"objective": min, "obj": max}, {"eval_metric": ["mae", min], "custom_metric": max}]
+)
+def test_one_function_does_not_silently_replace_another(options):
+    with pytest.raises(HornbeamError, match="not as both"):
+        SparkXGBRegressor(**options)._plan("array")
+
+
 def test_a_task_keeps_to_the_cores_and_the_gpu_that_it_is_given(monkeypatch):
     resources = {"gpu": SimpleNamespace(addresses=["3"])}
     context = SimpleNamespace(cpus=lambda: 4, resources=lambda: resources)

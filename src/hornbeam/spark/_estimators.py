@@ -8,6 +8,7 @@ from pyspark.ml.param import TypeConverters
 from pyspark.ml.param.shared import HasProbabilityCol, HasRawPredictionCol
 from pyspark.sql import DataFrame, is_remote
 
+from hornbeam._api.estimators.functions import Metrics
 from hornbeam._api.estimators.parameters import with_all_parameters
 from hornbeam._engine import HornbeamError, HornbeamTypeError, holding_warnings
 from hornbeam.collective import Config
@@ -177,6 +178,10 @@ class SparkEstimator(Estimator, Persistent):  # type: ignore[misc]
             del params["objective"]
         params |= self._value("arbitrary_params_dict")
         options = {name: params.pop(name) for name in _TRAIN_OPTIONS if name in params}
+        if "obj" in options and callable(params.get("objective")):
+            raise HornbeamError("Give a function as objective or as obj, not as both.")
+        if "custom_metric" in options and Metrics.of(params["eval_metric"]).functions:
+            raise HornbeamError("Give functions in eval_metric or as custom_metric, not as both.")
         return TrainingPlan(
             fit_id=uuid.uuid4().hex,
             estimator=self._local,

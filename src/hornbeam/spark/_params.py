@@ -185,8 +185,10 @@ class SharedParams(
                 else:
                     self._set(**{name: value})
             elif name not in _REMEDIES:
-                others = self._value("arbitrary_params_dict")
-                self._set(arbitrary_params_dict=others | {name: value})
+                others = self._value("arbitrary_params_dict") | {name: value}
+                if value is None:
+                    del others[name]
+                self._set(arbitrary_params_dict=others)
             elif value is not None:
                 raise HornbeamError(
                     f"{type(self).__name__} does not take {given}. {_REMEDIES[name]}"
