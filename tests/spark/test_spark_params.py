@@ -15,7 +15,7 @@ from hornbeam.core import HornbeamError
 from hornbeam.spark import SparkXGBClassifier, SparkXGBRegressor, _checkpoints, _resources, _shares
 from hornbeam.spark._checkpoints import CheckpointFile, train_with_checkpoints
 from tests.signatures import differences
-from tests.spark.frames import X, column
+from tests.spark.frames import TABLE, X, column
 
 ESTIMATORS = ["SparkXGBClassifier", "SparkXGBRanker", "SparkXGBRegressor"]
 
@@ -80,6 +80,24 @@ def test_none_takes_back_a_keyword_of_train():
 def test_one_function_does_not_silently_replace_another(options):
     with pytest.raises(HornbeamError, match="not as both"):
         SparkXGBRegressor(**options)._plan("array")
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "present", "takes_vector"),
+    [
+        ("x0", "x0", False),
+        ("x0", "X0", False),
+        ("is.new", "is", False),
+        ("x0", "other", True),
+        ("town", "other", False),
+        ("sold", "other", False),
+    ],
+)
+def test_a_vector_stands_in_only_for_numbers_that_are_absent(trained_on, present, takes_vector):
+    fitted = hornbeam.XGBRegressor(n_estimators=0).fit(TABLE.select([trained_on]), column("score"))
+    frame = SimpleNamespace(columns=[present, "features"])
+    features = hornbeam.spark.SparkXGBRegressorModel(fitted)._features_in(frame)
+    assert features == ("features" if takes_vector else [trained_on])
 
 
 def test_a_task_keeps_to_the_cores_and_the_gpu_that_it_is_given(monkeypatch):

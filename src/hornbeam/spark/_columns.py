@@ -25,10 +25,14 @@ def _named(frame: DataFrame, name: str) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`" if name in frame.columns else name)
 
 
-def _types_of(frame: DataFrame, names: list[str], parameter: str) -> list[Any]:
+def absent_columns(frame: DataFrame, names: list[str]) -> list[str]:
+    """The names that are neither a column's, in any case, nor that of a field of one."""
     known = {column.lower() for column in frame.columns}
-    absent = [name for name in names if not known & {name.lower(), name.lower().split(".")[0]}]
-    if absent:
+    return [name for name in names if not known & {name.lower(), name.lower().split(".")[0]}]
+
+
+def _types_of(frame: DataFrame, names: list[str], parameter: str) -> list[Any]:
+    if absent := absent_columns(frame, names):
         raise HornbeamError(
             f"{parameter} names {listed(absent)}, but the frame has {listed(frame.columns)}."
         )

@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame, functions
 from hornbeam._api.fitted import best_end
 from hornbeam._api.metadata import schema_of
 from hornbeam._engine import ALL_ROUNDS, Array, HornbeamError, HornbeamTypeError
+from hornbeam._tabular.columns import TEMPORAL
 from hornbeam.core import Booster
 from hornbeam.sklearn import XGBClassifier, XGBModel, XGBRanker, XGBRegressor
 from hornbeam.spark import _columns
@@ -109,10 +110,19 @@ class SparkModel(Model, Persistent):  # type: ignore[misc]
         return None
 
     def _features_in(self, dataset: DataFrame) -> str | list[str]:
-        """The feature columns. As in XGBoost, a vector stands in for a list that is not there."""
+        """The feature columns. As in XGBoost, a vector stands in for a list that is not there.
+
+        It cannot for text or dates, which it would hold as other numbers than the model's.
+        """
         names, vector = self._value("features_cols"), self._value("featuresCol")
-        has_only_vector = vector in dataset.columns and not set(names) <= set(dataset.columns)
-        features: str | list[str] = vector if has_only_vector or not names else names
+        has_only_vector = vector in dataset.columns and _columns.absent_columns(dataset, names)
+        are_numbers = all(
+            column.categories is None and column.kind not in TEMPORAL
+            for column in schema_of(self.get_booster()).columns
+        )
+        features: str | list[str] = (
+            vector if not names or (has_only_vector and are_numbers) else names
+        )
         return features
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
