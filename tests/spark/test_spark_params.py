@@ -58,6 +58,13 @@ def test_what_cannot_be_honoured_is_refused(options, message):
         SparkXGBRegressor(**options)
 
 
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_help_offers_nothing_that_is_refused(name):
+    text = getattr(hornbeam.spark, name).__doc__
+    assert "**kwargs: The parameters of the estimator in memory" in text
+    assert "nthread" not in text
+
+
 def test_set_params_replaces_and_clears():
     estimator = SparkXGBClassifier(features_col=["a", "b"], weight_col="w", max_depth=np.int8(3))
     assert type(estimator.getOrDefault("max_depth")) is int

@@ -61,6 +61,8 @@ class SparkEstimator(Estimator, Persistent):  # type: ignore[misc]
             Default: each executor keeps its own.
         checkpoint_interval: The rounds from one checkpoint to the next. Not in XGBoost. Default:
             as often as takes 1% of the time, and at most every 2 seconds.
+        **kwargs: The parameters of the estimator in memory and of `train`, such as `max_depth`.
+            One that cannot apply on Spark is an error, which says what to use in its place.
 
     Attributes:
         params: Spark's `Param` for each parameter. Each is an attribute too, such as `max_depth`.

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from hornbeam._engine import ROWS_BY_NAME
 
 _SECTION = re.compile(r"^(Args|Attributes|Examples):\n", re.MULTILINE)
-_ENTRY = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)
+_ENTRY = re.compile(r"^    ([*\w]+): (.*(?:\n        .*)*)", re.MULTILINE)
 _WIDTH = 96
 
 # The docstrings as they were written, of the classes whose docstrings have been completed.
@@ -27,7 +27,7 @@ def complete_docstring(cls: type, parameters: Mapping[str, inspect.Parameter]) -
     sections = _sections(cls.__doc__)
     written = _inherited_entries(cls, "Args")
     arguments = {name: _describe(each, written.get(name)) for name, each in parameters.items()}
-    arguments["**kwargs"] = _describe_other_parameters(parameters)
+    arguments["**kwargs"] = written.get("**kwargs") or _describe_other_parameters(parameters)
     parts = [
         sections[""].rstrip(),
         _section("Args", arguments),
