@@ -77,5 +77,12 @@ def test_a_mistake_is_one_message_and_no_json(run, refusal, frame, line, cause):
     assert cause in refusal(f"evaluate {line} --json")
 
 
+def test_another_librarys_classes_are_numbers(refusal, frame):
+    frame.to_csv("t.csv", index=False)
+    model = xgboost.XGBClassifier(n_estimators=1, n_jobs=1)
+    model.fit(frame[["a", "b"]], frame.y == "s").save_model("m.json")
+    assert "counts them from 0" in refusal("evaluate m.json t.csv --target y")
+
+
 def test_data_is_needed(run):
     assert "name a file" in run("evaluate m.json", status=2).err

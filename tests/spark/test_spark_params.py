@@ -65,6 +65,14 @@ def test_the_help_offers_nothing_that_is_refused(name):
     assert "nthread" not in text
 
 
+def test_a_grid_cannot_name_a_vector_beside_a_list_of_columns():
+    estimator = SparkXGBRegressor(features_col="vector").setParams(features_col=["a", "b"])
+    estimator._check_params()
+    SparkXGBRegressor(features_cols=["a", "b"])._check_params()
+    with pytest.raises(HornbeamError, match="vary the Param features_cols"):
+        estimator.fit(None, {estimator.featuresCol: "other"})
+
+
 def test_set_params_replaces_and_clears():
     estimator = SparkXGBClassifier(features_col=["a", "b"], weight_col="w", max_depth=np.int8(3))
     assert type(estimator.getOrDefault("max_depth")) is int

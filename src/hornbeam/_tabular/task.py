@@ -78,7 +78,8 @@ class PredictionTask:
         if self.classes is None:
             if labels.dtype == object and len(labels):
                 raise HornbeamError(
-                    f"the target of '{chunk.source}' is text, where numbers are needed."
+                    f"the target of '{chunk.source}' is text, where numbers are needed. A model "
+                    "that holds no names for its classes, as another library's, counts them from 0."
                 )
             return labels.astype(np.float64, copy=False)
         distinct, inverse = np.unique(labels, return_inverse=True)

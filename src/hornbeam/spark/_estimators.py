@@ -128,6 +128,11 @@ class SparkEstimator(Estimator, Persistent):  # type: ignore[misc]
         for name in ("num_workers", "checkpoint_interval"):
             if (count := self._value(name)) is not None and count < 1:
                 raise HornbeamError(f"{name} must be 1 or more, not {count}.")
+        if self._value("features_cols") and self.getFeaturesCol() != "features":
+            raise HornbeamError(
+                f"featuresCol is {self.getFeaturesCol()!r}, but the features are a list of "
+                "columns. To search over lists, vary the Param features_cols."
+            )
         if self._value("early_stopping_rounds") and not self._value("validationIndicatorCol"):
             raise HornbeamError("early_stopping_rounds needs validation_indicator_col.")
         if ":/" in (folder := self._value("checkpoint_dir") or ""):

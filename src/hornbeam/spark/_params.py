@@ -176,6 +176,7 @@ class SharedParams(
             name = _SPARK_NAMES.get(given, given)
             if name == "featuresCol":
                 self._set(features_cols=[])
+                self.clear(self.featuresCol)
                 name = "features_cols" if isinstance(value, list | tuple) else name
                 if name == "features_cols" and not value:
                     raise HornbeamError("features_col is an empty list: name at least one column.")
