@@ -62,15 +62,17 @@ class CompiledSteps:
 
     def __init__(self, trees: int) -> None:
         self._steps: list[TreeSteps | None] = [None] * trees
-        self._records = empty_records(trees, 0)
+        self._records = empty_records(0, 0)  # It grows as trees are set.
         self._ends, self._counts = np.zeros((trees, 4), np.int64), np.zeros(trees, np.int64)
 
     def set(self, tree: int, steps: TreeSteps) -> None:
         """Give a tree steps that are all kernels."""
         kernels = cast(list[BoundKernel], list(chain(*steps)))
-        if len(kernels) > self._records.shape[1]:
-            records = empty_records(len(self._steps), len(kernels))
-            records[:, : self._records.shape[1]] = self._records
+        trees, most_kernels = self._records.shape[:2]
+        if tree >= trees or len(kernels) > most_kernels:
+            room = max(trees, min(2 * tree + 1, len(self._steps)))
+            records = empty_records(room, max(most_kernels, len(kernels)))
+            records[:trees, :most_kernels] = self._records
             self._records = records
         for kernel, record in zip(kernels, self._records[tree], strict=False):
             kernel.write(record)
@@ -83,5 +85,4 @@ class CompiledSteps:
     def grow(self, pool: ThreadPool, trees: Sequence[int], tasks: int) -> list[int]:
         """`grow_tree` for each. Trees whose numbers are equal modulo `tasks` take turns."""
         _grow_trees(pool, tasks, tasks, np.array(trees), self._records, self._ends, self._counts)
-        counts = self._counts.tolist()
-        return [counts[tree] for tree in trees]
+        return [self._counts.item(tree) for tree in trees]
