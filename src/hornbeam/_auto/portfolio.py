@@ -107,9 +107,9 @@ EFFORTS = {
         forests=(),
     ),
     "best": Effort(
-        folds=8,
+        folds=16,
         most_rows=1_000_000,
-        refits=4,
+        refits=6,
         slowdowns=(2, 2),
         most_rounds=750,
         most_formulas=32,
