@@ -26,7 +26,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):  # type: ignore[misc]
     blends them. The table needs no preparation: it may hold text, categories, dates and nulls.
 
     Args:
-        effort: `"default"`, or `"best"`, which tries more models, in several times as long.
+        effort: `"default"`, or `"best"`, which tries more models, in up to 20 times as long.
         time_limit: About the most seconds for `fit`, or None for no limit. With a limit, the model
             depends on the machine's speed.
         cv: The folds on which models are chosen and measured: their number, any of scikit-learn's
@@ -130,7 +130,7 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         tweedie_variance_power: That of the Tweedie objective, from 1 and below 2. None is 1.5.
         exposure: A column above 0, such as years insured, to which predictions are proportional.
             It is no feature, and needs the Poisson, gamma or Tweedie objective.
-        effort: `"default"`, or `"best"`, which tries more models, in several times as long.
+        effort: `"default"`, or `"best"`, which tries more models, in up to 20 times as long.
         time_limit: About the most seconds for `fit`, or None for no limit. With a limit, the model
             depends on the machine's speed.
         cv: The folds on which models are chosen and measured: their number, any of scikit-learn's

@@ -112,6 +112,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(name, tmp_path):
 def delay_of_ctrl_c(work, after):
     """In the caller's processor time, which a busy machine does not stretch."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.callbacks.clear()  # Hypothesis leaves one, and Python ignores an interrupt within it.
     clock, sent = time.pthread_getcpuclockid(threading.get_ident()), []
 
     def press():
