@@ -10,6 +10,8 @@ from docs import make_stubs
 from hornbeam._api.estimators.parameters import OWN_OPTIONS
 from tests.docstrings import documented_items, example_failures, gaps
 
+pytestmark = pytest.mark.slow
+
 ITEMS = documented_items()
 WITH_EXAMPLES = [path for path, item in ITEMS.items() if ">>> " in (item.__doc__ or "")]
 

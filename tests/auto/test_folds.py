@@ -16,6 +16,8 @@ from hornbeam._auto.words import WordRegression
 from hornbeam.core import XGBoostError
 from tests.auto.conftest import patients, series
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng
 
 

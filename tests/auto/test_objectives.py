@@ -13,6 +13,8 @@ from hornbeam import AutoClassifier, AutoRegressor
 from hornbeam.core import XGBoostError
 from tests.auto.conftest import claims
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng
 
 

@@ -15,6 +15,8 @@ from hornbeam import hep
 from tests.auto.conftest import _few_rounds  # noqa: F401
 from tests.importers.test_catboost import STORED, rows
 
+pytestmark = pytest.mark.slow
+
 TUMOURS = load_breast_cancer(as_frame=True)
 X, Y = TUMOURS.data.iloc[:, :5].rename(columns=lambda x: x.replace(" ", "_")), TUMOURS.target
 TABLE = X.assign(event=np.arange(len(X)), y=Y)

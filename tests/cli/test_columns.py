@@ -12,6 +12,8 @@ import xgboost
 
 import hornbeam
 
+pytestmark = pytest.mark.slow
+
 TRAIN = "train t.csv --target y --model m.json --rounds 5"
 PREDICT = "predict m.json t.csv"
 

@@ -10,6 +10,8 @@ import hornbeam as hb
 from hornbeam._pipeline.splits import _periods
 from tests.auto.conftest import _few_rounds  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 CV = "cv t.csv --target y --rounds 3 --folds 3"
 
 

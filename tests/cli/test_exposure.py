@@ -14,6 +14,8 @@ from sklearn.metrics import mean_poisson_deviance
 import hornbeam as hb
 from tests.models import trees
 
+pytestmark = pytest.mark.slow
+
 TRAIN = "train t.csv --target n --model m.json --rounds 5"
 
 

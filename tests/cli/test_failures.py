@@ -12,7 +12,7 @@ import pytest
 
 from tests.children import needs_linux
 
-pytestmark = needs_linux
+pytestmark = [pytest.mark.slow, needs_linux]
 TRAIN = "train t.csv --target y --model m.json --rounds 2"
 
 

@@ -10,6 +10,8 @@ import uproot
 
 import hornbeam
 
+pytestmark = pytest.mark.slow
+
 FEATURES = "--feature mass --feature Jet_pt[0] --feature Jet_pt[1]"
 SAMPLES = "--signal s.root:Events --background b.root:Events"
 TRAIN = f"train {SAMPLES} {FEATURES} --weight w --rounds 5 --model m.json"

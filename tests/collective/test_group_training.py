@@ -15,6 +15,8 @@ from tests.batches import Batches, cut, own_categories
 from tests.collective.groups import errors, results
 from tests.samples import OBJECTIVES, Table, generated, params_for, with_categories, with_targets
 
+pytestmark = pytest.mark.slow
+
 PLAIN = generated(missing=0.1)
 ENDS = 0, 1, 250  # No rows, one row, and two larger shares.
 SAMPLED = {"subsample": 0.7, "colsample_bynode": 0.7, "nthread": 1}

@@ -12,6 +12,8 @@ from hornbeam._evaluation.rows import ModelRows
 from hornbeam._report import bootstrap
 from hornbeam._report.bootstrap import paired_bootstrap
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def few_resamples(monkeypatch):

@@ -18,6 +18,8 @@ from hornbeam._report.rows import ColumnValues
 from hornbeam._report.segments import worst_segments
 from hornbeam._tabular.columns import Column
 
+pytestmark = pytest.mark.slow
+
 
 def close(value):
     return pytest.approx(value, rel=2e-3)

@@ -14,6 +14,8 @@ from tests.batches import Batches, cut, own_categories
 from tests.children import needs_linux
 from tests.samples import Table, generated, params_for, with_categories, with_targets
 
+pytestmark = pytest.mark.slow
+
 ENDS = (0, 1, 130, 130, 411)
 PLAIN = generated("binary:logistic", missing=0.2, weighted=True)
 FRAME = own_categories(with_categories(rows=600, missing=0.1))

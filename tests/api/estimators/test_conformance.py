@@ -20,6 +20,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import hornbeam as hb
 from hornbeam._engine import ROWS_BY_NAME
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["XGBModel", "XGBRegressor", "XGBClassifier", "XGBRanker"]
 FORESTS = ["XGBRFRegressor", "XGBRFClassifier"]
 

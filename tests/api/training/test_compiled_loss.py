@@ -17,6 +17,8 @@ from hornbeam.objective import CompiledLoss
 from tests.models import assert_close, load
 from tests.samples import generated, params_for, with_targets
 
+pytestmark = pytest.mark.slow
+
 BINARY = {"objective": "binary:logistic"}
 SLOPE = 1.0
 

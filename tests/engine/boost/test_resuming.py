@@ -13,6 +13,8 @@ from tests.engine.params.test_parameter_effects import CHANGES
 from tests.models import learned, load
 from tests.samples import generated, with_categories
 
+pytestmark = pytest.mark.slow
+
 # A trained model refuses another booster or number of outputs, and has its intercept already.
 FIXED = ("booster", "num_class", "boost_from_average")
 CASES = {name: change for name, change in CHANGES.items() if name not in FIXED}

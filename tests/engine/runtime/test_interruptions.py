@@ -20,7 +20,7 @@ from hornbeam.callback import TrainingCallback, TrainingCheckPoint
 from tests.children import in_child, needs_linux
 from tests.samples import generated, params_for
 
-pytestmark = needs_linux
+pytestmark = [pytest.mark.slow, needs_linux]
 
 TABLE = generated(rows=300, missing=0.1)
 
