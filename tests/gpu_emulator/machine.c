@@ -1,7 +1,8 @@
 /* Memory that is checked at every access, and a scheduler that runs one thread at a time.
 
-   Two accesses to one address race if either writes, they are not both atomic, and nothing orders
-   them: they are from two blocks of one launch, or from two threads between the same barriers. */
+   Two accesses to one address race if either writes, they are not both atomic and of one size, and
+   nothing orders them: they are from two blocks of one launch, or from two threads between the same
+   barriers. */
 #include "machine.h"
 
 #include <setjmp.h>
@@ -13,8 +14,8 @@
 #define PAGE 4096ULL
 #define MOST_SHARED 49152
 #define WARP 32
-#define ATOMIC 0xffffffffu  /* In place of a thread's number. */
-#define SEVERAL 0xfffffffeu /* Likewise. */
+#define SEVERAL 0x10000u /* In place of a thread's number. */
+#define ATOMIC 0x20000u  /* Likewise, with the size of the access added. */
 
 enum Access { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE };
 
@@ -91,14 +92,15 @@ void fault(const char *cause) {
 }
 
 static int is_unordered(uint32_t when, uint32_t who, uint32_t self, uint32_t since) {
-    if (when < since || (who == ATOMIC && self == ATOMIC))
+    if (when < since || (who == self && self > ATOMIC))
         return 0;
     return when < block_epoch || (when == epoch && who != self);
 }
 
-static void check_order(History *past, Thread *thread, enum Access access, uint32_t since) {
+static void check_order(History *past, Thread *thread, enum Access access, int size,
+                        uint32_t since) {
     int writes = access == WRITE || access == ATOMIC_WRITE;
-    uint32_t self = access == READ || access == WRITE ? thread->index : ATOMIC;
+    uint32_t self = access == READ || access == WRITE ? thread->index : ATOMIC + size;
     if (is_unordered(past->write_epoch, past->writer, self, since))
         fault("a race with an earlier write");
     if (writes && is_unordered(past->read_epoch, past->reader, self, since))
@@ -125,11 +127,11 @@ static void *checked(Thread *thread, enum Space space, u64 address, int size, en
     if (space == SHARED) {
         if (address >= shared_bytes || address + size > shared_bytes)
             fault("an access outside shared memory");
-        check_order(shared_history + address, thread, access, block_epoch);
+        check_order(shared_history + address, thread, access, size, block_epoch);
         return shared + address;
     }
     if (space != LOCAL && owner_of(address, size) == running_gpu) {
-        check_order(global_history + (address - base), thread, access, launch_epoch);
+        check_order(global_history + (address - base), thread, access, size, launch_epoch);
         return contents_of(address);
     }
     if (space != GLOBAL && address - (u64)thread->stack < running->stack_bytes)

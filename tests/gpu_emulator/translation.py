@@ -27,7 +27,8 @@ class _Memory:
         self.addresses, self.constants = {}, bytearray(1)
         self.sizes = {"shared": 0, "local": 0}
         for variable in _VARIABLE.finditer(ptx):
-            is_dynamic = re.search(rf"\.extern\s+{re.escape(variable[0])}", ptx)
+            is_extern = re.search(rf"\.extern\s+{re.escape(variable[0])}", ptx)
+            is_dynamic = is_extern and variable["count"] == ""  # Only an array without a size is.
             self.addresses[variable["name"]] = "DYNAMIC" if is_dynamic else self._place(variable)
 
     def _place(self, variable):

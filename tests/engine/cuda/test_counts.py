@@ -116,7 +116,8 @@ def test_no_thread_works_for_every_node(kernel, within, packed):
 def resources(ptx, architecture):
     """A kernel's registers, and the bytes of stack that it would spill to, by NVIDIA's count."""
     assembler = distribution("nvidia-cuda-nvcc-cu12").locate_file(PTXAS)
-    command = [assembler, "--verbose", "--gpu-name", architecture, "-o", "/dev/null", ptx]
+    options = "--verbose", "--warning-as-error", "--gpu-name", architecture
+    command = [assembler, *options, "-o", "/dev/null", ptx]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     found = (re.search(rf"(\d+) {what}", report) for what in ("registers", "bytes stack frame"))
     return [int(each[1]) for each in found]

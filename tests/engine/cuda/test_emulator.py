@@ -33,6 +33,11 @@ def a_read_of_what_others_add_to(cells):
     atomic_add(cells, 0, cells[0] + 1)
 
 
+def atomics_of_two_sizes(cells):
+    atomic_add(shared_array(np.int32), 0, np.int32(1))
+    atomic_add(shared_array(np.int64), 0, 1)
+
+
 def no_barrier(cells):
     shared = shared_array(np.int32)
     shared[thread_index()] = thread_index()
@@ -54,6 +59,7 @@ def a_barrier_for_some(cells):
         (one_past_the_end, "outside this GPU's allocations"),
         (blocks_that_share_a_cell, "a race"),
         (a_read_of_what_others_add_to, "a race"),
+        (atomics_of_two_sizes, "a race"),
         (no_barrier, "a race"),
         (past_shared_memory, "outside shared memory"),
         (a_barrier_for_some, "do not reach the same barrier"),

@@ -76,6 +76,14 @@ def test_more_features_than_shared_memory_holds(launches):
     ]
 
 
+def test_features_that_fill_shared_memory_to_its_last_byte(launches):
+    matrix = hb.DMatrix(np.eye(96, 95), 2.0 ** (-np.arange(96) / 4))
+    model = hb.train({"max_depth": 0, "lambda": 0, "base_score": 0}, matrix, 1)
+    assert_alike(model, matrix.slice(range(20)))
+    sizes = [grid.shared_bytes for kernel, grid, _ in launches if "predict" in kernel.__name__]
+    assert sizes == [48 * 1024]
+
+
 def test_no_rows_no_trees_and_stages():
     table, _ = CASES["missing"]
     model = table.train(hb, {"max_depth": 2}, 2)

@@ -57,8 +57,10 @@ define i64 @gpu.{name}(i64 %value, i64 %wide_operand) {{
   ret i64 %result
 }}
 """
+# The driver takes only an array without a size for dynamic shared memory. And a load with no stated
+# alignment is split into halves, between which another thread may write.
 _OTHERS = """
-@shared = external addrspace(3) global i8, align 16
+@shared = external addrspace(3) global [0 x i8], align 16
 @warp_cells = internal addrspace(3) global [32 x i64] undef, align 8
 declare void @llvm.nvvm.barrier.sync(i32)
 declare double @llvm.sqrt.f64(double)
@@ -72,7 +74,7 @@ define void @gpu.barrier() {
   ret void
 }
 define i8* @gpu.shared() {
-  %start = addrspacecast i8 addrspace(3)* @shared to i8*
+  %start = addrspacecast [0 x i8] addrspace(3)* @shared to i8*
   ret i8* %start
 }
 define i64 @gpu.shared_bytes() {
@@ -85,7 +87,7 @@ define i8* @gpu.warp_cells() {
   ret i8* %start
 }
 define i64 @gpu.atomic_load64(i64* %cell) {
-  %value = load volatile i64, i64* %cell
+  %value = load volatile i64, i64* %cell, align 8
   ret i64 %value
 }
 define i64 @gpu.compare_and_swap64(i64* %cell, i64 %expected, i64 %value) {
