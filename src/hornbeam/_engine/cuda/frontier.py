@@ -19,7 +19,7 @@ from hornbeam._engine.cuda_runtime.collectives import block_scan
 from hornbeam._engine.cuda_runtime.gpu import Gpu, Grid
 from hornbeam._engine.cuda_runtime.grids import grid_for, grid_stride
 from hornbeam._engine.cuda_runtime.intrinsics import thread_index
-from hornbeam._engine.cuda_runtime.ptx import THREADS, WARP, gpu_kernel
+from hornbeam._engine.cuda_runtime.ptx import WARP, gpu_kernel
 from hornbeam._engine.kernels.growth import (
     GrowthLimits,
     add_children,
@@ -131,9 +131,7 @@ class GpuFrontier:
         size = min(stop - first, self._limits.max_leaves)
         launches.build_histograms(size)
         launches.find_splits(size, full_level=stop - first)
-        gpu.launch(
-            _split_level, Grid(1, THREADS if size <= THREADS else _MAX_LEVEL), self._arguments
-        )
+        gpu.launch(_split_level, Grid(1, _MAX_LEVEL), self._arguments)
         if self._has_bounds:
             gpu.launch(
                 _bound_level, grid_for(gpu, size), (self._buffers.packed_tree, launches.rules)
