@@ -1,6 +1,8 @@
 """Input that is on the GPU already."""
 
+import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -137,16 +139,42 @@ class OnlyDLPack:
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int16, np.bool_])
 def test_dlpack(model, dtype):
-    """NumPy writes the capsule, from the array's layout at its address on the GPU."""
+    """NumPy writes the capsule, from the array's layout at its address on the GPU.
+
+    Like TensorFlow, it refuses to be told a stream.
+    """
     values = np.nan_to_num(TABLE.values).astype(dtype)
     array = Foreign(np.hstack([values, values]), lambda array: array[::-1, 4:])._array
     given = OnlyDLPack(
-        SimpleNamespace(
-            __dlpack__=lambda stream: array._layout.__dlpack__(), __dlpack_device__=lambda: (2, 0)
-        )
+        SimpleNamespace(__dlpack__=array._layout.__dlpack__, __dlpack_device__=lambda: (2, 0))
     )
     found = on_host(model.inplace_predict(given))
     np.testing.assert_array_equal(found, model.inplace_predict(values[::-1]))
+
+
+def test_an_empty_array_has_a_null_pointer(model):
+    interface = {"data": (0, False), "shape": (0, 4), "typestr": "<f4", "version": 3}
+    given = SimpleNamespace(__cuda_array_interface__=interface)
+    assert on_host(model.inplace_predict(given)).shape == (0,)
+
+
+def array_of(library):
+    kind = type("Array", (Foreign,), {"__module__": library, "device": mock.MagicMock()})
+    return kind(TABLE.values)
+
+
+def test_pytorch_is_told_the_device_of_the_result(model, monkeypatch):
+    torch = SimpleNamespace(as_tensor=lambda array, device="cpu": device)
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    given = array_of("torch")
+    assert model.inplace_predict(given) is given.device
+
+
+def test_cupy_takes_the_result_while_its_device_is_current(model, monkeypatch):
+    given = array_of("cupy")
+    cupy = SimpleNamespace(asarray=lambda array: [name for name, *_ in given.device.mock_calls])
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    assert model.inplace_predict(given) == ["__enter__"]
 
 
 @emulated_only

@@ -20,8 +20,11 @@ from hornbeam._engine.cuda_runtime.grids import grid_for
 
 T = TypeVar("T")
 
+_NOWHERE = 256  # For an empty array's null pointer, which older releases of NumPy refuse.
+
 
 def layout_at(address: int, shape: tuple[int, ...], typestr: str, strides: Any = None) -> Array:
+    address = address or _NOWHERE
     interface = {"data": (address, False), "shape": shape, "typestr": typestr, "strides": strides}
     return np.asarray(SimpleNamespace(__array_interface__=interface | {"version": 3}))
 
@@ -165,6 +168,8 @@ class CudaArray(ArrayArgument, DeviceArray, NDArrayOperatorsMixin):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
+        if isinstance(self._owner, _Memory):
+            self.gpu.mark_exported(self._owner.address)
         interface = self._layout.__array_interface__
         needed = {name: interface[name] for name in ("data", "shape", "strides", "typestr")}
         return needed | {"version": 3, "stream": 1}  # 1 is the default stream.
@@ -224,8 +229,8 @@ def put_cached(gpu: Gpu, arrays: T) -> T:
         if not whole.flags.c_contiguous:
             whole = array
         if (key := (gpu, id(whole))) not in _CACHED:
-            _CACHED[key] = cast(CudaArray, put(gpu, whole))
-            weakref.finalize(whole, _CACHED.pop, key).atexit = False
+            _CACHED[key] = cast(CudaArray, put(gpu, whole))  # Another thread may be doing so too.
+            weakref.finalize(whole, _CACHED.pop, key, None).atexit = False
         copy = _CACHED[key]
         if whole is array:
             return copy

@@ -76,7 +76,8 @@ def query(kind: type[Any], name: str, *arguments: Any) -> int:
 
 
 @functools.cache
-def _start(process: int) -> None:
+def _start() -> int:
+    """Returns the id of the process that started the driver."""
     try:
         version = query(c_int, "cuDriverGetVersion")
     except OSError:
@@ -91,11 +92,13 @@ def _start(process: int) -> None:
         )
     if status := _function("cuInit")(0):
         raise NoGPUError(f"NVIDIA's driver reports {_status_name(status)}")
+    return os.getpid()
 
 
 def start() -> None:
     """Start the driver in this process. Raises `NoGPUError` if it is absent, old or has no GPU."""
-    _start(os.getpid())
+    if _start() != os.getpid():
+        raise NoGPUError("this process was forked from one that had started NVIDIA's driver")
 
 
 def visible_gpus() -> list[bytes]:

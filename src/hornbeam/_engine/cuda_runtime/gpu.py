@@ -6,7 +6,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ _PINNED_BYTES = 2**23
 _ALIGNMENT = 64
 _PROCESSOR_COUNT, _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 16, 75, 76  # Of `CUdevice_attribute`.
 _DEVICE_ORDINAL = 9  # Of `CUpointer_attribute`.
+_STARTING = threading.Lock()  # Starting a GPU is slow, and threads must all get the same `Gpu`.
 
 
 class Grid(NamedTuple):
@@ -56,12 +57,26 @@ class Gpu:
         self._functions: dict[Hashable, int] = {}
         self._lock = threading.RLock()  # The garbage collector may release memory at any point.
         self._spare: dict[int, list[int]] = defaultdict(list)  # Addresses, by their size.
+        self._exported: set[int] = set()  # Addresses that other libraries' streams may still use.
         self._spare_bytes = self._pinned_used = 0
         self._pinned = self._new_address("cuMemHostAlloc", _PINNED_BYTES, 0)
         self._downloads: list[tuple[Array, int]] = []  # Targets, and their pinned addresses.
 
+    def _refuse_forked(self) -> None:
+        """A forked child can use neither its parent's context nor its pinned memory."""
+        if os.getpid() != self._process:
+            raise HornbeamError(
+                f"The data is on cuda:{self.ordinal}, which a forked process cannot use. "
+                "Start processes with multiprocessing's 'spawn' method."
+            )
+
+    def _locked(self) -> AbstractContextManager[Any]:
+        self._refuse_forked()
+        return self._lock
+
     def _call(self, name: str, *arguments: Any) -> None:
         """Call the driver in this GPU's context, and then restore the thread's own."""
+        self._refuse_forked()
         driver.call("cuCtxPushCurrent_v2", self._context)
         try:
             driver.call(name, *arguments)
@@ -75,10 +90,13 @@ class Gpu:
 
     def allocate(self, size: int) -> int:
         """The address of so many bytes, which `release` takes back."""
-        with self._lock:
+        with self._locked():
             with suppress(IndexError):
                 address = self._spare[size].pop()
                 self._spare_bytes -= size
+                if address in self._exported:
+                    self.wait()
+                    self._exported.remove(address)
                 return address
             try:
                 return self._new_address("cuMemAlloc_v2", size)
@@ -99,6 +117,10 @@ class Gpu:
             "or use device='cpu', which gives the same model."
         )
 
+    def mark_exported(self, address: int) -> None:
+        """Note that another library has an allocation, which its streams may read after release."""
+        self._exported.add(address)
+
     def release(self, address: int, size: int) -> None:
         if os.getpid() != self._process:
             return
@@ -113,6 +135,7 @@ class Gpu:
         for addresses in spare.values():
             for address in addresses:
                 self._call("cuMemFree_v2", address)
+                self._exported.discard(address)
 
     def _reserve_pinned(self, size: int) -> int:
         if self._pinned_used + size > _PINNED_BYTES:
@@ -126,7 +149,7 @@ class Gpu:
         if source.nbytes > _PINNED_BYTES:
             self._call("cuMemcpyHtoD_v2", address, source.ctypes.data, source.nbytes)
             return
-        with self._lock:
+        with self._locked():
             pinned = self._reserve_pinned(source.nbytes)
             ctypes.memmove(pinned, source.ctypes.data, source.nbytes)
             self._call("cuMemcpyHtoDAsync_v2", address, pinned, source.nbytes, None)
@@ -136,14 +159,14 @@ class Gpu:
         if target.nbytes > _PINNED_BYTES:
             self._call("cuMemcpyDtoH_v2", target.ctypes.data, address, target.nbytes)
             return
-        with self._lock:
+        with self._locked():
             pinned = self._reserve_pinned(target.nbytes)
             self._call("cuMemcpyDtoHAsync_v2", pinned, address, target.nbytes, None)
             self._downloads.append((target, pinned))
 
     def finish_downloads(self) -> None:
         """Wait for the queued copies to the host, if there are any."""
-        with self._lock:
+        with self._locked():
             if self._downloads:
                 self._finish_copies()
 
@@ -176,7 +199,7 @@ class Gpu:
 
 
 @functools.cache
-def _gpu_of_process(ordinal: int, process: int) -> Gpu:
+def _start_gpu(ordinal: int) -> Gpu:
     count = len(driver.visible_gpus())
     if ordinal >= count:
         raise HornbeamError(f"There is no cuda:{ordinal}: the last GPU here is cuda:{count - 1}.")
@@ -184,7 +207,9 @@ def _gpu_of_process(ordinal: int, process: int) -> Gpu:
 
 
 def get_gpu(ordinal: int) -> Gpu:
-    return _gpu_of_process(ordinal, os.getpid())
+    driver.start()
+    with _STARTING:
+        return _start_gpu(ordinal)
 
 
 def gpu_holding(address: int) -> Gpu:
