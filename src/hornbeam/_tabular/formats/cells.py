@@ -13,7 +13,6 @@ from hornbeam._engine import F64, Array, HornbeamError, Mask
 MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "<NA>", "NAN", "-NAN", "NULL", "\\N", "?")
 PADDING = " \t\n\u00a0\u202f\u3000"
 _TRIMMED = PADDING + "\0"  # Exports of fixed width pad with NUL, which SQL cannot spell.
-_SPACES = str.maketrans("\u00a0\u202f", "  ")
 TOO_LARGE = "A value must be finite and within ±3.4e38: correct it, or leave it out."
 
 
@@ -80,7 +79,9 @@ class Cells(NamedTuple):
 def normalised(text: str) -> str:
     """The text trimmed, in Unicode's composed form, and with plain spaces for no-break ones."""
     text = text.strip(_TRIMMED)
-    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_SPACES)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def category_aliases(categories: Iterable[str], missing: str | None) -> dict[str, str]:

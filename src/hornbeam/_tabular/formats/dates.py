@@ -3,7 +3,7 @@
 import datetime
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ _FORMATS = (*_DAYS, *_MONTHS, *_TIMES, *(f"{day} {time}" for day in _DAYS for ti
 
 _MAY_BE_ISO = re.compile(r"\d{4}[-/.]\d|\d{8}T")
 _DATE_LIKE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d.*")
+_MONTH_FIRST = re.compile(r"\d\d?[-/.](1[3-9]|[23]\d)[-/.]")
+_SHOWS_ORDER = re.compile(r"(\d\d?[-/.])?(1[3-9]|[23]\d)[-/.]")
 _IN_UTC = re.compile(r"(.*\d(?: [AP]M)?) ?(?:UTC|GMT|Z)", re.IGNORECASE)
 # An offset needs a date, since `09:00-17:00` is a span of hours.
 _WITH_OFFSET = re.compile(
@@ -81,42 +83,39 @@ def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | Non
 
     `preferred` is one more format, which also settles a tie between day first and month first.
     """
-    filled = cells.texts[cells.filled]
-    if not len(filled):
-        return _dates(
-            cells, np.full(len(cells.texts), np.datetime64("NaT", "us")), preferred or ISO
-        )
+    filled, rows = cells.texts[cells.filled], cells.count_rows(cells.filled)
+    best, most = preferred or ISO, 0
+    values = np.full(len(cells.texts), np.datetime64("NaT", "us"))
+    if not rows:
+        return _dates(cells, values, best)
     samples = filled[sorted({(len(filled) - 1) * at // (_SAMPLES - 1) for at in range(_SAMPLES)})]
-    readings = {}
     for date_format in _candidate_formats(samples, preferred, required):
         if len(filled) > _FEW_TEXTS and np.isnat(_parse(samples, date_format)).all():
             continue
-        values = readings[date_format] = _parse(cells.texts, date_format)
-        # The preferred format wins any tie, and no other reads ISO 8601 differently.
-        if date_format in (preferred, ISO) and not np.isnat(values[cells.filled]).any():
-            return _dates(cells, values, date_format)
-    counts = {each: cells.count_rows(~np.isnat(values)) for each, values in readings.items()}
-    most = max(counts.values(), default=0)
+        parsed = _parse(cells.texts, date_format)
+        if (count := cells.count_rows(~np.isnat(parsed))) > most:
+            best, most, values = date_format, count, parsed
+        if most == rows:
+            if best != preferred:
+                _require_unambiguous(cells, best, values)
+            return _dates(cells, values, best)
     remedy = "" if required else " If the column is not dates, name it with --category."
-    if 2 * most <= cells.count_rows(cells.filled):
-        if not required and 2 * sum(bool(_DATE_LIKE.fullmatch(x)) for x in samples) < len(samples):
-            return None
-        if all(each.replace(".", "", 1).isdecimal() for each in samples):
-            remedy += " If these are a spreadsheet's day numbers, save them formatted as dates."
-        reason = "No known format of dates fits it all. Give one, such as --date-format '%d/%m/%y'."
-        raise cells.error(cells.filled, reason + remedy)
-    best, *rivals = (each for each, count in counts.items() if count == most)
-    values = readings[best]
-    if (others := cells.filled & np.isnat(values)).any():
+    if 2 * most > rows:
         reason = "That is not a date like the others. Correct the cell, or empty it."
-        raise cells.error(others, reason + remedy)
-    _require_unambiguous(cells, best, values, {each: readings[each] for each in rivals})
-    return _dates(cells, values, best)
+        raise cells.error(cells.filled & np.isnat(values), reason + remedy)
+    if not required and 2 * sum(bool(_DATE_LIKE.fullmatch(x)) for x in samples) < len(samples):
+        return None
+    if all(each.replace(".", "", 1).isdecimal() for each in samples):
+        remedy += " If these are a spreadsheet's day numbers, save them formatted as dates."
+    reason = "No known format of dates fits it all. Give one, such as --date-format '%d/%m/%y'."
+    raise cells.error(cells.filled, reason + remedy)
 
 
-def _require_unambiguous(cells: Cells, best: str, values: Array, rivals: dict[str, Array]) -> None:
-    for rival, other_values in rivals.items():
-        if (differing := cells.filled & (other_values != values)).any():
+def _require_unambiguous(cells: Cells, best: str, values: Array) -> None:
+    rival = re.sub(r"^(%[dm])(.)(%[dm])", r"\3\2\1", best)
+    if rival != best and not any(map(_SHOWS_ORDER.match, cells.texts)):
+        differing = cells.filled & (_parse(cells.texts, rival) != values)
+        if differing.any():
             raise cells.error(
                 differing,
                 "No cell shows whether the day or the month is first. Pass --date-format "
@@ -144,19 +143,23 @@ def _candidate_formats(samples: Array, preferred: str | None, required: bool) ->
         yield preferred
     if required or any(map(_MAY_BE_ISO.match, samples)):
         yield ISO
-    shapes = {_shape(_split_zone(each)[0]) for each in samples}
-    yield from (each for each, shape in _shapes_of_formats().items() if shape in shapes)
+    shapes = set(_shapes(_split_zone(each)[0] for each in samples))
+    formats = [each for each, shape in _shapes_of_formats().items() if shape in shapes]
+    if any(map(_MONTH_FIRST.match, samples)):
+        formats.sort(key=lambda each: each.startswith("%d"))
+    yield from formats
 
 
-def _shape(text: str) -> str:
-    """The layout of words, years, other numbers and marks: `a-Y` for `Mar-2018`."""
-    return _DIGITS.sub("9", _YEAR.sub("Y", _LETTERS.sub("a", " ".join(text.split()))))
+def _shapes(texts: Iterable[str]) -> list[str]:
+    """Each text's layout of words, years, other numbers and marks: `a-Y` for `Mar-2018`."""
+    lines = "\n".join(" ".join(text.split()) for text in texts)
+    return _DIGITS.sub("9", _YEAR.sub("Y", _LETTERS.sub("a", lines))).split("\n")
 
 
 @functools.cache
 def _shapes_of_formats() -> dict[str, str]:
     moment = datetime.datetime(2024, 1, 31, 13, 45, 30)
-    return {each: _shape(moment.strftime(each)) for each in _FORMATS}
+    return dict(zip(_FORMATS, _shapes(map(moment.strftime, _FORMATS)), strict=True))
 
 
 def _split_zone(text: str) -> tuple[str, int]:

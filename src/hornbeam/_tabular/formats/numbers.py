@@ -2,6 +2,7 @@
 
 A cell is read twice, with a point and with a comma as its decimal mark. Most fit only one reading,
 and so prove their column's mark. `1,250` fits both, and is settled by other cells or refused.
+Cells that differ only in their digits share a number format, which is worked out once.
 """
 
 import functools
@@ -21,10 +22,10 @@ _FIGURES = re.compile(r"(\D*?)((?:\d[\d.,' ]*\d|\d|(?<![^\W\d])[.,]\d+)[.,]?)([e
 _GROUPED = r"\d*|[1-9]\d{0,2}(?P<mark>[%s' ])\d{3}(?:(?P=mark)\d{3})*|[1-9]\d?(?:%s\d\d)+%s\d{3}"
 # By decimal mark: the whole part, in groups of three or in Indian lakhs, and then the fraction.
 _NUMBER = {
-    mark: re.compile(rf"(?P<whole>{_GROUPED % ((other,) * 3)})(?:[{mark}](?P<fraction>\d*))?")
+    mark: re.compile(rf"(?:{_GROUPED % ((other,) * 3)})(?:[{mark}]\d*)?")
     for mark, other in ((".", ","), (",", r"\."))
 }
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+_ONES = str.maketrans("23456789", "1" * 8)  # Zeros stay, since `0,250` has no thousands mark.
 _CURRENCY_NAMES = {
     *("AED", "ARS", "AUD", "BRL", "CAD", "CHF", "CLP", "CNY", "COP", "CZK", "DKK", "EGP", "EUR"),
     *("GBP", "HKD", "HUF", "IDR", "ILS", "INR", "ISK", "JPY", "KES", "KRW", "MXN", "MYR", "NGN"),
@@ -55,20 +56,20 @@ class DecimalMark(NamedTuple):
         return self.mark or (None if self.sep == ";" else ".")
 
 
-class _Reading(NamedTuple):
-    """A cell's value under each decimal mark, NaN where it does not fit, and its unit."""
+class _NumberFormat(NamedTuple):
+    """How a cell is written."""
 
-    point: float = math.nan
-    comma: float = math.nan
+    marks: str = ""  # The decimal marks under which it is a number.
+    figures: slice = slice(0)  # Where those are in the cell, with any exponent.
+    sign: int = 1
     unit: str = ""
 
 
 def detect_decimal_mark(sample: Sequence[str]) -> str | None:
     """The mark that nearly all the decisive cells of a sample prove, if there is one."""
     marked = [cell for cell in sample if "." in cell or "," in cell]
-    readings = [_read(cell) for cell in marked[:: 1 + len(marked) // _SAMPLED_CELLS]]
-    points = sum(math.isnan(each.comma) and not math.isnan(each.point) for each in readings)
-    commas = sum(math.isnan(each.point) and not math.isnan(each.comma) for each in readings)
+    marks = [_format_of(cell).marks for cell in marked[:: 1 + len(marked) // _SAMPLED_CELLS]]
+    points, commas = marks.count("."), marks.count(",")
     if max(points, commas) <= _CONSENSUS * (points + commas):
         return None
     return "." if points > commas else ","
@@ -92,9 +93,10 @@ class NumberParser:
     """Reads one column of text as numbers."""
 
     def __init__(self, cells: Cells) -> None:
-        point, comma, units = zip(*map(_read, cells.texts), strict=True)
-        self._cells, self._units = cells, np.array(units, object)
-        self._values = {".": np.array(point), ",": np.array(comma)}
+        texts = list(map(_in_plain_signs, cells.texts))
+        formats = [_number_format(text.translate(_ONES)) for text in texts]
+        self._cells, self._units = cells, np.array([each.unit for each in formats], object)
+        self._values = {mark: _values(texts, formats, mark) for mark in ".,"}
         self._fits = {mark: ~np.isnan(values) for mark, values in self._values.items()}
 
     def parse(self, decimal: DecimalMark, word_advice: str) -> tuple[F64, str]:
@@ -158,8 +160,7 @@ class NumberParser:
 
 def is_number(text: str) -> bool:
     """Whether a text is a number under either decimal mark."""
-    reading = _read(text)
-    return not (math.isnan(reading.point) and math.isnan(reading.comma))
+    return bool(_format_of(text).marks)
 
 
 def is_mostly_words(cells: Cells) -> bool:
@@ -176,39 +177,50 @@ def is_mostly_words(cells: Cells) -> bool:
     return words > half
 
 
-def _read(text: str) -> _Reading:
+def _format_of(text: str) -> _NumberFormat:
+    return _number_format(_in_plain_signs(text).translate(_ONES))
+
+
+def _in_plain_signs(text: str) -> str:
     if not text.isascii():  # Full-width forms, no-break spaces and typographic signs.
-        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
-    parts = _FIGURES.fullmatch(_BOOLEANS.get(text.upper(), text))
+        text = unicodedata.normalize("NFKC", text)
+        text = text.replace("\u2212", "-").replace("\u2013", "-").replace("\u2019", "'")
+    return _BOOLEANS.get(text.upper(), text)
+
+
+def _values(texts: list[str], formats: list[_NumberFormat], mark: str) -> F64:
+    """Each text's value under a decimal mark, or NaN where it does not fit."""
+    values, thousands = [], "," if mark == "." else "."
+    for text, (marks, figures, sign, _) in zip(texts, formats, strict=True):
+        if mark in marks:
+            plain = text[figures].replace(thousands, "").replace("'", "").replace(" ", "")
+            values.append(sign * float(plain.replace(mark, ".") or 0))
+        else:
+            values.append(math.nan)
+    return np.array(values)
+
+
+@functools.lru_cache(maxsize=4096)
+def _number_format(text: str) -> _NumberFormat:
+    parts = _FIGURES.fullmatch(text)
     if parts is None:
-        return _read_without_digits(text.replace(" ", ""))
-    before, figures, exponent, after = parts.groups("")
+        return _format_without_digits(text.replace(" ", ""))
+    before, figures, _, after = parts.groups("")
     if (affixes := _read_affixes(before, after)) is None:
-        return _Reading()
-    sign, unit = affixes
-    return _Reading(
-        sign * _value(figures, exponent, "."), sign * _value(figures, exponent, ","), unit
-    )
+        return _NumberFormat()
+    marks = "".join(mark for mark in ".," if _NUMBER[mark].fullmatch(figures))
+    return _NumberFormat(marks, slice(len(before), len(text) - len(after)), *affixes)
 
 
-def _read_without_digits(text: str) -> _Reading:
-    if text.lower().lstrip("+-") in ("inf", "infinity"):
-        return _Reading(math.inf, math.inf)
+def _format_without_digits(text: str) -> _NumberFormat:
+    if re.fullmatch(r"[-+]?inf(inity)?", text, re.IGNORECASE | re.ASCII):
+        return _NumberFormat(".,", slice(None))
     unit = text.strip("-")
     if len(text) == len(unit) + 1 and _is_currency(unit):  # The accounting format's zero: `$ -`.
-        return _Reading(0.0, 0.0, unit)
-    return _Reading()
+        return _NumberFormat(".,", unit=unit)
+    return _NumberFormat()
 
 
-def _value(figures: str, exponent: str, mark: str) -> float:
-    number = _NUMBER[mark].fullmatch(figures)
-    if number is None:
-        return math.nan
-    whole = number["whole"] if number["whole"].isdecimal() else re.sub(r"\D", "", number["whole"])
-    return float(f"{whole or 0}.{number['fraction'] or 0}{exponent}")
-
-
-@functools.lru_cache(maxsize=1024)
 def _read_affixes(before: str, after: str) -> tuple[int, str] | None:
     """The sign and the unit that stand around some figures, or None if they are anything else."""
     if re.fullmatch(r"[A-Z]{3}-", before):  # `PHP-7` is a code, and `PHP -7` an amount.
