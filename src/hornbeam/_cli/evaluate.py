@@ -36,7 +36,7 @@ def evaluate(
     """
     from hornbeam._pipeline.evaluation import evaluate_file
     from hornbeam._pipeline.scoring import open_model
-    from hornbeam._tabular.chunk_reader import Roles
+    from hornbeam._tabular.roles import Roles
 
     named = options.data_or_samples(data, signal, background, bool(target))
     if named is None:

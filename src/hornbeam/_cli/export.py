@@ -52,8 +52,8 @@ def export(
     from hornbeam._export.exporting import describe, sql_options, write
     from hornbeam._pipeline.exporting import check_on_file
     from hornbeam._pipeline.scoring import open_model
-    from hornbeam._tabular.chunk_reader import Roles
     from hornbeam._tabular.formats import paths_in
+    from hornbeam._tabular.roles import Roles
 
     given = [flag for flag in _READING_FLAGS if context.params[flag] not in (None, [], ())]
     if check is None and given:

@@ -52,9 +52,9 @@ def predict(
     """
     from hornbeam._cli import output
     from hornbeam._pipeline.scoring import Scoring, open_model
-    from hornbeam._tabular.chunk_reader import Roles
     from hornbeam._tabular.formats import paths_in, tree_writer
     from hornbeam._tabular.formats.root_names import split_root_name
+    from hornbeam._tabular.roles import Roles
 
     write: TreeWriter = partial(
         output.write_json_chunks if as_json else output.write_csv_chunks, out

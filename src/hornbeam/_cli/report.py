@@ -81,8 +81,8 @@ def report(
     from hornbeam._engine import HornbeamError
     from hornbeam._pipeline.labelled import ExtraColumns
     from hornbeam._pipeline.reporting import FileReport
-    from hornbeam._tabular.chunk_reader import Roles
     from hornbeam._tabular.formats import paths_in
+    from hornbeam._tabular.roles import Roles
     from hornbeam._tabular.samples import names_in
 
     named = options.data_or_samples(data, signal, background, bool(target))

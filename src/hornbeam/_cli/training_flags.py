@@ -13,8 +13,8 @@ from hornbeam._engine import HornbeamError
 from hornbeam._pipeline.data import TrainingData, read_training_data
 from hornbeam._pipeline.storage import Storage
 from hornbeam._pipeline.training import check_parameters
-from hornbeam._tabular.chunk_reader import Roles
 from hornbeam._tabular.formats import Dialect
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Data
 
 

@@ -11,7 +11,8 @@ from hornbeam import dask
 from hornbeam._engine import Cluster, HornbeamError, holding_warnings
 from hornbeam._pipeline.data import MatrixEncoder
 from hornbeam._tabular.chunk import Chunk
-from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary
+from hornbeam._tabular.chunk_reader import ChunkReader
+from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.diagnostics import WarningFilter
 from hornbeam._tabular.formats import Dialect, map_chunks
 from hornbeam._tabular.sources import Scanned

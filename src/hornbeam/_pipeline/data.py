@@ -14,10 +14,12 @@ from hornbeam._engine import (
     warn,
 )
 from hornbeam._tabular.chunk import Chunk, concatenate
-from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
+from hornbeam._tabular.chunk_reader import ChunkReader
+from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats.cells import missing_number, missing_word
 from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Data
 from hornbeam._tabular.schema import Schema
 from hornbeam._tabular.sources import Scanned, Source, scan
@@ -72,7 +74,7 @@ class TrainingData:
         for name, chunk in chunks.items():
             if left_out is not None:
                 chunk = replace(chunk, features=chunk.features.drop(columns=left_out))
-            summary = self.parts[name].summary._replace(fields=frozenset(chunk.arrays()))
+            summary = replace(self.parts[name].summary, fields=frozenset(chunk.arrays()))
             parts[name] = Scanned(self.parts[name].name, [chunk], summary)
         return replace(self, parts=parts)
 
@@ -106,8 +108,8 @@ def read_training_data(
     if objective is None and groups_are_queries and "queries" in summary.fields:
         objective = DEFAULT_OBJECTIVES["ranking"]
     if objective is None and not num_class and len(summary.offsets) == 1:
-        objective = objective_with_offset(summary.distinct, *summary.offsets.values())
-    task = choose_task(summary.distinct, summary.counts, objective, num_class)
+        objective = objective_with_offset(summary.target.distinct, *summary.offsets.values())
+    task = choose_task(summary.target.distinct, summary.target.counts, objective, num_class)
     if valid is not None:
         parts["valid"] = _scan_validation(source, valid, roles, summary)
     if task.classes is None:
@@ -129,7 +131,7 @@ def read_training_data(
 
 def _scan_validation(source: Source, valid: str, roles: Roles, training: ChunkSummary) -> Scanned:
     """Read it as the training files were read. It may lack the columns that those ignore."""
-    has_words = training.distinct.dtype == object
+    has_words = training.target.distinct.dtype == object
     roles = replace(roles, ignore=())
     part = scan(
         source, ChunkReader(roles, training.columns, "class" if has_words else "target"), valid
@@ -153,8 +155,8 @@ def _stated_objective(parameters: dict[str, Any], roles: Roles) -> str | None:
 
 
 def _warn_of_marked_targets(part: Scanned, missing: str | None) -> None:
-    summary = part.summary
-    if marked := int(summary.counts[summary.distinct == missing_number(missing)].sum()):
+    target = part.summary.target
+    if marked := int(target.counts[target.distinct == missing_number(missing)].sum()):
         warn(
             f"the target is {missing} in {marked:,} row(s) of '{part.name}'. "
             "--missing applies to features, so these count as real values."

@@ -9,8 +9,8 @@ from hornbeam._api.fitted import FittedModel
 from hornbeam._engine import HornbeamError
 from hornbeam._evaluation.scores import score_table
 from hornbeam._pipeline.labelled import ExtraColumns, read_labelled
-from hornbeam._tabular.chunk_reader import Roles
 from hornbeam._tabular.formats import Dialect
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Data
 
 

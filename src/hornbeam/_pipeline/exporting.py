@@ -11,8 +11,8 @@ from hornbeam._export.checking import Comparison, cells_of, compare
 from hornbeam._export.graph import Description
 from hornbeam._export.writers import sql
 from hornbeam._pipeline.scoring import model_input, reader_for
-from hornbeam._tabular.chunk_reader import Roles
 from hornbeam._tabular.formats import Dialect, open_table
+from hornbeam._tabular.roles import Roles
 
 
 def check_on_file(

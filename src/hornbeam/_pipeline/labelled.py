@@ -11,10 +11,12 @@ from hornbeam._engine import F64, HornbeamError, listed, warn
 from hornbeam._evaluation.rows import ModelRows, set_fields, takes_signed_weights
 from hornbeam._pipeline.scoring import model_input, reader_for
 from hornbeam._tabular.chunk import Chunk, concatenate
-from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
+from hornbeam._tabular.chunk_reader import ChunkReader
+from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.cuts import columns_of, lack_of_rows
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
 from hornbeam._tabular.formats.cells import missing_word
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Data, Sample, name_of_data, names_in, parts_of
 from hornbeam._tabular.sources import read_chunks
 from hornbeam._tabular.task import PredictionTask
@@ -158,7 +160,7 @@ def _read(
     ]
     assert reader is not None
     name, cut = name_of_data(data), reader.roles.cut
-    summary = reduce(reader.merged, (summary for _, summary in results))
+    summary = reduce(ChunkSummary.merged, (summary for _, summary in results))
     if not summary.rows:
         raise HornbeamError(f"'{name}' {lack_of_rows(cut)}.")
     summary.warn_of_gaps(name)

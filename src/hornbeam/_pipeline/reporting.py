@@ -18,8 +18,8 @@ from hornbeam._report.inputs import check_classifier
 from hornbeam._report.record import Origin, stored_names
 from hornbeam._report.rows import GivenRows, Spectator
 from hornbeam._report.sections import Materials, collecting_warnings, compose
-from hornbeam._tabular.chunk_reader import Roles
 from hornbeam._tabular.formats import Dialect
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Data
 from hornbeam.reporting import Report
 

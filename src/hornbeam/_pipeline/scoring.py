@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +14,12 @@ from hornbeam._api.kfold import KFoldModel
 from hornbeam._api.loading import load_fitted
 from hornbeam._engine import Array, Dataset, HornbeamError, Mask, warn
 from hornbeam._tabular.chunk import Chunk
-from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary, Roles
+from hornbeam._tabular.chunk_reader import ChunkReader
+from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.cuts import lack_of_rows, with_cut
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.sources import read_chunks
 
 Predictions = dict[str, Array]
@@ -50,8 +51,9 @@ def reader_for(model: FittedModel, roles: Roles) -> ChunkReader:
 def model_input(model: FittedModel, chunk: Chunk, summary: ChunkSummary) -> Dataset:
     """The rows that `reader_for` has read, as the model takes them."""
     features, units = chunk.features, summary.columns.units
-    for name in compress(summary.columns.names or (), summary.filled):
-        model.schema.warn_of_unit(name, units.get(name, ""))
+    for name in summary.columns.names or ():
+        if name not in summary.empty:
+            model.schema.warn_of_unit(name, units.get(name, ""))
     if model.schema.physics:
         from hornbeam.higgs._training import feature_values
 
@@ -80,9 +82,9 @@ class Scoring:
             for columns, summary in results:
                 for sentence in summary.columns.describe(with_categories=False):
                     note(sentence)
-                if total is not None and len(total.filled) == len(summary.filled):
-                    filled, rows = total.filled | summary.filled, total.rows + summary.rows
-                    summary = summary._replace(filled=filled, rows=rows, kept=rows)
+                if total is not None:
+                    empty, rows = total.empty & summary.empty, total.rows + summary.rows
+                    summary = replace(summary, empty=empty, rows=rows, kept=rows)
                 total = summary
                 yield columns
         assert total is not None

@@ -11,8 +11,8 @@ from hornbeam._api.kfold import fold_numbers, require_filled_folds
 from hornbeam._auto.folds import periods_of
 from hornbeam._engine import I64, Array, HornbeamError, parse_value
 from hornbeam._tabular.chunk import Chunk
-from hornbeam._tabular.chunk_reader import Roles
 from hornbeam._tabular.formats.header import Header
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.task import PredictionTask
 
 _STRATA = 10  # A numeric target is stratified by its deciles.

@@ -14,7 +14,8 @@ from hornbeam._api.signed_weights import set_signed_weights
 from hornbeam._engine import LEAST_PAGE_BYTES, naming_file, warn
 from hornbeam._pipeline.data import MatrixEncoder
 from hornbeam._tabular.chunk import Chunk, concatenate
-from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary
+from hornbeam._tabular.chunk_reader import ChunkReader
+from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.formats import Dialect, SparseTable, Table
 from hornbeam._tabular.sources import Scanned, read_chunks
 from hornbeam.core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix

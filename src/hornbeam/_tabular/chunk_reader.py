@@ -1,99 +1,22 @@
-"""Reading a table's rows as a `Chunk`, and summing up what several chunks show."""
+"""Reading a table's rows as a `Chunk`, by the roles of its columns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from hornbeam._engine import Array, HornbeamError, Mask, listed, warn
 from hornbeam._tabular import diagnostics
 from hornbeam._tabular.chunk import Chunk
+from hornbeam._tabular.chunk_summary import ChunkSummary, TargetCounts
 from hornbeam._tabular.cuts import with_cut
 from hornbeam._tabular.file_columns import FileColumns, mixed_formats_error
 from hornbeam._tabular.formats import ColumnType, SparseTable, Table, TypedColumn
 from hornbeam._tabular.formats.cells import missing_word
-from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Sample
 
-_KEPT_NUMBERS = 1000  # At each end of a numeric target. So many show that it has no classes.
 _NEGATIVE_WEIGHTS = "If that is meant, as by an event generator, pass -p negative_weights=reweight."
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What the user says of a table's columns."""
-
-    targets: Sequence[str] = ()
-    weight: str | None = None
-    group: str | None = None
-    event: str | None = None
-    offset: Sequence[str] = ()
-    categories: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    features: Sequence[str] = ()  # By default, all the columns that have no other role.
-    cut: str | None = None
-    sample: Sample | None = None  # It takes the place of a target.
-    spectator: str | None = None  # A column of numbers to read too, whatever other role it has.
-    missing: str | None = None
-    date_format: str | None = None
-    signed_weights: bool = False  # Whether a weight may be negative.
-    is_exposure: bool = False  # Whether the offset is a raw exposure, and so must be above 0.
-    event_number: str | None = None  # A feature whose integers are to keep all 64 bits.
-
-    @property
-    def offset_role(self) -> str:
-        return "exposure" if self.is_exposure else "offset"
-
-    def takes_as_feature(self, name: str) -> bool:
-        """Whether `features` and `ignore` let a column be a feature."""
-        if self.features:
-            return name.casefold() in map(str.casefold, self.features)
-        return name.casefold() not in map(str.casefold, self.ignore)
-
-    def with_feature(self, name: str) -> "Roles":
-        """The roles with one more column among the features."""
-        ignore = [each for each in self.ignore if each.casefold() != name.casefold()]
-        features = [*self.features, name] if self.features else ()
-        return replace(self, features=features, ignore=ignore)
-
-    @property
-    def remembered(self) -> dict[str, str]:
-        """What a model keeps of these, for a report to read other files alike."""
-        return self.by_flag | ({} if self.cut is None else {"cut": self.cut})
-
-    @property
-    def by_flag(self) -> dict[str, str]:
-        """The first target, the weight, the group and the event, where they are named."""
-        named = {"target": next(iter(self.targets), None), "weight": self.weight}
-        named |= {"group": self.group, "event": self.event}
-        return {flag: name for flag, name in named.items() if name is not None}
-
-
-class ChunkSummary(NamedTuple):
-    """The columns, size and target values of some chunks: small enough for a worker to send."""
-
-    source: str
-    columns: FileColumns
-    is_uniform: bool  # Whether every chunk was read as `columns` would read it.
-    filled: Mask  # Which of a table's features have any value.
-    rows: int  # Those that pass any cut.
-    kept: int  # The rows that are not left out for lack of a target.
-    fields: frozenset[str]  # The arrays that each chunk has, such as "queries".
-    distinct: Array  # The target's values, but only the lowest and highest of very many numbers.
-    counts: Array
-    failed: int  # The rows that do not pass it.
-    offsets: dict[str, float]  # Each offset column, as the file spells it, and its largest size.
-
-    def warn_of_gaps(self, data: str) -> None:
-        """Warn of rows with no target, and of columns with no values, as an export may leave."""
-        if self.rows and not self.kept:
-            raise HornbeamError(f"the target is missing in every row of '{data}'.")
-        if self.kept < self.rows:
-            warn(f"'{data}': left out {self.rows - self.kept:,} row(s) whose target is missing.")
-        names = self.columns.names or [f"f{at}" for at in range(len(self.filled))]
-        if self.rows > 1 and (empty := [names[at] for at in np.flatnonzero(~self.filled)]):
-            warn(f"'{data}' has no values in column {listed(empty)}.")
 
 
 @dataclass(frozen=True)
@@ -105,26 +28,31 @@ class ChunkReader:
     labels: Literal["target", "class"] | None = None  # The `ColumnType`, if a target is needed.
 
     def __call__(self, table: Table | SparseTable) -> tuple[Chunk, ChunkSummary]:
-        selected = np.ones(table.rows, np.bool_)
+        selected, empty = np.ones(table.rows, np.bool_), frozenset[str]()
         if isinstance(table, SparseTable):
-            chunk, columns, filled = *self._read_libsvm(table), np.zeros(0, np.bool_)
+            chunk, columns = self._read_libsvm(table)
         else:
             table = with_cut(table, self.roles.cut)
             selected = selected if table.selected is None else table.selected
-            chunk, columns, filled = self._read_table(table)
+            chunk, columns, empty = self._read_table(table)
         if self.roles.sample is not None:
             chunk = _as_sample(chunk, self.roles.sample, selected)
-        distinct, counts = np.zeros(0), np.zeros(0, np.int64)
         if self.labels:
             chunk = _labelled_rows(chunk, self.roles.signed_weights)
-            assert chunk.labels is not None
-            distinct, counts = self._trimmed(*np.unique(chunk.labels, return_counts=True))
         elif not selected.all():
             chunk = chunk.take(selected)
-        passed = int(selected.sum())
-        sizes, target = (passed, chunk.rows, frozenset(chunk.arrays())), (distinct, counts)
-        rest = table.rows - passed, self._largest_offsets(table, chunk)
-        return chunk, ChunkSummary(table.source, columns, True, filled, *sizes, *target, *rest)
+        targets = chunk.labels if self.labels and chunk.labels is not None else np.zeros(0)
+        return chunk, ChunkSummary(
+            source=table.source,
+            columns=columns,
+            empty=empty,
+            rows=int(selected.sum()),
+            failed=int((~selected).sum()),
+            kept=chunk.rows,
+            fields=frozenset(chunk.arrays()),
+            target=TargetCounts.of(targets, None, self.labels == "class"),
+            offsets=self._largest_offsets(table, chunk),
+        )
 
     def _largest_offsets(self, table: Table | SparseTable, chunk: Chunk) -> dict[str, float]:
         if chunk.offsets is None or isinstance(table, SparseTable):
@@ -151,7 +79,7 @@ class ChunkReader:
         queries = np.array(table.queries) if table.queries else None
         return Chunk(table.source, features, table.labels, table.weights, queries), columns
 
-    def _read_table(self, table: Table) -> tuple[Chunk, FileColumns, Mask]:
+    def _read_table(self, table: Table) -> tuple[Chunk, FileColumns, frozenset[str]]:
         import pandas as pd
 
         others = self._other_columns(table)
@@ -177,17 +105,18 @@ class ChunkReader:
         if self.labels and self.columns is None:
             diagnostics.warn_of_doubtful_text(table.source, names, columns.types, features)
         # A column that was empty in training is not read, and so cannot be found empty.
-        filled = [
-            asked.name == "empty" or not pd.isna(each.values).all()
-            for asked, each in zip(columns.types, features, strict=True)
-        ]
+        empty = frozenset(
+            name
+            for name, asked, each in zip(columns.labels, columns.types, features, strict=True)
+            if asked.name != "empty" and pd.isna(each.values).all()
+        )
         chunk = Chunk(table.source, frame, **_fields(table, others, rest, self.roles))
         if (spectator := self.roles.spectator) is not None:
             table = table.with_elements([spectator])
             [position] = table.header.find([spectator])
             [column] = table.read([(position, ColumnType("number", self.roles.missing))])
             chunk = replace(chunk, spectators=column.values)
-        return chunk, replace(columns, types=[each.type for each in features]), np.array(filled)
+        return chunk, replace(columns, types=[each.type for each in features]), empty
 
     def _other_columns(self, table: Table) -> list[tuple[str, str, ColumnType]]:
         """The field of `Chunk`, the name and the type of each column that is no feature."""
@@ -224,34 +153,6 @@ class ChunkReader:
             warn(table.header.no_header)  # Only a warning, since the row has the target's name.
         left_out = [*other_names, *roles.ignore]
         return FileColumns.of_table(table, roles.features, left_out, roles.categories, usual)
-
-    def merged(self, one: ChunkSummary, other: ChunkSummary) -> ChunkSummary:
-        """The summary of the chunks so far, and of one more."""
-        columns = one.columns.merged(other.columns, other.source)
-        labels = [each.distinct for each in (one, other) if len(each.distinct)] or [one.distinct]
-        is_uniform = one.is_uniform and one.columns.reads_like(other.columns)
-        if len({each.dtype for each in labels}) > 1:
-            if self.labels != "class":
-                raise HornbeamError(
-                    f"the target is numbers in some rows and text in others, up to "
-                    f"'{other.source}'. If these are classes, pass -p objective=multi:softprob."
-                )
-            labels = [np.array(class_names(each), object) for each in labels]
-        distinct, places = np.unique(np.concatenate(labels), return_inverse=True)
-        counts = np.bincount(places, np.concatenate([one.counts, other.counts]))
-        if one.fields != other.fields:
-            raise HornbeamError(f"only some lines have a qid or a weight, up to '{other.source}'.")
-        sizes = one.rows + other.rows, one.kept + other.kept, one.fields
-        filled, target = one.filled | other.filled, self._trimmed(distinct, counts)
-        largest = map(max, one.offsets.values(), other.offsets.values())
-        rest = one.failed + other.failed, dict(zip(one.offsets, largest, strict=True))
-        return ChunkSummary(other.source, columns, is_uniform, filled, *sizes, *target, *rest)
-
-    def _trimmed(self, distinct: Array, counts: Array) -> tuple[Array, Array]:
-        if distinct.dtype == object or self.labels == "class":
-            return distinct, counts
-        middle = slice(_KEPT_NUMBERS, -_KEPT_NUMBERS)
-        return np.delete(distinct, middle), np.delete(counts, middle)
 
 
 def _with_all_digits(table: Table, position: int, column: TypedColumn) -> Any:

@@ -60,6 +60,11 @@ class FileColumns:
         return len(self.types)
 
     @property
+    def labels(self) -> list[str]:
+        """What messages call the columns: their names, or else `f0`, `f1` and so on."""
+        return self.names or [f"f{at}" for at in range(self.width)]
+
+    @property
     def date_formats(self) -> dict[str, str]:
         """The format of each column of dates, by its name."""
         pairs = zip(self.names or (), self.types, strict=False)

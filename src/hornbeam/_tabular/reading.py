@@ -11,9 +11,10 @@ import numpy as np
 from hornbeam._engine import F64, Array, HornbeamError, holding_warnings, warn
 from hornbeam._extras import needing_extras
 from hornbeam._tabular.chunk import Chunk, concatenate
-from hornbeam._tabular.chunk_reader import ChunkReader, Roles
+from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.formats import Dialect
 from hornbeam._tabular.formats.dates import check_format
+from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.sources import read_chunks, scan
 
 if TYPE_CHECKING:

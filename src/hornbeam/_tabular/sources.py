@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from hornbeam._engine import HornbeamError, warn
-from hornbeam._tabular.chunk_reader import ChunkReader, ChunkSummary
+from hornbeam._tabular.chunk_reader import ChunkReader
+from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.cuts import lack_of_rows
 from hornbeam._tabular.diagnostics import WarningFilter
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in, map_chunks
@@ -34,7 +35,7 @@ def scan(source: Source, reader: ChunkReader, data: Data) -> Scanned:
         rows, own_reader = 0, replace(reader, roles=replace(reader.roles, sample=sample))
         for chunk, own in source(own_reader, files_in(name)):
             chunks.append(chunk)
-            summary, rows = own if summary is None else reader.merged(summary, own), rows + own.rows
+            summary, rows = own if summary is None else summary.merged(own), rows + own.rows
         if not rows:
             empty.append(name)
     assert summary is not None
