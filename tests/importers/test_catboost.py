@@ -13,8 +13,12 @@ from tests.stored.make_catboost_files import FOLDER, NAMES
 with np.load(FOLDER / "1.2.npz") as archive:
     STORED = dict(archive)
 CLASSIFIERS = [key.removesuffix(".proba") for key in STORED if key.endswith(".proba")]
-REFUSED = {"uncertainty": "loss 'RMSEWithUncertainty'", "categories": r"feature\(s\) 'rooms'"}
-OTHERS = sorted({key.partition(".")[0] for key in STORED} - {*CLASSIFIERS, *REFUSED})
+REFUSED = {
+    "uncertainty": "loss 'RMSEWithUncertainty'",
+    "categories": r"feature\(s\) 'rooms'",
+    "quantiles": r"quantiles \[0.55, 0.5\].* ascending",
+}
+OTHERS = sorted({key.partition(".")[0] for key in STORED} - {*CLASSIFIERS, *REFUSED, "cox"})
 
 
 def load(name):
@@ -68,6 +72,53 @@ def edited(name, change):
     document = json.loads(STORED[f"{name}.json"].tobytes())
     change(document)
     return json.dumps(document).encode()
+
+
+def with_loss(name, loss, **params):
+    """A stored model under another loss, which leaves CatBoost's raw predictions as they are."""
+
+    def change(document):
+        document["model_info"]["params"]["loss_function"] = {"type": loss, "params": params}
+
+    with pytest.warns(UserWarning, match=f"has the loss {loss}, so it predicts"):
+        return hb.load(edited(name, change))
+
+
+def objective_of(model):
+    return json.loads(model.get_booster().save_config())["learner"]["objective"]
+
+
+@pytest.mark.parametrize(
+    ("loss", "objective", "link"),
+    [
+        ("Cox", "survival:cox", np.exp),
+        ("SurvivalAft", "survival:aft", np.exp),
+        ("LogLinQuantile", "reg:quantileerror", np.array),
+    ],
+)
+def test_a_loss_on_logarithms_keeps_its_task_and_its_margins(loss, objective, link):
+    model, margins = with_loss("cox", loss), STORED["cox.predict"]
+    assert model.objective == objective
+    assert_allclose(model.predict(rows("cox"), output_margin=True), margins, atol=1e-6)
+    assert_allclose(model.predict(rows("cox")), link(margins), atol=1e-5)
+
+
+def test_a_model_of_times_keeps_its_distribution():
+    noise = objective_of(with_loss("cox", "SurvivalAft", dist="Extreme", scale="2"))
+    assert list(noise["aft_loss_param"].values()) == ["extreme", "2"]
+
+
+def test_several_quantiles_keep_their_levels_and_never_cross():
+    model, X = with_loss("quantiles", "MultiQuantile", alpha="0.25,0.5"), rows("quantiles")
+    crossing = STORED["quantiles.predict"]
+    assert json.loads(objective_of(model)["quantile_loss_param"]["quantile_alpha"]) == [0.25, 0.5]
+    assert_allclose(model.predict(X, output_margin=True), crossing, atol=1e-6)
+    assert_allclose(model.predict(X), np.sort(crossing), atol=1e-6)
+
+
+def test_one_model_for_each_class_has_the_likeliest_as_its_argmax():
+    chances = with_loss("classes", "MultiClassOneVsAll").predict_proba(rows("classes"))
+    assert_array_equal(chances.argmax(axis=1), STORED["classes.proba"].argmax(axis=1))
 
 
 def test_another_threshold_between_the_classes_is_warned_of():

@@ -82,7 +82,6 @@ def squared_error(margins, dataset):
         ({"objective": "binary"}, SIGNAL > 1, hb.XGBClassifier),
         ({"objective": "binary", "sigmoid": 2.5}, SIGNAL > 1, hb.XGBClassifier),
         ({"objective": "multiclass", "num_class": 3}, CLASSES, hb.XGBClassifier),
-        ({"objective": "multiclassova", "num_class": 3}, CLASSES, hb.XGBClassifier),
         ({"objective": "lambdarank"}, CLASSES, hb.XGBRanker),
         ({"objective": "rank_xendcg"}, CLASSES, hb.XGBRanker),
         ({"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5}, SIGNAL, hb.XGBRegressor),
@@ -106,6 +105,20 @@ def test_a_model_predicts_the_same(params, target, kind):
     assert type(ours) is kind
     assert_same(ours, theirs)
     assert_same(ours, theirs, X)
+
+
+def test_one_model_for_each_class_has_the_same_probabilities_and_a_warning():
+    theirs = trained({"objective": "multiclassova", "num_class": 3}, target=CLASSES)
+    with pytest.warns(UserWarning, match="multiclassova, so it predicts a 0 or 1 for each class"):
+        ours = imported(theirs)
+    assert_allclose(ours.predict_proba(NEW), theirs.predict(NEW), atol=1e-5)
+
+
+@pytest.mark.parametrize(("objective", "slope"), [("huber", 2), ("fair", 3)])
+def test_a_robust_loss_keeps_the_slope_of_its_tails(objective, slope):
+    ours = imported(trained({"objective": objective, "alpha": 2, "fair_c": 3}, rounds=1))
+    loss = json.loads(ours.get_booster().save_config())["learner"]["objective"]
+    assert float(loss["pseudo_huber_param"]["huber_slope"]) == slope
 
 
 @pytest.fixture(scope="module")

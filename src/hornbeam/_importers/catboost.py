@@ -24,17 +24,28 @@ from hornbeam._tabular.schema import Schema
 
 # Those with no counterpart that predicts alike have one with the same link.
 _OBJECTIVES = CATBOOST_OBJECTIVES | {
-    **dict.fromkeys(("MAPE", "LogLinQuantile"), "reg:absoluteerror"),
+    "MAPE": "reg:absoluteerror",
+    "LogLinQuantile": "reg:quantileerror",
     **dict.fromkeys(("LogCosh", "Lq", "MultiRMSEWithMissingValues"), "reg:squarederror"),
-    **dict.fromkeys(("MultiQuantile", "Cox", "SurvivalAft"), "reg:squarederror"),
     **dict.fromkeys(("MultiClassOneVsAll", "MultiCrossEntropy"), "binary:logistic"),
     **dict.fromkeys(("QueryRMSE", "QuerySoftMax", "StochasticRank"), "rank:ndcg"),
+}
+_LOGARITHMS = "CatBoost's predict gives their logarithms, as output_margin=True does here."
+# The losses whose predictions a user could take for something else.
+_CAVEATS = {
+    "Cox": f"hazard ratios. {_LOGARITHMS}",
+    "SurvivalAft": f"times. {_LOGARITHMS}",
+    "LogLinQuantile": "a logarithm, as in CatBoost. To score it or train it further, use log(y).",
+    "MultiQuantile": "sorted quantiles. CatBoost's may cross, and output_margin=True gives those.",
+    "MultiClassOneVsAll": forest.ONE_VS_ALL,
 }
 _SETTINGS = {
     "quantile_alpha": "alpha",
     "expectile_alpha": "alpha",
     "huber_slope": "delta",
     "tweedie_variance_power": "variance_power",
+    "aft_loss_distribution": "dist",
+    "aft_loss_distribution_scale": "scale",
 }
 _OTHER_FEATURES = ("categorical", "text", "embedding")
 _CLASS_TYPES = {"Boolean": bool, "Integer": np.int64, "Float": np.float64, "String": object}
@@ -55,9 +66,7 @@ def read(document: Any) -> Model:
             f"a CatBoost model with the loss {loss['type']!r}, for which hornbeam has no objective "
             "that predicts alike."
         )
-    given = {"alpha": 0.5} | loss["params"]
-    settings = {ours: given[theirs] for ours, theirs in _SETTINGS.items() if theirs in given}
-    model = forest.new_model(_OBJECTIVES[loss["type"]], len(biases), settings)
+    model = forest.new_model(_OBJECTIVES[loss["type"]], len(biases), _settings(loss["params"]))
     names = [each.get("feature_id") or str(at) for at, each in enumerate(features)]
     forest.set_names(model, names, [str(at) for at in range(len(names))])
     nan_goes_right = np.array([each["nan_value_treatment"] == "AsTrue" for each in features])
@@ -76,7 +85,20 @@ def read(document: Any) -> Model:
         Schema(classes=_classes(info["class_params"], max(model.num_class, 2))).store(model)
     if (threshold := float(info.get("binclass_probability_threshold", 0.5))) != 0.5:
         warn(f"This CatBoost model parts its classes at {threshold:g}, but predict does so at 0.5.")
+    if caveat := _CAVEATS.get(loss["type"]):
+        warn(f"This CatBoost model has the loss {loss['type']}, so it predicts {caveat}")
     return forest.checked(model)
+
+
+def _settings(params: Any) -> dict[str, Any]:
+    """A loss's parameters, by our names."""
+    levels = [float(level) for level in str(params.get("alpha", 0.5)).split(",")]
+    if levels != sorted(levels):
+        raise UnsupportedError(
+            f"a CatBoost model with the quantiles {levels}. hornbeam's must be in ascending order."
+        )
+    given = params | {"alpha": levels, "dist": str(params.get("dist", "Normal")).lower()}
+    return {ours: given[theirs] for ours, theirs in _SETTINGS.items() if theirs in given}
 
 
 def _parsed(key: str, item: Any) -> Any:

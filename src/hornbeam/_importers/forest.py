@@ -26,7 +26,13 @@ from hornbeam._engine import (
     write_model,
 )
 
+ONE_VS_ALL = "a 0 or 1 for each class. The one likeliest class is the argmax of predict_proba."
 _LEAST_COVER = 1e-6  # SHAP values divide by a node's cover, so even an empty one has some.
+_AT_MARGIN_0 = {  # The prediction, by the margin's scale.
+    "log-odds": 0.5,
+    **dict.fromkeys(("log prediction", "log hazard", "log time"), 1.0),
+    **dict.fromkeys(("prediction", "score"), 0.0),
+}
 
 
 class UnsupportedError(Exception):
@@ -116,13 +122,12 @@ def new_model(objective: str, outputs: int, settings: Mapping[str, Any]) -> Mode
     given = {name: settings[name] for name in kind.own_params.names if name in settings}
     given = {name: parse_value(name, value) for name, value in given.items()}
     params = resolve(given | {"objective": objective, "num_class": outputs * is_multiclass})
-    base_score = {"log-odds": 0.5, "log prediction": 1.0}.get(kind.margin_scale, 0.0)
     return Model(
         objective,
         {name: getattr(params, name) for name in kind.own_params.names},
         num_class=params.num_class,
         num_target=1 if is_multiclass else outputs,
-        base_score=(base_score,) * outputs,
+        base_score=(_AT_MARGIN_0[kind.margin_scale],) * outputs,
     )
 
 

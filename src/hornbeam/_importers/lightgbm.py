@@ -117,9 +117,12 @@ def _new_model(objective: str, outputs: int, parameters: Section) -> tuple[Model
     """A model with the objective's link, and the factor that its margins need for that."""
     name, *options = objective.split(" ")
     alpha = parameters.get("alpha", 0.9)
-    settings = {"quantile_alpha": alpha, "huber_slope": alpha}
+    huber_slope = parameters.get("fair_c", 1) if name == "fair" else alpha
+    settings = {"quantile_alpha": alpha, "huber_slope": huber_slope}
     settings["tweedie_variance_power"] = parameters.get("tweedie_variance_power", 1.5)
     slope = dict(option.split(":") for option in options).get("sigmoid", 1)
+    if name == "multiclassova":
+        warn(f"This LightGBM model has the objective {name}, so it predicts {forest.ONE_VS_ALL}")
     return forest.new_model(_OBJECTIVES[name], outputs, settings), float(slope)
 
 
