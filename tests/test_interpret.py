@@ -3,7 +3,12 @@ import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import hornbeam as hb
 from hornbeam.interpret import shap_values
@@ -56,6 +61,33 @@ def test_a_rankers_query_column_is_no_feature():
     assert_array_equal(
         model.shap_values(table, X_background=table)[0], model.shap_values(X, X_background=X)[0]
     )
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_pipeline_is_explained_in_the_features_that_it_makes(output):
+    table = pd.DataFrame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "p", "q")})
+    encoder = make_column_transformer(
+        (StandardScaler(), ["size"]), (OneHotEncoder(sparse_output=False), ["kind"])
+    )
+    steps = make_pipeline(encoder, hb.XGBRegressor()).set_output(transform=output)
+    search = GridSearchCV(steps, {"xgbregressor__n_estimators": [3]}, cv=2).fit(table, y)
+    steps = search.best_estimator_
+    features = steps[:-1].transform(table)
+    for model in (steps, search):
+        values, bias = shap_values(model, table.assign(y=y))
+        assert_array_equal(values, steps[-1].shap_values(features)[0])
+        assert_allclose(values.sum(axis=1) + bias, model.predict(table), atol=1e-5)
+    bias = shap_values(steps, table, X_background=table[:9])[1]
+    assert_allclose(bias, steps.predict(table[:9]).mean(), atol=1e-5)
+
+
+def test_what_a_wrapper_cannot_explain_is_refused():
+    steps = make_pipeline(StandardScaler(), hb.XGBClassifier(n_estimators=1)).fit(X, y > 0)
+    for options in ({"missing": 0}, {"X_background": hb.DMatrix(X)}):
+        with pytest.raises(ValueError, match="takes no DMatrix or missing"):
+            shap_values(steps, X, **options)
+    with pytest.raises(ValueError, match="not the calibration"):
+        shap_values(CalibratedClassifierCV(steps, cv=2).fit(X, y > 0), X)
 
 
 def test_mistakes_are_named():

@@ -25,7 +25,9 @@ def shap_values(
     """Each feature's SHAP value for each row, and the bias. Together they add up to the margin.
 
     Args:
-        model: A booster, or a fitted estimator, automatic ones included.
+        model: A booster, or a fitted estimator, automatic ones included. It may be inside
+            scikit-learn's `Pipeline`, `FrozenEstimator` or a search over parameters. A pipeline
+            transforms `X` and `X_background`, and the values are for the features that it makes.
         X: A table that holds the model's columns, an array, a sparse matrix or a `DMatrix`.
         X_background: Rows to compare with, in any form that `X` may have, for interventional
             values. All are used, each by its weight if they are a `DMatrix`. Their offsets play no
@@ -56,6 +58,8 @@ def shap_values(
         >>> values.round(1).tolist(), bias.round(1).tolist()
         ([[0.0, 0.0], [4.0, 0.0]], [2.0, 2.0])
     """
+    if hasattr(model, "fit") and not hasattr(model, "_fitted_model"):
+        model, X, X_background = _unwrapped(model, X, X_background, missing)
     if missing is not None and (isinstance(X, DMatrix) or isinstance(X_background, DMatrix)):
         raise HornbeamError("missing cannot change a DMatrix. Pass it when you make that.")
     if base_margin is not None and isinstance(X, DMatrix):
@@ -67,6 +71,24 @@ def shap_values(
             background = read(X_background, None)
     values = squeezed(fitted.shap_values(dataset, background))
     return values[..., :-1], values[..., -1]
+
+
+def _unwrapped(wrapper: Any, X: Any, background: Any, missing: float | None) -> tuple[Any, ...]:
+    """The estimator inside scikit-learn's wrappers, and both tables as it gets them."""
+    from hornbeam._api.wrappers import unwrap  # A booster needs no scikit-learn.
+
+    model = unwrap(wrapper)
+    if model.adjustment:
+        raise HornbeamError(
+            "SHAP values explain trees, not the calibration or the transformed target of this "
+            f"{type(wrapper).__name__}. Pass the fitted estimator or pipeline inside it."
+        )
+    has_matrix = isinstance(X, DMatrix) or isinstance(background, DMatrix)
+    if model.transformers and (has_matrix or missing is not None):
+        raise HornbeamError("A Pipeline's steps read the rows, so it takes no DMatrix or missing.")
+    if background is not None:
+        background = model.estimator_input(background)
+    return model.estimator, model.estimator_input(X), background
 
 
 def _with_reader(

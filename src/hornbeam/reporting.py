@@ -10,8 +10,8 @@ from hornbeam._engine import HornbeamError, file_errors, write_atomically
 from hornbeam._extras import needing_extras
 
 with needing_extras("The report"):
+    from hornbeam._api.wrappers import unwrap
     from hornbeam._evaluation.inputs import Arguments
-    from hornbeam._evaluation.wrappers import unwrap
     from hornbeam._report import inputs
     from hornbeam._report.page import ReportPage, render
     from hornbeam._report.record import Origin

@@ -8,9 +8,9 @@ from hornbeam._extras import needing_extras
 with needing_extras("evaluate"):
     import pandas as pd
 
+    from hornbeam._api.wrappers import unwrap
     from hornbeam._evaluation.inputs import Arguments, read_rows
     from hornbeam._evaluation.scores import score_table
-    from hornbeam._evaluation.wrappers import unwrap
 
 
 def evaluate(

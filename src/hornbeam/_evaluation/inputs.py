@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from hornbeam._api.estimators.inputs import in_memory, split_qid
 from hornbeam._api.fitted import FittedModel
+from hornbeam._api.wrappers import UserModel
 from hornbeam._engine import Dataset, HornbeamError, listed
 from hornbeam._evaluation.rows import ModelRows, set_fields, why_unlabelled
-from hornbeam._evaluation.wrappers import UserModel
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of
 from hornbeam._tabular.labels import encode, read_labels

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hornbeam._api.kfold import KFoldModel
+from hornbeam._api.wrappers import UserModel
 from hornbeam._engine import F64, HornbeamError
 from hornbeam._evaluation.inputs import Arguments, read_rows
-from hornbeam._evaluation.wrappers import UserModel
 from hornbeam._report.page import Unavailable
 from hornbeam._report.rows import ColumnValues, ReportRows, sample_indices
 from hornbeam._report.shap import Explanation

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from hornbeam._api.fitted import FittedModel
+from hornbeam._api.wrappers import UserModel, unwrap
 from hornbeam._engine import HornbeamError, HornbeamTypeError, within
 from hornbeam._evaluation.inputs import Arguments, column_names, read_rows
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.rows import ModelRows
-from hornbeam._evaluation.wrappers import UserModel, unwrap
 from hornbeam._report.challenger import Challenger, challenger_of, checked
 from hornbeam._report.columns import inputs_like, pipeline_inputs
 from hornbeam._report.curves import History

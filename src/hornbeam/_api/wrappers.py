@@ -42,11 +42,16 @@ class UserModel:
             return X
         return frame.select(names).to_native()
 
-    def transform(self, X: Any) -> Any:
+    def estimator_input(self, X: Any) -> Any:
         """The table as the estimator gets it."""
         X = self.own_columns(X)
         for transformer in self.transformers:
             X = transformer.transform(X)
+        return X
+
+    def transform(self, X: Any) -> Any:
+        """The table as `fitted` reads it."""
+        X = self.estimator_input(X)
         frame = frame_of(X) if self.renamings else None
         return X if frame is None else frame.rename(self.renamings).to_native()
 
