@@ -173,6 +173,16 @@ def test_a_frozen_model_and_a_transformed_target():
     assert evaluate(model.fit(X, CLAIMS), X, CLAIMS)["model"]["r2"] == close(model.score(X, CLAIMS))
 
 
+def test_a_calibrated_hinge_has_the_scores_of_probabilities():
+    model = CalibratedClassifierCV(XGBClassifier(objective="binary:hinge", **SMALL), cv=2)
+    scores = evaluate(model.fit(X, ANSWERS), X, ANSWERS, sample_weight=WEIGHTS)
+    is_yes, chances = ANSWERS == "yes", model.predict_proba(X)[:, 1]
+    constant = np.full(len(X), np.average(is_yes, weights=WEIGHTS))
+    for column, values in {"model": chances, "constant": constant}.items():
+        for name, oracle in {"logloss": metrics.log_loss, "auc": metrics.roc_auc_score}.items():
+            assert scores[column][name] == close(oracle(is_yes, values, sample_weight=WEIGHTS))
+
+
 def test_mistakes_are_named():
     rates, classifier = XGBRegressor(**SMALL).fit(X, CLAIMS), XGBClassifier(**SMALL).fit(X, ANSWERS)
     with_offset = XGBRegressor(offset="b", **SMALL).fit(X, CLAIMS)

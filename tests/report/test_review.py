@@ -199,3 +199,12 @@ def test_a_calibrated_pipeline_is_reviewed_in_the_tables_own_columns(see, polici
     assert {"age", "zone_p"} <= set(seen.table("importance"))
     assert "before sigmoid calibration" in seen.notes("shap")
     assert seen.records()[0]["Model"] == "XGBClassifier in Pipeline in CalibratedClassifierCV"
+
+
+def test_a_calibrated_hinge_is_reviewed_by_its_probabilities(see, table):
+    X, y = table[0], table[1] > 0
+    hinge = hornbeam.XGBClassifier(objective="binary:hinge", n_estimators=3)
+    model = CalibratedClassifierCV(hinge, cv=2).fit(X, y)
+    seen = see(model, X, y, challenger=model)
+    assert {"logloss", "auc"} <= set(seen.scores) & set(seen.table("challenger"))
+    assert {"expected", "lift", "fit"} <= set(seen.sections) - set(seen.lacks)

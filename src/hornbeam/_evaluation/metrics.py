@@ -108,11 +108,6 @@ def are_amounts(rows: ModelRows) -> bool:
     return is_single and bool(rows.labels.min() >= 0)
 
 
-def has_scores(model: FittedModel) -> bool:
-    """Whether it gives more than a class. A hinge does not, but a softmax has probabilities."""
-    return model.objective.predicts != "class" or kind_of(model) is ModelKind.MULTICLASS
-
-
 def suitable_metrics(rows: ModelRows) -> list[str]:
     """The model's own metrics, and then the usual ones for its task."""
     model, predicts = rows.model, rows.model.objective.predicts
@@ -120,7 +115,7 @@ def suitable_metrics(rows: ModelRows) -> list[str]:
     of_amounts = _OF_AMOUNTS if are_amounts(rows) else ()
     if deviance := deviance_of(model):
         usual = (deviance, "d2", *of_amounts, "rmse")
-    elif not has_scores(model):
+    elif not rows.has_scores:
         usual = ("error",)
     elif predicts == "margin":
         usual = tuple("error@0" if name == "error" else name for name in usual)

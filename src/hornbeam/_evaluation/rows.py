@@ -45,6 +45,13 @@ class ModelRows:
     def count(self) -> int:
         return self.dataset.rows
 
+    @property
+    def has_scores(self) -> bool:
+        """Whether `predictions` are more than classes. A hinge's are not, unless calibrated."""
+        if self.adjusted is not None or kind_of(self.model) is ModelKind.MULTICLASS:
+            return True
+        return self.model.objective.predicts != "class"
+
     @cached_property
     def labels(self) -> F64:
         """Rows by targets."""
@@ -67,7 +74,7 @@ class ModelRows:
 
     @cached_property
     def predictions(self) -> F64:
-        """Rows by outputs. A classifier's are probabilities, except that a hinge gives 0 or 1."""
+        """Rows by outputs. A classifier's are probabilities if `has_scores`, else 0 or 1."""
         if self.adjusted is None:
             return self.predictions_from(self.margins)
         return self._times_exposure(self.adjusted)
@@ -80,6 +87,8 @@ class ModelRows:
     def constant(self) -> F64:
         """The best predictions for these rows that use no feature, but any offset or exposure."""
         model, dataset, exposure = self.model, self.dataset, self.given_exposure
+        if self.adjusted is not None and model.objective.name == "binary:hinge":
+            return np.tile(np.average(self.labels, 0, self.weights), (self.count, 1))
         if exposure is not None and model.objective.margin_scale != "log prediction":
             rate = self.weights @ self.labels / (self.weights @ exposure)
             return np.asarray(rate * exposure[:, None])

@@ -12,7 +12,6 @@ from hornbeam._evaluation.metrics import (
     BALANCE,
     better_when,
     deviance_of,
-    has_scores,
     suitable_metrics,
     value_or_nan,
 )
@@ -40,6 +39,7 @@ class Challenger(NamedTuple):
     notes: list[str]  # What was assumed, to bring them into that form.
     model: FittedModel | None = None  # None where the user gave only predictions.
     origin: Origin | None = None
+    has_scores: bool = True  # Or else it gives only classes.
 
 
 def challenger_of(given: GivenRows, other: ModelRows, origin: Origin) -> Challenger:
@@ -62,7 +62,8 @@ def challenger_of(given: GivenRows, other: ModelRows, origin: Origin) -> Challen
     is_survival = kind_of(model) is ModelKind.SURVIVAL
     if is_survival and model.objective.margin_scale != other.model.objective.margin_scale:
         predictions = -predictions  # One predicts hazards and the other times.
-    return checked(given.rows, Challenger(origin.name, predictions, notes, other.model, origin))
+    challenger = Challenger(origin.name, predictions, notes, other.model, origin, other.has_scores)
+    return checked(given.rows, challenger)
 
 
 def checked(rows: ModelRows, challenger: Challenger) -> Challenger:
@@ -135,8 +136,7 @@ def _in_order_of_classes(
 def _compared_metrics(rows: ReportRows, challenger: Challenger) -> list[str]:
     if kind_of(rows.model) is ModelKind.SURVIVAL:
         return ["concordance"]  # Each likelihood is of its own kind of prediction.
-    gives_classes = challenger.model is not None and not has_scores(challenger.model)
-    if gives_classes and kind_of(rows.model) is not ModelKind.RANKING:
+    if not challenger.has_scores and kind_of(rows.model) is not ModelKind.RANKING:
         return ["error"]
     names = [deviance_of(rows.model), *suitable_metrics(rows)]
     return [x for x in dict.fromkeys(names) if x and x.partition("@")[0] not in _RESTATED]

@@ -29,7 +29,7 @@ def binary_calibration(section: Section, rows: ReportRows) -> None:
     """Add precision and recall, calibration, the ROC curve and each class's probabilities."""
     names = class_labels(rows.model)
     probabilities, labels = rows.predictions[:, 0], rows.labels[:, 0]
-    gives_classes, is_chosen = rows.model.objective.predicts == "class", probabilities > 0.5
+    gives_classes, is_chosen = not rows.has_scores, probabilities > 0.5
     # Where a class is rare, a threshold of 0.5 may never choose it.
     if gives_classes or 0 < is_chosen.sum() < rows.count:
         if not gives_classes:
@@ -125,7 +125,7 @@ def _lines(names: list[str], totals: F64) -> list[tuple[str, ...]]:
 
 
 def _calibration_and_roc(section: Section, rows: ReportRows) -> None:
-    if rows.model.objective.predicts == "class":
+    if not rows.has_scores:
         raise Unavailable(
             f"{rows.model.objective.name} predicts classes, not probabilities to calibrate."
         )

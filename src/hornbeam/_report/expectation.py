@@ -130,7 +130,7 @@ def review_of(
 def expectation_of(rows: ReportRows) -> Expectation | None:
     """What to compare in each row. Hinges, expectiles and rankers predict no mean of anything."""
     match kind_of(rows.model):
-        case ModelKind.BINARY | ModelKind.MULTILABEL if rows.model.objective.predicts != "class":
+        case ModelKind.BINARY | ModelKind.MULTILABEL if rows.has_scores:
             return _of_probabilities(rows)
         case ModelKind.MULTICLASS:
             is_right = rows.predictions.argmax(axis=1) == rows.labels[:, 0]

@@ -23,7 +23,7 @@ _LEVEL, _MATERIAL = 0.01, 0.05
 
 def has_lift(rows: ReportRows) -> bool:
     """Whether the rows have a total to share out: of events, counts or amounts."""
-    if rows.unlabelled or rows.model.objective.predicts == "class":
+    if rows.unlabelled or not rows.has_scores:
         return False
     is_suited = kind_of(rows.model) is ModelKind.BINARY or are_amounts(rows)
     return bool(is_suited and np.ptp(rows.labels) > 0 and rows.weights @ rows.labels[:, 0] > 0)
