@@ -131,8 +131,14 @@ def test_numbers_or_dates_with_a_stray_word_get_a_warning():
 def test_close_numbers_that_a_far_one_makes_float32_merge_get_a_warning(start):
     close = start + np.arange(200) % 60
     features(pd.DataFrame({"time": close}))
-    with pytest.warns(UserWarning, match="'time' has values .* float32 makes them equal"):
+    with pytest.warns(UserWarning, match="'time' has values .* float32 makes them equal.*unknown"):
         features(pd.DataFrame({"time": np.r_[0, close]}))
+
+
+def test_timestamps_in_bursts_over_years_are_not_blamed_on_unknown_values():
+    seconds = 1_500_000_000 + np.arange(200) // 5 * 5_000_000 + np.arange(200) % 5
+    with pytest.warns(UserWarning, match="makes them equal, as its range leaves steps of up to 16"):
+        features(pd.DataFrame({"time": seconds}))
 
 
 def test_integers_that_even_float64_merges_get_a_warning():

@@ -39,6 +39,7 @@ _SECONDS_A_DAY = 86_400
 _THURSDAY = 3  # The weekday of 1970-01-01.
 _QUANTITIES = ("number", "time", "duration")
 _MOST_MERGED_INTEGERS, _MOST_MERGED_DATES = 0.01, 0.5  # As shares of the distinct values.
+_MOST_STRAY_VALUES = 3  # So few, far from the rest, may be codes such as 0 or -1.
 _MOST_DATE_GAPS = 10  # Mean gaps between training's dates, by which a later one is no surprise.
 
 
@@ -301,10 +302,15 @@ def _latest(days: Array) -> float | None:
 def _warn_of_merged_numbers(data: ColumnData, centred: F64) -> None:
     """Warn if the feature of a numeric column cannot keep its values apart."""
     if collapsing_columns(centred[:, None]):
-        warn(
-            f"Column {data.name!r} has values that lie far apart, and others so close that "
-            "float32 makes them equal. If the far ones stand for 'unknown', make them nulls."
-        )
+        sizes = np.unique(abs(centred))
+        if np.count_nonzero(sizes < np.median(sizes) / 2) <= _MOST_STRAY_VALUES:
+            cause = "a few others lie far from them. If those stand for 'unknown', make them nulls"
+        else:
+            cause = (
+                f"its range leaves steps of up to {np.spacing(np.float32(sizes[-1])):g}. If finer "
+                "ones matter, add a column that has them, such as the time since the row before"
+            )
+        warn(f"Column {data.name!r} has values so close that float32 makes them equal, as {cause}.")
         return
     # Past 2**53, integers were rounded before they were centred.
     is_integer = data.values.dtype.kind in "iu"
