@@ -208,3 +208,11 @@ def test_a_calibrated_hinge_is_reviewed_by_its_probabilities(see, table):
     seen = see(model, X, y, challenger=model)
     assert {"logloss", "auc"} <= set(seen.scores) & set(seen.table("challenger"))
     assert {"expected", "lift", "fit"} <= set(seen.sections) - set(seen.lacks)
+
+
+def test_a_pipeline_gets_columns_that_are_numbered_as_it_did_in_training(see, table):
+    X, y = table[0].set_axis([0, 1], axis=1), table[1]
+    model = make_pipeline(StandardScaler(), hornbeam.XGBRegressor(n_estimators=2)).fit(X, y)
+    seen = see(model, X, y)
+    assert "feature names" not in repr(seen.page)
+    assert {title for anchor, title in seen.axes if anchor == "expected"} == {"0", "1"}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hornbeam._api.kfold import KFoldModel
 from hornbeam._api.wrappers import UserModel
@@ -56,15 +57,19 @@ def pipeline_inputs(model: UserModel, X: Any) -> list[ColumnValues] | None:
 
     Other models have none, since their features are the table's own columns.
     """
-    frame = frame_of(model.own_columns(X)) if model.transformers else None
+    X = model.own_columns(X)
+    frame = frame_of(X) if model.transformers else None
     if frame is None or not len(frame):
         return None
     sample = frame[sample_indices(len(frame), _MOST_SHUFFLED).tolist()]
     order = np.random.default_rng(0).permutation(len(sample)).tolist()
 
     def margins(table: Any) -> F64:
+        native = table.to_native()
+        if isinstance(X, pd.DataFrame):  # `frame_of` has turned its labels into text.
+            native = native.set_axis(X.columns, axis=1)
         with config_context(verbosity=0):  # All of the rows have given their warnings.
-            return read_rows(model, Arguments(table.to_native())).margins.astype(np.float64)
+            return read_rows(model, Arguments(native)).margins.astype(np.float64)
 
     before, effects = margins(sample), {}
     for name in frame.columns:
