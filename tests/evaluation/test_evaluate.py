@@ -190,6 +190,7 @@ def test_mistakes_are_named():
         (rates, (X,), {}, "has no labels"),
         (rates, (X[:0], []), {}, "no rows"),
         (rates, (X, CLAIMS), {"metrics": ["ginny"]}, "Unknown eval_metric 'ginny'"),
+        (rates, (X, CLAIMS), {"metrics": "R2"}, "rmse, .* r2, d2, actual/expected, concordance"),
         (rates, (X, CLAIMS), {"metrics": "ks"}, "from 0 to 1"),
         (rates, (X, CLAIMS), {"metrics": "d2"}, "Poisson, gamma or Tweedie"),
         (rates, (X, CLAIMS), {"metrics": "concordance"}, "does not suit"),

@@ -125,9 +125,12 @@ def suitable_metrics(rows: ModelRows) -> list[str]:
 
 
 def check_metric_names(names: Sequence[str]) -> None:
-    """Raise for a name that is no metric's, before there is a model to score."""
-    if of_training := [name for name in names if name not in _OF_FITTED_MODELS]:
-        Booster({"eval_metric": of_training})
+    """Raise for a name that is no metric's. It needs no model."""
+    try:
+        Booster({"eval_metric": [name for name in names if name not in _OF_FITTED_MODELS]})
+    except HornbeamError as error:
+        others = ", ".join(_OF_FITTED_MODELS)
+        raise HornbeamError(f"{error} A fitted model also has {others}.") from None
 
 
 def metric_value(rows: ModelRows, name: str, predictions: F64) -> float:

@@ -10,6 +10,7 @@ from hornbeam._engine import HornbeamError, HornbeamTypeError
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import (
     better_when,
+    check_metric_names,
     family_of,
     meaning_of,
     metric_value,
@@ -68,6 +69,7 @@ def score_table(rows: ModelRows, metrics: str | Sequence[str] | None = None) -> 
         isinstance(names, Sequence) and names and all(isinstance(x, str) and x for x in names)
     ):
         raise HornbeamTypeError(f"metrics must be a list of metrics' names, not {metrics!r}.")
+    check_metric_names(names or ())
     rows.dataset.require_weight("The data")
     if reason := why_unlabelled(rows.model, rows.dataset):
         raise HornbeamError(f"Scores need labelled rows, but {reason}")
