@@ -344,6 +344,10 @@ def with_column(table, **columns):
     ("work", "cause"),
     [
         (lambda r: train_on(PLAIN, params={"seed": r}), "seed is 0 on rank 0, but 1 on rank 1"),
+        (
+            lambda r: fitted(hornbeam.XGBRegressor, PLAIN, missing=[np.nan, -1][r]),
+            "missing is None on rank 0, but -1 on rank 1",
+        ),
         (lambda r: train_on(PLAIN, rounds=2 + r), "num_boost_round is 2 on rank 0, but 3"),
         (lambda r: train_on(PLAIN, xgb_model=ONE_ROUND if r else None), "rounds is 0 on rank 0"),
         (lambda r: train_on(PLAIN, evals=[(in_memory(PLAIN), "x")][:r]), "names of evals"),

@@ -216,6 +216,7 @@ class XGBModel(EstimatorBase):
             schema = options.noted_in(schema)
             is_whole = start is None and fraction is None and not any(options)
             dtrain = self._training_matrix(sets[0], params, feature_weights, is_whole)
+            _require_same_reading(schema)
             matrices = [
                 self._matrix(each) if at in others else dtrain for at, each in enumerate(sets[1:])
             ]
@@ -393,3 +394,10 @@ class XGBModel(EstimatorBase):
             names = ROWS_BY_NAME[name].names
             if name not in _FROM_LABELS and all(given.get(each) is None for each in names):
                 self.set_params(**{next((x for x in names if x in given), name): value})
+
+
+def _require_same_reading(schema: Schema) -> None:
+    """Raise unless all ranks read rows alike, since the one model records how."""
+    missing = None if schema.missing is None or math.isnan(schema.missing) else schema.missing
+    columns = {"offset": [], "exposure": [], schema.offset_role: schema.offset}
+    current_cluster().require_same("their parameters", {"missing": missing} | columns)
