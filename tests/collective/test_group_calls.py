@@ -30,6 +30,13 @@ def test_a_process_outside_a_group_is_a_world_of_one(capsys):
     collective.finalize()
 
 
+def test_rounds_outside_a_group_enter_no_collective_call(monkeypatch):
+    monkeypatch.setattr("hornbeam._api.booster.collective_call", pytest.fail)
+    matrix, log = hornbeam.DMatrix([[0.0], [1.0]] * 5, [0, 1] * 5), {}
+    hornbeam.train({}, matrix, 2, evals=[(matrix, "own")], evals_result=log, verbose_eval=False)
+    assert len(log["own"]["rmse"]) == 2
+
+
 def test_without_a_tracker_init_warns_and_the_context_raises():
     with pytest.warns(UserWarning, match="goes on alone"):
         collective.init()

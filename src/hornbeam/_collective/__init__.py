@@ -5,7 +5,7 @@ workers then holds one connection (`joining.py`), over which a `SocketCommunicat
 engine's `Cluster`. The layers above need only the names here, which import no networking.
 """
 
-from hornbeam._collective.current import collective_call, current_cluster
+from hornbeam._collective.current import collective_call, current_cluster, has_groups
 from hornbeam._collective.errors import WorkerLostError
 
-__all__ = ["WorkerLostError", "collective_call", "current_cluster"]
+__all__ = ["WorkerLostError", "collective_call", "current_cluster", "has_groups"]

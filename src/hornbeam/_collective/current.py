@@ -21,7 +21,7 @@ def _caller() -> tuple[int, threading.Thread]:
 
 def get_communicator() -> "SocketCommunicator | None":
     """This thread's communicator, between `init` and `finalize`."""
-    return _COMMUNICATORS.get(_caller())
+    return _COMMUNICATORS.get(_caller()) if has_groups() else None
 
 
 def set_communicator(communicator: "SocketCommunicator | None") -> None:
@@ -29,6 +29,11 @@ def set_communicator(communicator: "SocketCommunicator | None") -> None:
         _COMMUNICATORS.pop(_caller(), None)
     else:
         _COMMUNICATORS[_caller()] = communicator
+
+
+def has_groups() -> bool:
+    """Whether any thread has joined a group. If none has, no call needs `collective_call`."""
+    return bool(_COMMUNICATORS)
 
 
 def current_cluster() -> Cluster:

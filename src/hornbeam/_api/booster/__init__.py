@@ -11,10 +11,12 @@ from hornbeam._api.booster.persistence import ModelSource, PersistenceMixin
 from hornbeam._api.booster.prediction import PredictionMixin, predictions_from, validated
 from hornbeam._api.dmatrix import DMatrix, dataset_of
 from hornbeam._api.dmatrix.shares import share_of, training_share
-from hornbeam._collective import collective_call
+from hornbeam._collective import collective_call, has_groups
 from hornbeam._engine import (
     ALL_ROUNDS,
+    ALONE,
     F32,
+    Cluster,
     Dataset,
     HornbeamError,
     Learner,
@@ -117,19 +119,21 @@ class Booster(PredictionMixin, InspectionMixin, PersistenceMixin):
             fobj: A custom objective: `fobj(margins, dtrain)` returns each row's gradient and
                 Hessian, weights included. None uses the parameter `objective`.
         """
-        learner = self._learner
+        if not has_groups():  # On a small table, the contexts below are a tenth of a round.
+            self._boost(dataset_of(dtrain, "dtrain"), dtrain, iteration, fobj)
+            return
         with collective_call("Booster.update") as group:
             share = share_of(group, dataset_of(dtrain, "dtrain"))
             if group.size > 1:
-                learner.offer(share)
-            with learner.in_cluster(group):
-                dataset = training_share(learner.cluster, share, learner.model)
-                self._boost(dataset, dtrain, iteration, fobj)
+                self._learner.offer(share)
+            with self._learner.in_cluster(group):
+                self._boost(share, dtrain, iteration, fobj)
 
     def _boost(
-        self, dataset: Dataset, dtrain: DMatrix, iteration: int, fobj: Objective | None
+        self, share: Dataset, dtrain: DMatrix, iteration: int, fobj: Objective | None
     ) -> None:
         learner = self._learner
+        dataset = training_share(learner.cluster, share, learner.model)
         if fobj is None:
             learner.boost(dataset)
         elif isinstance(fobj, objectives.CompiledLoss):
@@ -182,23 +186,30 @@ class Booster(PredictionMixin, InspectionMixin, PersistenceMixin):
         """Each matrix's scores: the built-in metrics, and then the custom ones."""
         if not evals:
             return []
+        if not has_groups():
+            return self._scores_in(ALONE, evals, custom, output_margin)
         with collective_call("Booster.eval") as group, self._learner.in_cluster(group):
             names = [name for _, name in evals]
             asked = {"the list of names": names, "having a custom metric": custom is not None}
             group.require_same("what they evaluate", asked)
-            learner, found = self._learner.pinned(), []
-            device, objective = learner.device, learner.predictor.objective
-            for matrix, name in evals:
-                share = share_of(group, dataset_of(matrix, "The first item of each pair in evals"))
-                dataset = validated(learner, share, by_name=True)
-                margins = learner.margins(dataset, ALL_ROUNDS, keep=True)
-                scores = evaluate(device, learner.params, objective, dataset, margins)
-                found += [Score(name, metric, float(value), False) for metric, value in scores]
-                if custom is not None:
-                    values = predictions_from(learner, margins, output_margin, strict_shape=False)
-                    scores = custom_scores(device.cluster, custom, on_host(values), matrix, share)
-                    found += [Score(name, metric, value, True) for metric, value in scores]
-            return found
+            return self._scores_in(group, evals, custom, output_margin)
+
+    def _scores_in(
+        self, group: Cluster, evals: Evals, custom: Metric | None, output_margin: bool
+    ) -> list[Score]:
+        learner, found = self._learner.pinned(), []
+        device, objective = learner.device, learner.predictor.objective
+        for matrix, name in evals:
+            share = share_of(group, dataset_of(matrix, "The first item of each pair in evals"))
+            dataset = validated(learner, share, by_name=True)
+            margins = learner.margins(dataset, ALL_ROUNDS, keep=True)
+            scores = evaluate(device, learner.params, objective, dataset, margins)
+            found += [Score(name, metric, float(value), False) for metric, value in scores]
+            if custom is not None:
+                values = predictions_from(learner, margins, output_margin, strict_shape=False)
+                scores = custom_scores(device.cluster, custom, on_host(values), matrix, share)
+                found += [Score(name, metric, value, True) for metric, value in scores]
+        return found
 
     def eval_set(
         self,
