@@ -1,11 +1,8 @@
 """Estimators for raw tables that need no tuning."""
 
-from hornbeam._api.public import publish
 from hornbeam._extras import needing_extras
 
 with needing_extras("An estimator"):
     from hornbeam._auto.estimators import AutoClassifier, AutoRegressor
 
 __all__ = ["AutoClassifier", "AutoRegressor"]
-
-publish(__name__, AutoClassifier, AutoRegressor)

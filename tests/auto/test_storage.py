@@ -3,6 +3,8 @@ import json
 import os
 import pickle
 import pickletools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -38,6 +40,11 @@ def test_a_pickle_names_only_the_public_class(regressor, fresh):
     loaded = pickle.loads(content)
     assert loaded.get_params() == regressor.get_params()
     assert_array_equal(loaded.predict_interval(fresh[0]), regressor.predict_interval(fresh[0]))
+
+
+def test_a_loaded_model_has_its_public_module_in_a_fresh_process():
+    script = "import hornbeam, sys; assert hornbeam.load(sys.argv[1]).__module__ == 'hornbeam.auto'"
+    subprocess.run([sys.executable, "-c", script, GOLDEN / "0.1/auto-classifier.ubj"], check=True)
 
 
 def test_a_failed_save_leaves_the_old_file(regressor, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from hornbeam._api.public import publish
 from hornbeam._auto import options, storage
 from hornbeam._auto.base import AutoModel, RandomState
 from hornbeam._auto.losses import Tweedie
@@ -265,6 +266,9 @@ class AutoRegressor(RegressorMixin, AutoModel):  # type: ignore[misc]
         """
         model = self._fitted_model()
         return np.asarray(model.intervals(model.read(X), coverage))
+
+
+publish("hornbeam.auto", AutoClassifier, AutoRegressor)  # Here, as `load` never imports that.
 
 
 def estimator_in(content: bytes, origin: str) -> AutoModel:
