@@ -22,7 +22,7 @@ from hornbeam.collective import Config
 from hornbeam.core import HornbeamError
 from hornbeam.spark import SparkXGBClassifier, SparkXGBClassifierModel, SparkXGBRegressorModel
 from tests.spark.frames import ON_SPARK, RAW, TABLE, X, assert_same_bytes, collected, column
-from tests.spark.make_golden_files import GOLDEN, SCORED_ROWS
+from tests.spark.make_golden_files import GOLDEN, NUMBERS, SCORED_ROWS
 from tests.test_docs import ROOT, code
 
 pytestmark = ON_SPARK
@@ -99,6 +99,20 @@ def test_the_first_stored_format_loads_and_a_later_one_is_refused(frame, tmp_pat
     path.write_text(json.dumps(json.loads(path.read_text()) | {"hornbeam_format": 2}))
     with pytest.raises(HornbeamError, match="Upgrade hornbeam"):
         SparkXGBClassifierModel.load(str(tmp_path / "later"))
+
+
+@pytest.mark.parametrize("name", ["regressor", "ranker"])
+def test_the_other_stored_estimators_and_models_load(spark, name):
+    kind, path = f"SparkXGB{name.title()}", GOLDEN / "1" / name
+    model = getattr(hornbeam.spark, f"{kind}Model").load(f"{path}-model")
+    predictions = model.get_booster().inplace_predict(NUMBERS[::100])
+    assert_array_equal(predictions, np.loadtxt(f"{path}.txt", np.float32))
+    given = getattr(hornbeam.spark, kind).load(str(path)).getOrDefault
+    if name == "ranker":
+        assert given("qid_col") == "query"
+    else:
+        assert (given("coll_cfg").timeout, given("callbacks")[0].period) == (600, 9)
+        assert given("xgb_model").num_boosted_rounds() == 1
 
 
 @pytest.fixture(scope="module")
