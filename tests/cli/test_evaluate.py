@@ -66,7 +66,7 @@ def test_another_librarys_model_is_told_its_offset_or_exposure(run, frame, flag)
         ("m.json bare.csv", "no column 'y'"),
         ("m.json t.csv --target z", "no column 'z'."),
         ("m.json t.csv --metric acuracy", "acuracy"),
-        ("m.json other.csv", "holds 'x'"),
+        ("m.json other.csv", "has the label 'x'"),
         ("none.json t.csv", "no model file"),
     ],
 )

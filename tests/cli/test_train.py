@@ -168,7 +168,7 @@ def test_a_target_that_cannot_be_learned_is_refused(refusal, frame, labels, caus
 
 def test_a_class_that_training_never_saw_is_named(refusal, frame):
     save(frame.replace("s", "S"), "v.csv")
-    assert "'v.csv' holds 'S'" in refusal(f"{TRAIN} --valid v.csv")
+    assert "'v.csv' has the label 'S'" in refusal(f"{TRAIN} --valid v.csv")
 
 
 @pytest.mark.parametrize(

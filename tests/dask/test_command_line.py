@@ -48,6 +48,7 @@ def table(tmp_path, monkeypatch):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress((tmp_path / "t.csv").read_bytes()))
     for number, rows in ((2, slice(130)), (9, slice(130, 205)), (10, slice(205, None))):
         table[rows].to_csv(tmp_path / "parts" / f"part.{number}.csv", index=False)
+    table[:0].to_csv(tmp_path / "parts" / "part.0.csv", index=False)
     (tmp_path / "parts" / "_SUCCESS").touch()
     yield table
     assert not list((tmp_path / "scratch").iterdir())

@@ -33,7 +33,14 @@ from hornbeam._engine.cpu.paging import LEAST_PAGE_BYTES, on_disk
 from hornbeam._engine.cpu.relevance import QueryGroups
 from hornbeam._engine.data.adapters import Features, is_matrix, read_columns, read_features
 from hornbeam._engine.data.cache_file import join_on_disk, writing_cache
-from hornbeam._engine.data.categories import FeatureCategories, as_categories, recode
+from hornbeam._engine.data.categories import (
+    PADDING,
+    FeatureCategories,
+    as_categories,
+    category_codes,
+    normalised,
+    recode,
+)
 from hornbeam._engine.data.checksum import checksum
 from hornbeam._engine.data.dataset import FIELDS, ROW_FIELDS, Dataset
 from hornbeam._engine.data.deriving import select_rows, with_categories
@@ -127,6 +134,7 @@ __all__ = [
     "LEAST_PAGE_BYTES",
     "LIGHTGBM_OBJECTIVES",
     "NOTES_KEY",
+    "PADDING",
     "PARAMS_KEY",
     "ROWS_BY_NAME",
     "ROW_FIELDS",
@@ -182,6 +190,7 @@ __all__ = [
     "by_depth",
     "by_public_name",
     "cache_folder",
+    "category_codes",
     "check",
     "checksum",
     "collapsing_columns",
@@ -210,6 +219,7 @@ __all__ = [
     "merge_surveys",
     "model_from",
     "naming_file",
+    "normalised",
     "not_built",
     "object_code",
     "objective_info",

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from hornbeam._tabular.chunk import Chunk
 from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.diagnostics import WarningFilter
-from hornbeam._tabular.formats import Dialect, map_chunks
+from hornbeam._tabular.formats import Dialect, NoRowsError, map_chunks
 from hornbeam._tabular.sources import Scanned
 from hornbeam.core import Booster
 from hornbeam.dask._client import results_of
@@ -24,8 +24,9 @@ from hornbeam.dask._training import evaluate
 # Each task returns a pair: the rows, which stay on the worker, and a summary for the client.
 
 
-def _read_file(reader: ChunkReader, dialect: Dialect, path: str) -> tuple[Chunk, Any]:
-    with holding_warnings() as warnings:
+def _read_file(reader: ChunkReader, dialect: Dialect, path: str) -> tuple[Chunk | None, Any]:
+    chunk, summary = None, None
+    with holding_warnings() as warnings, suppress(NoRowsError):
         [(chunk, summary)] = map_chunks(reader, path, dialect, None)
     return chunk, (summary, warnings)
 
@@ -57,9 +58,10 @@ class OnCluster:
         futures = self._client.map(partial(_read_file, reader, self._dialect), paths, pure=False)
         once = WarningFilter()
         for future, (summary, warnings) in zip(futures, self._summaries(futures), strict=True):
-            for message in warnings:
-                once.warn(message, summary.source)
-            yield future, summary
+            if summary is not None:
+                for message in warnings:
+                    once.warn(message, summary.source)
+                yield future, summary
 
     def matrix(self, part: Scanned, encoder: MatrixEncoder, binning: dict[str, Any]) -> Any:
         futures = self._client.map(partial(_encode, encoder), part.chunks, pure=False)

@@ -17,12 +17,12 @@ from hornbeam._tabular.chunk import Chunk, concatenate
 from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.file_columns import FileColumns
-from hornbeam._tabular.formats.cells import missing_number, missing_word
 from hornbeam._tabular.labels import class_names
 from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Data
 from hornbeam._tabular.schema import Schema
 from hornbeam._tabular.sources import Scanned, Source, scan
+from hornbeam._tabular.spellings import missing_number, missing_word
 from hornbeam._tabular.task import (
     COUNTS_OBJECTIVE,
     PredictionTask,
@@ -111,7 +111,7 @@ def read_training_data(
         objective = objective_with_offset(summary.target.distinct, *summary.offsets.values())
     task = choose_task(summary.target.distinct, summary.target.counts, objective, num_class)
     if valid is not None:
-        parts["valid"] = _scan_validation(source, valid, roles, summary)
+        parts["valid"] = _scan_validation(source, valid, roles, summary, task)
     if task.classes is None:
         for part in parts.values():
             _warn_of_marked_targets(part, roles.missing)
@@ -123,19 +123,19 @@ def read_training_data(
         missing_word=missing_word(roles.missing),
         date_formats=summary.columns.date_formats,
         units=summary.columns.units,
+        decimal_marks=summary.columns.decimal_marks,
         roles=roles.remembered | ({} if isinstance(data, str) else {"samples": "signal"}),
         libsvm=summary.columns.libsvm,
     )
     return TrainingData(parts, summary.columns, task, schema)
 
 
-def _scan_validation(source: Source, valid: str, roles: Roles, training: ChunkSummary) -> Scanned:
+def _scan_validation(
+    source: Source, valid: str, roles: Roles, training: ChunkSummary, task: PredictionTask
+) -> Scanned:
     """Read it as the training files were read. It may lack the columns that those ignore."""
-    has_words = training.target.distinct.dtype == object
-    roles = replace(roles, ignore=())
-    part = scan(
-        source, ChunkReader(roles, training.columns, "class" if has_words else "target"), valid
-    )
+    reader = ChunkReader(replace(roles, ignore=()), training.columns, "target", task.classes)
+    part = scan(source, reader, valid)
     training.columns.merged(part.summary.columns, valid)  # It refuses other units.
     part.summary.warn_of_gaps(valid)
     return part

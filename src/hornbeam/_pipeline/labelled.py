@@ -15,11 +15,13 @@ from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.cuts import columns_of, lack_of_rows
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
-from hornbeam._tabular.formats.cells import missing_word
 from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Data, Sample, name_of_data, names_in, parts_of
 from hornbeam._tabular.sources import read_chunks
+from hornbeam._tabular.spellings import missing_word
 from hornbeam._tabular.task import PredictionTask
+
+_FLAGS = ("target", "weight", "group", "event")
 
 
 class ExtraColumns(NamedTuple):
@@ -101,7 +103,9 @@ def read_same_rows(
     """The rows that `read_labelled` gave as `first`, as a second model reads them."""
     ignored = [] if model.schema.has_names else [*given.ignore, *first.reader.roles.offset]
     roles = replace(first.reader.roles, ignore=ignored, missing=given.missing, spectator=None)
-    reader = replace(_reader(model, roles, extra), labels=first.reader.labels)
+    reader = replace(
+        _reader(model, roles, extra), labels=first.reader.labels, classes=first.reader.classes
+    )
     rows = _read(model, data, dialect, lambda *_: reader, extra)[0].rows
     if rows.count != first.rows.count:
         raise HornbeamError(
@@ -193,7 +197,8 @@ def _reader_for_file(
     if isinstance(table, SparseTable):
         roles, unlabelled, has_queries = reader.roles, None, bool(table.queries)
     else:
-        table = table.with_elements([*given.by_flag.values(), schema.roles.get("weight", "")])
+        remembered = [schema.roles[flag] for flag in _FLAGS if flag in schema.roles]
+        table = table.with_elements([*given.by_flag.values(), *remembered])
         table.header.require(list(dict.fromkeys([*given.targets, *given.by_flag.values()])))
         roles, unlabelled = _with_remembered(table, reader.roles, schema.roles)
         roles = _with_training_cut(table, roles, schema.roles.get("cut"))
@@ -205,8 +210,7 @@ def _reader_for_file(
         roles = replace(roles, targets=(), weight=None, group=None, event=None)
         reader = replace(reader, roles=replace(roles, ignore=[*roles.ignore, *unused]))
     else:
-        has_words = schema.classes is not None and schema.classes.dtype.kind in "OUS"
-        reader = replace(reader, roles=roles, labels="class" if has_words else "target")
+        reader = replace(reader, roles=roles, labels="target", classes=schema.classes)
     return reader, unlabelled
 
 
@@ -226,7 +230,7 @@ def _with_remembered(
     table: Table, given: Roles, stored: dict[str, str]
 ) -> tuple[Roles, str | None]:
     """The roles with the model's own that the file has, and why those are not enough if so."""
-    flags = [flag for flag in ("target", "weight", "group", "event") if flag not in given.by_flag]
+    flags = [flag for flag in _FLAGS if flag not in given.by_flag]
     if given.sample is not None:
         flags.remove("target")
     remembered = {flag: stored[flag] for flag in flags if flag in stored}

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam._engine import category_codes, normalised
 from hornbeam._tabular.columns import Column, days_of
 from hornbeam._tabular.schema import Schema
 
@@ -39,9 +40,9 @@ def cell_reader(schema: Schema, column: Column, on_unseen: Callable[[str], float
         return _category_reader(column, schema.missing_word, on_unseen)
     blanks = {"", schema.missing_word}
     match column.kind:
-        case "number" if column.name not in schema.units:
+        case "number" if not (column.name in schema.units or column.name in schema.decimal_marks):
             return _number_reader(blanks, parse_number)
-        case "number" | "category":  # Text would need a check of its unit, or have no code.
+        case "number" | "category":  # Text would need a check of its format, or have no code.
             return _number_reader(blanks, refuse)
         case "date":
             return partial(_read_date, blanks, schema.date_formats.get(column.name))
@@ -95,21 +96,21 @@ def _category_reader(
     column: Column, missing_word: str | None, on_unseen: Callable[[str], float]
 ) -> CellReader:
     assert column.categories is not None
-    codes = {category: float(code) for code, category in enumerate(column.categories.tolist())}
-    if missing_word is not None:
-        codes[missing_word] = math.nan
+    codes = category_codes(column.categories)
 
     def read_text(cell: Any) -> float:
         if isinstance(cell, str):
-            code = codes.get(cell)
-            return on_unseen(column.name) if code is None else code
-        return codes[str(cell)] if isinstance(cell, bool | np.bool_) else _null(cell)
+            if cell == missing_word:
+                return math.nan
+            code = codes.get(cell if cell in codes else normalised(cell))
+            return on_unseen(column.name) if code is None else float(code)
+        return float(codes[str(cell)]) if isinstance(cell, bool | np.bool_) else _null(cell)
 
     def read_integer(cell: Any) -> float:
         if type(cell) is not int and is_null(cell):
             return math.nan
         code = codes.get(whole_number(cell))
-        return on_unseen(column.name) if code is None else code
+        return on_unseen(column.name) if code is None else float(code)
 
     return read_text if column.categories.dtype == object else read_integer
 

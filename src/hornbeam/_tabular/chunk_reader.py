@@ -1,5 +1,6 @@
 """Reading a table's rows as a `Chunk`, by the roles of its columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,9 +13,10 @@ from hornbeam._tabular.chunk_summary import ChunkSummary, TargetCounts
 from hornbeam._tabular.cuts import with_cut
 from hornbeam._tabular.file_columns import FileColumns, mixed_formats_error
 from hornbeam._tabular.formats import ColumnType, SparseTable, Table, TypedColumn
-from hornbeam._tabular.formats.cells import missing_word
+from hornbeam._tabular.labels import class_names
 from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.samples import Sample
+from hornbeam._tabular.spellings import category_aliases, missing_word
 
 _NEGATIVE_WEIGHTS = "If that is meant, as by an event generator, pass -p negative_weights=reweight."
 
@@ -26,6 +28,9 @@ class ChunkReader:
     roles: Roles
     columns: FileColumns | None = None  # Until they are known, each chunk finds its own.
     labels: Literal["target", "class"] | None = None  # The `ColumnType`, if a target is needed.
+    classes: Array | None = None  # Those of a model, which any text in the target must spell.
+    partition_keys: Sequence[str] = ()  # The columns that the files' paths hold.
+    has_other_files: bool = False
 
     def __call__(self, table: Table | SparseTable) -> tuple[Chunk, ChunkSummary]:
         selected, empty = np.ones(table.rows, np.bool_), frozenset[str]()
@@ -85,7 +90,7 @@ class ChunkReader:
         others = self._other_columns(table)
         other_names = [name for _, name, _ in others]
         named = self.roles.features if self.columns is None else self.columns.names or ()
-        table = table.with_elements([*named, *other_names])
+        table = table.with_elements([*self.partition_keys, *named, *other_names])
         columns = self.columns or self._discover(table, other_names)
         positions = columns.positions_in(table, self.roles.ignore, other_names)
         # An offset may have another role too.
@@ -102,6 +107,7 @@ class ChunkReader:
                 at = positions.index(position)
                 frame[names[at]] = _with_all_digits(table, position, features[at])
         diagnostics.warn_of_totals(table.source, features)
+        diagnostics.warn_of_short_years(table.source, columns.labels, features)
         if self.labels and self.columns is None:
             diagnostics.warn_of_doubtful_text(table.source, names, columns.types, features)
         # A column that was empty in training is not read, and so cannot be found empty.
@@ -134,6 +140,9 @@ class ChunkReader:
         target = ColumnType(self.labels or "number", missing_word(roles.missing))
         if len(roles.targets) > 1:
             target = replace(target, name="number")
+        elif self.classes is not None and self.classes.dtype.kind not in "iuf":
+            aliases = category_aliases(class_names(self.classes), target.missing)
+            target = replace(target, name="text", aliases=aliases)
         columns = [
             *(("labels", name, target) for name in roles.targets),
             ("weights", roles.weight, number),
@@ -145,7 +154,8 @@ class ChunkReader:
 
     def _discover(self, table: Table, other_names: list[str]) -> FileColumns:
         roles = self.roles
-        usual = ColumnType("infer", roles.missing, roles.date_format)
+        may_wait = self.has_other_files or not table.is_whole
+        usual = ColumnType("infer", roles.missing, roles.date_format, may_wait=may_wait)
         if table.header.is_data:
             if not self.labels:
                 raise HornbeamError(table.header.no_header)

@@ -1,5 +1,6 @@
 """Columns: the values that a table has in one, what a model expects of it, and the conversion."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, NoReturn
 
@@ -16,6 +17,7 @@ An empty column has no values, and so no type.
 FEATURE_TYPES = {"b": "i", "i": "int", "u": "int", "f": "float"}  # By NumPy's kind.
 TEMPORAL = ("date", "time", "duration")
 
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64(0, "D")
 _CONTENTS = {
@@ -83,16 +85,21 @@ class Column:
         return len(kinds) == 1 or "empty" in kinds or kinds == {"time", "duration"}
 
     def convert(
-        self, data: ColumnData, date_format: str | None = None, from_file: bool = False
+        self,
+        data: ColumnData,
+        date_format: str | None = None,
+        from_file: bool = False,
+        decimal: str | None = None,
     ) -> ColumnData:
         """`data` as this kind of column: the very object, if it needs no change.
 
         Categories keep codes of their own, which `recode` then turns into the model's. If the
         model was trained `from_file`, `$1,250` and the category 7 are numbers, as they were there.
+        `date_format` and `decimal` are that file's.
         """
         if self.accepts(data):
             return data
-        if self.categories is not None and data.kind in ("number", "date"):
+        if self.categories is not None and data.kind in ("number", "date", "time"):
             return self._match_categories(data, self.categories)
         if data.kind == "category" and np.isnan(data.values).all():
             return ColumnData(data.name, "empty", "float", data.values)
@@ -104,8 +111,11 @@ class Column:
         if self.kind in TEMPORAL:
             days = self._parse_times(data, texts, date_format)
             return ColumnData(data.name, self.kind, "float", days)
+        if self.categories is not None and all(map(_INTEGER.fullmatch, texts)):
+            integers = np.array(list(map(int, texts)))  # As floats, long ones would be rounded.
+            return data._replace(categories=as_categories(integers, data.name))
         if from_file:
-            return self.convert(self._parse_cells(data, texts))
+            return self.convert(self._parse_cells(data, texts, decimal))
         numbers = self._require_parsed(data, texts, numbers_in(texts))
         return self.convert(ColumnData(data.name, "number", "float", numbers))
 
@@ -128,7 +138,7 @@ class Column:
             self._refuse(data, f" (row {row:,}: {texts[int(data.values[row])][:60]!r})")
         return data.decoded(values)
 
-    def _parse_cells(self, data: ColumnData, texts: Array) -> ColumnData:
+    def _parse_cells(self, data: ColumnData, texts: Array, decimal: str | None) -> ColumnData:
         """Text as numbers, read as a file's cells are."""
         from hornbeam._tabular.formats.cells import CellError
         from hornbeam._tabular.formats.column_types import ColumnType, from_text
@@ -136,7 +146,7 @@ class Column:
 
         cells = data.decoded(texts, "")
         try:
-            values, found = from_text(cells, ColumnType("number"), DecimalMark())
+            values, found = from_text(cells, ColumnType("number", decimal=decimal), DecimalMark())
         except CellError as error:
             self._refuse(data, f" (row {error.row:,}: {cells[error.row][:60]!r})")
         unit = None if np.isnan(values).all() else found.unit
@@ -161,19 +171,24 @@ class Column:
         """Numbers or dates as categories. A reader of files cannot know that they were codes."""
         import pandas as pd
 
-        codes, distinct = pd.factorize(data.values)
+        is_boolean = data.values.dtype == bool
+        codes, distinct = pd.factorize(data.values.astype(np.int8) if is_boolean else data.values)
         if categories.dtype == object:
-            keys = (days_in_iso_text if data.kind == "date" else numbers_in)(categories)
+            keys = numbers_in(categories) if data.kind == "number" else _days_in(categories)
             is_known = ~np.isnan(keys)
-            keys = keys[is_known].astype(np.result_type(distinct, np.float32))
-            spelling = dict(zip(keys.tolist(), categories[is_known], strict=True))
+            keys, texts = keys[is_known], categories[is_known]
+            values = keys.astype(np.result_type(distinct, np.float32)).tolist()
+            if distinct.dtype.kind in "iu":
+                pairs = zip(texts, values, strict=True)
+                values = [int(text) if _INTEGER.fullmatch(text) else x for text, x in pairs]
+            spelling = dict(zip(values, texts, strict=True))
             if not spelling or len(spelling) < len(keys):
                 self._refuse(data)
             names = [spelling.get(each, str(each)) for each in distinct.tolist()]
             found = np.array(names, object)
         else:
             keys, found = categories, as_categories(distinct, data.name)
-            if data.kind == "date" or (len(found) and found.dtype == object):
+            if data.kind != "number" or (len(found) and found.dtype == object):
                 self._refuse(data)
         is_float = distinct.dtype.kind == "f"
         if is_float and np.abs(keys).max() >= 2 ** (np.finfo(distinct.dtype).nmant + 1):
@@ -210,6 +225,16 @@ def days_in_iso_text(texts: Array) -> F64:
     texts = np.where(pd.Series(texts, dtype=object).str.match(r"\d{4}-\d\d-\d\d"), texts, "")
     times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
     return days_of(times.tz_localize(None).to_numpy())
+
+
+def _days_in(categories: Array) -> F64:
+    """The days of categories that are dates or times as a file spells them, or else NaN."""
+    from hornbeam._tabular.formats.dates import parse_dates
+
+    try:
+        return days_of(parse_dates(categories, "", None).values)
+    except HornbeamError:  # Some are words.
+        return days_in_iso_text(categories)
 
 
 def numbers_in(texts: Array) -> F64:

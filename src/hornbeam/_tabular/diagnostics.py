@@ -15,6 +15,7 @@ from hornbeam._tabular.formats.numbers import is_number
 
 _NUMBER_WITH_UNIT = re.compile(r"([^\d\s]{1,4} |\W)?[-+]?\d[\d.,]*( ?[^\d\s]{1,8})?")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_FAR_AHEAD = np.datetime64("2040")  # `strptime` takes years up to 68 for this century's.
 _FEW_CATEGORIES = 20
 _FEWEST_SUMMED_ROWS = 5
 
@@ -77,6 +78,18 @@ def _doubt(column: Any) -> str | None:
     if alike := look_alikes(texts):
         return f"{listed(alike)} look alike, and are kept apart. Check their spelling."
     return None
+
+
+def warn_of_short_years(source: str, names: Sequence[str], found: Sequence[TypedColumn]) -> None:
+    """Warn of years in two digits that are read as far ahead, as those of most births would be."""
+    for name, (values, column_type) in zip(names, found, strict=True):
+        has_short_years = column_type.name == "date" and "%y" in (column_type.date_format or "")
+        if has_short_years and (is_far := values >= _FAR_AHEAD).any():
+            year = values[is_far].max().astype("datetime64[Y]").item().year
+            warn(
+                f"column {name!r} of '{source}' has years in two digits, and {year % 100} is read "
+                f"as {year}. If it means {year - 100}, save the years with four digits."
+            )
 
 
 def warn_of_totals(source: str, columns: Sequence[TypedColumn]) -> None:

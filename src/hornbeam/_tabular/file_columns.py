@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from hornbeam._engine import HornbeamError, listed, warn
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.formats import ColumnType, SparseTable, Table
-from hornbeam._tabular.formats.cells import category_aliases
-from hornbeam._tabular.formats.dates import ISO, has_date
+from hornbeam._tabular.formats.dates import ISO, has_date, in_other_order
 from hornbeam._tabular.schema import Schema
+from hornbeam._tabular.spellings import category_aliases
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,7 @@ class FileColumns:
         cls, schema: Schema, missing: str | None, date_format: str | None
     ) -> "FileColumns":
         """A model's columns. The two flags take the place of what it remembers."""
-        types = [
-            _type_for(column, missing, date_format or schema.date_formats.get(column.name))
-            for column in schema.columns
-        ]
+        types = [_type_for(schema, column, missing, date_format) for column in schema.columns]
         columns = cls(schema.names if schema.has_names else None, types, schema.libsvm)
         if date_format and not any(each.name == "date" for each in types):
             warn("--date-format has no effect: the model has no dates.")
@@ -52,7 +49,7 @@ class FileColumns:
         positions, categorical = header.find(names), header.find(categories)
         if others := [header.names[index] for index in categorical if index not in positions]:
             raise HornbeamError(f"--category names {listed(others)}, which is no feature.")
-        as_category = replace(usual, name="category")
+        as_category = replace(usual, name="category", may_wait=False)
         return cls(names, [as_category if index in categorical else usual for index in positions])
 
     @property
@@ -68,13 +65,19 @@ class FileColumns:
     def date_formats(self) -> dict[str, str]:
         """The format of each column of dates, by its name."""
         pairs = zip(self.names or (), self.types, strict=False)
-        return {name: str(each.date_format) for name, each in pairs if each.name == "date"}
+        return {name: x.date_format for name, x in pairs if x.name == "date" and x.date_format}
 
     @property
     def units(self) -> dict[str, str]:
         """The currency or percent sign of each column that has one, by its name."""
         pairs = zip(self.names or (), self.types, strict=False)
         return {name: each.unit for name, each in pairs if each.unit}
+
+    @property
+    def decimal_marks(self) -> dict[str, str]:
+        """The decimal mark of each column whose thousands are grouped by the other, by its name."""
+        pairs = zip(self.names or (), self.types, strict=False)
+        return {name: each.decimal for name, each in pairs if each.decimal}
 
     def positions_in(self, table: Table, ignore: Sequence[str], others: Sequence[str]) -> list[int]:
         """Where the features are. `others` are the columns with other roles, such as the target."""
@@ -117,18 +120,18 @@ class FileColumns:
             raise mixed_formats_error(source)
         if self.libsvm:
             return max(self, other, key=lambda each: each.width)
-        if self.names != other.names:
+        theirs = dict(zip(other.labels, other.types, strict=True))
+        if odd := sorted(theirs.keys() ^ set(self.labels)):
             raise HornbeamError(
-                f"'{source}' has other columns than the files before it, or has them in another "
-                "order. Leave out any that only some have with --ignore."
+                f"'{source}' has other columns than the files before it. Only some have "
+                f"{listed(odd)}. Leave those out with --ignore."
             )
-        pairs = zip(self.names or range(self.width), self.types, other.types, strict=True)
-        return replace(self, types=[_merged_type(*each, source) for each in pairs])
+        pairs = zip(self.labels, self.types, strict=True)
+        return replace(self, types=[_merged_type(x, own, theirs[x], source) for x, own in pairs])
 
     def reads_like(self, other: "FileColumns") -> bool:
         """Whether chunks that were read as these and as those can be joined as they are."""
-        pairs = zip(self.types, other.types, strict=False)
-        return all(one == two or {one.name, two.name} <= {"number", "empty"} for one, two in pairs)
+        return self.names == other.names and all(map(_reads_like, self.types, other.types))
 
     def warn_if_unused(self, date_format: str | None, data: str) -> None:
         """Warn of a date format that was given for files with no dates."""
@@ -151,16 +154,22 @@ def mixed_formats_error(source: str) -> HornbeamError:
     return HornbeamError(f"the files must all be libsvm files, or all tables, unlike '{source}'.")
 
 
-def _type_for(column: Column, missing: str | None, date_format: str | None) -> ColumnType:
+def _type_for(
+    schema: Schema, column: Column, missing: str | None, date_format: str | None
+) -> ColumnType:
+    categories = column.categories
     if column.kind in ("date", "time"):
-        return ColumnType("date", missing, date_format)
+        return ColumnType("date", missing, date_format or schema.date_formats.get(column.name))
     if column.kind == "empty":
         return ColumnType("empty")
-    if column.categories is not None:
-        if column.categories.dtype != object:
-            return ColumnType("integer", missing)
-        return ColumnType("text", missing, aliases=category_aliases(column.categories, missing))
-    return ColumnType("text" if column.kind == "duration" else "number", missing)
+    if categories is not None and categories.dtype == object:
+        return ColumnType("text", missing, aliases=category_aliases(categories, missing))
+    if categories is not None:  # As text, larger integers keep all their digits.
+        is_exact = abs(categories.astype(float)).max(initial=0) < 2**53
+        return ColumnType("integer" if is_exact else "text", missing)
+    if column.kind == "duration":
+        return ColumnType("text", missing)
+    return ColumnType("number", missing, decimal=schema.decimal_marks.get(column.name))
 
 
 def _named_columns(table: Table, features: Sequence[str], left_out: Sequence[str]) -> list[int]:
@@ -190,7 +199,13 @@ def _other_columns(table: Table, names: Sequence[str]) -> list[int]:
     return [index for index in others if header.names[index]]
 
 
-def _merged_type(name: object, one: ColumnType, other: ColumnType, source: str) -> ColumnType:
+def _reads_like(one: ColumnType, other: ColumnType) -> bool:
+    if {one.name, other.name} <= {"number", "empty"}:
+        return (one.decimal == ",") == (other.decimal == ",")
+    return one == other
+
+
+def _merged_type(name: str, one: ColumnType, other: ColumnType, source: str) -> ColumnType:
     """The one type as which a column is read again, where two chunks found different ones."""
     names, units = {one.name, other.name}, {one.unit, other.unit}
     if names == {"number", "text"}:
@@ -203,8 +218,11 @@ def _merged_type(name: object, one: ColumnType, other: ColumnType, source: str) 
             f"column {name!r} is in {max(units)} in some rows but not in others, up to "
             f"'{source}'. Give them all the same unit."
         )
-    precedence = ["empty", "number", "integer", "text", "date"]
-    return max(one, other, key=lambda each: (precedence.index(each.name), each.unit))
+    precedence = ["empty", "infer", "number", "integer", "text", "date"]
+    merged = max(one, other, key=lambda each: (precedence.index(each.name), each.unit))
+    if one.date_format != other.date_format == in_other_order(one.date_format or ""):
+        return replace(merged, date_format=None)  # Each chunk must then show its own order.
+    return replace(merged, decimal=one.decimal or other.decimal)
 
 
 def _conversion(column_type: ColumnType) -> str | None:

@@ -26,7 +26,7 @@ from hornbeam._engine import (
 )
 from hornbeam._extras import needing_extras
 from hornbeam._tabular import gpu_frames
-from hornbeam._tabular.columns import TEMPORAL, ColumnData
+from hornbeam._tabular.columns import TEMPORAL, Column, ColumnData
 from hornbeam._tabular.named_arrays import as_pandas, is_named_arrays
 from hornbeam._tabular.records import RecordTable, records_in
 from hornbeam._tabular.schema import RECORD_KEY, Schema
@@ -220,9 +220,11 @@ def read_offset(schema: Schema, columns: Sequence[ColumnData], base_margin: Any)
     offsets = []
     for column in columns:
         what = f"The {schema.offset_role} column {column.name!r}"
-        if column.kind not in ("number", "empty"):
-            raise HornbeamError(f"{what} must hold numbers.")
-        offsets.append(read_margins(column.values, what, len(column.values)))
+        try:
+            values = Column(column.name).convert(column).values
+        except HornbeamError:
+            raise HornbeamError(f"{what} must hold numbers.") from None
+        offsets.append(read_margins(values, what, len(values)))
     return schema.base_margins(np.hstack(offsets))
 
 

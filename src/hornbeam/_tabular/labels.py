@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam._engine import HornbeamError, listed, to_host
+from hornbeam._tabular.spellings import category_aliases, spelling_key
 
 Labels = NDArray[Any]
 
@@ -84,20 +85,28 @@ def are_numbered(classes: Labels, count: int) -> bool:
 
 
 def encode(labels: Labels, classes: Labels, what: str) -> Labels:
-    """Each label's position in `classes`. A multi-label target stays as it is."""
+    """Each label's position in `classes`. A multi-label target stays as it is.
+
+    A label that is no class is taken for the one that it spells, as `"1"` does 1.
+    """
     import pandas as pd
 
     if labels.ndim == 2:
         return labels
     rows, distinct = pd.factorize(labels)
     numbers = {label: number for number, label in enumerate(classes)}
-    for label in distinct:
+    names = class_names(classes)
+    aliases = category_aliases(names, None)
+    for label, name in zip(distinct, class_names(np.asarray(distinct)), strict=True):
         if label not in numbers:
-            shown = listed(classes.tolist())
-            raise HornbeamError(
-                f"{what} has the label {np.asarray(label).item()!r}, which is not among the "
-                f"classes of training: {shown}."
-            )
+            alias = aliases.get(name) or aliases.get(spelling_key(name))
+            if alias is None:
+                shown = repr(name) if isinstance(label, str) else name
+                raise HornbeamError(
+                    f"{what} has the label {shown}, which is not among the classes of training: "
+                    f"{listed(classes.tolist())}."
+                )
+            numbers[label] = names.index(alias)
     encoded: Labels = np.array([numbers[label] for label in distinct], np.float32)[rows]
     return encoded
 

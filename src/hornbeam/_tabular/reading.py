@@ -106,7 +106,7 @@ def read_table(
             scanned.summary.columns.warn_if_unused(date_format, name)
     except HornbeamError as error:
         raise HornbeamError(_with_keywords(str(error))) from None
-    for message in warnings:
+    for message in dict.fromkeys(warnings):
         warn(_with_keywords(message))
     chunk = concatenate(scanned.chunks, name)
     return _sparse_frame(chunk) if chunk.is_sparse else _plain_frame(chunk.features, categories)

@@ -24,12 +24,14 @@ from hornbeam._engine import (
     Kinds,
     Log,
     Model,
+    category_codes,
     get_thread_pool,
     read_kinds,
     require,
     warn,
 )
 from hornbeam._tabular.columns import Column, ColumnData, Kind
+from hornbeam._tabular.spellings import missing_markers
 
 RECORD_KEY = "data"
 # A reader of the first version would add an exposure to the margin, and not its logarithm.
@@ -44,6 +46,7 @@ _PLAIN_FIELDS = {
     "is_exposure": ("exposure", bool),
     "date_formats": ("dates", dict),
     "units": ("units", dict),
+    "decimal_marks": ("decimals", dict),
     "roles": ("roles", dict),
 }
 # No size is stored for text, so a small file cannot ask for a large array.
@@ -63,6 +66,7 @@ class Schema:
     missing_word: str | None = None  # A word that does.
     date_formats: dict[str, str] = field(default_factory=dict)  # As the training file had them.
     units: dict[str, str] = field(default_factory=dict)  # Its currency and percent signs.
+    decimal_marks: dict[str, str] = field(default_factory=dict)  # Where it grouped thousands.
     roles: dict[str, str] = field(default_factory=dict)  # The columns given to --target and such.
     libsvm: bool = False  # Whether it was trained on such a file, which states no width.
     physics: bool = False  # Whether its features after the first 30 are the Higgs physics ones.
@@ -84,9 +88,15 @@ class Schema:
 
     def renamings(self, names: Collection[str]) -> dict[str, str]:
         """Those of a table's names that the model spells in another way, with its spelling."""
-        lacking = set(self.names).difference(names) if self.has_underscores else ()
-        spelled = {name.replace(" ", "_"): name for name in names if lacking}
-        return {spelled[own]: own for own in lacking if own in spelled}
+        lacking = set(self.needed).difference(names)
+        if not lacking:
+            return {}
+
+        def key(name: str) -> str:  # A file's names are trimmed, and a frame's are not.
+            return name.strip().replace(" ", "_") if self.has_underscores else name.strip()
+
+        spelled = {key(name): name for name in set(names).difference(self.needed)}
+        return {spelled[key(own)]: own for own in lacking if key(own) in spelled}
 
     def with_columns(self, columns: Iterable[Column]) -> "Schema":
         """A copy with these columns. One that has a date format is a date or a time."""
@@ -96,11 +106,12 @@ class Schema:
 
     def convert(self, column: Column, data: ColumnData) -> ColumnData:
         """A table's column as one of the model's, by the spellings of the training file."""
-        date_format, from_file = (
-            self.date_formats.get(column.name),
-            bool(self.roles.keys() - {"flat_in"}),
-        )
-        converted = column.convert(data.without(self.missing_word), date_format, from_file)
+        from_file = bool(self.roles.keys() - {"flat_in"})  # Only training on files records those.
+        data = data.without(self.missing_word)
+        if from_file and column.categories is not None and data.categories is not None:
+            data = _without_markers(data, column.categories, self.missing)
+        date_format, mark = self.date_formats.get(column.name), self.decimal_marks.get(column.name)
+        converted = column.convert(data, date_format, from_file, mark)
         if converted.unit is not None:
             self.warn_of_unit(column.name, converted.unit)
         return converted
@@ -177,6 +188,16 @@ class Schema:
         return cls(has_names=has_names, **fields).with_columns(columns)
 
 
+def _without_markers(data: ColumnData, known: Array, missing: float | None) -> ColumnData:
+    """The column with nulls for its categories that a file's reader takes for missing values."""
+    assert data.categories is not None
+    markers = missing_markers(None if missing is None else repr(missing))
+    for category in data.categories.tolist():
+        if category not in category_codes(known) and str(category).strip().upper() in markers:
+            data = data.without(category)
+    return data
+
+
 def _columns(
     width: int,
     names: list[str] | None,
@@ -213,6 +234,8 @@ def _read_fields(record: dict[str, Any], class_count: int) -> dict[str, Any]:
     texts = [each for key in ("dates", "units", "roles") for each in record.get(key, {}).values()]
     if not all(isinstance(each, str) for each in [*texts, *record.get("offset", ())]):
         raise TypeError
+    if not set(record.get("decimals", {}).values()) <= {".", ","}:
+        raise ValueError
     if record.get("exposure") and len(record.get("offset", ())) != 1:
         raise ValueError
     if "classes" in record:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from hornbeam._engine import HornbeamError, warn
@@ -10,8 +11,16 @@ from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.cuts import lack_of_rows
 from hornbeam._tabular.diagnostics import WarningFilter
-from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in, map_chunks
-from hornbeam._tabular.samples import Data, name_of_data, parts_of
+from hornbeam._tabular.formats import (
+    Dialect,
+    NoRowsError,
+    SparseTable,
+    Table,
+    files_in,
+    map_chunks,
+    partition_keys,
+)
+from hornbeam._tabular.samples import Data, name_of_data, names_in, parts_of
 
 T = TypeVar("T")
 
@@ -29,19 +38,30 @@ class Scanned(NamedTuple):
 
 def scan(source: Source, reader: ChunkReader, data: Data) -> Scanned:
     """Read all of the files, so that each column has one type in all their chunks."""
+    parts = [(name, sample, files_in(name)) for name, sample in parts_of(data)]
+    reader = replace(reader, has_other_files=sum(len(files) for *_, files in parts) > 1)
+    if isinstance(data, str):  # The keys of samples would give their classes away.
+        reader = replace(reader, partition_keys=partition_keys(parts[0][2]))
     chunks: list[Any] = []
     summary, empty = None, []
-    for name, sample in parts_of(data):
+    for name, sample, files in parts:
         rows, own_reader = 0, replace(reader, roles=replace(reader.roles, sample=sample))
-        for chunk, own in source(own_reader, files_in(name)):
+        for chunk, own in source(own_reader, files):
             chunks.append(chunk)
-            summary, rows = own if summary is None else summary.merged(own), rows + own.rows
+            summary = own if summary is None else summary.merged(own)
+            rows += own.rows
         if not rows:
             empty.append(name)
-    assert summary is not None
     _check_empty(data, empty, reader.roles.cut)
-    if summary.is_uniform or reader.columns is not None:
+    assert summary is not None
+    is_settled = all(each.name != "infer" for each in summary.columns.types)
+    if (summary.is_uniform and is_settled) or reader.columns is not None:
         return Scanned(name_of_data(data), chunks, summary)
+    if pipes := [name for name in names_in(data) if Path(name).is_fifo()]:
+        raise HornbeamError(
+            f"'{pipes[0]}' is a pipe, but must be read again, since its chunks do not all show "
+            "the same type, date format or decimal mark for a column. Save it as a file first."
+        )
     chunks.clear()  # Such as where a column of text is empty in one chunk.
     again = scan(source, replace(reader, columns=summary.columns), data)
     return again._replace(summary=summary)
@@ -64,13 +84,18 @@ def read_chunks(
     dialect: Dialect,
     memory: int | None = None,
 ) -> Generator[T, None, None]:
-    """Apply `read` to each chunk of each file, with its warnings filtered."""
-    warnings = WarningFilter()
+    """Apply `read` to each chunk of each file that has rows, with its warnings filtered."""
+    warnings, empty = WarningFilter(), 0
     for name in files:
-        with closing(map_chunks(read, name, dialect, memory)) as results:
-            while True:
-                with warnings.applied(name):
-                    result = next(results, None)
-                if result is None:
-                    break
-                yield result
+        try:
+            with closing(map_chunks(read, name, dialect, memory)) as results:
+                while True:
+                    with warnings.applied(name):
+                        result = next(results, None)
+                    if result is None:
+                        break
+                    yield result
+        except NoRowsError:
+            empty += 1
+            if empty == len(files):
+                raise

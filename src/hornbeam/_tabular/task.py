@@ -18,7 +18,7 @@ from hornbeam._engine import (
 )
 from hornbeam._tabular.chunk import Chunk
 from hornbeam._tabular.diagnostics import look_alikes
-from hornbeam._tabular.labels import class_names
+from hornbeam._tabular.labels import class_names, encode
 
 COUNTS_OBJECTIVE = "count:poisson"
 
@@ -82,15 +82,7 @@ class PredictionTask:
                     "that holds no names for its classes, as another library's, counts them from 0."
                 )
             return labels.astype(np.float64, copy=False)
-        distinct, inverse = np.unique(labels, return_inverse=True)
-        numbers = {name: number for number, name in enumerate(class_names(self.classes))}
-        names = class_names(distinct)
-        if unseen := [name for name in names if name not in numbers]:
-            raise HornbeamError(
-                f"the target of '{chunk.source}' holds {listed(unseen)}, but the classes are "
-                f"{listed(list(numbers))}."
-            )
-        return np.array([numbers[name] for name in names], np.float64)[inverse]
+        return encode(labels, self.classes, f"the target of '{chunk.source}'").astype(np.float64)
 
     def _survival_fields(self, labels: F64, chunk: Chunk) -> dict[str, Any]:
         """Labels for survival. Without events, a negative time is censored, as in XGBoost."""

@@ -83,3 +83,44 @@ def test_a_long_column_reads_as_its_first_rows_do(read, written):
     days = pd.date_range("2018-03-01", periods=300)
     assert read(days.strftime(written)) == [*days]
     assert read(days[:30].strftime(written)) == [*days[:30]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        ("31JAN2024:13:45:00", "2024-01-31 13:45"),
+        ("31JAN24:13:45:00.250", "2024-01-31 13:45:00.25"),
+        ("31JAN24", "2024-01-31"),
+        ("MAR2018", "2018-03-01"),
+        ("2018m3", "2018-03-01"),
+        ("2018Q3", "2018-07-01"),
+        ("2018-q4", "2018-10-01"),
+        ("31-JAN-24 01.45.00.000000000 PM", "2024-01-31 13:45"),
+        ("1/31/2024, 1:45:00 PM", "2024-01-31 13:45"),
+        ("31. 1. 2024", "2024-01-31"),
+        ("2024年1月31日", "2024-01-31"),
+        ("9999-12-31 23:59:59.9999999", "9999-12-31 23:59:59.999999"),
+    ],
+)
+def test_the_defaults_of_statistics_programs_and_databases_are_dates(read, cell, moment):
+    assert read([cell, None]) == [pd.Timestamp(moment), pd.NaT]
+
+
+@pytest.mark.parametrize(
+    "codes", [["12AB34", "56CD78"], ["2018Q5", "2019Q7"], ["SKU2018", "X2019"]]
+)
+def test_codes_with_the_shape_of_dates_stay_text(read, codes):
+    assert read(codes) == codes
+
+
+@pytest.mark.parametrize("whole", [1, 300])
+def test_only_some_seconds_may_have_a_fraction(read, whole):
+    cells = [f"10:{at // 60:02}:{at % 60:02}" for at in range(whole)]
+    cells.insert(1, "00:00:07.25")
+    assert read(cells) == list(map(pd.Timedelta, cells))
+
+
+def test_years_in_two_digits_that_fall_far_ahead_get_a_warning(read):
+    with pytest.warns(UserWarning, match="'at' .* 55 is read as 2055. If it means 1955"):
+        read(["31-Jan-55", "01-Feb-72"])
+    assert [each.year for each in read(["31-Jan-24", "01-Feb-72"])] == [2024, 1972]

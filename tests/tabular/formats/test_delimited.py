@@ -321,3 +321,18 @@ def test_numbers_may_be_names(save, header):
 
 def test_skip_says_that_numbers_are_the_header(save):
     assert read_table(save("7,3\n1,2\n"), skip=0).to_dict("list") == {"7": [1], "3": [2]}
+
+
+def test_a_quotation_mark_may_follow_a_backslash_as_spark_writes_it(save):
+    frame = read_table(save('item,n\n"TV, 32\\" wide",1\nC:\\new,2\n"a \\\\ \\"b\\"",3\n'))
+    assert frame["item"].tolist() == ['TV, 32" wide', "C:\\new", 'a \\ "b"']
+    assert read_table(save('item,n\n"C:\\",1\n"x""y",2\n'))["item"].tolist() == ["C:\\", 'x"y']
+
+
+def test_the_row_names_of_r_are_named_as_the_cause(save):
+    with pytest.raises(HornbeamError, match=r"row\.names=FALSE"):
+        read_table(save('"a"\t"b"\n"1"\t1.5\t2\n"2"\t2.5\t3\n'))
+
+
+def test_a_first_column_named_like_parquets_mark_is_still_text(save):
+    assert list(read_table(save("PAR1,PAR2\n1,2\n", "t"))) == ["PAR1", "PAR2"]

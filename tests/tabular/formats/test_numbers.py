@@ -105,3 +105,22 @@ def test_one_error_lists_every_column_that_cannot_be_read(read):
     assert all(f"column '{name}'" in str(error.value) for name in [*doubtful, "day", "age"])
     assert "'fine'" not in str(error.value)
     assert str(error.value).count("decimal=','") == 1
+
+
+def test_a_dash_for_the_cents_is_no_minus_sign(read):
+    assert read(x=["€ 5,-", "€ 1.250,--", "€ 12,50", "€ 7,00-"]).x.tolist() == [5, 1250, 12.5, -7]
+    assert read(x=["CHF 5.\u2013", "CHF-7.50"]).x.tolist() == [5, -7.5]
+
+
+def test_round_thousands_beside_smaller_amounts_are_not_taken_for_fractions(read):
+    amounts = ["1.250", "2.500", "980", "12.000"]
+    with pytest.raises(HornbeamError, match=r"'1\.250' in row 1 .* decimal mark"):
+        read(x=amounts, n="1234")
+    assert read(x=amounts, n="1234", decimal=",").x.tolist() == [1250, 2500, 980, 12000]
+    assert read(x=["1.250", "980.000"], n="12").x.tolist() == [1.25, 980]
+    assert read(x=["1.253", "980"], n="12").x.tolist() == [1.253, 980]
+
+
+def test_true_and_false_beside_a_third_answer_are_categories(read):
+    answers = ["True", "False", "True", "Unknown"]
+    assert read(x=answers, n="1234").x.tolist() == answers

@@ -69,3 +69,15 @@ def test_a_compressed_file_is_read(tmp_path):
 def test_a_flag_for_text_files_is_not_silently_ignored(tmp_path):
     with pytest.warns(UserWarning, match="--sep has no effect"):
         read(save(tmp_path / "t.parquet", a=[1]), ["a"], dialect=Dialect(sep=";"))
+
+
+@pytest.mark.parametrize("name", ["000000_0", "t.parquet.gzip", "t.parquet.gz"])
+def test_a_file_is_known_by_its_content_under_any_name(tmp_path, name):
+    assert read_table(save(tmp_path / name, x=[1.5, 2])).x.tolist() == [1.5, 2]
+
+
+def test_stored_text_with_a_word_among_numbers_is_text(tmp_path):
+    path = save(tmp_path / "t.parquet", years=["1", "2", "3", ">20"], cost=["$1", "$2", "$3", None])
+    frame = read_table(path)
+    assert frame["years"].tolist() == ["1", "2", "3", ">20"]
+    assert frame["cost"][:3].tolist() == [1, 2, 3]

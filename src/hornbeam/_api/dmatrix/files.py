@@ -11,8 +11,8 @@ import numpy as np
 
 from hornbeam._api.dmatrix.building import read_dataset, with_info
 from hornbeam._engine import Dataset, HornbeamError, load_dataset, not_built
-from hornbeam._tabular.formats.cells import MISSING_MARKERS
 from hornbeam._tabular.formats.libsvm import read_libsvm
+from hornbeam._tabular.spellings import MISSING_MARKERS
 
 _OPTIONS = {"libsvm": ("indexing_mode",), "csv": ("label_column", "weight_column", "delimiter")}
 

@@ -1,6 +1,8 @@
 """Categories: what each code of a feature stands for, and translating between two such lists."""
 
+import unicodedata
 import weakref
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -14,6 +16,9 @@ FeatureCategories: TypeAlias = dict[int, Array]
 
 MOST_CATEGORIES = 2**24  # Codes are held in float32.
 
+PADDING = " \t\n\u00a0\u202f\u3000"
+
+_TRIMMED = PADDING + "\0"  # Exports of fixed width pad with NUL, which SQL cannot spell.
 _CODES: dict[int, dict[Any, int]] = {}  # By the identity of an array, which is never changed.
 
 
@@ -57,11 +62,26 @@ def union(lists: Sequence[Array], column: str) -> Array:
     return as_categories(joined, column) if is_mixed else joined
 
 
-def _codes_of(categories: Array) -> dict[Any, int]:
-    """Each category's code. It is kept as long as the array, since every batch asks for it."""
+def normalised(text: str) -> str:
+    """The text trimmed, in Unicode's composed form, and with plain spaces for no-break ones."""
+    text = text.strip(_TRIMMED)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
+
+
+def category_codes(categories: Array) -> dict[Any, int]:
+    """Each category's code, also under its `normalised` text if no other has that.
+
+    The dict is kept as long as the array, since every batch asks for it.
+    """
     codes = _CODES.get(id(categories))
     if codes is None:
         codes = {category: code for code, category in enumerate(categories.tolist())}
+        if categories.dtype == object:
+            texts = list(map(normalised, categories))
+            counts = Counter(texts)
+            codes |= {text: code for code, text in enumerate(texts) if counts[text] == 1}
         _CODES[id(categories)] = codes
         weakref.finalize(categories, _CODES.pop, id(categories), None)
     return codes
@@ -69,7 +89,7 @@ def _codes_of(categories: Array) -> dict[Any, int]:
 
 def keeps_order(given: Array, wanted: Array) -> bool:
     """Whether the categories that both lists have come in the same order in each."""
-    codes = _codes_of(wanted)
+    codes = category_codes(wanted)
     shared = [codes[category] for category in given.tolist() if category in codes]
     return shared == sorted(shared)
 
@@ -83,15 +103,19 @@ def _require_same_kind(given: Array, wanted: Array, column: str) -> None:
 
 
 def recode(codes: F32, given: Array, wanted: Array, column: str) -> tuple[F32, list[Any]]:
-    """Translate codes for `given` into codes for `wanted`, and list the categories it lacks."""
-    places = _codes_of(wanted)
+    """Translate codes for `given` into codes for `wanted`, and list the categories it lacks.
+
+    A file's cells are `normalised` and a frame's are not, so either text finds the other.
+    """
+    places = category_codes(wanted)
     if given.dtype != object and wanted.dtype == object:  # Perhaps the whole ones of some floats.
         spelled = [str(float(category)) for category in given.tolist()]
         given = given if places.keys().isdisjoint(spelled) else np.array(spelled, object)
     _require_same_kind(given, wanted, column)
-    table = np.array(
-        [*(places.get(category, np.nan) for category in given.tolist()), np.nan], np.float32
-    )
+    keys = given.tolist()
+    if given.dtype == object:
+        keys = [text if text in places else normalised(text) for text in keys]
+    table = np.array([*(places.get(key, np.nan) for key in keys), np.nan], np.float32)
     indices = np.nan_to_num(codes, nan=len(given)).astype(np.intp)
     recoded = table[indices]
     lost = np.unique(indices[np.isnan(recoded) & (indices < len(given))])

@@ -1,18 +1,15 @@
-"""The cells of one column as text, the markers of missing values, and errors that name a cell."""
+"""The cells of one column as text, and errors that name a cell."""
 
 import math
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam._engine import F64, Array, HornbeamError, Mask
+from hornbeam._engine import F64, Array, HornbeamError, Mask, normalised
+from hornbeam._tabular.spellings import missing_markers, missing_number, spelling_key
 
-MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "<NA>", "NAN", "-NAN", "NULL", "\\N", "?")
-PADDING = " \t\n\u00a0\u202f\u3000"
-_TRIMMED = PADDING + "\0"  # Exports of fixed width pad with NUL, which SQL cannot spell.
 TOO_LARGE = "A value must be finite and within ±3.4e38: correct it, or leave it out."
 
 
@@ -25,6 +22,10 @@ class CellError(HornbeamError):
             self.finding += f" (and {count - 1:,} more like it)"
         self.row, self.reason = row, reason
         super().__init__(f"{self.finding}. {reason}")
+
+
+class AmbiguousCellError(CellError):
+    """A cell with two readings, between which no other cell of its column decides."""
 
 
 def columns_error(source: str, errors: Mapping[str, CellError]) -> HornbeamError:
@@ -58,7 +59,9 @@ class Cells(NamedTuple):
         texts = ["" if each.upper() in markers else each for each in texts]
         if aliases:
             pairs = zip(spellings, texts, strict=True)
-            texts = [aliases.get(cell) or aliases.get(text, text) for cell, text in pairs]
+            texts = [
+                aliases.get(cell) or aliases.get(spelling_key(text), text) for cell, text in pairs
+            ]
         return cls(codes, np.array(texts, object))
 
     @property
@@ -70,58 +73,10 @@ class Cells(NamedTuple):
         """How many rows hold one of the chosen texts."""
         return int(np.count_nonzero(chosen[self.codes]))
 
-    def error(self, chosen: Mask, reason: str) -> CellError:
+    def error(self, chosen: Mask, reason: str, kind: type[CellError] = CellError) -> CellError:
         """An error that shows the first row with one of the chosen texts."""
         row = int(chosen[self.codes].argmax())
-        return CellError(self.texts[self.codes[row]], row, reason, self.count_rows(chosen))
-
-
-def normalised(text: str) -> str:
-    """The text trimmed, in Unicode's composed form, and with plain spaces for no-break ones."""
-    text = text.strip(_TRIMMED)
-    if text.isascii():
-        return text
-    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
-
-
-def category_aliases(categories: Iterable[str], missing: str | None) -> dict[str, str]:
-    """For the categories of a model that reading would alter, the cells that stand for them.
-
-    A frame's text is taken as it is, so a model may know `Ely ` or Namibia's `NA`.
-    """
-    known, aliases = set(categories) - {missing}, {}
-    for category in sorted(known):
-        text = normalised(category)
-        if text.upper() in MISSING_MARKERS:
-            aliases[category] = category
-        elif category in ("True", "False") and category.lower() not in known:
-            aliases[category.lower()] = category  # As DuckDB spells Parquet's booleans.
-        elif text != category:
-            aliases[category] = category
-            if text not in known:
-                aliases.setdefault(text, category)
-    return aliases
-
-
-def missing_markers(missing: str | None) -> set[str]:
-    """The texts that mean 'no value', in capitals: the usual ones, and the user's own."""
-    own = [] if missing is None else [normalised(missing)]
-    if (number := missing_number(missing)) is not None:
-        own += [repr(number), repr(number).removesuffix(".0")]
-    return {*MISSING_MARKERS, *map(str.upper, own)}
-
-
-def missing_number(missing: str | None) -> float | None:
-    """The user's missing value, where it is a number and not a word."""
-    try:
-        return None if missing is None else float(missing)
-    except ValueError:
-        return None
-
-
-def missing_word(missing: str | None) -> str | None:
-    """The user's missing value, where it is a word and not a number."""
-    return missing if missing_number(missing) is None else None
+        return kind(self.texts[self.codes[row]], row, reason, self.count_rows(chosen))
 
 
 def blank_missing(values: F64, missing: str | None) -> None:

@@ -1,7 +1,5 @@
-"""A file, a folder or a pattern as a series of chunks, each of which fits in memory."""
+"""A file as a series of chunks, each of which fits in memory."""
 
-import glob
-import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -23,45 +21,6 @@ _BYTES_PER_CELL = 400  # A cell of text is a Python object, and reading copies i
 _MOST_CELLS = 2**23
 _BYTES_PER_ENTRY = 10  # In a libsvm file.
 _LEAST_DUCKDB_BYTES = 2**28
-
-
-def files_in(given: str) -> list[str]:
-    """The files of a folder or a pattern, in natural order. Any other name stands for itself.
-
-    A tree's name after a pattern, as in `*.root:Events`, goes with each file.
-    """
-    file, tree = split_root_name(given) or (given, "")
-    return [f"{each}:{tree}" if tree else each for each in _expanded(file)]
-
-
-def paths_in(*given: str | None) -> list[str]:
-    """The paths of all the files that these names stand for, without the names of any trees."""
-    files = [name for each in given if each is not None for name in files_in(each)]
-    return [(split_root_name(name) or (name,))[0] for name in files]
-
-
-def _expanded(given: str) -> list[str]:
-    path = Path(given).expanduser()
-    if path.is_dir():
-        # Spark and Dask leave _SUCCESS, _metadata and hidden checksums beside the data.
-        found = [each for each in path.iterdir() if not each.name.startswith((".", "_"))]
-        if folders := [each.name for each in found if each.is_dir()]:
-            raise HornbeamError(
-                f"'{given}' holds the folder '{folders[0]}'. To read the files within, give a "
-                f"pattern in quotes, such as '{path / '**' / '*.parquet'}'."
-            )
-    elif not path.exists() and glob.has_magic(given):
-        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    else:
-        return [given]
-    if not (files := [str(each) for each in found if not each.is_dir()]):
-        raise HornbeamError(f"there are no files in '{given}'.")
-    return sorted(files, key=_natural_order)
-
-
-def _natural_order(name: str) -> list[str | int]:
-    """A sort key under which `part.2` comes before `part.10`."""
-    return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def map_chunks(
@@ -124,4 +83,4 @@ def _table_chunks(table: SqlTable, most_cells: int) -> Iterator[Table]:
     numbered = f"{scan} AS numbered({sql.columns(width)}, n)"
     for start in range(0, table.rows, step):
         relation = f"(FROM {numbered} WHERE n >= {start} AND n < {start + step})"
-        yield replace(table, relation=relation, rows=min(step, table.rows - start))
+        yield replace(table, relation=relation, rows=min(step, table.rows - start), is_whole=False)

@@ -1,6 +1,6 @@
 """Deciding whether a file's column holds numbers, text or dates, and converting it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from hornbeam._engine import F64, Array
 from hornbeam._tabular.formats.cells import (
     TOO_LARGE,
+    AmbiguousCellError,
     CellError,
     Cells,
     blank_missing,
@@ -17,9 +18,12 @@ from hornbeam._tabular.formats.dates import dates_in
 from hornbeam._tabular.formats.numbers import (
     DecimalMark,
     NumberParser,
-    is_mostly_words,
+    Numbers,
+    has_words,
     parse_plain,
 )
+
+_POSTGRESQL_BOOLEANS = {"t": 1.0, "f": 0.0, "": np.nan}
 
 TypeName = Literal[
     "number",
@@ -43,7 +47,9 @@ class ColumnType:
     missing: str | None = None  # The user's own marker: a word or a number.
     date_format: str | None = None  # To be tried first, or the one that fitted.
     unit: str = ""  # The currency or percent sign that its numbers had.
+    decimal: str | None = None  # Their decimal mark, if the other one grouped their thousands.
     aliases: dict[str, str] | None = None  # Cells that stand for a model's own categories.
+    may_wait: bool = False  # Whether to leave it to "infer" if ambiguous, as other rows may tell.
 
     @property
     def knows_empty_text(self) -> bool:
@@ -66,8 +72,9 @@ class TypedColumn(NamedTuple):
         return np.asarray(np.append(self.values.categories.to_numpy(object), "")[self.values.codes])
 
 
-def from_numbers(values: F64, wanted: ColumnType, unit: str = "") -> TypedColumn | None:
+def from_numbers(numbers: Numbers, wanted: ColumnType) -> TypedColumn | None:
     """The column of cells that are all numbers, or None if they must be read as text after all."""
+    values, unit, decimal = numbers
     blank_missing(values, wanted.missing)
     if wanted.name in ("infer", "category") and np.isnan(values).all():
         return TypedColumn(values, ColumnType("empty", wanted.missing))
@@ -75,11 +82,16 @@ def from_numbers(values: F64, wanted: ColumnType, unit: str = "") -> TypedColumn
         return _integers(values, wanted)
     if (row := first_too_large(values)) is not None:
         raise CellError(f"{values[row]:g}", row, TOO_LARGE)
-    return TypedColumn(values, ColumnType("number", wanted.missing, unit=unit))
+    return TypedColumn(values, ColumnType("number", wanted.missing, unit=unit, decimal=decimal))
 
 
-def from_text(raw: Array, wanted: ColumnType, decimal: DecimalMark) -> TypedColumn:
-    """The column of these strings and Nones. Raises a `CellError` if they do not fit the type."""
+def from_text(
+    raw: Array, wanted: ColumnType, decimal: DecimalMark, is_typed: bool = False
+) -> TypedColumn:
+    """The column of these strings and Nones. Raises a `CellError` if they do not fit the type.
+
+    If their file `is_typed`, it says that they are text, and one word among numbers bears that out.
+    """
     cells = Cells.of(raw, wanted.missing, wanted.aliases)
     if wanted.name == "text":
         column = _text(cells, wanted)
@@ -87,13 +99,25 @@ def from_text(raw: Array, wanted: ColumnType, decimal: DecimalMark) -> TypedColu
             column = column._replace(values=column.values.add_categories(""))
             column.values[raw == ""] = ""
         return column
+    try:
+        return _parsed(cells, wanted, decimal.with_hint(wanted.decimal), is_typed)
+    except AmbiguousCellError:
+        if not wanted.may_wait:
+            raise
+        return TypedColumn(np.full(len(raw), np.nan), replace(wanted, may_wait=False))
+
+
+def _parsed(cells: Cells, wanted: ColumnType, decimal: DecimalMark, is_typed: bool) -> TypedColumn:
     if wanted.name == "date":
         return _dates(cells, wanted)
     if (values := parse_plain(cells.texts, decimal)) is not None:
-        return from_numbers(values[cells.codes], wanted) or _text(cells, wanted)
+        return from_numbers(Numbers(values[cells.codes]), wanted) or _text(cells, wanted)
     if wanted.name in ("class", "category"):
         return _text(cells, wanted)
-    if is_mostly_words(cells):
+    if wanted.name == "number" and set(cells.texts) <= _POSTGRESQL_BOOLEANS.keys():
+        values = np.array([_POSTGRESQL_BOOLEANS[each] for each in cells.texts])
+        return TypedColumn(values[cells.codes], ColumnType("number", wanted.missing))
+    if has_words(cells, 0 if is_typed and wanted.name in ("infer", "target") else 0.5):
         if wanted.name == "infer":
             return _dates(cells, wanted)
         if wanted.name == "target":
@@ -101,8 +125,9 @@ def from_text(raw: Array, wanted: ColumnType, decimal: DecimalMark) -> TypedColu
         advice = "The column holds text or dates, where numbers are needed."
     else:
         advice = _advice_on_words(wanted)
-    values, unit = NumberParser(cells).parse(decimal, advice)
-    return from_numbers(values[cells.codes], wanted, unit) or _text(cells, wanted)
+    numbers = NumberParser(cells).parse(decimal, advice)
+    numbers = numbers._replace(values=numbers.values[cells.codes])
+    return from_numbers(numbers, wanted) or _text(cells, wanted)
 
 
 def _advice_on_words(wanted: ColumnType) -> str:

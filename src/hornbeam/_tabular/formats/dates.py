@@ -3,13 +3,14 @@
 import datetime
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine import Array, HornbeamError
-from hornbeam._tabular.formats.cells import CellError, Cells
+from hornbeam._tabular.formats.cells import AmbiguousCellError, CellError, Cells
 
 ISO = "ISO8601"
 # With a year of two digits, figures alone leave the order open, so those need --date-format.
@@ -17,14 +18,21 @@ _DAYS = (
     *(mark.join([*order, "%Y"]) for mark in "/.-" for order in (["%d", "%m"], ["%m", "%d"])),
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
     *("%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%a, %d %b %Y", "%A, %B %d, %Y", "%Y-%m-%d", "%Y/%m/%d"),
+    *("%d%b%y", "%d. %m. %Y", "%Y年%m月%d日"),
 )
 _SHORT_MONTH = "%b-%y"  # How spreadsheets show a month.
+_QUARTER = "%YQ%q"  # As pandas writes it. `strptime` has no such directive.
 _MONTHS = (
     *(f"{month}{mark}%Y" for month in ("%b", "%B") for mark in "- /"),
-    *("%Y-%b", "%Y %b", "%Y %B", "%m/%Y", "%m-%Y", _SHORT_MONTH, "%B-%y"),
+    *("%Y-%b", "%Y %b", "%Y %B", "%m/%Y", "%m-%Y", _SHORT_MONTH, "%B-%y", "%b%Y", "%Ym%m"),
 )
 _TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
-_FORMATS = (*_DAYS, *_MONTHS, *_TIMES, *(f"{day} {time}" for day in _DAYS for time in _TIMES))
+_FORMATS = (
+    *(*_DAYS, *_MONTHS, *_TIMES),
+    *(f"{day}{mark}{time}" for day in _DAYS for mark in (" ", ", ") for time in _TIMES),
+    *(f"{day}:%H:%M:%S{fraction}" for day in ("%d%b%Y", "%d%b%y") for fraction in ("", ".%f")),
+    *(f"{day} %I.%M.%S.%f %p" for day in ("%d-%b-%Y", "%d-%b-%y")),  # Oracle's, after SAS's.
+)
 
 _MAY_BE_ISO = re.compile(r"\d{4}[-/.]\d|\d{8}T")
 _DATE_LIKE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d.*")
@@ -35,8 +43,10 @@ _IN_UTC = re.compile(r"(.*\d(?: [AP]M)?) ?(?:UTC|GMT|Z)", re.IGNORECASE)
 _WITH_OFFSET = re.compile(
     r"(.*\d[ T]\d\d?:[\d:.]+(?: [AP]M)?) ?(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?(?: UTC| GMT)?"
 )
+_YEAR_AND_QUARTER = re.compile(r"(\d{4})[- ]?[Qq]([1-4])")
+_NANOSECONDS = re.compile(r"(?<=:\d\d\.\d{6})\d+")  # With them, pandas' range ends in 2262.
 _SEPT = re.compile(r"\bSept\b", re.IGNORECASE)  # As British spreadsheets shorten September.
-_MAY_HAVE_ZONE_OR_SEPT = re.compile(r"UTC|GMT|Z|:[\d:. APM]*[-+]|SEPT(?!EMBER)")
+_MAY_NEED_RETRY = re.compile(r"UTC|GMT|Z|:[\d:. APM]*[-+]|SEPT(?!EMBER)|\.\d{7}")
 _LETTERS, _DIGITS = re.compile(r"[^\W\d]+"), re.compile(r"\d+")
 _YEAR = re.compile(r"(?<!\d)(?<!:\d\d\.)(1[5-9]|2[01])\d\d(?!\d)")
 _SAMPLES = 9
@@ -55,10 +65,15 @@ def has_date(date_format: str) -> bool:
     return date_format == ISO or "%y" in date_format.lower()
 
 
+def in_other_order(date_format: str) -> str:
+    """The format with its leading day and month swapped, if it has those in figures."""
+    return re.sub(r"^(%[dm])([-/.])(%[dm])", r"\3\2\1", date_format)
+
+
 def check_format(date_format: str) -> None:
     """Raise unless it is a format in the notation of `strptime`, or `ISO`."""
     try:
-        _to_datetimes(np.array(["0"], object), date_format)
+        _parse(np.array(["0"], object), date_format)
     except (ValueError, re.error) as error:
         raise HornbeamError(f"the date format {date_format!r} is not valid: {error}.") from None
     if date_format != ISO and "%" not in date_format:
@@ -102,6 +117,7 @@ def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | Non
     remedy = "" if required else " If the column is not dates, name it with --category."
     if 2 * most > rows:
         reason = "That is not a date like the others. Correct the cell, or empty it."
+        reason += " If it means 'no value', name it with --missing."
         raise cells.error(cells.filled & np.isnat(values), reason + remedy)
     if not required and 2 * sum(bool(_DATE_LIKE.fullmatch(x)) for x in samples) < len(samples):
         return None
@@ -112,7 +128,7 @@ def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | Non
 
 
 def _require_unambiguous(cells: Cells, best: str, values: Array) -> None:
-    rival = re.sub(r"^(%[dm])(.)(%[dm])", r"\3\2\1", best)
+    rival = in_other_order(best)
     if rival != best and not any(map(_SHOWS_ORDER.match, cells.texts)):
         differing = cells.filled & (_parse(cells.texts, rival) != values)
         if differing.any():
@@ -120,6 +136,7 @@ def _require_unambiguous(cells: Cells, best: str, values: Array) -> None:
                 differing,
                 "No cell shows whether the day or the month is first. Pass --date-format "
                 f"'{best}' or '{rival}'.",
+                AmbiguousCellError,
             )
     if best.lower() == _SHORT_MONTH:
         years = (values[cells.filled].astype("datetime64[Y]").astype(int) + 1970) % 100
@@ -143,8 +160,10 @@ def _candidate_formats(samples: Array, preferred: str | None, required: bool) ->
         yield preferred
     if required or any(map(_MAY_BE_ISO.match, samples)):
         yield ISO
-    shapes = set(_shapes(_split_zone(each)[0] for each in samples))
-    formats = [each for each, shape in _shapes_of_formats().items() if shape in shapes]
+    if any(map(_YEAR_AND_QUARTER.fullmatch, samples)):
+        yield _QUARTER
+    shapes = dict.fromkeys(_shapes(_split_zone(each)[0] for each in samples))
+    formats = [each for shape in shapes for each in _formats_by_shape().get(shape, ())]
     if any(map(_MONTH_FIRST.match, samples)):
         formats.sort(key=lambda each: each.startswith("%d"))
     yield from formats
@@ -157,9 +176,11 @@ def _shapes(texts: Iterable[str]) -> list[str]:
 
 
 @functools.cache
-def _shapes_of_formats() -> dict[str, str]:
-    moment = datetime.datetime(2024, 1, 31, 13, 45, 30)
-    return dict(zip(_FORMATS, _shapes(map(moment.strftime, _FORMATS)), strict=True))
+def _formats_by_shape() -> dict[str, list[str]]:
+    moment, formats = datetime.datetime(2024, 1, 31, 13, 45, 30), defaultdict(list)
+    for each, shape in zip(_FORMATS, _shapes(map(moment.strftime, _FORMATS)), strict=True):
+        formats[shape].append(each)
+    return formats
 
 
 def _split_zone(text: str) -> tuple[str, int]:
@@ -175,10 +196,14 @@ def _parse(texts: Array, date_format: str) -> Array:
     """Each text as a moment in UTC, or NaT. Any may end in a zone that the format leaves out."""
     if date_format == ISO:  # The usual zone of databases. pandas is slow to fail on it.
         texts = np.array([each.removesuffix(" UTC") for each in texts], object)
+    if date_format == _QUARTER:
+        found = map(_YEAR_AND_QUARTER.fullmatch, texts)
+        months = [f"{each[1]}-{3 * int(each[2]) - 2}" if each else "" for each in found]
+        return _to_datetimes(np.array(months, object), "%Y-%m")
     values = _to_datetimes(texts, date_format)
     failed = np.flatnonzero(np.isnat(values) & (texts != ""))
-    if _MAY_HAVE_ZONE_OR_SEPT.search("".join(texts[failed]).upper()):
-        retried = (_SEPT.sub("Sep", each) for each in texts[failed])
+    if _MAY_NEED_RETRY.search("".join(texts[failed]).upper()):
+        retried = (_NANOSECONDS.sub("", _SEPT.sub("Sep", each)) for each in texts[failed])
         local, minutes = zip(*map(_split_zone, retried), strict=True)
         offsets = np.array(minutes, "timedelta64[m]")
         values[failed] = _to_datetimes(np.array(local, object), date_format) - offsets
@@ -186,6 +211,15 @@ def _parse(texts: Array, date_format: str) -> Array:
 
 
 def _to_datetimes(texts: Array, date_format: str) -> Array:
+    """Each text as a moment. Seconds may have a fraction or not, whatever the format says."""
+    values = _strptime(texts, date_format)
+    if "%S" in date_format and (failed := np.isnat(values) & (texts != "")).any():
+        old, new = (".%f", "") if "%f" in date_format else ("%S", "%S.%f")
+        values[failed] = _strptime(texts[failed], date_format.replace(old, new))
+    return values
+
+
+def _strptime(texts: Array, date_format: str) -> Array:
     import pandas as pd
 
     # pandas takes these two words for the present, in any format.

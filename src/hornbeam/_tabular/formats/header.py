@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from hornbeam._engine import HornbeamError, listed
-from hornbeam._tabular.formats.cells import MISSING_MARKERS, normalised
+from hornbeam._engine import HornbeamError, listed, normalised
 from hornbeam._tabular.formats.numbers import is_number
+from hornbeam._tabular.spellings import MISSING_MARKERS
 
 _DATE_OR_TIME = re.compile(r"\d+[-/.:]\d[\d/.:+ TZ-]*")
 _YEAR = re.compile(r"(19|20)\d\d")

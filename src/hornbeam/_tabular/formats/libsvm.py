@@ -11,6 +11,7 @@ import numpy as np
 
 from hornbeam._engine import F64, HornbeamError
 from hornbeam._tabular.formats import cells
+from hornbeam._tabular.spellings import missing_number
 
 # A label with an optional weight, an optional query, and the pairs.
 _ROW = re.compile(rb"([^\s:]+)(?::([^\s:]+))?(?:\s+qid:(\S+))?((?:\s+\d{1,9}:[^\s:]+)*+)")
@@ -34,7 +35,7 @@ class SparseTable:
 
     def numbers(self, missing: str | None = None, width: int | None = None) -> Any:
         """The matrix, cut or padded to `width` columns, with NaN for the missing value."""
-        if missing is not None and cells.missing_number(missing) is None:
+        if missing is not None and missing_number(missing) is None:
             raise HornbeamError(f"--missing must be a number for a libsvm file, not {missing!r}.")
         matrix = self.matrix.copy()
         if width is not None:

@@ -10,14 +10,15 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam._engine import F64, Array
-from hornbeam._tabular.formats.cells import Cells
+from hornbeam._tabular.formats.cells import AmbiguousCellError, Cells
+from hornbeam._tabular.spellings import BOOLEANS
 
-_BOOLEANS = {"TRUE": "1", "FALSE": "0"}
 _FIGURES = re.compile(r"(\D*?)((?:\d[\d.,' ]*\d|\d|(?<![^\W\d])[.,]\d+)[.,]?)([eE][-+]?\d+)?(\D*)")
 _GROUPED = r"\d*|[1-9]\d{0,2}(?P<mark>[%s' ])\d{3}(?:(?P=mark)\d{3})*|[1-9]\d?(?:%s\d\d)+%s\d{3}"
 # By decimal mark: the whole part, in groups of three or in Indian lakhs, and then the fraction.
@@ -34,6 +35,7 @@ _CURRENCY_NAMES = {
     *("zł", "円", "元", "원"),
 }
 _DECIMAL_POINT_CURRENCIES = {"$", "US$", "USD", "£", "GBP", "¥", "JPY", "CNY", "₹", "INR"}
+_ROUND_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d\d0")
 _SAMPLED_CELLS = 2000
 _CONSENSUS = 0.9
 
@@ -48,12 +50,33 @@ class DecimalMark(NamedTuple):
 
     mark: str | None = None
     is_given: bool = False  # By the user, and not detected.
-    sep: str | None = None  # Files with decimal commas are mostly separated by semicolons.
+    sep: str | None = None
+    is_doubtful: bool = False  # Whether there are signs that a point may group thousands.
 
     @property
     def assumed(self) -> str | None:
         """The mark that a plain number is read with."""
-        return self.mark or (None if self.sep == ";" else ".")
+        return self.mark or (None if self.is_doubtful else ".")
+
+    def with_hint(self, mark: str | None) -> "DecimalMark":
+        """For a column that had `mark` in other rows, which settles what this file leaves open.
+
+        Where the file suggests the other mark, it may have been saved anew, and the doubt stays.
+        """
+        if self.is_given or mark in (None, self.mark):
+            return self
+        suggests_other = self.sep in (None, ",") if mark == "," else self.is_doubtful
+        if self.mark or suggests_other:
+            return self._replace(mark=None, is_doubtful=True)
+        return self._replace(mark=mark)
+
+
+class Numbers(NamedTuple):
+    """The values of a column's texts, and how they were written."""
+
+    values: F64
+    unit: str = ""
+    decimal: str | None = None  # Their decimal mark, if the other one groups their thousands.
 
 
 class _NumberFormat(NamedTuple):
@@ -65,14 +88,23 @@ class _NumberFormat(NamedTuple):
     unit: str = ""
 
 
-def detect_decimal_mark(sample: Sequence[str]) -> str | None:
-    """The mark that nearly all the decisive cells of a sample prove, if there is one."""
-    marked = [cell for cell in sample if "." in cell or "," in cell]
+def detect_decimal_mark(rows: Sequence[Sequence[str]], sep: str) -> DecimalMark:
+    """The mark that nearly all the decisive cells of a file's first rows prove, if there is one."""
+    marked = [cell.strip() for row in rows for cell in row if "." in cell or "," in cell]
     marks = [_format_of(cell).marks for cell in marked[:: 1 + len(marked) // _SAMPLED_CELLS]]
     points, commas = marks.count("."), marks.count(",")
-    if max(points, commas) <= _CONSENSUS * (points + commas):
-        return None
-    return "." if points > commas else ","
+    if max(points, commas) > _CONSENSUS * (points + commas):
+        return DecimalMark("." if points > commas else ",", sep=sep)
+    # Files with decimal commas are mostly separated by semicolons, and never by commas. And no
+    # program writes the fractions `1.250` and `980` in one column.
+    is_doubtful = sep == ";" or (
+        sep != ","
+        and any(
+            any(map(_ROUND_THOUSANDS.fullmatch, cells)) and any(map(str.isdecimal, cells))
+            for cells in zip_longest(*rows, fillvalue="")
+        )
+    )
+    return DecimalMark(sep=sep, is_doubtful=is_doubtful)
 
 
 def parse_plain(texts: Array, decimal: DecimalMark) -> F64 | None:
@@ -84,7 +116,7 @@ def parse_plain(texts: Array, decimal: DecimalMark) -> F64 | None:
     if decimal.assumed == ",":
         texts = np.array([each.replace(",", ".") for each in texts], object)
     try:
-        return np.array([float(_BOOLEANS.get(each.upper(), each) or "nan") for each in texts])
+        return np.array([float(BOOLEANS.get(each.upper(), each) or "nan") for each in texts])
     except ValueError:
         return None
 
@@ -96,11 +128,12 @@ class NumberParser:
         texts = list(map(_in_plain_signs, cells.texts))
         formats = [_number_format(text.translate(_ONES)) for text in texts]
         self._cells, self._units = cells, np.array([each.unit for each in formats], object)
+        self._figures = "".join(x[each.figures] for x, each in zip(texts, formats, strict=True))
         self._values = {mark: _values(texts, formats, mark) for mark in ".,"}
         self._fits = {mark: ~np.isnan(values) for mark, values in self._values.items()}
 
-    def parse(self, decimal: DecimalMark, word_advice: str) -> tuple[F64, str]:
-        """Each text's value, and their unit. `word_advice` ends the error for a word."""
+    def parse(self, decimal: DecimalMark, word_advice: str) -> Numbers:
+        """Each text's value. `word_advice` ends the error for a word."""
         cells = self._cells
         if (words := cells.filled & ~(self._fits["."] | self._fits[","])).any():
             raise cells.error(words, f"That is not a number. {word_advice}")
@@ -111,7 +144,8 @@ class NumberParser:
             raise cells.error(
                 misfits, f"That is not a number with the decimal mark {mark!r}. Correct the cell."
             )
-        return self._values[mark], unit
+        is_grouped = ("," if mark == "." else ".") in self._figures
+        return Numbers(self._values[mark], unit, mark if is_grouped else None)
 
     def _common_unit(self) -> str:
         """The column's currency or percent sign. Amounts may go without one, but not rates."""
@@ -154,7 +188,7 @@ class NumberParser:
             if mark == ("." if has_point else ",") and not (has_point and is_fuel):
                 mark = None
         if mark is None:
-            raise self._cells.error(doubtful, AMBIGUOUS)
+            raise self._cells.error(doubtful, AMBIGUOUS, AmbiguousCellError)
         return mark
 
 
@@ -163,18 +197,17 @@ def is_number(text: str) -> bool:
     return bool(_format_of(text).marks)
 
 
-def is_mostly_words(cells: Cells) -> bool:
-    """Whether over half of the filled rows are no number. It stops once that is settled."""
+def has_words(cells: Cells, share: float) -> bool:
+    """Whether over that share of the filled rows are no number. It stops once that is settled."""
     counts = np.bincount(cells.codes)[cells.filled].tolist()
-    half, words, numbers = sum(counts) / 2, 0, 0
+    limit, words, unread = share * sum(counts), 0, sum(counts)
     for text, count in zip(cells.texts[cells.filled], counts, strict=True):
-        if is_number(text):
-            numbers += count
-        else:
+        unread -= count
+        if text.upper() in BOOLEANS or not is_number(text):  # As in True, False and Unknown.
             words += count
-        if max(words, numbers) > half:
+        if words > limit or words + unread <= limit:
             break
-    return words > half
+    return words > limit
 
 
 def _format_of(text: str) -> _NumberFormat:
@@ -185,7 +218,7 @@ def _in_plain_signs(text: str) -> str:
     if not text.isascii():  # Full-width forms, no-break spaces and typographic signs.
         text = unicodedata.normalize("NFKC", text)
         text = text.replace("\u2212", "-").replace("\u2013", "-").replace("\u2019", "'")
-    return _BOOLEANS.get(text.upper(), text)
+    return BOOLEANS.get(text.upper(), text)
 
 
 def _values(texts: list[str], formats: list[_NumberFormat], mark: str) -> F64:
@@ -206,10 +239,13 @@ def _number_format(text: str) -> _NumberFormat:
     if parts is None:
         return _format_without_digits(text.replace(" ", ""))
     before, figures, _, after = parts.groups("")
+    place = slice(len(before), len(text) - len(after))
+    if figures[-1] in ".,":  # The dash of `5,-` stands for no cents, and is no minus sign.
+        after = after.lstrip("-")
     if (affixes := _read_affixes(before, after)) is None:
         return _NumberFormat()
     marks = "".join(mark for mark in ".," if _NUMBER[mark].fullmatch(figures))
-    return _NumberFormat(marks, slice(len(before), len(text) - len(after)), *affixes)
+    return _NumberFormat(marks, place, *affixes)
 
 
 def _format_without_digits(text: str) -> _NumberFormat:
@@ -223,7 +259,8 @@ def _format_without_digits(text: str) -> _NumberFormat:
 
 def _read_affixes(before: str, after: str) -> tuple[int, str] | None:
     """The sign and the unit that stand around some figures, or None if they are anything else."""
-    if re.fullmatch(r"[A-Z]{3}-", before):  # `PHP-7` is a code, and `PHP -7` an amount.
+    # `PHP-7` is a code, and `PHP -7` an amount. Only the Swiss write an amount as `CHF-7`.
+    if re.fullmatch(r"(?!CHF)[A-Z]{3}-", before):
         return None
     before, after = before.replace(" ", ""), after.replace(" ", "")
     signs = re.sub(r"[^-+()]", "", before), re.sub(r"[^-+()]", "", after)

@@ -13,7 +13,7 @@ from hornbeam._tabular.formats.compression import format_suffix, plain_bytes, pl
 from hornbeam._tabular.formats.delimited import read_delimited
 from hornbeam._tabular.formats.dialect import Dialect
 from hornbeam._tabular.formats.libsvm import SparseTable, looks_like_libsvm, read_libsvm
-from hornbeam._tabular.formats.parquet import read_parquet
+from hornbeam._tabular.formats.parquet import is_parquet, read_parquet
 from hornbeam._tabular.formats.root_names import split_root_name
 from hornbeam._tabular.formats.sql_table import SqlTable
 from hornbeam._tabular.formats.table import Table
@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 _PARQUET = {".parquet", ".parq", ".pq"}
 _LIBSVM = {".libsvm", ".svm", ".svmlight"}
 _DELIMITED = {".csv", ".tsv"}
-_UNREADABLE = {".xlsx", ".xls", ".ods", ".tar", ".tgz", ".json", ".jsonl", ".ubj", ".feather"}
+_UNREADABLE = {
+    *(".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".tar", ".tgz", ".json", ".jsonl", ".ubj"),
+    *(".feather", ".arrow", ".orc", ".avro", ".h5", ".hdf5", ".npy", ".npz", ".pkl", ".sqlite"),
+    *(".duckdb", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata"),
+}
 
 
 @contextmanager
@@ -69,9 +73,10 @@ def open_file(database: sql.Database, dialect: Dialect) -> SqlTable | Path:
             f"cannot read '{name}': {suffix} is not a format that hornbeam reads. "
             "Give it a CSV, TSV, Parquet, ROOT or libsvm file."
         )
-    if suffix in _PARQUET:
+    if (is_plain := is_parquet(path)) or suffix in _PARQUET:
         _warn_unused(dialect, "--decimal", name, "Parquet")
-        return read_parquet(database, plain_bytes(database, path), dialect.decimal)
+        stored = path if is_plain else plain_bytes(database, path)
+        return read_parquet(database, stored, dialect.decimal)
     text = plain_text(database, path, dialect.encoding)
     if suffix in _LIBSVM or (suffix not in _DELIMITED and looks_like_libsvm(text)):
         _warn_unused(dialect, "--encoding", name, "libsvm")

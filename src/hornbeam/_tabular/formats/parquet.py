@@ -1,15 +1,27 @@
 """Parquet files."""
 
+import os
 import re
 from pathlib import Path
 
-from hornbeam._engine import HornbeamError
 from hornbeam._tabular.formats import sql
 from hornbeam._tabular.formats.header import Header
 from hornbeam._tabular.formats.numbers import DecimalMark
 from hornbeam._tabular.formats.sql_table import SqlTable
+from hornbeam._tabular.formats.table import NoRowsError
 
+_MAGIC = b"PAR1"
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def is_parquet(path: Path) -> bool:
+    """Whether a file has Parquet's mark at both ends. Hive names one `000000_0`."""
+    if not path.is_file() or path.stat().st_size < 2 * len(_MAGIC):
+        return False
+    with path.open("rb") as file:
+        start = file.read(len(_MAGIC))
+        file.seek(-len(_MAGIC), os.SEEK_END)
+        return start == file.read() == _MAGIC
 
 
 def read_parquet(database: sql.Database, path: Path, decimal: str | None) -> SqlTable:
@@ -19,7 +31,7 @@ def read_parquet(database: sql.Database, path: Path, decimal: str | None) -> Sql
     relation = f"{scan} AS stored({sql.columns(len(names))})"
     [(rows,)] = database.rows(f"SELECT count(*) FROM {scan}")
     if not rows:
-        raise HornbeamError(f"'{database.source}' has no rows.")
+        raise NoRowsError(f"'{database.source}' has no rows.")
     header = Header(database.source, ["" if _PANDAS_INDEX.fullmatch(x) else x for x in names])
     mark = DecimalMark(decimal, is_given=decimal is not None)
     return SqlTable(

@@ -1,7 +1,7 @@
 """The table of a CSV or Parquet file, whose cells DuckDB fetches."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -10,9 +10,10 @@ import numpy as np
 
 from hornbeam._engine import F64, Array, warn
 from hornbeam._tabular.formats import sql
-from hornbeam._tabular.formats.cells import missing_markers
 from hornbeam._tabular.formats.column_types import ColumnType
+from hornbeam._tabular.formats.folders import partition_of
 from hornbeam._tabular.formats.table import Table
+from hornbeam._tabular.spellings import missing_markers
 
 _NUMERIC_TYPE = re.compile(r"boolean|float|double|decimal|u?(integer|(tiny|small|big|huge)int)")
 _WIDE_TYPES = {"decimal", "hugeint", "uhugeint"}  # NumPy has no type for all their digits.
@@ -33,8 +34,16 @@ class SqlTable(Table):
 
     @property
     def is_text(self) -> bool:
-        """Whether its file stores every cell as text, as CSV does."""
         return self.parquet is None
+
+    def with_elements(self, names: Iterable[str]) -> Self:
+        """Also adds the named partition keys of the file's path, such as `year` for `year=2024`."""
+        table, names, keys = self, list(names), partition_of(self.source)
+        for key, value in keys.items():
+            if key.casefold() in map(str.casefold, names) and not table.header.matches(key):
+                cell = "NULL::VARCHAR" if value is None else sql.literal(value)
+                table = table._with_column(key, cell)
+        return Table.with_elements(table, names)
 
     def _spells_numbers(self, column: int) -> bool:
         return self.is_text or self.sql_types[column] in _WIDE_TYPES
@@ -50,8 +59,11 @@ class SqlTable(Table):
 
     def _with_element(self, name: str, column: int, position: int) -> Self:
         element = f"{sql.column(column)}[{position + 1}]"  # SQL counts from 1.
-        types = self.database.types(f"(SELECT {element} FROM {self.relation})")
-        added = f"{element} AS {sql.column(len(self.sql_types))}"
+        return self._with_column(name, element)
+
+    def _with_column(self, name: str, expression: str) -> Self:
+        types = self.database.types(f"(SELECT {expression} FROM {self.relation})")
+        added = f"{expression} AS {sql.column(len(self.sql_types))}"
         relation = f"(SELECT *, {added} FROM {self.relation})"
         header = self.header.with_name(name)
         return replace(self, header=header, relation=relation, sql_types=self.sql_types + types)
@@ -62,13 +74,15 @@ class SqlTable(Table):
             if _NUMERIC_TYPE.fullmatch(self.sql_types[index]):
                 casts[at] = f"coalesce({sql.column(index)}::DOUBLE, 'nan'::DOUBLE)"
             elif self.sql_types[index] == "varchar" and self.rows >= _FEWEST_ROWS_CAST:
-                casts[at] = _plain_number(sql.column(index), self.decimal.assumed, each.missing)
+                mark = self.decimal.with_hint(each.decimal).assumed
+                casts[at] = _plain_number(sql.column(index), mark, each.missing)
         fetched = zip(casts, self._fetch(list(casts.values())), strict=True)
         found = {at: np.asarray(each) for at, each in fetched if not np.ma.is_masked(each)}
         return [found.get(at) for at in range(len(wanted))]
 
     def _texts(self, wanted: Sequence[tuple[int, ColumnType]]) -> list[Array]:
-        found = self._fetch([f"{sql.column(index)}::VARCHAR" for index, _ in wanted])
+        cast = "" if self.is_text else "::VARCHAR"  # Even an idle cast takes time to plan.
+        found = self._fetch([sql.column(index) + cast for index, _ in wanted])
         for (index, each), cells in zip(wanted, found, strict=True):
             if each.knows_empty_text and self.is_text and np.ma.is_masked(cells):
                 warn(

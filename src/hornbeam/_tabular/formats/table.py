@@ -12,11 +12,15 @@ from hornbeam._engine import F64, Array, HornbeamError, Mask
 from hornbeam._tabular.formats.cells import CellError, columns_error
 from hornbeam._tabular.formats.column_types import ColumnType, TypedColumn, from_numbers, from_text
 from hornbeam._tabular.formats.header import Header
-from hornbeam._tabular.formats.numbers import DecimalMark
+from hornbeam._tabular.formats.numbers import DecimalMark, Numbers
 
 ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")  # A column of lists, and a position in each.
 _MOST_SHOWN = 8
 _LEADING_ZERO, _LONG_INTEGER = re.compile(r"\s*[-+]?0\d"), re.compile(r"\s*[-+]?\d{16,}\s*\Z")
+
+
+class NoRowsError(HornbeamError):
+    """A file with no rows, as Spark and Dask leave among the parts of a table."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +32,16 @@ class Table(ABC):
     decimal: DecimalMark
     # The rows that pass a cut. The others keep their places, but `read` takes them as empty.
     selected: Mask | None = None
+    is_whole: bool = True  # Whether these are all of the file's rows.
 
     @property
     def source(self) -> str:
         return self.header.source
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its file stores every cell as text, as CSV does."""
+        return False
 
     def with_elements(self, names: Iterable[str]) -> Self:
         """The table with a column for each name such as `Jet_pt[1]`, missing in shorter lists."""
@@ -64,7 +74,7 @@ class Table(ABC):
             if values is not None:
                 if self.selected is not None:
                     values[~self.selected] = np.nan
-                found[at] = _attempt(from_numbers, values, wanted[at][1])
+                found[at] = _attempt(from_numbers, Numbers(values), wanted[at][1])
         rest = [at for at in range(len(wanted)) if found.get(at) is None]
         texts = self._texts([wanted[at] for at in rest])
         for at in rest:
@@ -131,7 +141,7 @@ class Table(ABC):
         raw[np.ma.getmaskarray(cells)] = None
         if self.selected is not None:
             raw[~self.selected] = None
-        return _attempt(from_text, raw, wanted, self.decimal)
+        return _attempt(from_text, raw, wanted, self.decimal, not self.is_text)
 
     def _refuse_compound_types(self, columns: list[int]) -> None:
         types = {self.header.names[index]: self._compound_type(index) for index in columns}
