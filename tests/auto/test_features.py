@@ -8,11 +8,13 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import hornbeam
 from hornbeam import AutoRegressor
 from hornbeam._auto.features import FeatureEncoder, read_frame
 from hornbeam._auto.row_ids import find_row_ids
 from hornbeam._tabular.schema import Schema
 from hornbeam.core import XGBoostError
+from tests.export.routes import assert_agrees
 
 SPELLINGS = {
     "polars": pl.from_pandas,
@@ -80,6 +82,30 @@ def test_times_durations_and_booleans_with_nulls_are_numbers(library):
 
 def test_large_close_numbers_stay_apart():
     assert_array_equal(features(np.array([[10**15], [10**15 + 1]])), [[0], [1]])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float32_and_its_decimals_score_alike_by_every_route(dtype, tmp_path):
+    random = np.random.default_rng(0)
+    decimals = pd.DataFrame(
+        {
+            "density": random.integers(9900, 9990, 300) / 10_000,
+            "depth": random.integers(-160, -46, 300) / 10,
+            "thirds": random.integers(1, 40, 300) / 3,
+        }
+    )
+    singles, y = decimals.astype(np.float32), np.sin(decimals * 997).sum(axis=1)
+    AutoRegressor().fit(decimals.astype(dtype), y).save_model(tmp_path / "model.json")
+    model = hornbeam.load(tmp_path / "model.json")
+    expected = model.predict(singles)
+    assert_array_equal(model.predict(decimals), expected)
+    assert_array_equal(model.predict(decimals.to_dict("records")), expected)
+    assert_agrees(model, decimals, tmp_path, "py")
+
+
+def test_epoch_seconds_keep_the_digits_that_float32_lacks():
+    seconds = np.arange(100) * 100_003
+    assert_array_equal(features(1_700_000_000 + seconds[:, None])[:, 0], seconds)
 
 
 def test_one_row_of_nulls_and_no_rows_are_predicted(model, fresh, outputs):

@@ -41,6 +41,8 @@ _QUANTITIES = ("number", "time", "duration")
 _MOST_MERGED_INTEGERS, _MOST_MERGED_DATES = 0.01, 0.5  # As shares of the distinct values.
 _MOST_STRAY_VALUES = 3  # So few, far from the rest, may be codes such as 0 or -1.
 _MOST_DATE_GAPS = 10  # Mean gaps between training's dates, by which a later one is no surprise.
+_NEAR_ZERO = 4  # In ranges of a column. Centring one so near gains only about two bits.
+_SPELLED_VALUES = 1000  # A sample, since writing floats as text is slow.
 
 
 class ColumnStatistics(NamedTuple):
@@ -49,6 +51,7 @@ class ColumnStatistics(NamedTuple):
     origin: float = 0.0  # Subtracted from each number, so that float32 keeps close ones apart.
     unseen_rate: float = 0.0  # The share of new rows expected to hold an unseen category.
     latest: float | None = None  # The day after which a date is beyond those of training.
+    is_rounded: bool = False  # Whether a number is rounded to float32 before it is centred too.
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,7 @@ class FeatureEncoder:
                 features.append(self._codes(data, column, statistics.unseen_rate))
                 texts[column.name] = data
             else:
-                features.append(_centred(data, statistics.origin))
+                features.append(_centred(data, statistics))
         for scores in self.word_scores:
             data = texts[schema.names[scores.column]]
             distinct = np.empty(0, object) if data.categories is None else data.categories
@@ -200,6 +203,7 @@ class _PlainRows:
             encoder.sources,
             np.array([x.origin for x in self._statistics]),
         )
+        self._is_rounded = np.array([x.is_rounded for x in self._statistics])
         self._is_category = np.array([each.kind == "category" for each in columns])
         self._unseen = np.where(list(map(_is_nominal, columns)), UNSEEN, np.nan)
         self._dates = np.flatnonzero([each.kind == "date" for each in columns])
@@ -221,6 +225,7 @@ class _PlainRows:
                 if is_surprising and self._records.schema.columns[at].name not in warned:
                     return None
             values = np.where(is_unseen, self._unseen, values)
+        values = np.where(self._is_rounded, values.astype(np.float32), values)
         features = (values - self._origins)[:, self._sources]
         if len(self._dates):
             features[:, self._calendars] = np.stack(_calendar(values[:, self._dates]), axis=1)
@@ -279,9 +284,9 @@ def _infer(series: nw.Series[Any], keeps_order: bool) -> tuple[Column, ColumnSta
         column = Column(data.name, "date")
         return column, ColumnStatistics(latest=_latest(column.convert(data).values))
     if data.categories is None:
-        origin = float(np.clip(0, present.min(), present.max())) if len(present) else 0.0
-        _warn_of_merged_numbers(data, present - origin)
-        return Column(data.name, data.kind), ColumnStatistics(origin)
+        statistics = _centring(present)
+        _warn_of_merged_numbers(data, present - statistics.origin)
+        return Column(data.name, data.kind), statistics
     warn_of_misread_text(series, data, dates=False)
     if keeps_order and data.ordered:
         return Column(data.name, "category", data.categories, ordered=True), ColumnStatistics()
@@ -289,6 +294,27 @@ def _infer(series: nw.Series[Any], keeps_order: bool) -> tuple[Column, ColumnSta
     unseen_rate = np.count_nonzero(counts == 1) / len(data.values)  # Good and Turing's estimate.
     column = Column(data.name, "category", np.sort(data.categories[counts > 0]))
     return column, ColumnStatistics(unseen_rate=unseen_rate)
+
+
+def _centring(numbers: F64) -> ColumnStatistics:
+    """The origin of some finite numbers, and whether to round them before it is subtracted.
+
+    Unless they are rounded, 7.4 and its float32 give two features, and a split may part those.
+    They are not if they lie far from 0 and have more digits than float32, as epoch seconds do.
+    """
+    origin = float(np.clip(0, numbers.min(), numbers.max())) if len(numbers) else 0.0
+    if not origin or abs(numbers).max() > _LARGEST:
+        return ColumnStatistics(origin)
+    if abs(origin) <= _NEAR_ZERO * np.ptp(numbers) or _fit_float32(numbers):
+        return ColumnStatistics(float(np.float32(origin)), is_rounded=True)
+    return ColumnStatistics(origin)
+
+
+def _fit_float32(numbers: F64) -> bool:
+    """Whether each is a float32, or the decimal that one is written as."""
+    others = np.unique(numbers[numbers != numbers.astype(np.float32)])
+    sample = others[:: len(others) // _SPELLED_VALUES + 1]
+    return np.array_equal(sample.astype(np.float32).astype(str).astype(np.float64), sample)
 
 
 def _latest(days: Array) -> float | None:
@@ -350,14 +376,16 @@ def _holds_iso_dates(data: ColumnData) -> bool:
     return bool(is_date.all())
 
 
-def _centred(data: ColumnData, origin: float) -> F64:
-    values = data.values.astype(np.float64)
+def _centred(data: ColumnData, statistics: ColumnStatistics) -> F64:
+    values, origin = data.values.astype(np.float64), statistics.origin
     too_large = np.flatnonzero(np.maximum(abs(values), abs(origin)) > _LARGEST)
     if len(too_large):
         raise HornbeamError(
             f"Column {data.name!r} holds inf, or a number too large for float32, in row "
             f"{too_large[0]:,}. Clip it, or mark it as missing."
         )
+    if statistics.is_rounded:
+        values = values.astype(np.float32).astype(np.float64)
     return values - origin
 
 

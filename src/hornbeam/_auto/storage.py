@@ -70,6 +70,7 @@ def _write_column(column: Column, statistics: ColumnStatistics) -> dict[str, Any
         "name": column.name,
         "kind": column.kind,
         "origin": statistics.origin,
+        "rounded": statistics.is_rounded,
         "levels": [] if column.categories is None else column.categories.tolist(),
         "ordered": column.ordered,
         "novelty": statistics.unseen_rate,
@@ -155,6 +156,7 @@ def _encoder(document: Any, description: Any, loss: Loss) -> FeatureEncoder:
             number_in(each, "origin"),
             number_in(each, "novelty"),
             optional_number_in(each, "latest"),
+            bool(each.get("rounded")),
         )
         for each in stored
     ]

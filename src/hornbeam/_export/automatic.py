@@ -72,6 +72,8 @@ def _features(graph: Graph, encoder: FeatureEncoder) -> list[Operand]:
         else:
             for marker in _markers(schema.missing if column.kind == "number" else None):
                 value = without(graph, value, marker)
+            if statistics.is_rounded:
+                value = graph.apply("float32", value)
             centred = graph.apply("subtract", value, float(statistics.origin))
             features.append(graph.apply("float32", centred))
     for scores in encoder.word_scores:
