@@ -1,5 +1,6 @@
 import datetime
 import decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from hornbeam._auto.row_ids import find_row_ids
 from hornbeam._tabular.schema import Schema
 from hornbeam.core import XGBoostError
 from tests.export.routes import assert_agrees
+from tests.stored import make_table_files
 
 SPELLINGS = {
     "polars": pl.from_pandas,
@@ -78,6 +80,23 @@ def test_times_durations_and_booleans_with_nulls_are_numbers(library):
     assert_array_equal(
         features(library.DataFrame(cells)), [[0] * 4, [0.25, 1.5, 1, 2.5], [np.nan] * 4]
     )
+
+
+def test_numbers_and_durations_do_not_pass_for_each_other_in_silence():
+    waits = pd.DataFrame({"wait": pd.to_timedelta([0, 36], "h")})
+    with pytest.warns(UserWarning, match="'wait' holds durations in the model, but numbers here"):
+        assert_array_equal(features(waits, pd.DataFrame({"wait": [0, 1.5]})), features(waits))
+    with pytest.raises(XGBoostError, match="'wait' holds durations in the model"):
+        features(waits, waits.astype(np.int64) * 1000)
+    with pytest.raises(XGBoostError, match="'wait' is numeric in the model"):
+        features(waits.astype(np.int64), waits)
+
+
+def test_a_first_format_model_takes_durations_for_numbers_once_saved_again(tmp_path):
+    old = hornbeam.load(Path(__file__).parents[1] / "stored/golden/tables-0.1/model-auto.ubj")
+    old.save_model(tmp_path / "model.ubj")
+    frame = make_table_files.table()[0]
+    assert_array_equal(hornbeam.load(tmp_path / "model.ubj").predict(frame), old.predict(frame))
 
 
 def test_large_close_numbers_stay_apart():

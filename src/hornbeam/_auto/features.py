@@ -37,7 +37,8 @@ _DATE_FEATURES = 4
 _LARGEST = FLOAT32_MAX / 2  # So that a number less its origin is finite.
 _SECONDS_A_DAY = 86_400
 _THURSDAY = 3  # The weekday of 1970-01-01.
-_QUANTITIES = ("number", "time", "duration")
+_LENGTHS = ("time", "duration")
+_MOST_DAYS = 3_000_000  # Larger numbers for a length of time are in some smaller unit.
 _MOST_MERGED_INTEGERS, _MOST_MERGED_DATES = 0.01, 0.5  # As shares of the distinct values.
 _MOST_STRAY_VALUES = 3  # So few, far from the rest, may be codes such as 0 or -1.
 _MOST_DATE_GAPS = 10  # Mean gaps between training's dates, by which a later one is no surprise.
@@ -64,6 +65,7 @@ class FeatureEncoder:
     schema: Schema
     statistics: list[ColumnStatistics]
     word_scores: list[WordScores] = field(default_factory=list)
+    has_untyped_times: bool = False  # Whether its numbers may be times or durations, as in 0.1.
     _warned: set[str] = field(default_factory=set)
 
     @classmethod
@@ -158,10 +160,17 @@ class FeatureEncoder:
         return np.asarray(values + np.array([each.origin for each in self.statistics]))
 
     def _convert(self, column: Column, data: ColumnData, missing: float | None) -> ColumnData:
-        # Release 0.1 took times and durations for numbers of days, so either stands for the other.
-        if column.kind in _QUANTITIES and data.kind in _QUANTITIES:
-            return data.without(missing)
-        return self.schema.convert(column, data.without(missing)).without(missing)
+        data = data.without(missing)
+        if self.has_untyped_times and column.kind == "number" and data.kind in _LENGTHS:
+            return data
+        may_be_days = column.kind in _LENGTHS and data.kind == "number"
+        if may_be_days and not (abs(data.values) > _MOST_DAYS).any():
+            warn(
+                f"Column {data.name!r} holds {column.kind}s in the model, but numbers here, "
+                "which are taken as days."
+            )
+            return data
+        return self.schema.convert(column, data).without(missing)
 
     def _warn_of_later_dates(self, data: ColumnData, latest: float | None) -> None:
         if latest is None or data.name in self._warned:

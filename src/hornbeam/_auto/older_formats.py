@@ -13,7 +13,7 @@ from hornbeam._auto.features import FeatureEncoder
 from hornbeam._auto.forest import Forest
 from hornbeam._auto.intervals import ConformalModel, TargetRange
 from hornbeam._auto.target_encoding import TargetEncoding
-from hornbeam._engine import F64, I64, array_of, check, trees_of
+from hornbeam._engine import AUTO_KEY, F64, I64, array_of, check, trees_of
 from hornbeam.core import Booster
 
 
@@ -25,7 +25,7 @@ def description(document: Any, stored: Any) -> dict[str, Any]:
             column["kind"] = "empty"  # Format 1 had no kind for that.
     objective = "reg:squarederror" if "spread" in document else "binary:logistic"
     new = {"columns": columns, "parameters": {"objective": objective}, "words": [], "trials": []}
-    return dict(stored) | new
+    return dict(stored) | new | {"untyped_times": document[AUTO_KEY] == 1}
 
 
 def read_parts(

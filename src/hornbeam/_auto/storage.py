@@ -42,6 +42,7 @@ def write(model: AutoState, as_json: bool) -> bytes:
         "parameters": model.loss.parameters,
         "record": model.schema.record(),
         "has_names": model.schema.has_names,
+        "untyped_times": encoder.has_untyped_times,
         "columns": list(map(_write_column, model.schema.columns, encoder.statistics)),
         "words": [each.words for each in encoder.word_scores],
         "trials": [each._asdict() for each in model.trials],
@@ -161,9 +162,8 @@ def _encoder(document: Any, description: Any, loss: Loss) -> FeatureEncoder:
         for each in stored
     ]
     pairs = zip(document.get("word_scores", []), description["words"], strict=True)
-    return FeatureEncoder(
-        schema, statistics, [parts.read_word_scores(*each, schema) for each in pairs]
-    )
+    word_scores = [parts.read_word_scores(*each, schema) for each in pairs]
+    return FeatureEncoder(schema, statistics, word_scores, bool(description.get("untyped_times")))
 
 
 def _ensemble(document: Any, encoder: FeatureEncoder, intercept: Any) -> Ensemble:
