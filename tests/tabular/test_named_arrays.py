@@ -2,9 +2,11 @@ import awkward as ak
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import hornbeam
+from hornbeam import hep
 
 RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -72,6 +74,45 @@ def test_a_model_finds_its_elements_and_nested_fields_among_other_lists():
     as_objects = {"Jet.pt": np.array(list(map(np.array, jets)), object), "MET.pt": FRAME.pt}
     for table in (events, as_objects):
         np.testing.assert_array_equal(model.predict_proba(table), model.predict_proba(flat))
+
+
+JETS = [[float(pt), 60.0 - pt, 1.0][:n] for pt, n in zip(range(60), FRAME.n, strict=True)]
+EVENTS = {"event": [*range(60)], "start": [[each % 3 / 9] for each in range(60)], "Jet_pt": JETS}
+FLAT = pd.DataFrame(
+    {
+        "event": EVENTS["event"],
+        "start[0]": np.ravel(EVENTS["start"]),
+        "Jet_pt[1]": np.where(FRAME.n > 1, 60 - np.arange(60), np.nan),
+    }
+)
+WITH_OFFSET = hornbeam.XGBClassifier(n_estimators=3, min_child_weight=0, offset="start[0]")
+
+
+@pytest.mark.filterwarnings("ignore:time_limit cut the fit short", "ignore:.*like a row id")
+@pytest.mark.parametrize(
+    "model",
+    [
+        hornbeam.XGBClassifier(n_estimators=3, min_child_weight=0),
+        WITH_OFFSET,
+        hep.KFoldClassifier(WITH_OFFSET, folds=2, by="event"),
+        hornbeam.AutoClassifier(time_limit=0.01, cv=2, offset="start[0]"),
+    ],
+    ids=["booster", "offset", "k-fold", "automatic"],
+)
+def test_any_model_finds_its_elements_in_any_table_of_lists(model):
+    expected = model.fit(FLAT, Y).predict_proba(FLAT)
+    frames = pd.DataFrame(EVENTS, range(60, 0, -1)), pl.DataFrame(EVENTS), pa.table(EVENTS)
+    for table in (ak.Array(EVENTS), EVENTS, *frames, frames[2].to_pandas()):
+        np.testing.assert_array_equal(model.predict_proba(table), expected)
+    scores = hornbeam.evaluate(model, ak.Array(EVENTS), Y)
+    pd.testing.assert_frame_equal(scores, hornbeam.evaluate(model, FLAT, Y))
+
+
+def test_an_element_that_cannot_be_found_is_named():
+    model = fit(FLAT)
+    for table in (ak.Array(EVENTS)[["event", "Jet_pt"]], pd.DataFrame(EVENTS | {"start": 1.0})):
+        with pytest.raises(ValueError, match=r"lacks 'start\[0\]'"):
+            model.predict(table)
 
 
 @pytest.mark.parametrize(

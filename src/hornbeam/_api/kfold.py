@@ -37,11 +37,17 @@ from hornbeam._engine import (
 )
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.inputs import frame_of, read_for_model
+from hornbeam._tabular.schema import Schema
 from hornbeam.core import Booster, DMatrix
 
 KFOLD_KEY = "hornbeam_kfold"
 _FORMAT = 1
 _LARGEST_EXACT_FLOAT = 2**53
+
+
+def kfold_schema(member: Schema, by: str) -> Schema:
+    """A k-fold model's schema: that of a member, with the column of event numbers last."""
+    return replace(member, columns=(*member.columns, Column(by)))
 
 
 def fold_numbers(data: Any, by: str, folds: int) -> I64:
@@ -88,7 +94,7 @@ class KFoldModel:
 
     def __init__(self, by: str, members: Sequence[BoosterModel]) -> None:
         self.by, self.members, first = by, members, members[0]
-        self.schema = replace(first.schema, columns=(*first.schema.columns, Column(by)))
+        self.schema = kfold_schema(first.schema, by)
         self.objective, self.outputs = first.objective, first.outputs
         self.importances: F64 | None = gain_shares(self.trees, len(self.schema.columns))
 
@@ -108,8 +114,9 @@ class KFoldModel:
         return np.unique(np.concatenate([each.used_columns() for each in self.members]))
 
     def read(self, data: Any, missing: float | None = None, base_margin: Any = None) -> Dataset:
+        frame = frame_of(data, self.schema)
+        data = data if frame is None else frame.to_native()
         numbers, learner = fold_numbers(data, self.by, len(self.members)), self.boosters[0]._learner
-        frame = frame_of(data)
         assert frame is not None
         if lacking := [name for name in self.schema.names if name not in frame.columns]:
             raise HornbeamError(

@@ -29,6 +29,7 @@ from hornbeam._engine import (
     read_features,
     resolve,
 )
+from hornbeam._tabular.column_lookup import with_columns_of
 from hornbeam._tabular.frames import Frame, read_column
 from hornbeam._tabular.inputs import read_offset
 from hornbeam._tabular.named_arrays import as_pandas, is_named_arrays
@@ -96,6 +97,7 @@ class EnsembleModel:
         if is_named_arrays(data):
             data = as_pandas(data, schema.needed)
         frame, has_names = read_frame(data)
+        frame = with_columns_of(schema, frame)
         if base_margin is None:
             base_margin = read_offsets(schema, frame)
         if not (has_names and schema.has_names) and len(frame.columns) != len(schema.columns):

@@ -10,6 +10,7 @@ from hornbeam._evaluation.rows import ModelRows, set_fields, why_unlabelled
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of
 from hornbeam._tabular.labels import encode, read_labels
+from hornbeam._tabular.schema import Schema
 from hornbeam.core import DMatrix
 
 
@@ -28,10 +29,11 @@ class Arguments(NamedTuple):
         return [name for name in names if getattr(self, name) is not None]
 
 
-def column_names(X: Any) -> list[str]:
-    """The names of a table's columns. An array has none."""
-    names = X.feature_names if isinstance(X, DMatrix) else getattr(frame_of(X), "columns", None)
-    return list(names or ())
+def column_names(X: Any, schema: Schema | None = None) -> list[str]:
+    """The names of a table's columns, as `frame_of` finds them. An array has none."""
+    if isinstance(X, DMatrix):
+        return list(X.feature_names or ())
+    return list(getattr(frame_of(X, schema), "columns", ()))
 
 
 def read_rows(model: UserModel, arguments: Arguments) -> ModelRows:
@@ -103,7 +105,7 @@ def _read_table(model: UserModel, arguments: Arguments) -> ModelRows:
 
 def _require_offset(model: FittedModel, X: Any) -> None:
     offset = model.schema.offset
-    if offset and not set(offset) <= set(column_names(X)):
+    if offset and not set(offset) <= set(column_names(X, model.schema)):
         role = "exposure" if model.schema.is_exposure else "offset"
         raise HornbeamError(
             f"The model has the {role} {listed(offset)}. Pass a frame with that column, or the "

@@ -38,16 +38,22 @@ _MOST_DAYS = 3_000_000  # From 1970 to past the year 9999.
 _DIAGNOSED_ROWS = 2048  # Of a frame on a GPU.
 
 
-def frame_of(data: Any) -> "Frame | None":
-    """`data` as a frame, if it is one or is arrays by name. Arrays need no Narwhals."""
+def frame_of(data: Any, schema: Schema | None = None) -> "Frame | None":
+    """`data` as a frame, if it is one or is arrays by name. Arrays need no Narwhals.
+
+    With a `schema`, it has those of that model's columns that can be found, and may lack others.
+    """
     if is_named_arrays(data):
-        data = as_pandas(data)
+        data = as_pandas(data, schema.needed if schema else ())
     if is_matrix(data) or isinstance(data, Mapping):
         return None
     with needing_extras("Reading a data frame"):
-        from hornbeam._tabular import frames
+        from hornbeam._tabular import column_lookup, frames
 
-    return frames.as_frame(data) if frames.is_frame(data) else None
+    if not frames.is_frame(data):
+        return None
+    frame = frames.as_frame(data)
+    return column_lookup.with_columns_of(schema, frame) if schema else frame
 
 
 def read_input(data: Any, missing: float | None, *, copy: bool, diagnose: bool = True) -> Features:
@@ -102,11 +108,11 @@ def read_for_model(
         features, offset = schema.names, schema.offset if has_offset else []
         names, rows, column = features, len(records), table.read
     elif (frame := frame_of(data)) is not None:
+        from hornbeam._tabular.column_lookup import with_columns_of
         from hornbeam._tabular.frames import read_column
 
         schema = schema or Schema.of(model)
-        renamings = schema.renamings(frame.columns)
-        own = frame.rename(renamings) if renamings else frame
+        own = with_columns_of(schema, frame) if by_name else frame
 
         def column(name: str) -> ColumnData:
             return read_column(own.get_column(name))

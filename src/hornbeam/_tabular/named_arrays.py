@@ -16,14 +16,15 @@ def is_named_arrays(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     if isinstance(data, Mapping):
-        return bool(len(data.keys())) and all(map(_is_array, data.values()))
+        return bool(len(data.keys())) and all(map(is_array, data.values()))
     return _is_awkward(data) and bool(data.fields)
 
 
 def as_pandas(data: Any, wanted: Sequence[str] = ()) -> Any:
-    """The table as a frame: of the `wanted` columns if it has them all, or else of all its own.
+    """The table as a frame: of the `wanted` columns if it has them all, or else of its own too.
 
-    A wanted name such as `Jet_pt[1]` is an element of each list, as it is in a file.
+    A wanted name such as `Jet_pt[1]` is an element of each list, as it is in a file. Other lists
+    are left out if some columns are wanted, and otherwise refused.
     """
     with needing_extras("Reading arrays by name"):
         import pandas as pd
@@ -31,9 +32,11 @@ def as_pandas(data: Any, wanted: Sequence[str] = ()) -> Any:
     pairs = list(_arrays_of(data))
     require_unique([name for name, _ in pairs])
     arrays = dict(pairs)
-    chosen = {name: _find(arrays, name) for name in wanted}
-    if chosen and not any(each is None for each in chosen.values()):
-        arrays = chosen
+    found = {name: array for name in wanted if (array := _find(arrays, name)) is not None}
+    if found and found.keys() == set(wanted):
+        arrays = found
+    elif found:
+        arrays = {name: array for name, array in arrays.items() if not _has_lists(array)} | found
     columns = {name: _as_column(name, array) for name, array in arrays.items()}
     first, *others = columns
     if uneven := [name for name in others if len(columns[name]) != len(columns[first])]:
@@ -44,7 +47,8 @@ def as_pandas(data: Any, wanted: Sequence[str] = ()) -> Any:
     return pd.DataFrame(columns, copy=False)
 
 
-def _is_array(value: Any) -> bool:
+def is_array(value: Any) -> bool:
+    """Whether it is a list, an array or a series, and not a single value."""
     has_rows = hasattr(value, "__array__") and getattr(value, "ndim", 1) > 0
     return has_rows or isinstance(value, list | tuple | range)
 
@@ -86,11 +90,14 @@ def _as_column(name: str, array: Any) -> Any:
     """An array that pandas takes as it is, by position."""
     import narwhals.stable.v2 as nw
 
+    if _has_lists(array):
+        raise HornbeamError(
+            f"Column {name!r} holds a list in each row. Leave it out, or give each element that "
+            f"you need a column of its own, such as '{name}[0]'."
+        )
     if _is_awkward(array):
         from hornbeam._tabular.formats import jagged
 
-        if jagged.compound_type(array) == "list":
-            raise _lists_error(name)
         array = jagged.cells(array)
     if isinstance(array, list | tuple | range):
         return list(array)
@@ -98,15 +105,14 @@ def _as_column(name: str, array: Any) -> Any:
         # It keeps its categories but not its index, by which a frame would align it with others.
         return nw.from_native(array, series_only=True).to_pandas().array
     array = np.asanyarray(array)
-    if array.ndim != 1:
-        raise _lists_error(name)
     if array.dtype.kind == "S":
         return np.char.decode(array)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _lists_error(name: str) -> HornbeamError:
-    return HornbeamError(
-        f"Column {name!r} holds a list in each row. Leave it out, or give each element that you "
-        f"need a column of its own, such as '{name}[0]'."
-    )
+def _has_lists(array: Any) -> bool:
+    if not _is_awkward(array):
+        return bool(getattr(array, "ndim", 1) != 1)
+    from hornbeam._tabular.formats import jagged
+
+    return jagged.compound_type(array) == "list"

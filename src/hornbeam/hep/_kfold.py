@@ -12,10 +12,12 @@ from hornbeam._api.booster.persistence import ModelSource, read_model_source
 from hornbeam._api.kfold import (
     KFoldModel,
     fold_numbers,
+    kfold_schema,
     read_kfold,
     require_filled_folds,
     save_kfold,
 )
+from hornbeam._api.metadata import schema_of
 from hornbeam._api.signed_weights import read_signed_weights
 from hornbeam._collective import current_cluster
 from hornbeam._engine import F32, F64, Array, HornbeamError, parse_in, ranges
@@ -125,7 +127,10 @@ class KFoldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         records = records_in(X)
         table = X if records is None else pd.DataFrame(list(records))
-        numbers, frame = fold_numbers(table, self._by, len(self.estimators_)), frame_of(table)
+        member = schema_of(self.estimators_[0].get_booster())
+        frame = frame_of(table, kfold_schema(member, self._by))
+        table = table if frame is None else frame.to_native()
+        numbers = fold_numbers(table, self._by, len(self.estimators_))
         assert frame is not None
         chances = np.empty((len(numbers), len(self.classes_)), np.float32)
         for fold in np.unique(numbers):

@@ -18,8 +18,9 @@ from hornbeam._api.metadata import schema_of
 from hornbeam._api.positional import also_by_position
 from hornbeam._api.signed_weights import set_signed_weights
 from hornbeam._engine import ALL_ROUNDS, F32, HornbeamError, refuse_infinities
-from hornbeam._tabular.inputs import read_for_model
+from hornbeam._tabular.inputs import frame_of, read_for_model
 from hornbeam._tabular.labels import Labels
+from hornbeam._tabular.records import records_in
 from hornbeam._tabular.schema import Schema
 from hornbeam.config import config_context
 from hornbeam.core import Booster, DMatrix
@@ -96,7 +97,14 @@ class EstimatorBase(Parameters):
         return X
 
     def _rows_to_score(self, X: Any, base_margin: Any = None) -> Rows:
-        return with_offset(Rows(self._features(X), base_margin=base_margin), self._offset_schema)
+        return self._with_offset(self._features(X), base_margin)
+
+    def _with_offset(self, X: Any, base_margin: Any, by_name: bool = True) -> Rows:
+        """Rows to score, with any offset columns as their base margin."""
+        if self._offset and by_name and records_in(X) is None:
+            frame = frame_of(X, schema_of(self.get_booster()))
+            X = X if frame is None else frame.to_native()
+        return with_offset(Rows(X, base_margin=base_margin), self._offset_schema)
 
     # Prediction
 
@@ -146,7 +154,7 @@ class EstimatorBase(Parameters):
         with _SAME_CONFIG if self.verbosity is None else config_context(verbosity=self.verbosity):
             X = self._features(X)
             if self._offset:
-                rows = with_offset(Rows(X, base_margin=base_margin), self._offset_schema)
+                rows = self._with_offset(X, base_margin, validate_features)
                 X, base_margin = rows.data, rows.base_margin
             return self.get_booster().inplace_predict(
                 X,
@@ -229,7 +237,7 @@ class EstimatorBase(Parameters):
         """
         own = self._snapshot()
         with config_context(verbosity=own.verbosity):
-            rows = with_offset(Rows(X, base_margin=base_margin), own._offset_schema)
+            rows = own._with_offset(X, base_margin)
             return shap_values(
                 own,
                 rows.data,
