@@ -56,6 +56,12 @@ def test_the_check_takes_an_automatic_model_with_an_exposure(run, frame):
     assert difference(run("export m.json --out m.py --check t.csv")) < 1e-5
 
 
+def test_the_check_takes_a_k_fold_model_with_an_offset(run, frame):
+    frame.assign(event=range(200), start=frame["a"] / 9).to_csv("t.csv", index=False)
+    run("train t.csv --target y --folds 2 --fold-by event --offset start --rounds 3 --model m.json")
+    assert difference(run("export m.json --out m.py --check t.csv")) < 1e-5
+
+
 def test_the_check_takes_a_libsvm_file(run):
     Path("t.svm").write_text("1 0:1 2:0\n0 1:3\n0 2:4\n" * 20)
     run("train t.svm --rounds 3 --model m.json")

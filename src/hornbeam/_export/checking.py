@@ -38,8 +38,9 @@ class Comparison(NamedTuple):
 
 
 def cells_of(model: FittedModel, description: Description, table: Any) -> dict[str, Array]:
-    """A frame's raw columns as the runtimes take them. It has the model's columns first."""
+    """A frame's raw columns as the runtimes take them. Any without names are the first."""
     frame, schema, cells = as_frame(table), model.schema, {}
+    own = {column.name: column for column in schema.columns}
     for position, column in enumerate(description.inputs):
         name = column.name if schema.has_names or column.is_offset else frame.columns[position]
         if column.kind == "ignored":
@@ -47,7 +48,7 @@ def cells_of(model: FittedModel, description: Description, table: Any) -> dict[s
             continue
         data = read_column(frame.get_column(name))
         if not column.is_offset:
-            data = schema.convert(schema.columns[position], data)
+            data = schema.convert(own[column.name], data)
         if column.kind == "text":
             texts = [] if data.categories is None else list(map(str, data.categories))
             cells[column.name] = data.decoded(np.array(texts, object), None)
