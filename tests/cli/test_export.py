@@ -62,6 +62,28 @@ def test_the_check_takes_a_k_fold_model_with_an_offset(run, frame):
     assert difference(run("export m.json --out m.py --check t.csv")) < 1e-5
 
 
+def test_the_check_applies_the_cut_of_training_or_the_users(run, frame):
+    frame = frame.assign(y=frame["b"].abs().round(), kind=np.where(frame["a"] > 0, "in", "out"))
+    frame.to_csv("t.csv", index=False)
+    run("train t.csv --target y --exposure a --cut a>0 --rounds 3 --model m.json")
+    for flags, least in (("", 0), ("--cut a>1", 1)):
+        result = run(f"export m.json --out m.py --check t.csv {flags}")
+        assert f"in {(frame['a'] > least).sum()} rows" in result.out
+        assert "warning" not in result.err
+    assert "pass the cut" in run("export m.json --out m.py --check t.csv --cut a>9", status=1).err
+
+
+def test_event_numbers_that_an_export_rounds_are_named_with_their_file_and_row(run, frame):
+    frame = frame.assign(event=np.arange(200) * 7)
+    Path("parts").mkdir()
+    frame.to_csv("parts/1.csv", index=False)
+    run("train parts --target y --folds 2 --fold-by event --cut event>0 --rounds 3 --model m.json")
+    frame[:3].assign(event=[0, 2, 2**60 + 1]).to_csv("parts/2.csv", index=False)
+    notes = run("export m.json --out m.py --check parts", status=1).err
+    assert f"column 'event' holds {2**60 + 1}, but an export takes" in notes
+    assert f"most of all in row 3 of '{Path('parts/2.csv')}'" in notes
+
+
 def test_the_check_takes_a_libsvm_file(run):
     Path("t.svm").write_text("1 0:1 2:0\n0 1:3\n0 2:4\n" * 20)
     run("train t.svm --rounds 3 --model m.json")

@@ -7,7 +7,7 @@ import typer
 from hornbeam._cli import options
 from hornbeam._cli.messages import result
 
-_READING_FLAGS = ("ignore", "missing", "sep", "decimal", "skip", "encoding", "date_format")
+_READING_FLAGS = ("cut", "ignore", "missing", "sep", "decimal", "skip", "encoding", "date_format")
 
 
 def export(
@@ -34,6 +34,7 @@ def export(
             metavar="COL", help="For SQL: a column to select too, such as an id. Repeatable."
         ),
     ] = None,
+    cut: options.Cut = None,
     ignore: options.Ignore = None,
     missing: options.Missing = None,
     sep: options.Sep = None,
@@ -45,7 +46,7 @@ def export(
     """Write a model as ONNX, C, Python or SQL that scores raw columns, or as TMVA's XML.
 
     With --check, it fails unless the export runs here and agrees with the model. The flags from
-    --ignore on are for reading DATA, and do not change the export.
+    --cut on are for reading DATA, and do not change the export. By default, the cut is training's.
     """
     from hornbeam._cli.output import check_writable
     from hornbeam._engine import HornbeamError
@@ -66,14 +67,12 @@ def export(
     result(f"Exported the model to {out}")
     if check is None:
         return
-    roles = Roles(ignore=ignore or [], missing=missing, date_format=date_format)
+    roles = Roles(ignore=ignore or [], cut=cut, missing=missing, date_format=date_format)
     reading = options.dialect(sep, decimal, skip, encoding)
-    found = check_on_file(fitted, description, out, chosen, check, reading, roles)
+    found, worst = check_on_file(fitted, description, out, chosen, check, reading, roles)
     result(
         f"Largest difference in {found.rows:,} rows: {found.absolute:.2g} "
         f"(relative: {found.relative:.2g})"
     )
     if not found.agrees:
-        raise HornbeamError(
-            f"the export does not agree with the model, most of all in row {found.worst_row + 1:,}."
-        )
+        raise HornbeamError(f"the export does not agree with the model, most of all in {worst}.")

@@ -10,7 +10,7 @@ from hornbeam._export.graph import Encode, Graph, Lookup, Operand, Variable
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.schema import Schema
 
-_LARGEST_EXACT_INTEGER = 2**53
+LARGEST_EXACT_INTEGER = 2**53
 
 
 def missing_markers(schema: Schema) -> list[float | str]:
@@ -32,7 +32,7 @@ def read_codes(graph: Graph, schema: Schema, column: Column, unseen: float = mat
     assert column.categories is not None
     categories = column.categories.tolist()
     is_text = column.categories.dtype == object
-    if not is_text and any(abs(each) >= _LARGEST_EXACT_INTEGER for each in categories):
+    if not is_text and any(abs(each) >= LARGEST_EXACT_INTEGER for each in categories):
         categories, is_text = list(map(str, categories)), True
     if is_text:
         codes = {category: float(code) for code, category in enumerate(categories)}

@@ -1,18 +1,35 @@
 """Checking an export on a file's rows."""
 
+from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hornbeam._api.fitted import FittedModel
-from hornbeam._engine import Dense, HornbeamError, as_scipy
+from hornbeam._api.kfold import KFoldModel
+from hornbeam._engine import I64, Dataset, Dense, HornbeamError, as_scipy, warn
 from hornbeam._export.checking import Comparison, cells_of, compare
+from hornbeam._export.columns import LARGEST_EXACT_INTEGER
 from hornbeam._export.graph import Description
 from hornbeam._export.writers import sql
+from hornbeam._pipeline.labelled import _with_training_cut
 from hornbeam._pipeline.scoring import model_input, reader_for
-from hornbeam._tabular.formats import Dialect, open_table
+from hornbeam._tabular.chunk import Chunk, concatenate
+from hornbeam._tabular.chunk_summary import ChunkSummary
+from hornbeam._tabular.cuts import lack_of_rows, with_cut
+from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
 from hornbeam._tabular.roles import Roles
+from hornbeam._tabular.sources import read_chunks
+
+
+class _Rows(NamedTuple):
+    """Those of one file's rows that pass the cut."""
+
+    chunk: Chunk
+    summary: ChunkSummary
+    numbers: I64  # Their places in the file, from 0.
 
 
 def check_on_file(
@@ -23,13 +40,40 @@ def check_on_file(
     data: str,
     dialect: Dialect,
     roles: Roles,
-) -> Comparison:
-    """Score the file's rows with the model and with its export at `path`."""
-    with open_table(data, dialect) as table:
-        chunk, summary = reader_for(model, roles)(table)
+) -> tuple[Comparison, str]:
+    """Score the rows of a file, folder or pattern with the model and with its export at `path`.
+
+    Unless `roles` has a cut, they are those that pass training's. Beside the comparison, it says
+    where the worst row is.
+    """
+
+    def read(table: Table | SparseTable) -> _Rows:
+        own = roles
+        if isinstance(table, Table):
+            own = _with_training_cut(table, roles, model.schema.roles.get("cut"))
+            table = with_cut(table, own.cut)
+        chunk, summary = reader_for(model, own)(table)
+        selected = table.selected if isinstance(table, Table) else None
+        numbers = np.arange(table.rows) if selected is None else np.flatnonzero(selected)
+        return _Rows(chunk, summary, numbers)
+
+    parts = list(read_chunks(read, files_in(data), dialect))
+    chunk = concatenate([each.chunk for each in parts], data)
+    summary = reduce(ChunkSummary.merged, (each.summary for each in parts))
     if not chunk.rows:
-        raise HornbeamError(f"'{data}' has no rows to check the export on.")
-    dataset, frame = model_input(model, chunk, summary), chunk.features
+        cut = roles.cut or model.schema.roles.get("cut")
+        raise HornbeamError(f"'{data}' {lack_of_rows(cut)}, so the export is not checked.")
+    dataset = model_input(model, chunk, summary)
+    if isinstance(model, KFoldModel):
+        _warn_of_long_event_numbers(model, chunk)
+    cells = cells_of(model, description, _raw_columns(model, chunk, dataset))
+    found = compare(model, description, Path(path).expanduser(), options, cells, dataset)
+    return found, _place_of(found.worst_row, parts)
+
+
+def _raw_columns(model: FittedModel, chunk: Chunk, dataset: Dataset) -> pd.DataFrame:
+    """The model's columns, and then its offsets."""
+    frame = chunk.features
     if chunk.is_sparse or model.schema.physics:  # The file does not have the model's columns.
         matrix = model.column_values(dataset)
         if isinstance(matrix, Dense):
@@ -42,5 +86,22 @@ def check_on_file(
     if chunk.offsets is not None:
         offsets = pd.DataFrame(chunk.offsets, frame.index, model.schema.offset)
         frame = pd.concat([frame, offsets], axis=1)
-    cells = cells_of(model, description, frame)
-    return compare(model, description, Path(path).expanduser(), options, cells, dataset)
+    return frame
+
+
+def _place_of(row: int, parts: list[_Rows]) -> str:
+    """Where one of all the parts' rows is in its own file."""
+    numbers = np.concatenate([each.numbers for each in parts])
+    ends = np.cumsum([each.chunk.rows for each in parts])
+    source = parts[np.searchsorted(ends, row, side="right")].chunk.source
+    return f"row {numbers[row] + 1:,} of '{source}'"
+
+
+def _warn_of_long_event_numbers(model: KFoldModel, chunk: Chunk) -> None:
+    largest = max(chunk.features[model.by].tolist(), key=abs)
+    if abs(largest) > LARGEST_EXACT_INTEGER:
+        warn(
+            f"column {model.by!r} holds {largest}, but an export takes event numbers as float64, "
+            "which rounds those beyond 2^53, and so picks the wrong fold. Give it each number's "
+            f"remainder instead: {model.by} % {len(model.members)}."
+        )
