@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hornbeam
@@ -82,6 +83,31 @@ def test_event_numbers_that_an_export_rounds_are_named_with_their_file_and_row(r
     notes = run("export m.json --out m.py --check parts", status=1).err
     assert f"column 'event' holds {2**60 + 1}, but an export takes" in notes
     assert f"most of all in row 3 of '{Path('parts/2.csv')}'" in notes
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_text_that_the_export_would_not_match_is_shown(name, run, frame):
+    frame = frame.assign(padded=["a", "b", "b ", None] * 50, marked=["a", "b", "?", None] * 50)
+    frame.to_csv("t.csv", index=False)
+    frame.to_parquet("t.parquet")
+    run(f"train {name} --target y --rounds 3 --model m.json")
+    notes = run(f"export m.json --out m.py --check {name}").err
+    assert f"column 'padded' holds 'b ' in row 3 of '{name}', which is read as 'b'. " in notes
+    assert "marked" not in notes  # A booster takes an unseen category for a missing one.
+
+
+def test_a_marker_that_an_automatic_export_takes_for_a_category_is_shown(run, frame):
+    frame.assign(marked=[*"abc?"] * 50).to_csv("t.csv", index=False)
+    run("train t.csv --target y --auto -p time_limit=0.001 --model m.json")
+    notes = run("export m.json --out m.py --check t.csv").err
+    assert "'marked' holds '?' in row 4 of 't.csv', which is read as a missing value" in notes
+
+
+def test_padding_that_the_model_knows_gets_no_warning(run, frame):
+    features = pd.DataFrame({"padded": ["a", "b "] * 100, "flag": ["True", "False"] * 100})
+    hornbeam.XGBClassifier(n_estimators=2).fit(features, [0, 1] * 100).save_model("m.json")
+    features.to_csv("t.csv", index=False)
+    assert not run("export m.json --out m.py --check t.csv").err
 
 
 def test_the_check_takes_a_libsvm_file(run):

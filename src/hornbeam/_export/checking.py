@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._api.fitted import FittedModel
-from hornbeam._engine import F64, Array, Dataset
+from hornbeam._engine import F64, Array, Dataset, Mask
 from hornbeam._export import runtimes
 from hornbeam._export.databases import run_sql
-from hornbeam._export.graph import Description
+from hornbeam._export.graph import Description, Input
 from hornbeam._export.writers import sql
 from hornbeam._tabular.frames import as_frame, read_column
 
@@ -57,6 +57,16 @@ def cells_of(model: FittedModel, description: Description, table: Any) -> dict[s
         else:
             cells[column.name] = data.values.astype(np.float64)
     return cells
+
+
+def coded_otherwise(description: Description, column: Input, one: Array, other: Array) -> Mask:
+    """The rows in which an export tells apart two spellings of a column of text. None is a null."""
+    differ = np.zeros(len(one), np.bool_)
+    for step in description.encodings_of(column):
+        codes = step.codes | {None: np.nan}
+        first, second = ([codes.get(x, step.unseen) for x in cells] for cells in (one, other))
+        differ |= ~np.isclose(first, second, rtol=0, equal_nan=True)
+    return differ
 
 
 def compare(

@@ -149,8 +149,12 @@ class Description:
 
     def categories_of(self, column: Input) -> set[str]:
         """The categories that the model knows in a column of text."""
+        return {key for step in self.encodings_of(column) for key in step.codes}
+
+    def encodings_of(self, column: Input) -> list[Encode]:
+        """The steps that give codes to a column of text."""
         steps = (node.step for node in self.nodes if column.variable in node.operands)
-        return {key for step in steps if isinstance(step, Encode) for key in step.codes}
+        return [step for step in steps if isinstance(step, Encode)]
 
     def nodes_for(self, wanted: Iterable[Operand]) -> list[Node]:
         """The nodes that these operands depend on, in order."""

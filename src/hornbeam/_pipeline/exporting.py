@@ -1,5 +1,6 @@
 """Checking an export on a file's rows."""
 
+from collections import ChainMap
 from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import pandas as pd
 from hornbeam._api.fitted import FittedModel
 from hornbeam._api.kfold import KFoldModel
 from hornbeam._engine import I64, Dataset, Dense, HornbeamError, as_scipy, warn
-from hornbeam._export.checking import Comparison, cells_of, compare
+from hornbeam._export.checking import Comparison, cells_of, coded_otherwise, compare
 from hornbeam._export.columns import LARGEST_EXACT_INTEGER
 from hornbeam._export.graph import Description
 from hornbeam._export.writers import sql
@@ -30,6 +31,7 @@ class _Rows(NamedTuple):
     chunk: Chunk
     summary: ChunkSummary
     numbers: I64  # Their places in the file, from 0.
+    altered: dict[str, str]  # What `_altered_text` found.
 
 
 def check_on_file(
@@ -46,29 +48,60 @@ def check_on_file(
     Unless `roles` has a cut, they are those that pass training's. Beside the comparison, it says
     where the worst row is.
     """
+    training_cut = model.schema.roles.get("cut")
 
     def read(table: Table | SparseTable) -> _Rows:
-        own = roles
-        if isinstance(table, Table):
-            own = _with_training_cut(table, roles, model.schema.roles.get("cut"))
-            table = with_cut(table, own.cut)
-        chunk, summary = reader_for(model, own)(table)
-        selected = table.selected if isinstance(table, Table) else None
-        numbers = np.arange(table.rows) if selected is None else np.flatnonzero(selected)
-        return _Rows(chunk, summary, numbers)
+        if isinstance(table, SparseTable):
+            return _Rows(*reader_for(model, roles)(table), np.arange(table.rows), {})
+        reader = reader_for(model, _with_training_cut(table, roles, training_cut))
+        table = with_cut(table, reader.roles.cut)
+        chunk, summary = reader(table)
+        numbers = (
+            np.arange(table.rows) if table.selected is None else np.flatnonzero(table.selected)
+        )
+        table = table.with_elements([*model.schema.names, *model.schema.offset])
+        positions = summary.columns.positions_in(table, roles.ignore, model.schema.offset)
+        altered = _altered_text(description, table, positions, chunk, numbers)
+        return _Rows(chunk, summary, numbers, altered)
 
     parts = list(read_chunks(read, files_in(data), dialect))
     chunk = concatenate([each.chunk for each in parts], data)
     summary = reduce(ChunkSummary.merged, (each.summary for each in parts))
     if not chunk.rows:
-        cut = roles.cut or model.schema.roles.get("cut")
-        raise HornbeamError(f"'{data}' {lack_of_rows(cut)}, so the export is not checked.")
+        fault = lack_of_rows(roles.cut or training_cut)
+        raise HornbeamError(f"'{data}' {fault}, so the export is not checked.")
+    if altered := ChainMap(*(each.altered for each in parts)):
+        warn(
+            f"{'; '.join(altered.values())}. An export matches text exactly, and so would score "
+            "such cells differently, which this check does not measure. Give it text that is "
+            "spelled as it is read, and nulls for missing values."
+        )
     dataset = model_input(model, chunk, summary)
     if isinstance(model, KFoldModel):
         _warn_of_long_event_numbers(model, chunk)
     cells = cells_of(model, description, _raw_columns(model, chunk, dataset))
     found = compare(model, description, Path(path).expanduser(), options, cells, dataset)
     return found, _place_of(found.worst_row, parts)
+
+
+def _altered_text(
+    description: Description, table: Table, positions: list[int], chunk: Chunk, numbers: I64
+) -> dict[str, str]:
+    """For each column of text, a cell that reading has turned into another category, or a null."""
+    found, features = {}, [each for each in description.inputs if not each.is_offset]
+    for at, (column, position) in enumerate(zip(features, positions, strict=False)):
+        if column.kind != "text" or (cells := table.stored(position)).dtype != object:
+            continue
+        stored = np.array(cells[numbers].tolist(), object)
+        read = chunk.features.iloc[:, at].astype("string").to_numpy(object, na_value=None)
+        if len(rows := np.flatnonzero(coded_otherwise(description, column, stored, read))):
+            row = rows[0]
+            meaning = "a missing value" if read[row] is None else repr(read[row][:60])
+            found[column.name] = (
+                f"column {column.name!r} holds {stored[row][:60]!r} in row {numbers[row] + 1:,} of "
+                f"'{table.source}', which is read as {meaning}"
+            )
+    return found
 
 
 def _raw_columns(model: FittedModel, chunk: Chunk, dataset: Dataset) -> pd.DataFrame:
