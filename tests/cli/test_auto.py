@@ -1,6 +1,7 @@
 import io
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import mean_poisson_deviance
 
 from hornbeam import AutoClassifier, AutoRegressor
+from hornbeam._auto.folds import FoldSplit
 from tests.auto.conftest import _few_rounds, claims, patients, sales, series  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -119,7 +121,7 @@ def test_autos_flags_need_it(refusal, table, flag):
         ("--event size", "--event does not go"),
         ("--offset size --exposure size", "one --offset or --exposure"),
         ("--effort most", "effort must be one of"),
-        ("--time dy", "time must be the name of a column"),
+        ("--time dy", "has no column 'dy'. Did you mean 'day'"),
         ("-p quantile_alpha=0.5", "go together"),
         ("-p max_depth=3", "leave out 'max_depth'"),
         ("-p objective=rank:ndcg", "takes the objectives"),
@@ -128,3 +130,22 @@ def test_autos_flags_need_it(refusal, table, flag):
 )
 def test_what_auto_would_ignore_is_refused(refusal, table, more, named):
     assert named in refusal(f"train t.csv --auto --target amount --model m.json {more}")
+
+
+@pytest.mark.parametrize("flags", ["--feature x", "--ignore day"])
+def test_a_time_that_is_no_feature_still_orders_the_folds(run, flags, monkeypatch):
+    frame, y = series(100)
+    frame = frame.assign(y=y).sample(frac=1, random_state=0)
+    frame.to_csv("t.csv", index=False)
+    monkeypatch.setattr(FoldSplit, "forward", forward := Mock(wraps=FoldSplit.forward))
+    result = run(f"train t.csv --target y --auto --time Day --valid t.csv --model m.ubj {flags}")
+    assert "That column is no feature." in result.err
+    assert AutoRegressor().load_model("m.ubj").feature_names_in_.tolist() == ["x"]
+    assert_array_equal(forward.call_args.args[0].argsort(), frame["day"].argsort())
+
+
+def test_a_time_that_cannot_order_the_rows_is_refused_in_the_words_of_flags(refusal, frame):
+    frame.assign(kind=frame["y"]).to_csv("t.csv", index=False)
+    train = "train t.csv --target y --auto --model m.ubj"
+    assert "--time names 'y', which another flag" in refusal(f"{train} --time y")
+    assert "--time needs dates or numbers" in refusal(f"{train} --time kind --ignore kind")

@@ -22,6 +22,7 @@ from hornbeam._auto.state import AutoState, TrialRecord
 from hornbeam._auto.targets import TargetScale, WeightedTarget
 from hornbeam._collective import current_cluster
 from hornbeam._engine import (
+    F32,
     F64,
     Array,
     HornbeamError,
@@ -93,8 +94,19 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         """
         return self._fit(X, y, sample_weight, groups, Schema())
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, schema: Schema) -> Self:
-        """`schema` has what the command line must remember of its file, and no columns yet."""
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        schema: Schema,
+        times: F32 | None = None,
+    ) -> Self:
+        """`schema` has what the command line must remember of its file, and no columns yet.
+
+        `times` has the rows' order in time, where `X` lacks that column.
+        """
         current_cluster().refuse(type(self).__name__)
         effort, deadline = (
             options.read_effort(self.effort),
@@ -103,7 +115,8 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         threads, random = self._threads, self._random()
         frame, has_names = read_frame(X)
         labels, weights = self._labels(y, len(frame)), _weights(sample_weight, len(frame))
-        options.require_column("time", self.time, frame.columns)
+        time_feature = self.time if times is None else None
+        options.require_column("time", time_feature, frame.columns)
         monotone = options.read_monotone_constraints(self.monotone_constraints, frame.columns)
         schema = self._with_offset(replace(schema, has_names=has_names), frame.columns)
         offsets = read_offsets(schema, frame)
@@ -115,13 +128,15 @@ class AutoModel(BaseEstimator):  # type: ignore[misc]
         if (count := np.count_nonzero(kept)) < 2:
             raise HornbeamError(f"Fitting needs 2 rows or more, but X has {count} sample(s).")
         structure = options.read_structure(monotone, self.time, self.cv, groups, X, labels, kept)
+        if times is not None:
+            structure = structure._replace(times=times[kept])
         offsets = np.zeros((count, 1)) if offsets is None else offsets[kept].astype(np.float64)
         target, scale, classes = self._target(labels, weights, offsets)
 
         with steps_shown() if self.verbose else nullcontext(lambda *_: None) as show_step:
             schema = replace(schema, classes=classes)
             encoder = FeatureEncoder.fit(frame, schema, monotone, self.time is not None)
-            options.check_roles(encoder.schema, monotone, self.time)
+            options.check_roles(encoder.schema, monotone, time_feature)
             values = encoder.transform(frame, has_names, schema.missing)[kept]
             problem = Problem.of(encoder, values, target, structure, effort, random)
             context = recipe.FitContext(effort, threads, random, deadline, show_step)

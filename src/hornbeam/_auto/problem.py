@@ -27,6 +27,7 @@ class Structure(NamedTuple):
     groups: I64 | None  # For the rows that have any weight.
     folds: int | None
     split: Callable[[I64, F32 | None], FoldSplit] | None  # From the rows' groups and times.
+    times: F32 | None = None  # For the rows that have any weight, where `time` is no feature.
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,11 @@ class Problem:
         first_features = dict(
             zip(encoder.schema.names, encoder.first_features.tolist(), strict=True)
         )
-        time = None if structure.time is None else first_features[structure.time]
+        time = None if structure.time is None else first_features.get(structure.time)
         # A user's groups, folds or times already say which rows belong together.
-        has_structure = any(each is not None for each in (structure.groups, structure.split, time))
+        has_structure = any(
+            each is not None for each in (structure.groups, structure.split, structure.time)
+        )
         if not has_structure:
             values, target = merge_duplicates(values, target)
 
@@ -72,7 +75,8 @@ class Problem:
         with_texts, values, encoder = values, values.copy(), encoder.without_categories(unique)
         values[:, encoder.first_features[unique]] = np.nan
 
-        times = None if time is None else _times(values[:, time], str(structure.time))
+        given = structure.times if time is None else values[:, time]
+        times = None if given is None else _times(given, str(structure.time))
         is_row_id = find_row_ids(encoder, values, time)
         if structure.groups is not None:
             groups = structure.groups

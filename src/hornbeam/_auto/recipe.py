@@ -92,7 +92,7 @@ class _Refit:
         members, conformal = self._forests(), None
         sizes: list[TrainedForest] = []
         if loss.is_regression:
-            limits = range_of(y, loss, problem.time is not None, trend)
+            limits = range_of(y, loss, problem.split.times is not None, trend)
             conformal = fit_conformal(
                 problem, search, self._margins, limits, self._context.deadline
             )

@@ -85,9 +85,10 @@ def train(
     _check_folds(folds, fold_by, is_in_memory=memory_limit is None and scheduler is None)
     parameters = flags.parameters
     with open_storage(flags.dialect, parameters, memory_limit, scheduler) as storage:
-        rows = flags.read(storage, groups_are_queries=not auto, also=fold_by)
+        rows = flags.read(storage, groups_are_queries=not auto, also=time or fold_by)
         if flags.auto_arguments is not None:
-            saved, scores = _train_auto(rows, flags.auto_arguments, model)
+            time_is_feature = time is None or flags.roles.takes_as_feature(time)
+            saved, scores = _train_auto(rows, flags.auto_arguments, time_is_feature, model)
         elif folds is not None and fold_by is not None:
             saved, scores = _train_folds(storage, rows, parameters, rounds, model, folds, fold_by)
         else:
@@ -141,10 +142,14 @@ def _train_folds(
     return f"{folds:,} models", training.evaluate(model)
 
 
-def _train_auto(data: "TrainingData", arguments: dict[str, Any], path: str) -> Outcome:
+def _train_auto(
+    data: "TrainingData", arguments: dict[str, Any], time_is_feature: bool, path: str
+) -> Outcome:
     from hornbeam._pipeline.auto import AutoTraining
 
-    training = AutoTraining(data, arguments)
+    training = AutoTraining(data, arguments, time_is_feature)
+    if not time_is_feature:
+        note(f"The folds run forward in {arguments['time']!r}. That column is no feature.")
     estimator = training.fit()
     estimator.save_model(path)
     summary = estimator.summary().astype({"rounds": "string"}).fillna({"rounds": ""})

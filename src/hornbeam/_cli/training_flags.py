@@ -43,6 +43,9 @@ class TrainingFlags:
 
             if len(roles.offset) > 1:
                 raise HornbeamError("--auto takes one --offset, and no more.")
+            time, others = flags["time"], [*roles.by_flag.values(), *roles.offset]
+            if time is not None and time.casefold() in map(str.casefold, others):
+                raise HornbeamError(f"--time names {time!r}, which another flag gives a role.")
             arguments = auto_arguments(parameters, {name: flags[name] for name in only_auto})
         check_parameters(parameters, has_valid=flags["valid"] is not None)
         dialect = options.dialect(flags["sep"], flags["decimal"], flags["skip"], flags["encoding"])

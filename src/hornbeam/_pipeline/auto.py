@@ -10,6 +10,8 @@ from hornbeam._auto.targets import WeightedTarget
 from hornbeam._engine import DEFAULT_OBJECTIVES, F64, Array, HornbeamError, listed, parse_value
 from hornbeam._pipeline import baseline
 from hornbeam._pipeline.data import TrainingData
+from hornbeam._tabular.chunk import Chunk
+from hornbeam._tabular.formats.header import Header
 
 _OBJECTIVES = [*OBJECTIVES, DEFAULT_OBJECTIVES["binary"], DEFAULT_OBJECTIVES["multiclass"]]
 _REGRESSOR_ONLY = ("quantile_alpha", "tweedie_variance_power")
@@ -38,15 +40,23 @@ def auto_arguments(parameters: dict[str, Any], flags: dict[str, Any]) -> dict[st
 
 
 class AutoTraining:
-    """Rows in memory, ready for an automatic estimator with these arguments."""
+    """Rows in memory, ready for an automatic estimator with these arguments.
 
-    def __init__(self, data: TrainingData, arguments: dict[str, Any]) -> None:
+    Any column of times is among the features of `data`. Unless `time_is_feature`, it only orders
+    the folds.
+    """
+
+    def __init__(
+        self, data: TrainingData, arguments: dict[str, Any], time_is_feature: bool = True
+    ) -> None:
         if data.columns.libsvm:
             raise HornbeamError("--auto needs a table with named columns, not a libsvm file.")
         if data.schema.offset:
             arguments = arguments | {data.schema.offset_role: data.schema.offset[0]}
+        self._chunks, self._time_is_feature = data.whole_parts(), time_is_feature
+        if arguments.get("time") is not None:
+            arguments = arguments | {"time": _time_column(self._chunks["train"], arguments["time"])}
         self._data, self._arguments, objective = data, arguments, data.task.objective
-        self._chunks = data.whole_parts()
         self._labels = {name: data.task.encode(chunk) for name, chunk in self._chunks.items()}
         if objective.task == "binary" and not np.isin(self._labels["train"], [0, 1]).all():
             raise HornbeamError("--auto needs two classes here, not probabilities.")
@@ -68,10 +78,13 @@ class AutoTraining:
         else:
             model, codes = AutoClassifier(verbose=True, **self._arguments), target.astype(np.intp)
             target = codes if schema.classes is None else schema.classes[codes]
-        features = rows.features
+        features, times = rows.features, None
+        if not self._time_is_feature:
+            times = features[model.time].rank(method="dense").to_numpy(np.float32)
+            features = features.drop(columns=model.time)
         if rows.offsets is not None:
             features = features.assign(**{schema.offset[0]: rows.offsets[:, 0]})
-        return model._fit(features, target, rows.weights, rows.queries, schema)
+        return model._fit(features, target, rows.weights, rows.queries, schema, times)
 
     def evaluate(self, model: AutoClassifier | AutoRegressor) -> dict[str, float]:
         """The loss out of fold and in validation, with a warning if a constant does better."""
@@ -103,3 +116,12 @@ class AutoTraining:
         if fitted.loss.is_regression:
             return WeightedTarget(fitted.loss, labels[:, None], weights, offsets)
         return WeightedTarget.of_classes(labels, max(fitted.outputs, 2), weights, offsets)
+
+
+def _time_column(rows: Chunk, name: str) -> str:
+    """The column that --time names, as the file spells it."""
+    header = Header(rows.source, list(rows.features.columns))
+    name = header.names[header.find([name])[0]]
+    if rows.features[name].dtype == "category":
+        raise HornbeamError(f"--time needs dates or numbers, but {name!r} holds categories.")
+    return name
