@@ -84,3 +84,9 @@ def test_folds_give_the_kfold_classifier_and_its_loss_out_of_fold(run, events):
 )
 def test_what_cannot_be_done_is_refused(refusal, events, more, named):
     assert named in refusal(f"train t.csv --target y --ignore w --model m.ubj {more}")
+
+
+def test_folds_that_learn_nothing_say_so_once(run, frame):
+    frame.assign(event=range(200), w=frame["a"].abs() / 1e4).to_csv("t.csv", index=False)
+    result = run("train t.csv --target y --weight w --folds 3 --fold-by event --model m.json")
+    assert result.err.count("learned nothing") == 1

@@ -146,3 +146,10 @@ def test_folds_that_cannot_be_made_are_named(options, change, named):
     frame, y, _ = events()
     with pytest.raises(XGBoostError, match=named):
         hep.KFoldClassifier(**{"by": "event"} | options).fit(frame.assign(**change), y)
+
+
+def test_a_warning_comes_once_though_its_numbers_differ_between_folds():
+    frame, y, weights = events()
+    with pytest.warns(UserWarning, match="learned nothing") as caught:
+        hep.KFoldClassifier(SINGLE, folds=3, by="event").fit(frame, y, weights * 1e-4)
+    assert len(caught) == 1

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ from hornbeam._engine import (
     NewerFormatError,
     Tree,
     check,
+    holding_warnings,
     read_document,
     read_features,
     reading,
@@ -33,6 +36,7 @@ from hornbeam._engine import (
     text_in,
     to_json,
     ubjson,
+    warn,
     write_atomically,
 )
 from hornbeam._tabular.columns import Column
@@ -43,6 +47,7 @@ from hornbeam.core import Booster, DMatrix
 KFOLD_KEY = "hornbeam_kfold"
 _FORMAT = 1
 _LARGEST_EXACT_FLOAT = 2**53
+_NAME_OR_NUMBER = re.compile(r"(\B'[^']*'|[Cc]olumn \d+)|-?\b\d[\d,.]*(?:e[-+]\d+)?")
 
 
 def kfold_schema(member: Schema, by: str) -> Schema:
@@ -81,6 +86,24 @@ def require_filled_folds(numbers: I64, by: str, folds: int) -> None:
             f"No event has {by!r} % {folds} == {empty[0]}, so that fold is empty. Choose another "
             "number of folds."
         )
+
+
+class FoldWarnings:
+    """Issues a warning for the first fold that has it, though others have it with other numbers."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    @contextmanager
+    def of_fold(self) -> Iterator[None]:
+        """Around the training of one fold's model."""
+        with holding_warnings() as held:
+            yield
+        for message in held:
+            wording = _NAME_OR_NUMBER.sub(r"\1", message)
+            if wording not in self._seen:
+                self._seen.add(wording)
+                warn(message)
 
 
 class KFoldModel:

@@ -6,7 +6,7 @@ from typing import Any
 
 from hornbeam._api.dmatrix.building import set_info
 from hornbeam._api.fitted import BoosterModel
-from hornbeam._api.kfold import KFoldModel, fold_numbers, require_filled_folds
+from hornbeam._api.kfold import FoldWarnings, KFoldModel, fold_numbers, require_filled_folds
 from hornbeam._api.signed_weights import set_signed_weights
 from hornbeam._engine import HornbeamError, evaluate, listed, parse_in, ranges
 from hornbeam._pipeline.data import TrainingData
@@ -37,7 +37,7 @@ class KFoldTraining:
         self, storage: Storage, parameters: dict[str, Any], rounds: int, progress: Progress
     ) -> KFoldModel:
         """Train a booster without each fold. Any validation rows serve for all of them."""
-        members, task = [], self._data.task
+        members, task, warnings = [], self._data.task, FoldWarnings()
         for fold in range(self._folds):
             chunks = self._chunks | {"train": self._chunks["train"].take(self._numbers != fold)}
             if task.classes is not None:
@@ -51,7 +51,7 @@ class KFoldTraining:
             training = BoosterTraining.of(
                 storage, self._data.with_parts(chunks, self._by), parameters
             )
-            with progress(rounds, f"Fold {fold + 1} of {self._folds}") as bar:
+            with warnings.of_fold(), progress(rounds, f"Fold {fold + 1} of {self._folds}") as bar:
                 members.append(BoosterModel(training.fit(rounds, [bar])))
         return KFoldModel(self._by, members)
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hornbeam._api.booster.persistence import ModelSource, read_model_source
 from hornbeam._api.kfold import (
+    FoldWarnings,
     KFoldModel,
     fold_numbers,
     kfold_schema,
@@ -91,6 +92,7 @@ class KFoldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if weights is not None:
             weights = read_signed_weights(weights, "sample_weight", len(numbers))
         features, estimators = _with_fixed_categories(X).drop(columns=self.by), []
+        warnings = FoldWarnings()
         for fold in range(folds):
             rows = numbers != fold
             if len(pd.unique(labels[rows])) < len(classes_of(labels)):
@@ -99,7 +101,9 @@ class KFoldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     "model would never see it. Choose another number of folds."
                 )
             own = None if weights is None else weights[rows]
-            estimators.append(clone(template).fit(features[rows], labels[rows], sample_weight=own))
+            with warnings.of_fold():
+                estimator = clone(template).fit(features[rows], labels[rows], sample_weight=own)
+            estimators.append(estimator)
         self._by, self.estimators_ = self.by, estimators
         return self
 
