@@ -13,6 +13,9 @@ ROWS = {
     "n": [0, 1, 2, -3],
     "kind": ["a", "b", "a", "it's"],
     "two words": [1, 0, 1, 0],
+    "sold": ["31/05/2024 23:59", "01/06/2024 00:00", "", "01/06/2024 12:30"],
+    "opened": ["08:00", "09:00", "10:30", ""],
+    "never": [""] * 4,
 }
 JETS = [[], [40.0], [50.0, 35.0], [20.0, 10.0]]
 
@@ -39,6 +42,10 @@ def passing(path, cut):
         (f"event == {BIG + 1} || event == {2**53}", [1]),
         ("kind == 'a' && `two words`", [0, 2]),
         ('"it\'s" != kind && !(x > 0)', [1]),
+        ("sold >= '2024-06-01'", [1, 3]),
+        ("!('2024-06-01T14:00+02:00' < sold)", [0, 1]),
+        ("sold == '2024-06-01' || never != '2024-06-01' || kind == '2024-06-01'", [1]),
+        ("opened > '08:00'", [1, 2]),
     ],
 )
 def test_each_format_gives_the_same_rows(files, name, cut, rows):
@@ -87,7 +94,12 @@ def test_operators_follow_cpp_and_unknown_values_fail(files, cut, rows):
         ("x[0] > 1", "holds no lists"),
         ("Jet_eta[0] > 1", r"no column 'Jet_eta\[0\]'"),
         ("x & 1", "bits of integers"),
-        ("kind > 1", "column 'kind' holds 'a'"),
+        ("kind > 1", "column 'kind' holds 'a'.*In the cut"),
+        ("sold > 2024-06-01", 'a date goes in quotes, as "2024-06-01"'),
+        ("sold > '01/06/2024'", "unless it is a date such as"),
+        ("sold > '2024-06-31'", "no valid date"),
+        ("sold == '12:30'", "does not hold times of day"),
+        ("kind > '2024-06-01'", "does not hold dates"),
         ("'a' < kind", "can only be compared"),
         ("abs(x, n)", "takes 1 argument"),
         ("n > 5", "no rows that pass the cut"),
@@ -107,3 +119,9 @@ def test_cells_of_rows_that_fail_are_not_checked_but_rows_keep_their_numbers(tmp
     assert hornbeam.read_table(path, cut="n == 1 || n == 2").ratio.tolist() == [2.5, 3]
     with pytest.raises(ValueError, match="in row 4"):
         hornbeam.read_table(path, cut="n > 0")
+
+
+def test_parquets_own_timestamps_are_compared_with_a_date(tmp_path):
+    sold = pd.to_datetime(ROWS["sold"], dayfirst=True)
+    pd.DataFrame({"row": ROWS["row"], "sold": sold}).to_parquet(tmp_path / "t.parquet")
+    assert passing(tmp_path / "t.parquet", "sold <= '2024-06-01'") == [0, 1]

@@ -54,7 +54,7 @@ def check_on_file(
         if isinstance(table, SparseTable):
             return _Rows(*reader_for(model, roles)(table), np.arange(table.rows), {})
         reader = reader_for(model, _with_training_cut(table, roles, training_cut))
-        table = with_cut(table, reader.roles.cut)
+        table = with_cut(table, reader.roles.cut, roles.date_format)
         chunk, summary = reader(table)
         numbers = (
             np.arange(table.rows) if table.selected is None else np.flatnonzero(table.selected)

@@ -13,7 +13,8 @@ _ARITIES |= dict.fromkeys(("pow", "min", "max"), 2)
 _SYNONYMS = {"fabs": "abs", "power": "pow"}
 _TOKEN = re.compile(
     r"""\s*(?:
-      (?P<number>0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+      (?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2})
+    | (?P<number>0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<function>(?:TMath::|std::)?[^\W\d]\w*)\s*\(
     | (?P<column>(?:[^\W\d][\w.]*|`[^`]+`)(?:\s*\[\s*[0-9]+\s*\])*)
     | (?P<text>"[^"]*"|'[^']*')
@@ -86,6 +87,8 @@ class _Parser:
             if word[:2].lower() == "0x":
                 return int(word, 16)
             return int(word) if word.isdecimal() and len(word) <= 20 else float(word)
+        if kind == "date":  # C++ would subtract.
+            raise self._error(f'a date goes in quotes, as "{word}".')
         if kind == "text":
             return word[1:-1]
         if kind == "function":

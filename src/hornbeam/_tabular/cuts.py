@@ -5,17 +5,21 @@ it is unknown too, and a row passes only if the whole cut is known to hold.
 """
 
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._engine import Array, HornbeamError, Mask
-from hornbeam._tabular.cut_parser import Call, ColumnName, Expression, parse_cut
-from hornbeam._tabular.formats import Table
+from hornbeam._engine import Array, HornbeamError, Mask, within
+from hornbeam._tabular.cut_parser import COMPARISONS, Call, ColumnName, Expression, parse_cut
+from hornbeam._tabular.formats import ColumnType, Table, TypedColumn
+from hornbeam._tabular.formats.cells import CellError, Cells
+from hornbeam._tabular.formats.dates import dates_in
 
 _Function = Callable[..., Any]
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d.*)?|\d\d:\d\d(:[\d.]+)?")
 
 
 def _remainder(dividend: Array, divisor: Array) -> Any:
@@ -46,13 +50,17 @@ class _Values(NamedTuple):
         return np.asarray(self.known & ((self.numbers != 0) == truth))
 
 
-def with_cut(table: Table, cut: str | None) -> Table:
-    """The table with the rows that pass as its selection, unless it has one already."""
+def with_cut(table: Table, cut: str | None, date_format: str | None = None) -> Table:
+    """The table with the rows that pass as its selection, unless it has one already.
+
+    `date_format` is tried first for a column that the cut compares with a date.
+    """
     if cut is None or table.selected is not None:
         return table
     try:
         with np.errstate(all="ignore"):
-            return replace(table, selected=_evaluate(parse_cut(cut), table).are(True))
+            selected = _evaluate(parse_cut(cut), table, date_format).are(True)
+        return replace(table, selected=selected)
     except RecursionError:
         raise HornbeamError("--cut is too long.") from None
 
@@ -74,26 +82,74 @@ def columns_of(cut: str) -> list[str]:
     return names
 
 
-def _evaluate(expression: Expression, table: Table) -> _Values:
+def _evaluate(expression: Expression, table: Table, date_format: str | None) -> _Values:
     if isinstance(expression, ColumnName):
         table = table.with_elements([expression.name])
-        cells = table.exact_numbers(*table.header.find([expression.name]))
+        [position] = table.header.find([expression.name])
+        with within("the cut"):
+            cells = table.exact_numbers(position)
         return _values(np.ma.filled(cells, 0), ~np.ma.getmaskarray(cells))
     if isinstance(expression, str):
-        raise HornbeamError(
-            f"--cut has the text {expression!r}, which can only be compared to a column, with == "
-            "or !=. A column whose name has spaces goes in `backticks`."
-        )
+        raise _text_error(expression)
     if not isinstance(expression, Call):
         return _values(np.full(table.rows, expression), np.ones(table.rows, np.bool_))
     name, arguments = expression
-    texts = [each for each in arguments if isinstance(each, str)]
-    columns = [each.name for each in arguments if isinstance(each, ColumnName)]
-    if texts and columns and name in ("==", "!="):
-        table = table.with_elements(columns)
-        cells = table.text(table.header.find(columns)[0])
-        return _values(_EXACT[name](cells, texts[0]), cells != "")
-    return _apply(name, [_evaluate(each, table) for each in arguments])
+    if name in COMPARISONS:
+        match arguments:
+            case (ColumnName(column), str(text)):
+                return _compare_with_text(table, column, name, text, date_format)
+            case (str(text), ColumnName(column)):
+                mirrored = name.translate(str.maketrans("<>", "><"))
+                return _compare_with_text(table, column, mirrored, text, date_format)
+    return _apply(name, [_evaluate(each, table, date_format) for each in arguments])
+
+
+def _compare_with_text(
+    table: Table, name: str, comparison: str, text: str, date_format: str | None
+) -> _Values:
+    """A column compared with text: as dates or times if both are those, or else by spelling."""
+    table, compare = table.with_elements([name]), _EXACT[comparison]
+    [position], is_equality = table.header.find([name]), comparison in ("==", "!=")
+    if (moment := _moment_in(text)) is not None:
+        with within("the cut"):
+            [column] = table.read([(position, ColumnType("infer", None, date_format))])
+        if column.type.name != "text" or not is_equality:
+            dates = _dates_like(moment, column, name, text)
+            return _values(compare(dates, moment), ~np.isnat(dates))
+    if not is_equality:
+        raise _text_error(text)
+    cells = table.text(position)
+    return _values(compare(cells, text), cells != "")
+
+
+def _text_error(text: str) -> HornbeamError:
+    return HornbeamError(
+        f"--cut has the text {text!r}, which can only be compared to a column: with == "
+        "or !=, unless it is a date such as '2024-12-31'. A column whose name has spaces goes "
+        "in `backticks`."
+    )
+
+
+def _moment_in(text: str) -> Array | None:
+    """A date or a time of day in ISO 8601, as an array of one. Other text gives None."""
+    if not _MOMENT.fullmatch(text):
+        return None
+    try:
+        dates = dates_in(Cells.of(np.array([text], object)), None, required=True)
+    except CellError:
+        raise HornbeamError(f"--cut has {text!r}, which is no valid date or time.") from None
+    assert dates is not None
+    return dates.values
+
+
+def _dates_like(moment: Array, column: TypedColumn, name: str, text: str) -> Array:
+    """The values of the column `name`, which must be of the kind of the moment in `text`."""
+    if column.type.name == "empty":
+        return np.full(len(column.values), "NaT", moment.dtype)
+    if column.values.dtype.kind != moment.dtype.kind:
+        kind = "dates" if moment.dtype.kind == "M" else "times of day"
+        raise HornbeamError(f"--cut compares {name!r} with {text!r}, but it does not hold {kind}.")
+    return np.asarray(column.values)
 
 
 def _apply(name: str, arguments: list[_Values]) -> _Values:
