@@ -58,6 +58,11 @@ def test_columns_go_by_name_and_the_callers_frame_is_not_changed(regressor, fres
     assert regressor.feature_names_in_.tolist() == list(fresh[0])
 
 
+def test_names_with_outer_spaces_are_found(regressor, fresh):
+    padded = fresh[0].rename(columns=" {}".format)
+    assert_array_equal(regressor.predict(padded), regressor.predict(fresh[0]))
+
+
 def test_columns_with_numbers_for_labels_go_by_those():
     frame = pd.DataFrame([[1, 2], [0, 0]])
     assert_array_equal(features(frame, frame[[1, 0]]), frame)

@@ -51,6 +51,7 @@ def test_other_frames_records_and_orders_give_the_same_scores(model):
     expected = model.predict_proba(frame)
     assert_array_equal(model.predict_proba(frame.iloc[::-1, ::-1])[::-1], expected)
     assert_array_equal(model.predict_proba(frame[:2].to_dict("records")), expected[:2])
+    assert_array_equal(model.predict_proba(frame.rename(columns=" {}".format)), expected)
     other = clone(model).fit(pl.from_pandas(frame), y, weights)
     assert_array_equal(other.predict_proba(pl.from_pandas(frame)), expected)
     assert model.predict_proba(frame[:0]).shape == (0, 2)
