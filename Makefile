@@ -10,7 +10,7 @@ PYTHON ?= $(shell for python in python3.12 python3 python3.13 $(PYENV_PYTHONS); 
 
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test test-slow test-all wheel test-wheel signatures test-gpu test-gpu-emulated lint docs manual fuzz bench bench-gpu bench-accuracy bench-explanations bench-growth bench-jobs bench-predictors bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask bench-spark
+.PHONY: demo test test-slow test-all wheel test-wheel signatures test-gpu test-gpu-emulated lint docs manual fuzz bench bench-gpu bench-accuracy bench-explanations bench-growth bench-jobs bench-predictors bench-reading bench-reweighting bench-threads bench-memory bench-startup bench-losses bench-disk bench-dask bench-spark
 
 demo: .venv/package
 	$(BIN)/hornbeam demo
@@ -65,7 +65,7 @@ manual: .venv/tools
 bench: .venv/tools
 	$(BIN)/python -m benchmarks.speed $(WORKLOADS)
 
-bench-explanations bench-jobs bench-memory bench-losses bench-disk bench-spark: bench-%: .venv/tools
+bench-explanations bench-jobs bench-memory bench-losses bench-disk bench-reading bench-spark: bench-%: .venv/tools
 	$(BIN)/python -m benchmarks.$*
 
 bench-threads: .venv/tools

@@ -6,7 +6,18 @@ from pathlib import Path
 import pytest
 import xgboost
 
-from benchmarks import disk, explanations, growth, jobs, losses, memory, records, speed, threads
+from benchmarks import (
+    disk,
+    explanations,
+    growth,
+    jobs,
+    losses,
+    memory,
+    reading,
+    records,
+    speed,
+    threads,
+)
 from benchmarks.timing import compare
 from benchmarks.workloads import WORKLOADS
 from tests.children import needs_linux
@@ -132,3 +143,10 @@ def test_disk_gives_the_rate_from_disk_beside_that_in_memory(capsys, monkeypatch
     _, _, *rows = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
     places = [["in memory", "1,000"], ["on disk", "5,000"]]
     assert [row[:3] for row in rows] == [[name, *at] for name in disk._LIBRARIES for at in places]
+
+
+def test_reading_is_timed_for_each_kind_of_cell(capsys):
+    reading.main(["--scale", "0.005", "--repeats", "1"])
+    header, _, *rows = capsys.readouterr().out.splitlines()
+    assert header == "| cells like | 50 x 6 | 1,000 x 5 |"
+    assert [row.count(" s |") for row in rows] == [2] * 6

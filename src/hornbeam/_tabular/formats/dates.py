@@ -49,6 +49,7 @@ _SEPT = re.compile(r"\bSept\b", re.IGNORECASE)  # As British spreadsheets shorte
 _MAY_NEED_RETRY = re.compile(r"UTC|GMT|Z|:[\d:. APM]*[-+]|SEPT(?!EMBER)|\.\d{7}")
 _LETTERS, _DIGITS = re.compile(r"[^\W\d]+"), re.compile(r"\d+")
 _YEAR = re.compile(r"(?<!\d)(?<!:\d\d\.)(1[5-9]|2[01])\d\d(?!\d)")
+_PRESENT = {"now", "today"}  # As pandas takes them, in any format.
 _SAMPLES = 9
 _FEW_TEXTS = 200  # pandas takes as long to begin a call as to parse so many.
 
@@ -222,7 +223,8 @@ def _to_datetimes(texts: Array, date_format: str) -> Array:
 def _strptime(texts: Array, date_format: str) -> Array:
     import pandas as pd
 
-    # pandas takes these two words for the present, in any format.
-    texts = np.where((texts == "now") | (texts == "today"), "", texts)
+    if not _PRESENT.isdisjoint(texts.tolist()):
+        texts = np.where(np.isin(texts, list(_PRESENT)), "", texts)
     moments = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True, cache=False)
-    return np.array(moments.tz_localize(None), "datetime64[us]")
+    values: Array = moments.to_numpy("datetime64[us]", copy=True)  # In UTC.
+    return values
