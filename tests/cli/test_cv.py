@@ -208,3 +208,9 @@ def test_a_class_that_a_fold_never_learns_is_named(run, refusal, frame):
 @pytest.mark.parametrize("name", ["acu", "lift@2", ""])
 def test_a_misspelt_metric_is_refused_before_any_file_is_read(refusal, name):
     assert f"eval_metric {name!r}" in refusal(f"{CV} --metric r2 --metric auc --metric", name)
+
+
+def test_a_warning_that_every_fold_has_comes_once(run, frame):
+    table = frame.assign(w=np.linspace(1e-5, 1e-4, len(frame)))
+    table.to_csv("t.csv", index=False)
+    assert run("cv t.csv --target y --weight w --rounds 2").err.count("has learned nothing") == 1

@@ -161,3 +161,12 @@ def test_a_closed_pipe_is_quiet(run, frame):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_cut_reads_dates_in_the_format_that_is_given_or_remembered(run):
+    Path("t.csv").write_text("day,y\n01/02/2024,1.5\n01/03/2024,2.5\n01/04/2024,3.5\n")
+    cut = "day>'2024-02-15'"
+    trained = run(f"train t.csv --target y --model m.json --date-format %d/%m/%Y --cut {cut}")
+    assert "Read 2 rows" in trained.err
+    assert run(f"predict m.json t.csv --cut {cut}").last_column.tolist()[0] == ""
+    assert run("evaluate m.json t.csv --json").json["rows"] == 2

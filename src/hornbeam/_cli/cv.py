@@ -71,6 +71,7 @@ def cv(
     It takes the flags of 'train', and saves nothing. To rank the rows of each --group, pass
     -p objective=rank:ndcg. -p seed=N draws other folds.
     """
+    from hornbeam._api.kfold import FoldWarnings
     from hornbeam._cli.training_flags import TrainingFlags
     from hornbeam._evaluation.metrics import check_metric_names
     from hornbeam._pipeline.cross_validation import CrossValidation, summarise
@@ -87,14 +88,16 @@ def cv(
         note("To rank each group's rows, as 'train --group' does, pass -p objective=rank:ndcg.")
     validation = CrossValidation(training_data, splitter, is_auto=auto)
     note(validation.describe())
-    scores = []
+    scores, warnings = [], FoldWarnings()
     for fold in range(folds):
         label = f"Fold {fold + 1} of {folds}"
         own = validation.training_data(fold)
-        if flags.auto_arguments is None:
-            model = _fit_booster(storage, own, flags, rounds, label)
-        else:
-            model = _fit_auto(own, flags.auto_arguments | {"time": validation.time_feature}, label)
+        with warnings.of_fold():
+            if flags.auto_arguments is None:
+                model = _fit_booster(storage, own, flags, rounds, label)
+            else:
+                arguments = flags.auto_arguments | {"time": validation.time_feature}
+                model = _fit_auto(own, arguments, label)
         scores.append(validation.score(fold, model, metric or None))
     summary = summarise(scores)
     if as_json:

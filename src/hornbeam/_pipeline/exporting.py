@@ -15,11 +15,11 @@ from hornbeam._export.checking import Comparison, cells_of, coded_otherwise, com
 from hornbeam._export.columns import LARGEST_EXACT_INTEGER
 from hornbeam._export.graph import Description
 from hornbeam._export.writers import sql
-from hornbeam._pipeline.labelled import _with_training_cut
+from hornbeam._pipeline.labelled import with_training_cut
 from hornbeam._pipeline.scoring import model_input, reader_for
 from hornbeam._tabular.chunk import Chunk, concatenate
 from hornbeam._tabular.chunk_summary import ChunkSummary
-from hornbeam._tabular.cuts import lack_of_rows, with_cut
+from hornbeam._tabular.cuts import lack_of_rows
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
 from hornbeam._tabular.roles import Roles
 from hornbeam._tabular.sources import read_chunks
@@ -53,8 +53,8 @@ def check_on_file(
     def read(table: Table | SparseTable) -> _Rows:
         if isinstance(table, SparseTable):
             return _Rows(*reader_for(model, roles)(table), np.arange(table.rows), {})
-        reader = reader_for(model, _with_training_cut(table, roles, training_cut))
-        table = with_cut(table, reader.roles.cut, roles.date_format)
+        reader = reader_for(model, with_training_cut(table, roles, training_cut))
+        table = reader.select(table)
         chunk, summary = reader(table)
         numbers = (
             np.arange(table.rows) if table.selected is None else np.flatnonzero(table.selected)

@@ -201,7 +201,7 @@ def _reader_for_file(
         table = table.with_elements([*given.by_flag.values(), *remembered])
         table.header.require(list(dict.fromkeys([*given.targets, *given.by_flag.values()])))
         roles, unlabelled = _with_remembered(table, reader.roles, schema.roles)
-        roles = _with_training_cut(table, roles, schema.roles.get("cut"))
+        roles = with_training_cut(table, roles, schema.roles.get("cut"))
         has_queries = roles.group is not None
     if objective.task == "ranking" and not has_queries:
         unlabelled = unlabelled or "ranking needs queries. Name their column with --group COL."
@@ -214,7 +214,7 @@ def _reader_for_file(
     return reader, unlabelled
 
 
-def _with_training_cut(table: Table, given: Roles, cut: str | None) -> Roles:
+def with_training_cut(table: Table, given: Roles, cut: str | None) -> Roles:
     """The roles with the cut that training applied, unless the user gave another."""
     if cut is None or given.cut is not None:
         return given

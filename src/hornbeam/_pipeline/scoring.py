@@ -16,7 +16,7 @@ from hornbeam._engine import Array, Dataset, HornbeamError, Mask, warn
 from hornbeam._tabular.chunk import Chunk
 from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.chunk_summary import ChunkSummary
-from hornbeam._tabular.cuts import lack_of_rows, with_cut
+from hornbeam._tabular.cuts import lack_of_rows
 from hornbeam._tabular.file_columns import FileColumns
 from hornbeam._tabular.formats import Dialect, SparseTable, Table, files_in
 from hornbeam._tabular.roles import Roles
@@ -96,7 +96,7 @@ class Scoring:
         self, reader: ChunkReader, table: Table | SparseTable
     ) -> tuple[Predictions, ChunkSummary]:
         if isinstance(table, Table):
-            table = with_cut(table, self.roles.cut)
+            table = reader.select(table)
         elif self.keep:
             raise HornbeamError(f"--keep is for named columns, but '{table.source}' is libsvm.")
         chunk, summary = reader(table)

@@ -37,7 +37,7 @@ class ChunkReader:
         if isinstance(table, SparseTable):
             chunk, columns = self._read_libsvm(table)
         else:
-            table = with_cut(table, self.roles.cut)
+            table = self.select(table)
             selected = selected if table.selected is None else table.selected
             chunk, columns, empty = self._read_table(table)
         if self.roles.sample is not None:
@@ -58,6 +58,11 @@ class ChunkReader:
             target=TargetCounts.of(targets, None, self.labels == "class"),
             offsets=self._largest_offsets(table, chunk),
         )
+
+    def select(self, table: Table) -> Table:
+        """The table with the rows that pass the cut as its selection."""
+        known = {} if self.columns is None else self.columns.date_formats
+        return with_cut(table, self.roles.cut, lambda name: known.get(name, self.roles.date_format))
 
     def _largest_offsets(self, table: Table | SparseTable, chunk: Chunk) -> dict[str, float]:
         if chunk.offsets is None or isinstance(table, SparseTable):

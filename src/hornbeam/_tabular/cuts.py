@@ -18,6 +18,9 @@ from hornbeam._tabular.formats import ColumnType, Table, TypedColumn
 from hornbeam._tabular.formats.cells import CellError, Cells
 from hornbeam._tabular.formats.dates import dates_in
 
+DateFormatOf = Callable[[str], str | None]
+"""Gives the format to try first for the column of a name."""
+
 _Function = Callable[..., Any]
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d.*)?|\d\d:\d\d(:[\d.]+)?")
 
@@ -50,16 +53,16 @@ class _Values(NamedTuple):
         return np.asarray(self.known & ((self.numbers != 0) == truth))
 
 
-def with_cut(table: Table, cut: str | None, date_format: str | None = None) -> Table:
+def with_cut(table: Table, cut: str | None, date_format_of: DateFormatOf) -> Table:
     """The table with the rows that pass as its selection, unless it has one already.
 
-    `date_format` is tried first for a column that the cut compares with a date.
+    `date_format_of` is asked about each column that the cut compares with a date.
     """
     if cut is None or table.selected is not None:
         return table
     try:
         with np.errstate(all="ignore"):
-            selected = _evaluate(parse_cut(cut), table, date_format).are(True)
+            selected = _evaluate(parse_cut(cut), table, date_format_of).are(True)
         return replace(table, selected=selected)
     except RecursionError:
         raise HornbeamError("--cut is too long.") from None
@@ -82,7 +85,7 @@ def columns_of(cut: str) -> list[str]:
     return names
 
 
-def _evaluate(expression: Expression, table: Table, date_format: str | None) -> _Values:
+def _evaluate(expression: Expression, table: Table, date_format_of: DateFormatOf) -> _Values:
     if isinstance(expression, ColumnName):
         table = table.with_elements([expression.name])
         [position] = table.header.find([expression.name])
@@ -97,22 +100,22 @@ def _evaluate(expression: Expression, table: Table, date_format: str | None) -> 
     if name in COMPARISONS:
         match arguments:
             case (ColumnName(column), str(text)):
-                return _compare_with_text(table, column, name, text, date_format)
+                return _compare_with_text(table, column, name, text, date_format_of)
             case (str(text), ColumnName(column)):
                 mirrored = name.translate(str.maketrans("<>", "><"))
-                return _compare_with_text(table, column, mirrored, text, date_format)
-    return _apply(name, [_evaluate(each, table, date_format) for each in arguments])
+                return _compare_with_text(table, column, mirrored, text, date_format_of)
+    return _apply(name, [_evaluate(each, table, date_format_of) for each in arguments])
 
 
 def _compare_with_text(
-    table: Table, name: str, comparison: str, text: str, date_format: str | None
+    table: Table, name: str, comparison: str, text: str, date_format_of: DateFormatOf
 ) -> _Values:
     """A column compared with text: as dates or times if both are those, or else by spelling."""
     table, compare = table.with_elements([name]), _EXACT[comparison]
     [position], is_equality = table.header.find([name]), comparison in ("==", "!=")
     if (moment := _moment_in(text)) is not None:
         with within("the cut"):
-            [column] = table.read([(position, ColumnType("infer", None, date_format))])
+            [column] = table.read([(position, ColumnType("infer", None, date_format_of(name)))])
         if column.type.name != "text" or not is_equality:
             dates = _dates_like(moment, column, name, text)
             return _values(compare(dates, moment), ~np.isnat(dates))
