@@ -83,7 +83,7 @@ def test_a_column_named_as_a_category_is_scored_in_its_own_type(run, values):
 @pytest.mark.parametrize(
     ("categories", "cells"),
     [
-        (["007", "8", "x"], ["7", "8.0", "x"]),
+        (["007", "8", "9"], ["7", "8.0", "9"]),
         ([10**17 + 1, 10**17 + 2, 10**17 + 3], None),
         (
             pd.to_datetime(["2024-01-31", "2024-02-01", "2024-02-02"]),
@@ -142,8 +142,17 @@ def test_a_model_remembers_what_grouped_the_thousands(run, mark):
     if mark == ",":
         assert model.predict(record) == expected
     else:  # Python would write a fraction in the same way.
-        with pytest.raises(ValueError, match=r"'x' is numeric .*'900\.001'"):
+        with pytest.raises(ValueError, match=r"'x' holds '900\.001' .* the thousands"):
             model.predict(record)
+
+
+@pytest.mark.parametrize(
+    ("categories", "cell"), [(["250", "38", "V45"], "250.0"), (["250", "38", "1"], "038")]
+)
+def test_a_new_code_is_not_taken_for_one_that_is_the_same_number(run, categories, cell):
+    hb.XGBRegressor(n_estimators=5).fit(table_of(categories), Y).save_model("m.json")
+    Path("t.csv").write_text(f"x,n\n{cell},1\n")
+    assert f"did not see, which count as missing: '{cell}'" in run("predict m.json t.csv").err
 
 
 def test_names_are_found_with_or_without_their_outer_spaces(run):
@@ -152,13 +161,17 @@ def test_names_are_found_with_or_without_their_outer_spaces(run):
     run(f"train t.csv {TRAIN}")
     own = hb.XGBRegressor(n_estimators=5).fit(table, Y)
     assert (hb.load("m.json").predict(table) == own.predict(hb.read_table("t.csv"))).all()
+    with pytest.raises(ValueError, match="lacks 'x'"):
+        hb.load("m.json").predict(table.assign(**{"x ": 0}))
 
 
-def test_postgresqls_booleans_are_numbers_where_the_model_has_those(run):
+def test_postgresqls_booleans_are_read_only_where_the_model_has_booleans(run, refusal):
     table = table_of([True, False, True])
     hb.XGBRegressor(n_estimators=5).fit(table, CODES % 2).save_model("m.json")
     table_of(["t", "f", "t"]).to_csv("t.csv", index=False)
     assert_scores_alike(run, table, "t.csv")
+    hb.XGBRegressor(n_estimators=5).fit(table_of([1, 2, 1]), CODES % 2).save_model("m.json")
+    assert "That is not a number" in refusal("predict m.json t.csv")
 
 
 def test_an_exposure_and_a_missing_code_may_come_as_a_file_has_them(run):

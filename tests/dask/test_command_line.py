@@ -48,7 +48,6 @@ def table(tmp_path, monkeypatch):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress((tmp_path / "t.csv").read_bytes()))
     for number, rows in ((2, slice(130)), (9, slice(130, 205)), (10, slice(205, None))):
         table[rows].to_csv(tmp_path / "parts" / f"part.{number}.csv", index=False)
-    table[:0].to_csv(tmp_path / "parts" / "part.0.csv", index=False)
     (tmp_path / "parts" / "_SUCCESS").touch()
     yield table
     assert not list((tmp_path / "scratch").iterdir())
@@ -89,6 +88,12 @@ def test_the_flags_work_in_little_memory(flags, table, run):
 @pytest.mark.parametrize("flags", [*FLAGS, f"{ROLES} -p tree_method=approx"])
 def test_the_flags_work_on_a_cluster(flags, table, run, client):
     assert_same_training(run, "t.csv", f"parts --scheduler {client.scheduler.address}", flags)
+
+
+def test_a_cluster_passes_over_a_part_with_no_rows(table, run, client):
+    table[:0].to_csv("parts/part.0.csv", index=False)
+    parts = f"parts --scheduler {client.scheduler.address}"
+    assert "no rows: 'parts/part.0.csv'" in assert_same_training(run, "t.csv", parts, ROLES).err
 
 
 def test_a_folder_in_memory_takes_every_method(table, run):

@@ -13,7 +13,7 @@ from hornbeam._pipeline.data import MatrixEncoder
 from hornbeam._tabular.chunk import Chunk
 from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.chunk_summary import ChunkSummary
-from hornbeam._tabular.diagnostics import WarningFilter
+from hornbeam._tabular.diagnostics import WarningFilter, warn_of_empty_files
 from hornbeam._tabular.formats import Dialect, NoRowsError, map_chunks
 from hornbeam._tabular.sources import Scanned
 from hornbeam.core import Booster
@@ -57,11 +57,15 @@ class OnCluster:
         paths = [str(Path(name).expanduser().absolute()) for name in files]
         futures = self._client.map(partial(_read_file, reader, self._dialect), paths, pure=False)
         once = WarningFilter()
-        for future, (summary, warnings) in zip(futures, self._summaries(futures), strict=True):
-            if summary is not None:
-                for message in warnings:
-                    once.warn(message, summary.source)
-                yield future, summary
+        summaries, empty = self._summaries(futures), []
+        for name, future, (summary, warnings) in zip(files, futures, summaries, strict=True):
+            if summary is None:
+                empty.append(name)
+                continue
+            for message in warnings:
+                once.warn(message, summary.source)
+            yield future, summary
+        warn_of_empty_files(empty)
 
     def matrix(self, part: Scanned, encoder: MatrixEncoder, binning: dict[str, Any]) -> Any:
         futures = self._client.map(partial(_encode, encoder), part.chunks, pure=False)

@@ -10,6 +10,7 @@ from hornbeam._engine import (
     F64,
     Cluster,
     HornbeamError,
+    listed,
     objective_info,
     warn,
 )
@@ -85,6 +86,10 @@ class TrainingData:
         sentences = [f"Read {size} from '{train.name}'."]
         if train.summary.failed:
             sentences.append(f"The cut left out {train.summary.failed:,} more row(s).")
+        if keys := [key for key in train.partition_keys if key in self.columns.labels]:
+            sentences.append(
+                f"From the folders' names, unless left out with --ignore: {listed(keys)}."
+            )
         return [*sentences, *self.columns.describe()]
 
 
@@ -102,7 +107,7 @@ def read_training_data(
     has_classes = num_class or stated_task in ("binary", "multiclass")
     reader = ChunkReader(roles, labels="class" if has_classes else "target")
     parts = {"train": scan(source, reader, data)}
-    name, _, summary = parts["train"]
+    name, summary = parts["train"].name, parts["train"].summary
     summary.warn_of_gaps(name)
     summary.columns.warn_if_unused(roles.date_format, name)
     if objective is None and groups_are_queries and "queries" in summary.fields:

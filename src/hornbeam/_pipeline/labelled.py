@@ -167,6 +167,7 @@ def _read(
     summary = reduce(ChunkSummary.merged, (summary for _, summary in results))
     if not summary.rows:
         raise HornbeamError(f"'{name}' {lack_of_rows(cut)}.")
+    summary.require_one_reading()
     summary.warn_of_gaps(name)
     chunk = concatenate([chunk for chunk, _ in results], name).grouped()
     if extra.exposure is None:

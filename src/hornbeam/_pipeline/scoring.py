@@ -82,10 +82,8 @@ class Scoring:
             for columns, summary in results:
                 for sentence in summary.columns.describe(with_categories=False):
                     note(sentence)
-                if total is not None:
-                    empty, rows = total.empty & summary.empty, total.rows + summary.rows
-                    summary = replace(summary, empty=empty, rows=rows, kept=rows)
-                total = summary
+                total = summary if total is None else _added(total, summary)
+                total.require_one_reading()
                 yield columns
         assert total is not None
         total.warn_of_gaps(data)
@@ -115,6 +113,18 @@ class Scoring:
         read = table.typed if self.has_types else table.stored
         columns = table.header.find(list(dict.fromkeys(self.keep)))
         return {table.header.names[column]: read(column) for column in columns}
+
+
+def _added(total: ChunkSummary, more: ChunkSummary) -> ChunkSummary:
+    """Like `total.merged(more)`, for files that are scored apart, and so need not be alike."""
+    return replace(
+        more,
+        empty=total.empty & more.empty,
+        rows=total.rows + more.rows,
+        kept=total.kept + more.kept,
+        shown=total.shown | more.shown,
+        rivals=total.rivals | more.rivals,
+    )
 
 
 def _renamed(kept: Predictions, results: Predictions) -> Predictions:

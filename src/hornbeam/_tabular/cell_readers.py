@@ -39,8 +39,9 @@ def cell_reader(schema: Schema, column: Column, on_unseen: Callable[[str], float
     if column.categories is not None:
         return _category_reader(column, schema.missing_word, on_unseen)
     blanks = {"", schema.missing_word}
+    has_decimal_comma = schema.decimal_marks.get(column.name) == ","
     match column.kind:
-        case "number" if not (column.name in schema.units or column.name in schema.decimal_marks):
+        case "number" if column.name not in schema.units and not has_decimal_comma:
             return _number_reader(blanks, parse_number)
         case "number" | "category":  # Text would need a check of its format, or have no code.
             return _number_reader(blanks, refuse)

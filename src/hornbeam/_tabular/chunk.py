@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine import F64, Array
-from hornbeam._tabular.labels import class_names
 
 
 @dataclass(frozen=True)
@@ -56,15 +55,9 @@ def concatenate(chunks: Sequence[Chunk], source: str) -> Chunk:
         return chunks[0]
     parts = [each for each in chunks if each.rows] or chunks[:1]
     arrays = [each.arrays() for each in parts]
-    joined = {name: _join_arrays([each[name] for each in arrays]) for name in arrays[0]}
+    joined = {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
     join = _join_matrices if parts[0].is_sparse else _join_frames
     return Chunk(source, join([each.features for each in chunks]), **joined)
-
-
-def _join_arrays(arrays: list[Array]) -> Array:
-    if len({each.dtype == object for each in arrays}) > 1:  # Classes that are numbers in one file.
-        arrays = [np.array(class_names(each), object) for each in arrays]
-    return np.concatenate(arrays)
 
 
 def _join_matrices(matrices: list[Any]) -> Any:

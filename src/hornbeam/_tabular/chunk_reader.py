@@ -27,7 +27,7 @@ class ChunkReader:
 
     roles: Roles
     columns: FileColumns | None = None  # Until they are known, each chunk finds its own.
-    labels: Literal["target", "class"] | None = None  # The `ColumnType`, if a target is needed.
+    labels: Literal["target", "class", "text"] | None = None  # The type, if a target is needed.
     classes: Array | None = None  # Those of a model, which any text in the target must spell.
     partition_keys: Sequence[str] = ()  # The columns that the files' paths hold.
     has_other_files: bool = False
@@ -47,6 +47,7 @@ class ChunkReader:
         elif not selected.all():
             chunk = chunk.take(selected)
         targets = chunk.labels if self.labels and chunk.labels is not None else np.zeros(0)
+        shown, rivals = columns.readings()
         return chunk, ChunkSummary(
             source=table.source,
             columns=columns,
@@ -57,6 +58,8 @@ class ChunkReader:
             fields=frozenset(chunk.arrays()),
             target=TargetCounts.of(targets, None, self.labels == "class"),
             offsets=self._largest_offsets(table, chunk),
+            shown=shown,
+            rivals=rivals,
         )
 
     def select(self, table: Table) -> Table:
@@ -95,7 +98,9 @@ class ChunkReader:
         others = self._other_columns(table)
         other_names = [name for _, name, _ in others]
         named = self.roles.features if self.columns is None else self.columns.names or ()
-        table = table.with_elements([*self.partition_keys, *named, *other_names])
+        table = table.with_elements(
+            [*self.partition_keys, *named, *other_names, *self.roles.ignore]
+        )
         columns = self.columns or self._discover(table, other_names)
         positions = columns.positions_in(table, self.roles.ignore, other_names)
         # An offset may have another role too.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hornbeam._engine import Array, HornbeamError, listed, warn
-from hornbeam._tabular.file_columns import FileColumns
+from hornbeam._tabular.file_columns import FileColumns, Reading
 from hornbeam._tabular.labels import class_names
 
 _KEPT_NUMBERS = 1000  # At each end of a numeric target. So many show that it has no classes.
@@ -59,7 +59,9 @@ class ChunkSummary:
     fields: frozenset[str]  # The arrays that each chunk has, such as "queries".
     target: TargetCounts
     offsets: dict[str, float]  # Each offset column, as the file spells it, and its largest size.
-    is_uniform: bool = True  # Whether every chunk was read as `columns` would read it.
+    shown: frozenset[Reading]  # These two are as `FileColumns.readings` gives them.
+    rivals: frozenset[Reading]
+    is_uniform: bool = True  # Whether every chunk was read as all of them together would be.
 
     def merged(self, other: "ChunkSummary") -> "ChunkSummary":
         """The summary of these chunks, and of a later one."""
@@ -67,6 +69,8 @@ class ChunkSummary:
         if self.fields != other.fields:
             raise HornbeamError(f"only some lines have a qid or a weight, up to '{other.source}'.")
         largest = map(max, self.offsets.values(), other.offsets.values())
+        types = {each.target.distinct.dtype for each in (self, other) if each.kept}
+        is_alike = self.columns.reads_like(other.columns) and len(types) <= 1
         return ChunkSummary(
             source=other.source,
             columns=columns,
@@ -77,8 +81,21 @@ class ChunkSummary:
             fields=self.fields,
             target=self.target.merged(other.target, other.source),
             offsets=dict(zip(self.offsets, largest, strict=True)),
-            is_uniform=self.is_uniform and self.columns.reads_like(other.columns),
+            shown=self.shown | other.shown,
+            rivals=self.rivals | other.rivals,
+            is_uniform=self.is_uniform and is_alike,
         )
+
+    def require_one_reading(self) -> None:
+        """Raise if ambiguous cells were read in one way, and other chunks show the other way."""
+        if conflicts := self.rivals & self.shown:
+            name, shown = min(conflicts)
+            flag = "--date-format" if "%" in shown else "--decimal"
+            raise HornbeamError(
+                f"up to '{self.source}', some rows of column {name!r} show {flag} '{shown}', but "
+                "others leave that open and were read in the other way. If it holds for all, "
+                "pass it."
+            )
 
     def warn_of_gaps(self, data: str) -> None:
         """Warn of rows with no target, and of columns with no values, as an export may leave."""

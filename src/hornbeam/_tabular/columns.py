@@ -70,6 +70,7 @@ class Column:
     """Integers or text, in the order of their codes. None where training was given the codes."""
 
     ordered: bool = False
+    is_boolean: bool = False  # Whether its numbers were true and false.
 
     def accepts(self, data: "ColumnData | Column") -> bool:
         """Whether a table's column needs no conversion to be this one."""
@@ -140,13 +141,18 @@ class Column:
 
     def _parse_cells(self, data: ColumnData, texts: Array, decimal: str | None) -> ColumnData:
         """Text as numbers, read as a file's cells are."""
-        from hornbeam._tabular.formats.cells import CellError
+        from hornbeam._tabular.formats.cells import AmbiguousCellError, CellError
         from hornbeam._tabular.formats.column_types import ColumnType, from_text
         from hornbeam._tabular.formats.numbers import DecimalMark
 
         cells = data.decoded(texts, "")
         try:
             values, found = from_text(cells, ColumnType("number", decimal=decimal), DecimalMark())
+        except AmbiguousCellError as error:
+            raise HornbeamError(
+                f"Column {data.name!r} holds {cells[error.row]!r} in row {error.row:,}, whose mark "
+                "may start the decimals or group the thousands. Give the number that it stands for."
+            ) from None
         except CellError as error:
             self._refuse(data, f" (row {error.row:,}: {cells[error.row][:60]!r})")
         unit = None if np.isnan(values).all() else found.unit

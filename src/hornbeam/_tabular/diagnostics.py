@@ -80,6 +80,12 @@ def _doubt(column: Any) -> str | None:
     return None
 
 
+def warn_of_empty_files(names: list[str]) -> None:
+    """Warn of the files of a folder that have no rows. One may be a download that failed."""
+    if names:
+        warn(f"passed over {len(names):,} file(s) with no rows: {listed(names)}.")
+
+
 def warn_of_short_years(source: str, names: Sequence[str], found: Sequence[TypedColumn]) -> None:
     """Warn of years in two digits that are read as far ahead, as those of most births would be."""
     for name, (values, column_type) in zip(names, found, strict=True):

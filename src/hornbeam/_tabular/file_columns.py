@@ -8,8 +8,12 @@ from hornbeam._engine import HornbeamError, listed, warn
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.formats import ColumnType, SparseTable, Table
 from hornbeam._tabular.formats.dates import ISO, has_date, in_other_order
+from hornbeam._tabular.formats.numbers import other_mark
 from hornbeam._tabular.schema import Schema
 from hornbeam._tabular.spellings import category_aliases
+
+Reading = tuple[str, str]
+"""A column's name, and a date format or a decimal mark."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,26 @@ class FileColumns:
     def decimal_marks(self) -> dict[str, str]:
         """The decimal mark of each column whose thousands are grouped by the other, by its name."""
         pairs = zip(self.names or (), self.types, strict=False)
-        return {name: each.decimal for name, each in pairs if each.decimal}
+        return {name: x.decimal for name, x in pairs if x.decimal and x.is_grouped}
+
+    def readings(self) -> tuple[frozenset[Reading], frozenset[Reading]]:
+        """The date formats and decimal marks that the cells showed, and those that they left open.
+
+        Of each pair that they left open, it is the one that they were not read with.
+        """
+        shown, rivals = set(), set()
+        for name, each in zip(self.labels, self.types, strict=True):
+            if each.name == "date" and each.date_format:
+                own, other = each.date_format, in_other_order(each.date_format)
+            elif each.name == "number" and each.decimal:
+                own, other = each.decimal, other_mark(each.decimal)
+            else:
+                continue
+            if each.is_assumed:
+                rivals.add((name, other))
+            else:
+                shown.add((name, own))
+        return frozenset(shown), frozenset(rivals)
 
     def positions_in(self, table: Table, ignore: Sequence[str], others: Sequence[str]) -> list[int]:
         """Where the features are. `others` are the columns with other roles, such as the target."""
@@ -124,7 +147,7 @@ class FileColumns:
         if odd := sorted(theirs.keys() ^ set(self.labels)):
             raise HornbeamError(
                 f"'{source}' has other columns than the files before it. Only some have "
-                f"{listed(odd)}. Leave those out with --ignore."
+                f"{listed(odd)}. Name those that all have with --feature."
             )
         pairs = zip(self.labels, self.types, strict=True)
         return replace(self, types=[_merged_type(x, own, theirs[x], source) for x, own in pairs])
@@ -169,6 +192,8 @@ def _type_for(
         return ColumnType("integer" if is_exact else "text", missing)
     if column.kind == "duration":
         return ColumnType("text", missing)
+    if column.is_boolean:
+        return ColumnType("number", missing, aliases={"t": "1", "f": "0"})  # PostgreSQL's.
     return ColumnType("number", missing, decimal=schema.decimal_marks.get(column.name))
 
 
@@ -202,7 +227,7 @@ def _other_columns(table: Table, names: Sequence[str]) -> list[int]:
 def _reads_like(one: ColumnType, other: ColumnType) -> bool:
     if {one.name, other.name} <= {"number", "empty"}:
         return (one.decimal == ",") == (other.decimal == ",")
-    return one == other
+    return replace(one, is_assumed=False) == replace(other, is_assumed=False)
 
 
 def _merged_type(name: str, one: ColumnType, other: ColumnType, source: str) -> ColumnType:
@@ -218,11 +243,14 @@ def _merged_type(name: str, one: ColumnType, other: ColumnType, source: str) -> 
             f"column {name!r} is in {max(units)} in some rows but not in others, up to "
             f"'{source}'. Give them all the same unit."
         )
-    precedence = ["empty", "infer", "number", "integer", "text", "date"]
-    merged = max(one, other, key=lambda each: (precedence.index(each.name), each.unit))
-    if one.date_format != other.date_format == in_other_order(one.date_format or ""):
-        return replace(merged, date_format=None)  # Each chunk must then show its own order.
-    return replace(merged, decimal=one.decimal or other.decimal)
+    merged = max(one, other, key=_weight_of_evidence)
+    return replace(merged, unit=max(units))
+
+
+def _weight_of_evidence(each: ColumnType) -> tuple[int, bool, bool, bool]:
+    precedence = ["empty", "infer", "number", "integer", "text", "date"].index(each.name)
+    is_shown = bool(each.date_format or each.decimal) and not each.is_assumed
+    return precedence, is_shown, each.is_grouped, each.decimal == ","
 
 
 def _conversion(column_type: ColumnType) -> str | None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._engine import HornbeamError, listed, to_host
-from hornbeam._tabular.spellings import category_aliases, spelling_key
+from hornbeam._engine import HornbeamError, listed, normalised, to_host
+from hornbeam._tabular.spellings import category_aliases, whole_number_in
 
 Labels = NDArray[Any]
 
@@ -99,12 +99,14 @@ def encode(labels: Labels, classes: Labels, what: str) -> Labels:
     aliases = category_aliases(names, None)
     for label, name in zip(distinct, class_names(np.asarray(distinct)), strict=True):
         if label not in numbers:
-            alias = aliases.get(name) or aliases.get(spelling_key(name))
+            text = normalised(name)
+            if classes.dtype.kind in "biuf":
+                text = whole_number_in(text) or text
+            alias = aliases.get(name) or aliases.get(text)
             if alias is None:
-                shown = repr(name) if isinstance(label, str) else name
                 raise HornbeamError(
-                    f"{what} has the label {shown}, which is not among the classes of training: "
-                    f"{listed(classes.tolist())}."
+                    f"{what} has the label {name!r}, which is not among the classes of training: "
+                    f"{listed(names)}."
                 )
             numbers[label] = names.index(alias)
     encoded: Labels = np.array([numbers[label] for label in distinct], np.float32)[rows]

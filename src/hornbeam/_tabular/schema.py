@@ -8,6 +8,7 @@ its version only when passing over one would give wrong answers.
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast
@@ -95,8 +96,10 @@ class Schema:
         def key(name: str) -> str:  # A file's names are trimmed, and a frame's are not.
             return name.strip().replace(" ", "_") if self.has_underscores else name.strip()
 
-        spelled = {key(name): name for name in set(names).difference(self.needed)}
-        return {spelled[key(own)]: own for own in lacking if key(own) in spelled}
+        spelled = defaultdict(list)
+        for name in set(names).difference(self.needed):
+            spelled[key(name)].append(name)
+        return {spelled[key(own)][0]: own for own in lacking if len(spelled[key(own)]) == 1}
 
     def with_columns(self, columns: Iterable[Column]) -> "Schema":
         """A copy with these columns. One that has a date format is a date or a time."""
@@ -192,8 +195,9 @@ def _without_markers(data: ColumnData, known: Array, missing: float | None) -> C
     """The column with nulls for its categories that a file's reader takes for missing values."""
     assert data.categories is not None
     markers = missing_markers(None if missing is None else repr(missing))
+    codes = category_codes(known)
     for category in data.categories.tolist():
-        if category not in category_codes(known) and str(category).strip().upper() in markers:
+        if category not in codes and str(category).strip().upper() in markers:
             data = data.without(category)
     return data
 
@@ -211,7 +215,8 @@ def _columns(
         if kind != "empty" and (feature in categories or (types and types[feature] == "c")):
             columns.append(Column(name, "category", categories.get(feature), kind == "ordered"))
         else:
-            columns.append(Column(name, cast(Kind, "number" if kind == "ordered" else kind)))
+            own = cast(Kind, "number" if kind == "ordered" else kind)
+            columns.append(Column(name, own, is_boolean=bool(types and types[feature] == "i")))
     return tuple(columns)
 
 

@@ -1,6 +1,6 @@
 """Reading files chunk by chunk, so that each column has one type in all of them."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from hornbeam._engine import HornbeamError, warn
 from hornbeam._tabular.chunk_reader import ChunkReader
 from hornbeam._tabular.chunk_summary import ChunkSummary
 from hornbeam._tabular.cuts import lack_of_rows
-from hornbeam._tabular.diagnostics import WarningFilter
+from hornbeam._tabular.diagnostics import WarningFilter, warn_of_empty_files
 from hornbeam._tabular.formats import (
     Dialect,
     NoRowsError,
@@ -34,6 +34,7 @@ class Scanned(NamedTuple):
     name: str
     chunks: list[Any]  # The source's handles.
     summary: ChunkSummary
+    partition_keys: Sequence[str] = ()  # The columns that the folders' names gave.
 
 
 def scan(source: Source, reader: ChunkReader, data: Data) -> Scanned:
@@ -56,15 +57,17 @@ def scan(source: Source, reader: ChunkReader, data: Data) -> Scanned:
     assert summary is not None
     is_settled = all(each.name != "infer" for each in summary.columns.types)
     if (summary.is_uniform and is_settled) or reader.columns is not None:
-        return Scanned(name_of_data(data), chunks, summary)
+        summary.require_one_reading()
+        return Scanned(name_of_data(data), chunks, summary, reader.partition_keys)
     if pipes := [name for name in names_in(data) if Path(name).is_fifo()]:
         raise HornbeamError(
             f"'{pipes[0]}' is a pipe, but must be read again, since its chunks do not all show "
             "the same type, date format or decimal mark for a column. Save it as a file first."
         )
     chunks.clear()  # Such as where a column of text is empty in one chunk.
-    again = scan(source, replace(reader, columns=summary.columns), data)
-    return again._replace(summary=summary)
+    labels = "text" if summary.target.distinct.dtype == object else reader.labels
+    again = scan(source, replace(reader, columns=summary.columns, labels=labels), data)
+    return again._replace(summary=replace(summary, target=again.summary.target))
 
 
 def _check_empty(data: Data, empty: list[str], cut: str | None) -> None:
@@ -85,7 +88,7 @@ def read_chunks(
     memory: int | None = None,
 ) -> Generator[T, None, None]:
     """Apply `read` to each chunk of each file that has rows, with its warnings filtered."""
-    warnings, empty = WarningFilter(), 0
+    warnings, empty = WarningFilter(), []
     for name in files:
         try:
             with closing(map_chunks(read, name, dialect, memory)) as results:
@@ -96,6 +99,7 @@ def read_chunks(
                         break
                     yield result
         except NoRowsError:
-            empty += 1
-            if empty == len(files):
+            empty.append(name)
+            if len(empty) == len(files):
                 raise
+    warn_of_empty_files(empty)

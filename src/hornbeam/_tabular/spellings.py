@@ -10,26 +10,40 @@ MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "<NA>", "NAN", "-NAN", "NULL", "\\N"
 BOOLEANS = {"TRUE": "1", "FALSE": "0"}
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*([0-9]+)(?:\.0*)?")
-_MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?\Z")
+_DAY = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T]00:00:00(?:\.0+)?)?")
+_TRUTHS = {"0": ("False", "FALSE", "false"), "1": ("True", "TRUE", "true")}
 
 
-def spelling_key(text: str) -> str:
-    """What is left of a value however it was saved: `1` for `01`, `1.0` and `True`."""
-    text = normalised(text)
-    if whole := _WHOLE_NUMBER.fullmatch(text):
-        return whole[1] + whole[2]
-    return BOOLEANS.get(text.upper()) or _MIDNIGHT.sub("", text)
+def whole_number_in(text: str) -> str | None:
+    """The plain digits of a whole number or a boolean: `1` for `01`, `1.0` and `True`."""
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] + whole[2] if whole else BOOLEANS.get(text.upper())
 
 
 def category_aliases(categories: Iterable[str], missing: str | None) -> dict[str, str]:
-    """A model's categories or classes, by their own text and by any `spelling_key` of theirs alone.
+    """A model's categories or classes, by their own text and by what saving may have made of it.
 
-    A frame's text is taken as it is, so a model may know `Ely ` or Namibia's `NA`.
+    A frame's text is taken as it is, so a model may know `Ely ` or Namibia's `NA`. Programs take a
+    column for numbers only if all of it is, so `250.0` stands for `250` only then.
     """
-    keys = {category: spelling_key(category) for category in categories if category != missing}
-    counts = Counter(keys.values())
-    aliases = {key: category for category, key in keys.items() if key and counts[key] == 1}
-    return aliases | {category: category for category in keys}
+    texts = {category: normalised(category) for category in categories if category != missing}
+    are_numbers = all(map(whole_number_in, texts.values()))
+    pairs = [
+        (spelling, category)
+        for category, text in texts.items()
+        for spelling in _spellings(text, are_numbers)
+    ]
+    counts = Counter(spelling for spelling, _ in pairs)
+    aliases = {spelling: category for spelling, category in pairs if counts[spelling] == 1}
+    return aliases | {category: category for category in texts}
+
+
+def _spellings(text: str, as_number: bool) -> set[str]:
+    if as_number and (digits := whole_number_in(text)):
+        return {text, digits, f"{digits}.0", *_TRUTHS.get(digits, ())}
+    if day := _DAY.fullmatch(text):
+        return {text, day[1], f"{day[1]} 00:00:00"}
+    return {text} - {""}
 
 
 def missing_markers(missing: str | None) -> set[str]:

@@ -107,7 +107,14 @@ def test_the_defaults_of_statistics_programs_and_databases_are_dates(read, cell,
 
 
 @pytest.mark.parametrize(
-    "codes", [["12AB34", "56CD78"], ["2018Q5", "2019Q7"], ["SKU2018", "X2019"]]
+    "codes",
+    [
+        ["12AB34", "56CD78"],
+        ["2018Q5", "2019Q7"],
+        ["SKU2018", "X2019"],
+        ["4711Q2", "5500Q1"],
+        ["2018Q1", "2018Q2", "Unknown"],
+    ],
 )
 def test_codes_with_the_shape_of_dates_stay_text(read, codes):
     assert read(codes) == codes

@@ -329,6 +329,11 @@ def test_a_quotation_mark_may_follow_a_backslash_as_spark_writes_it(save):
     assert read_table(save('item,n\n"C:\\",1\n"x""y",2\n'))["item"].tolist() == ["C:\\", 'x"y']
 
 
+def test_sparks_tsv_is_not_taken_for_one_with_bare_quotation_marks(save):
+    frame = read_table(save('item\tn\n"TV 32\\" wide"\t1\nradio\t2\n', "t.tsv"))
+    assert frame["item"].tolist() == ['TV 32" wide', "radio"]
+
+
 def test_the_row_names_of_r_are_named_as_the_cause(save):
     with pytest.raises(HornbeamError, match=r"row\.names=FALSE"):
         read_table(save('"a"\t"b"\n"1"\t1.5\t2\n"2"\t2.5\t3\n'))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._engine import F64, Array, HornbeamError, Mask, normalised
-from hornbeam._tabular.spellings import missing_markers, missing_number, spelling_key
+from hornbeam._tabular.spellings import missing_markers, missing_number
 
 TOO_LARGE = "A value must be finite and within ±3.4e38: correct it, or leave it out."
 
@@ -59,9 +59,7 @@ class Cells(NamedTuple):
         texts = ["" if each.upper() in markers else each for each in texts]
         if aliases:
             pairs = zip(spellings, texts, strict=True)
-            texts = [
-                aliases.get(cell) or aliases.get(spelling_key(text), text) for cell, text in pairs
-            ]
+            texts = [aliases.get(cell) or aliases.get(text, text) for cell, text in pairs]
         return cls(codes, np.array(texts, object))
 
     @property

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from hornbeam._engine import HornbeamError, within
+from hornbeam._engine import within
 from hornbeam._tabular.formats import sql
 from hornbeam._tabular.formats.dialect import Dialect
 from hornbeam._tabular.formats.libsvm import SparseTable, read_libsvm
 from hornbeam._tabular.formats.opening import open_file, open_root, open_table
 from hornbeam._tabular.formats.root_names import split_root_name
 from hornbeam._tabular.formats.sql_table import SqlTable
-from hornbeam._tabular.formats.table import Table
+from hornbeam._tabular.formats.table import NoRowsError, Table
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ def _libsvm_chunks(text: Path, name: str, most_cells: int) -> Iterator[SparseTab
                 is_empty = False
             first_line += len(lines)
     if is_empty:
-        raise HornbeamError(f"'{name}' is empty.")
+        raise NoRowsError(f"'{name}' is empty.")
 
 
 def _table_chunks(table: SqlTable, most_cells: int) -> Iterator[Table]:

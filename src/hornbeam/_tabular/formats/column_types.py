@@ -14,7 +14,7 @@ from hornbeam._tabular.formats.cells import (
     blank_missing,
     first_too_large,
 )
-from hornbeam._tabular.formats.dates import dates_in
+from hornbeam._tabular.formats.dates import dates_in, shows_order
 from hornbeam._tabular.formats.numbers import (
     DecimalMark,
     NumberParser,
@@ -22,8 +22,6 @@ from hornbeam._tabular.formats.numbers import (
     has_words,
     parse_plain,
 )
-
-_POSTGRESQL_BOOLEANS = {"t": 1.0, "f": 0.0, "": np.nan}
 
 TypeName = Literal[
     "number",
@@ -47,7 +45,9 @@ class ColumnType:
     missing: str | None = None  # The user's own marker: a word or a number.
     date_format: str | None = None  # To be tried first, or the one that fitted.
     unit: str = ""  # The currency or percent sign that its numbers had.
-    decimal: str | None = None  # Their decimal mark, if the other one grouped their thousands.
+    decimal: str | None = None  # Their decimal mark, to settle any doubt, or the one that fitted.
+    is_grouped: bool = False  # Whether the other mark grouped their thousands.
+    is_assumed: bool = False  # Whether the other mark, or order of day and month, fitted too.
     aliases: dict[str, str] | None = None  # Cells that stand for a model's own categories.
     may_wait: bool = False  # Whether to leave it to "infer" if ambiguous, as other rows may tell.
 
@@ -74,7 +74,7 @@ class TypedColumn(NamedTuple):
 
 def from_numbers(numbers: Numbers, wanted: ColumnType) -> TypedColumn | None:
     """The column of cells that are all numbers, or None if they must be read as text after all."""
-    values, unit, decimal = numbers
+    values = numbers.values
     blank_missing(values, wanted.missing)
     if wanted.name in ("infer", "category") and np.isnan(values).all():
         return TypedColumn(values, ColumnType("empty", wanted.missing))
@@ -82,7 +82,15 @@ def from_numbers(numbers: Numbers, wanted: ColumnType) -> TypedColumn | None:
         return _integers(values, wanted)
     if (row := first_too_large(values)) is not None:
         raise CellError(f"{values[row]:g}", row, TOO_LARGE)
-    return TypedColumn(values, ColumnType("number", wanted.missing, unit=unit, decimal=decimal))
+    found = ColumnType(
+        "number",
+        wanted.missing,
+        unit=numbers.unit,
+        decimal=numbers.decimal,
+        is_grouped=numbers.is_grouped,
+        is_assumed=numbers.is_assumed,
+    )
+    return TypedColumn(values, found)
 
 
 def from_text(
@@ -111,13 +119,10 @@ def _parsed(cells: Cells, wanted: ColumnType, decimal: DecimalMark, is_typed: bo
     if wanted.name == "date":
         return _dates(cells, wanted)
     if (values := parse_plain(cells.texts, decimal)) is not None:
-        return from_numbers(Numbers(values[cells.codes]), wanted) or _text(cells, wanted)
+        return from_numbers(decimal.of_plain(values[cells.codes]), wanted) or _text(cells, wanted)
     if wanted.name in ("class", "category"):
         return _text(cells, wanted)
-    if wanted.name == "number" and set(cells.texts) <= _POSTGRESQL_BOOLEANS.keys():
-        values = np.array([_POSTGRESQL_BOOLEANS[each] for each in cells.texts])
-        return TypedColumn(values[cells.codes], ColumnType("number", wanted.missing))
-    if has_words(cells, 0 if is_typed and wanted.name in ("infer", "target") else 0.5):
+    if has_words(cells, 0 if is_typed and wanted.name == "infer" else 0.5):
         if wanted.name == "infer":
             return _dates(cells, wanted)
         if wanted.name == "target":
@@ -167,4 +172,8 @@ def _dates(cells: Cells, wanted: ColumnType) -> TypedColumn:
     dates = dates_in(cells, wanted.date_format, required=wanted.name == "date")
     if dates is None:
         return _text(cells, wanted)
-    return TypedColumn(dates.values, ColumnType("date", wanted.missing, dates.format))
+    is_assumed = not shows_order(cells, dates.format)
+    if is_assumed and dates.format != wanted.date_format:  # As in a column of 1 January alone.
+        return TypedColumn(dates.values, ColumnType("date", wanted.missing))
+    found = ColumnType("date", wanted.missing, dates.format, is_assumed=is_assumed)
+    return TypedColumn(dates.values, found)

@@ -26,6 +26,7 @@ _MONTHS = (
     *(f"{month}{mark}%Y" for month in ("%b", "%B") for mark in "- /"),
     *("%Y-%b", "%Y %b", "%Y %B", "%m/%Y", "%m-%Y", _SHORT_MONTH, "%B-%y", "%b%Y", "%Ym%m"),
 )
+_LIKE_CODES = (_QUARTER, "%b%Y", "%Ym%m", "%d%b%y")  # These are dates only if all cells are.
 _TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _FORMATS = (
     *(*_DAYS, *_MONTHS, *_TIMES),
@@ -43,7 +44,7 @@ _IN_UTC = re.compile(r"(.*\d(?: [AP]M)?) ?(?:UTC|GMT|Z)", re.IGNORECASE)
 _WITH_OFFSET = re.compile(
     r"(.*\d[ T]\d\d?:[\d:.]+(?: [AP]M)?) ?(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?(?: UTC| GMT)?"
 )
-_YEAR_AND_QUARTER = re.compile(r"(\d{4})[- ]?[Qq]([1-4])")
+_YEAR_AND_QUARTER = re.compile(r"((?:19|20)\d\d)[- ]?[Qq]([1-4])")
 _NANOSECONDS = re.compile(r"(?<=:\d\d\.\d{6})\d+")  # With them, pandas' range ends in 2262.
 _SEPT = re.compile(r"\bSept\b", re.IGNORECASE)  # As British spreadsheets shorten September.
 _MAY_NEED_RETRY = re.compile(r"UTC|GMT|Z|:[\d:. APM]*[-+]|SEPT(?!EMBER)|\.\d{7}")
@@ -69,6 +70,11 @@ def has_date(date_format: str) -> bool:
 def in_other_order(date_format: str) -> str:
     """The format with its leading day and month swapped, if it has those in figures."""
     return re.sub(r"^(%[dm])([-/.])(%[dm])", r"\3\2\1", date_format)
+
+
+def shows_order(cells: Cells, date_format: str) -> bool:
+    """Whether the format, or else some cell that fits it, shows which figures are the day."""
+    return in_other_order(date_format) == date_format or any(map(_SHOWS_ORDER.match, cells.texts))
 
 
 def check_format(date_format: str) -> None:
@@ -116,6 +122,8 @@ def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | Non
                 _require_unambiguous(cells, best, values)
             return _dates(cells, values, best)
     remedy = "" if required else " If the column is not dates, name it with --category."
+    if best in _LIKE_CODES and not required:
+        return None
     if 2 * most > rows:
         reason = "That is not a date like the others. Correct the cell, or empty it."
         reason += " If it means 'no value', name it with --missing."
@@ -129,8 +137,8 @@ def dates_in(cells: Cells, preferred: str | None, required: bool) -> Dates | Non
 
 
 def _require_unambiguous(cells: Cells, best: str, values: Array) -> None:
-    rival = in_other_order(best)
-    if rival != best and not any(map(_SHOWS_ORDER.match, cells.texts)):
+    if not shows_order(cells, best):
+        rival = in_other_order(best)
         differing = cells.filled & (_parse(cells.texts, rival) != values)
         if differing.any():
             raise cells.error(
@@ -146,6 +154,7 @@ def _require_unambiguous(cells: Cells, best: str, values: Array) -> None:
                 cells.filled,
                 "Its numbers may be years, or days of the month. If they are years, pass "
                 f"--date-format '{best}'. If not, name the column with --category.",
+                AmbiguousCellError,
             )
 
 

@@ -16,7 +16,7 @@ from hornbeam._tabular.formats.header import looks_like_data
 _SEPARATORS = "\t;|,"  # The first wins a tie, since cells hold commas more often than tabs.
 _SAMPLED_LINES = 200
 _LONGEST_TITLE = 30
-_QUOTED_CELL = re.compile(r'\s*"(?:[^"]|"")*"\s*')
+_QUOTED_CELL = re.compile(r'\s*"(?:[^"]|""|\\")*"\s*')
 
 
 @dataclass(frozen=True)

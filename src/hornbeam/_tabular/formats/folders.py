@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
@@ -44,10 +45,10 @@ def _in_folder(folder: Path) -> list[Path]:
     """The files in a folder, and in its partitions."""
     found = []
     for each in folder.iterdir():
-        if each.is_dir() and "=" in each.name and not each.name.startswith("."):
-            found += _in_folder(each)
-        elif each.name.startswith((".", "_")):
+        if each.name.startswith((".", "_")):
             continue  # Spark and Dask leave _SUCCESS, _metadata and checksums beside the data.
+        if each.is_dir() and "=" in each.name:
+            found += _in_folder(each)
         elif each.is_dir():
             raise HornbeamError(
                 f"'{folder}' holds the folder '{each.name}'. To read the files within, give a "
@@ -71,7 +72,10 @@ def partition_of(file: str) -> dict[str, str | None]:
 
 
 def partition_keys(files: Sequence[str]) -> list[str]:
-    """The keys that all of these files have, and in which they differ."""
-    partitions = [{} if split_root_name(each) else partition_of(each) for each in files]
-    shared = [key for key in partitions[0] if all(key in each for each in partitions)]
-    return [key for key in shared if len({each[key] for each in partitions}) > 1]
+    """The keys in whose values these files differ."""
+    values = defaultdict(set)
+    for file in files:
+        if not split_root_name(file):
+            for key, value in partition_of(file).items():
+                values[key].add(value)
+    return [key for key in values if len(values[key]) > 1]

@@ -11,6 +11,7 @@ import numpy as np
 
 from hornbeam._engine import F64, HornbeamError
 from hornbeam._tabular.formats import cells
+from hornbeam._tabular.formats.table import NoRowsError
 from hornbeam._tabular.spellings import missing_number
 
 # A label with an optional weight, an optional query, and the pairs.
@@ -79,7 +80,7 @@ def read_libsvm(lines: Iterable[bytes], name: str, first_line: int = 1) -> Spars
         row_starts.append(len(pairs) // 2)
         line_numbers.append(number)
     if not labels:
-        raise HornbeamError(f"'{name}' is empty.")
+        raise NoRowsError(f"'{name}' is empty.")
     for what, count in (("a weight after the label", len(weights)), ("a qid", len(queries))):
         if 0 < count < len(labels):
             raise HornbeamError(f"Only {count:,} of the lines in '{name}' have {what}.")

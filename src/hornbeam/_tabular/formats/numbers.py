@@ -45,6 +45,16 @@ AMBIGUOUS = (
 )
 
 
+class Numbers(NamedTuple):
+    """The values of a column's texts, and how they were written."""
+
+    values: F64
+    unit: str = ""
+    decimal: str | None = None  # Their decimal mark, if it matters.
+    is_assumed: bool = False  # Whether the other one would fit too.
+    is_grouped: bool = False  # Whether the other one groups their thousands.
+
+
 class DecimalMark(NamedTuple):
     """What a file says of its decimal mark, for the columns whose own cells leave it open."""
 
@@ -57,6 +67,12 @@ class DecimalMark(NamedTuple):
     def assumed(self) -> str | None:
         """The mark that a plain number is read with."""
         return self.mark or (None if self.is_doubtful else ".")
+
+    def of_plain(self, values: F64) -> Numbers:
+        """Plain numbers that were read with the `assumed` mark."""
+        if self.mark is None and (np.floor(values) < values).any():
+            return Numbers(values, decimal=".", is_assumed=True)
+        return Numbers(values, decimal=self.mark)
 
     def with_hint(self, mark: str | None) -> "DecimalMark":
         """For a column that had `mark` in other rows, which settles what this file leaves open.
@@ -71,14 +87,6 @@ class DecimalMark(NamedTuple):
         return self._replace(mark=mark)
 
 
-class Numbers(NamedTuple):
-    """The values of a column's texts, and how they were written."""
-
-    values: F64
-    unit: str = ""
-    decimal: str | None = None  # Their decimal mark, if the other one groups their thousands.
-
-
 class _NumberFormat(NamedTuple):
     """How a cell is written."""
 
@@ -86,6 +94,11 @@ class _NumberFormat(NamedTuple):
     figures: slice = slice(0)  # Where those are in the cell, with any exponent.
     sign: int = 1
     unit: str = ""
+
+
+def other_mark(mark: str) -> str:
+    """The comma for the point, and the reverse."""
+    return "," if mark == "." else "."
 
 
 def detect_decimal_mark(rows: Sequence[Sequence[str]], sep: str) -> DecimalMark:
@@ -138,14 +151,16 @@ class NumberParser:
         if (words := cells.filled & ~(self._fits["."] | self._fits[","])).any():
             raise cells.error(words, f"That is not a number. {word_advice}")
         unit = self._common_unit()
-        mark = decimal.mark if decimal.is_given else self._proven_mark()
-        mark = mark or self._settled_mark(decimal, unit)
+        proven = decimal.mark if decimal.is_given else self._proven_mark()
+        mark = proven or self._settled_mark(decimal, unit)
         if (misfits := cells.filled & ~self._fits[mark]).any():
             raise cells.error(
                 misfits, f"That is not a number with the decimal mark {mark!r}. Correct the cell."
             )
-        is_grouped = ("," if mark == "." else ".") in self._figures
-        return Numbers(self._values[mark], unit, mark if is_grouped else None)
+        if not {".", ","} & set(self._figures):
+            return Numbers(self._values[mark], unit, decimal.mark)
+        is_grouped = other_mark(mark) in self._figures
+        return Numbers(self._values[mark], unit, mark, proven is None, is_grouped)
 
     def _common_unit(self) -> str:
         """The column's currency or percent sign. Amounts may go without one, but not rates."""
@@ -223,7 +238,7 @@ def _in_plain_signs(text: str) -> str:
 
 def _values(texts: list[str], formats: list[_NumberFormat], mark: str) -> F64:
     """Each text's value under a decimal mark, or NaN where it does not fit."""
-    values, thousands = [], "," if mark == "." else "."
+    values, thousands = [], other_mark(mark)
     for text, (marks, figures, sign, _) in zip(texts, formats, strict=True):
         if mark in marks:
             plain = text[figures].replace(thousands, "").replace("'", "").replace(" ", "")

@@ -74,7 +74,9 @@ class Table(ABC):
             if values is not None:
                 if self.selected is not None:
                     values[~self.selected] = np.nan
-                found[at] = _attempt(from_numbers, Numbers(values), wanted[at][1])
+                decimal = self.decimal.with_hint(wanted[at][1].decimal)
+                numbers = decimal.of_plain(values) if self.is_text else Numbers(values)
+                found[at] = _attempt(from_numbers, numbers, wanted[at][1])
         rest = [at for at in range(len(wanted)) if found.get(at) is None]
         texts = self._texts([wanted[at] for at in rest])
         for at in rest:
