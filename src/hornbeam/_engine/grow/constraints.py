@@ -41,7 +41,8 @@ def read_monotone_constraints(params: Params, dataset: Dataset) -> I8:
     if unordered:
         raise HornbeamError(
             f"monotone_constraints cannot hold for column {dataset.label_of(unordered[0])}: its "
-            "categories have no order. Give it as an ordered Categorical, or as numbers."
+            "categories have no order. Give it as numbers, or as an ordered Categorical whose "
+            "categories are also those of any other batch, ref or continued model."
         )
     return monotone
 
