@@ -18,7 +18,8 @@ _INTRODUCTION = """\
 
 Pass these to `train` and `cv` in a dict, to an estimator by keyword, or to `hornbeam train` as
 `-p name=value`. A second name is an alias. Any value may be given as text, and `None` is the same
-as leaving the parameter out.
+as leaving the parameter out. If both names are given, the later in the alphabet counts, as in
+XGBoost, with a warning if their values differ.
 
 A value out of range is an error. An unknown name gets a warning, and so does a parameter that
 belongs to another booster, tree method or objective.

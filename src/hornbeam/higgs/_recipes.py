@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hornbeam._engine import listed
+from hornbeam._engine import ROWS_BY_NAME, listed
 from hornbeam.core import HornbeamError
 
 _COMMON = {"objective": "binary:logistic", "base_score": 0.5}
@@ -66,8 +66,13 @@ class Recipe:
             raise HornbeamError(f"rounds must be 1 or more, not {rounds}.")
         if physics not in (True, False):
             raise HornbeamError(f"physics must be True or False, not {physics!r}.")
-        # Changes come last, so that one made under an alias also wins.
-        merged = _COMMON | _PARAMS[name] | dict(params or {})
+        changes = dict(params or {})
+        kept = {  # A change that is made under an alias replaces the recipe's value too.
+            key: value
+            for key, value in _PARAMS[name].items()
+            if key in changes or changes.keys().isdisjoint(ROWS_BY_NAME[key].names)
+        }
+        merged = _COMMON | kept | changes
         if not str(merged["objective"]).startswith("binary:"):
             raise HornbeamError(
                 f"signal against background needs a binary: objective, not {merged['objective']!r}."

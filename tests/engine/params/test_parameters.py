@@ -1,5 +1,8 @@
+import json
+
 import numpy as np
 import pytest
+import xgboost
 
 import hornbeam
 from tests.models import trees
@@ -27,6 +30,35 @@ def test_an_alias_has_the_effect_of_its_name(table, name, alias, value):
         for params in ({name: value}, {alias: value}, {})
     )
     assert named == aliased != neither
+
+
+@pytest.mark.parametrize(
+    ("unused", "obeyed"),
+    [
+        ("eta", "learning_rate"),
+        ("gamma", "min_split_loss"),
+        ("lambda", "reg_lambda"),
+        ("alpha", "reg_alpha"),
+        ("random_state", "seed"),
+        ("n_jobs", "nthread"),
+    ],
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_of_two_names_for_a_parameter_the_one_that_xgboost_obeys_counts(
+    table, unused, obeyed, step
+):
+    def value_in(booster):
+        learner = json.loads(booster.save_config())["learner"]
+        settings = learner["generic_param"] | learner["gradient_booster"]["tree_train_param"]
+        return float(settings.get(obeyed) or settings[unused])
+
+    params = dict([(unused, 2), (obeyed, 1)][::step])
+    with pytest.warns(UserWarning, match=f"{unused}=2 is not used, since {obeyed}=1"):
+        booster = table.train(hornbeam, params, 1)
+    assert value_in(booster) == value_in(table.train(xgboost, params, 1)) == 1
+    booster.set_param(unused, 2)
+    assert value_in(booster) == 2
+    table.train(hornbeam, {unused: "1", obeyed: 1}, 1)  # They agree, so there is no warning.
 
 
 @pytest.mark.parametrize(

@@ -57,13 +57,23 @@ def parse_value(name: str, value: Any) -> Any:
 def parse(params: ParamsLike, given: Given) -> tuple[Given, list[str]]:
     """`given` with these parameters added, and what to warn about."""
     given, unknown, warnings = dict(given), [], []
-    for name, value in params.items() if isinstance(params, Mapping) else params:
-        if value is None:
-            continue
+    items = params.items() if isinstance(params, Mapping) else params
+    pairs = [(name, value) for name, value in items if value is not None]
+    values = dict(pairs)
+    for name, value in pairs:
         if name not in ROWS_BY_NAME:
             unknown.append(name)
             continue
         parsed = parse_value(name, value)
+        # Of two names for one parameter, XGBoost obeys the later in the alphabet.
+        obeyed = max(values.keys() & ROWS_BY_NAME[name].names)
+        if name != obeyed:
+            if parsed != parse_value(obeyed, values[obeyed]):
+                warnings.append(
+                    f"{name}={value} is not used, since {obeyed}={values[obeyed]} sets the same "
+                    f"parameter. Give it only as {obeyed}."
+                )
+            continue
         if name == "eval_metric":  # They add up, as in XGBoost. The last one stops training.
             parsed = (*(each for each in given.get(name, ()) if each not in parsed), *parsed)
         if name == "objective" and parsed != value:
