@@ -165,6 +165,20 @@ def test_a_pipeline_of_frames_passes_its_exposure_on():
     assert max(map(len, scores.to_string().splitlines())) < 80
 
 
+@pytest.mark.parametrize(
+    "wrap", [make_pipeline, lambda model: GridSearchCV(model, {"max_depth": [2]}, cv=2)]
+)
+def test_a_wrapper_with_no_transformer_passes_its_exposure_on(wrap):
+    table = X.assign(years=YEARS)
+    inner = XGBRegressor(objective="count:poisson", exposure="years", **SMALL)
+    model = wrap(inner).fit(table, CLAIMS)
+    means = model.predict(table)
+    found = evaluate(model, table.assign(y=CLAIMS), CLAIMS)["model"]["poisson-deviance"]
+    assert found == close(metrics.mean_poisson_deviance(CLAIMS, means))
+    values, bias = hornbeam.interpret.shap_values(model, table)
+    np.testing.assert_allclose(np.exp(values.sum(axis=1) + bias), means, rtol=1e-5)
+
+
 def test_a_frozen_model_and_a_transformed_target():
     model = CalibratedClassifierCV(FrozenEstimator(XGBClassifier(**SMALL).fit(X, ANSWERS)))
     expected = metrics.log_loss(ANSWERS, model.fit(X, ANSWERS).predict_proba(X))

@@ -35,8 +35,8 @@ class UserModel:
         return classes
 
     def own_columns(self, X: Any) -> Any:
-        """For a wrapper, only the columns that it was fitted on. Our estimators pick their own."""
-        names = list(getattr(self.outer, "feature_names_in_", ())) if self.wrappers else []
+        """For transformers, only the columns of their fit. Our estimators pick their own."""
+        names = list(getattr(self.outer, "feature_names_in_", ())) if self.transformers else []
         frame = frame_of(X) if names else None
         if frame is None or not set(names) <= set(frame.columns):
             return X
