@@ -89,3 +89,9 @@ def test_an_absent_file_raises_what_a_booster_does(tmp_path):
     with pytest.raises(hb.core.XGBoostError, match=r"absent\.json") as caught:
         hb.load(tmp_path / "absent.json")
     assert isinstance(caught.value, FileNotFoundError)
+
+
+def test_an_object_in_place_of_a_file_is_named():
+    theirs = xgboost.XGBRegressor(n_estimators=1).fit(X, CLASSES)
+    with pytest.raises(TypeError, match=r"not from a xgboost\.sklearn\.XGBRegressor"):
+        hb.XGBRegressor().fit(X, CLASSES, xgb_model=theirs)

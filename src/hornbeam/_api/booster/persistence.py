@@ -10,6 +10,7 @@ from typing import Any, Self
 from hornbeam._api.booster.attributes import BEST_ATTRIBUTES, AttributesMixin
 from hornbeam._engine import (
     HornbeamError,
+    HornbeamTypeError,
     Learner,
     NewerFormatError,
     ParamsLike,
@@ -39,6 +40,11 @@ def read_model_source(source: ModelSource) -> tuple[bytes, str]:
     """A model's bytes, and what errors are to call it. A file may be a pipe, so read it once."""
     if isinstance(source, bytes | bytearray):
         return bytes(source), "The buffer"
+    if not isinstance(source, str | os.PathLike):
+        raise HornbeamTypeError(
+            f"A model is read from a file's name or from its bytes, not from a "
+            f"{type(source).__module__}.{type(source).__name__}."
+        )
     return Path(source).expanduser().read_bytes(), f"'{source!s}'"
 
 
