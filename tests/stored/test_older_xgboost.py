@@ -36,6 +36,7 @@ def matrix_for(library, release, name):
     return library.DMatrix(rows)
 
 
+@pytest.mark.filterwarnings("ignore:The model has only codes")
 @pytest.mark.parametrize(("release", "file"), FILES)
 def test_an_older_model_predicts_what_it_did(release, file):
     files, name = ARCHIVES[release], file.partition(".")[0]

@@ -193,3 +193,21 @@ def test_get_categories_gives_what_xgboosts_does_and_codes_other_data(name):
     coded = hornbeam.DMatrix(reordered(frame), feature_types=fitted(frame).get_categories())
     assert (coded.get_data() != hornbeam.DMatrix(frame).get_data()).nnz == 0
     assert hornbeam.DMatrix(frame[["x"]]).get_categories().empty()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"tree": "oak"},
+        pd.DataFrame({"tree": ["oak"]}),
+        pd.DataFrame({"tree": pd.Categorical([2])}),
+    ],
+    ids=["record", "text", "integers"],
+)
+def test_a_model_with_only_codes_warns_of_categories_that_it_cannot_match(rows):
+    codes = pd.DataFrame({"tree": [0, 1, 2]})
+    model = hornbeam.train(EXACT, hornbeam.DMatrix(codes, [5, 6, 7], feature_types=["c"]), 1)
+    for same_codes in (codes, codes.astype("category")):
+        assert_close(model.inplace_predict(same_codes), [5, 6, 7], 1e-6)
+    with pytest.warns(UserWarning, match="only codes for column 'tree'"):
+        model.inplace_predict(rows)

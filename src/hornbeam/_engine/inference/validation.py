@@ -67,6 +67,7 @@ class InputValidator:
             )
         _require_same_kinds(model, dataset)
         self._check_zeros(model, dataset)
+        self._check_codes(model, dataset)
         kept = without_zeros(dataset, _coded(model, dataset)) if drops_zeros(model) else dataset
         if isinstance(kept.features, Pages):
             recoded, unseen = with_categories_on_disk(
@@ -86,6 +87,21 @@ class InputValidator:
             bins, cuts = dataset.max_bin or DEFAULT_MAX_BIN, dataset.features.cuts
             return recoded.with_features(device.bin(recoded, dataset.weights, bins, cuts))
         return recoded
+
+    def _check_codes(self, model: Model, dataset: Dataset) -> None:
+        """Warn of categories that the model knows only as codes, and so cannot match by value."""
+        trained = read_kinds(model.notes.get(KINDS_KEY))
+        for feature, categories in dataset.categories.items():
+            if feature in model.categories or trained.get(feature) == "empty":
+                continue
+            if dataset.categorical[feature] and categories.tolist() != list(range(len(categories))):
+                self._warn_once(
+                    feature,
+                    f"The model has only codes for column {dataset.label_of(feature)}, so this "
+                    f"data's categories count as 0, 1, 2...: {listed(categories.tolist(), 3)}. "
+                    "Predictions are wrong unless training had the same list. Pass the codes, or a "
+                    "pandas Categorical with training's categories.",
+                )
 
     def _check_zeros(self, model: Model, dataset: Dataset) -> None:
         if ZEROS in self._warned:
