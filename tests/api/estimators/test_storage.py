@@ -58,6 +58,34 @@ def test_a_file_remembers_the_missing_marker(X, y, tmp_path):
     assert told.missing == 0
 
 
+@pytest.mark.parametrize(
+    "first",
+    [{"missing": 0}, {"missing": 1}, {"offset": "c"}, {"zero_as_missing": True}, {"max_depth": 1}],
+    ids=str,
+)
+@pytest.mark.parametrize("second", [{}, {"missing": -1, "offset": "b", "max_depth": 2}], ids=str)
+def test_a_second_file_leaves_nothing_of_the_first(frame, y, first, second):
+    table = frame.round()
+    models = [
+        hb.XGBRegressor(n_estimators=rounds, **params).fit(table, y)
+        for rounds, params in [(1, first), (2, second)]
+    ]
+    reused, fresh = hb.XGBRegressor(subsample=0.5), hb.XGBRegressor(subsample=0.5)
+    for model in models:
+        reused.load_model(model.get_booster().save_raw())
+    fresh.load_model(models[1].get_booster().save_raw())
+    assert_array_equal(reused.predict(table), models[1].predict(table))
+    assert reused.get_params() == fresh.get_params()
+
+
+def test_what_is_set_after_loading_outlasts_the_files_values(X, y):
+    saved = hb.XGBRegressor(n_estimators=2, learning_rate=0.1).fit(X, y).get_booster().save_raw()
+    model = hb.load(saved).set_params(eta=0.5, n_estimators=3)
+    model.load_model(saved)
+    expected = hb.XGBRegressor(n_estimators=3, eta=0.5).fit(X, y)
+    assert_array_equal(model.fit(X, y).predict(X), expected.predict(X))
+
+
 def test_a_failed_load_changes_nothing(X, y, three, tmp_path):
     hb.XGBRegressor(n_estimators=1).fit(X, y).save_model(tmp_path / "m.json")
     model = hb.XGBClassifier(n_estimators=1).fit(X, three + 5)

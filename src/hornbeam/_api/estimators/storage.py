@@ -29,6 +29,8 @@ _FROM_LABELS = ("num_class", "num_target")
 class EstimatorStorage(EstimatorBase):
     """The methods of `XGBModel` that set its booster, or go between that and a file."""
 
+    _from_file: tuple[str, ...] = ()  # The parameters whose values a model file gave.
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters for the next `fit`. Threads, device and verbosity change at once.
 
@@ -42,6 +44,11 @@ class EstimatorStorage(EstimatorBase):
             running = {name: params[name] for name in params if name in _RUNNING_DEFAULTS}
             for name, value in running.items():
                 self._Booster.set_param(name, _RUNNING_DEFAULTS[name] if value is None else value)
+        if self._from_file:  # What is set now displaces the file's value under any other name.
+            rows = [ROWS_BY_NAME[name] for name in params if name in ROWS_BY_NAME]
+            names = {*params, *(name for row in rows for name in row.names)}
+            params = {name: None for name in self._from_file if name in names} | params
+            self._from_file = tuple(name for name in self._from_file if name not in names)
         return super().set_params(**params)
 
     def _set_fitted_attributes(self, booster: Booster, classes: Labels | None) -> None:
@@ -86,8 +93,8 @@ class EstimatorStorage(EstimatorBase):
     def load_model(self, fname: ModelSource) -> None:
         """Read a model from hornbeam, XGBoost, LightGBM or CatBoost. A failure changes nothing.
 
-        Parameters that are None take the values that the file remembers from training.
-        `hornbeam.load` does the same without being told the estimator's class.
+        Parameters that are None, or that came from an earlier file, take the values that this one
+        remembers from training. `hornbeam.load` needs no estimator to start from.
 
         Args:
             fname: The file's name, or its bytes.
@@ -104,13 +111,17 @@ class EstimatorStorage(EstimatorBase):
         booster.set_attr(**{ESTIMATOR_ATTRIBUTE: None})
         schema, params = schema_of(booster), booster._learner.params
         fitted = self._with_model(booster, schema)
+        fitted.set_params(
+            **{name: np.nan if name == "missing" else None for name in self._from_file}
+        )
         fitted.objective, fitted.booster = params.objective, params.booster
         # These types would make a later fit take the codes of text for numbers or for days.
         is_typed = all(column.kind in ("number", "category") for column in schema.columns)
         fitted.feature_types = booster.feature_types if is_typed else None
         if "c" in (booster.feature_types or ()):
             fitted.enable_categorical = True
-        if schema.missing is not None and (self.missing is None or math.isnan(self.missing)):
+        given = fitted.get_params(deep=False)
+        if schema.missing is not None and (fitted.missing is None or math.isnan(fitted.missing)):
             fitted.missing = schema.missing
         if schema.offset:  # Its intercept is in its trees, so its base score is no parameter.
             names = schema.offset if len(schema.offset) > 1 else schema.offset[0]
@@ -122,6 +133,8 @@ class EstimatorStorage(EstimatorBase):
             fitted.set_params(zero_as_missing=True)
         if PARAMS_KEY in booster._notes:
             fitted._fill_params(booster.training_params(), booster.num_boosted_rounds())
+        filled = fitted.get_params(deep=False)
+        fitted._from_file = tuple(name for name in filled if filled[name] is not given.get(name))
         self._replace_state(fitted)
 
     def _fill_params(self, saved: dict[str, Any], n_estimators: int) -> None:
