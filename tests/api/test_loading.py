@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
@@ -55,6 +56,20 @@ def test_the_estimator_that_saved_a_file_counts_before_its_objective(tmp_path):
     saved = hb.XGBRegressor(n_estimators=2, objective="binary:logistic").fit(X, CLASSES / 2)
     saved.save_model(tmp_path / "m.json")
     assert_array_equal(hb.load(tmp_path / "m.json").predict(X), saved.predict(X))
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"base_score": 0.5}, {"feature_types": ["c", "q"]}], ids=str
+)
+def test_a_loaded_estimator_fits_other_data_as_the_saved_one_does(params):
+    table = pd.DataFrame({"shop": CLASSES, "week": np.arange(60) % 7})
+    if "feature_types" not in params:
+        table = table.astype({"shop": "category"})
+    saved = hb.XGBRegressor(n_estimators=2, **params).fit(table, X[:, 0])
+    loaded, other = hb.load(saved.get_booster().save_raw()), table[["week", "shop"]]
+    for model in (saved, loaded):
+        model.fit(other, X[:, 1] + 1)
+    assert loaded.get_booster().save_raw() == saved.get_booster().save_raw()
 
 
 def test_a_column_named_like_the_automatic_formats_key_is_only_a_column():

@@ -94,17 +94,22 @@ class EstimatorStorage(EstimatorBase):
         """Read a model from hornbeam, XGBoost, LightGBM or CatBoost. A failure changes nothing.
 
         Parameters that are None, or that came from an earlier file, take the values that this one
-        remembers from training. `hornbeam.load` needs no estimator to start from.
+        remembers from training. As in XGBoost, `base_score` and `feature_types` become the model's,
+        and a later `fit` keeps them. `hornbeam.load` leaves those two as training was given them.
 
         Args:
             fname: The file's name, or its bytes.
         """
         given = self.get_params(deep=False)
         running = {name: given.get(name) for name in _RUNNING_DEFAULTS}
-        self._load_booster(Booster(running, model_file=fname))
+        self._load_booster(Booster(running, model_file=fname), like_xgboost=True)
 
-    def _load_booster(self, booster: Booster) -> None:
-        """Take a booster that was just loaded, with the parameters that its model states."""
+    def _load_booster(self, booster: Booster, like_xgboost: bool = False) -> None:
+        """Take a booster that was just loaded, with the parameters that its model states.
+
+        XGBoost also makes parameters of what training found: the intercept and a frame's types.
+        A later fit on other data then starts from those.
+        """
         saved, own = saved_estimator_type(booster), self._get_type()
         if saved and own and saved != own:
             raise TypeError(f"The model was saved by a {saved}, so a {own} cannot load it.")
@@ -117,7 +122,11 @@ class EstimatorStorage(EstimatorBase):
         fitted.objective, fitted.booster = params.objective, params.booster
         # These types would make a later fit take the codes of text for numbers or for days.
         is_typed = all(column.kind in ("number", "category") for column in schema.columns)
-        fitted.feature_types = booster.feature_types if is_typed else None
+        has_codes = any(
+            each.kind == "category" and each.categories is None for each in schema.columns
+        )
+        keeps_types = is_typed and (like_xgboost or has_codes)
+        fitted.feature_types = booster.feature_types if keeps_types else None
         if "c" in (booster.feature_types or ()):
             fitted.enable_categorical = True
         given = fitted.get_params(deep=False)
@@ -126,7 +135,7 @@ class EstimatorStorage(EstimatorBase):
         if schema.offset:  # Its intercept is in its trees, so its base score is no parameter.
             names = schema.offset if len(schema.offset) > 1 else schema.offset[0]
             fitted.set_params(**{"offset": None, "exposure": None, schema.offset_role: names})
-        else:
+        elif like_xgboost:
             scores = booster._learner.start().base_score
             fitted.base_score = [float(str(np.float32(score))) for score in scores]
         if params.zero_as_missing:
