@@ -173,6 +173,19 @@ def test_an_offset_survives_pipelines_and_cross_validation(claims):
     np.testing.assert_allclose(pipeline.predict(doubled), 2 * pipeline.predict(table), rtol=1e-5)
 
 
+@pytest.mark.parametrize("role", ["offset", "exposure"])
+def test_a_continued_model_keeps_its_offset(frame, claims, role):
+    table, counts = claims
+    table = table.assign(log_years=table.log_years.abs())
+    start = hb.XGBRegressor(**COUNTS, **{role: "log_years"}).fit(table, counts)
+    told = hb.XGBRegressor(**COUNTS, **{role: "log_years"}).fit(table, counts, xgb_model=start)
+    untold = hb.XGBRegressor(**COUNTS).fit(table, counts, xgb_model=start)
+    assert untold.get_booster().save_raw() == told.get_booster().save_raw()
+    np.testing.assert_array_equal(untold.predict(table), told.predict(table))
+    with pytest.raises(ValueError, match=f"{role} needs X to be a frame with the column"):
+        hb.XGBRegressor(**COUNTS).fit(frame, counts, xgb_model=start)
+
+
 def test_each_output_has_an_offset_of_its_own(frame, three):
     table = frame.assign(p=0.0, q=0.0, r=0.0)
     model = hb.XGBClassifier(n_estimators=2, offset=["p", "q", "r"]).fit(table, three)

@@ -166,6 +166,9 @@ class XGBModel(EstimatorStorage):
         metrics = Metrics.of(self.eval_metric)
         params = self.get_xgb_params() | {"eval_metric": metrics.names or None}
         offset = offset_schema(params.pop("offset", None), params.pop("exposure", None))
+        schema = Schema() if start is None else schema_of(start)
+        if not offset.offset and rows.base_margin is None:  # A continued model keeps its own.
+            offset = Schema(offset=schema.offset, is_exposure=schema.is_exposure)
         fraction = params.pop("validation_fraction", None)
         options = PhysicsOptions.take_from(params)
         if fraction is not None or any(options):
@@ -182,7 +185,6 @@ class XGBModel(EstimatorStorage):
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             sets, classes = self._encode_targets(sets, params, start)
-            schema = Schema() if start is None else schema_of(start)
             schema = replace(schema, classes=classes, missing=self.missing)
             schema = replace(schema, offset=offset.offset, is_exposure=offset.is_exposure)
             if schema.is_exposure:
