@@ -86,6 +86,13 @@ def test_what_is_set_after_loading_outlasts_the_files_values(X, y):
     assert_array_equal(model.fit(X, y).predict(X), expected.predict(X))
 
 
+def test_continuing_without_the_missing_marker_warns(X, y):
+    start = hb.XGBRegressor(n_estimators=1, missing=-999).fit(X, y)
+    hb.XGBRegressor(n_estimators=1, missing=-999).fit(X, y, xgb_model=start)
+    with pytest.warns(UserWarning, match="xgb_model was trained with missing=-999"):
+        hb.XGBRegressor(n_estimators=1).fit(X, y, xgb_model=start)
+
+
 def test_a_failed_load_changes_nothing(X, y, three, tmp_path):
     hb.XGBRegressor(n_estimators=1).fit(X, y).save_model(tmp_path / "m.json")
     model = hb.XGBClassifier(n_estimators=1).fit(X, three + 5)

@@ -185,6 +185,11 @@ class XGBModel(EstimatorStorage):
         log: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             sets, classes = self._encode_targets(sets, params, start)
+            if schema.missing is not None and (self.missing is None or math.isnan(self.missing)):
+                warn(
+                    f"xgb_model was trained with missing={schema.missing:g}, which is a number "
+                    f"from here on. To keep it, give the estimator missing={schema.missing:g}."
+                )
             schema = replace(schema, classes=classes, missing=self.missing)
             schema = replace(schema, offset=offset.offset, is_exposure=offset.is_exposure)
             if schema.is_exposure:
