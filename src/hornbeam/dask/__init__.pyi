@@ -58,15 +58,15 @@ class DaskScikitLearnBase(_DaskScikitLearnBase):
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             0.3.
         n_estimators: The number of boosting rounds. Default: 100.
-        verbosity: 0 hides warnings about parameters; 2 and 3 describe each tree. Values: a whole
-            number from 0 to 3. Default: 1.
+        verbosity: 0 hides every warning of fitting and predicting, such as that of an unseen
+            category. 2 and 3 describe each tree. Default: 1.
         objective: The loss: a built-in objective's name, a `CompiledLoss`, or a function `f(y_true,
             margins)` that returns gradients and Hessians. With weights, the function is also passed
             `sample_weight`.
         booster: Trees or a linear model. `dart` is `gbtree`: the dropout parameters work with both.
             Values: one of gbtree, dart, gblinear. Default: 'gbtree'.
-        tree_method: How splits are found; `hist`. Values: one of auto, hist, approx, exact. For
-            trees. Default: 'auto'.
+        tree_method: How splits are found. `auto` is `hist`. Values: one of auto, hist, approx,
+            exact. For trees. Default: 'auto'.
         n_jobs: Threads; 0 or less is every allowed core. Values: a whole number up to 4,096.
             Default: 0.
         gamma: A split's least gain; twice the paper's. Values: a number from 0 up. For trees.
@@ -255,12 +255,12 @@ class DaskXGBClassifier(_DaskXGBClassifier, DaskScikitLearnBase):
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             0.3.
         n_estimators: The number of boosting rounds. Default: 100.
-        verbosity: 0 hides warnings about parameters; 2 and 3 describe each tree. Values: a whole
-            number from 0 to 3. Default: 1.
+        verbosity: 0 hides every warning of fitting and predicting, such as that of an unseen
+            category. 2 and 3 describe each tree. Default: 1.
         booster: Trees or a linear model. `dart` is `gbtree`: the dropout parameters work with both.
             Values: one of gbtree, dart, gblinear. Default: 'gbtree'.
-        tree_method: How splits are found; `hist`. Values: one of auto, hist, approx, exact. For
-            trees. Default: 'auto'.
+        tree_method: How splits are found. `auto` is `hist`. Values: one of auto, hist, approx,
+            exact. For trees. Default: 'auto'.
         n_jobs: Threads; 0 or less is every allowed core. Values: a whole number up to 4,096.
             Default: 0.
         gamma: A split's least gain; twice the paper's. Values: a number from 0 up. For trees.
@@ -461,12 +461,12 @@ class DaskXGBRanker(_DaskXGBRanker, DaskScikitLearnBase):
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             0.3.
         n_estimators: The number of boosting rounds. Default: 100.
-        verbosity: 0 hides warnings about parameters; 2 and 3 describe each tree. Values: a whole
-            number from 0 to 3. Default: 1.
+        verbosity: 0 hides every warning of fitting and predicting, such as that of an unseen
+            category. 2 and 3 describe each tree. Default: 1.
         booster: Trees or a linear model. `dart` is `gbtree`: the dropout parameters work with both.
             Values: one of gbtree, dart, gblinear. Default: 'gbtree'.
-        tree_method: How splits are found; `hist`. Values: one of auto, hist, approx, exact. For
-            trees. Default: 'auto'.
+        tree_method: How splits are found. `auto` is `hist`. Values: one of auto, hist, approx,
+            exact. For trees. Default: 'auto'.
         n_jobs: Threads; 0 or less is every allowed core. Values: a whole number up to 4,096.
             Default: 0.
         gamma: A split's least gain; twice the paper's. Values: a number from 0 up. For trees.
@@ -656,12 +656,12 @@ class DaskXGBRegressor(_DaskXGBRegressor, DaskScikitLearnBase):
         learning_rate: Shrinks each step. 0.5 for `gblinear`. Values: a number from 0 up. Default:
             0.3.
         n_estimators: The number of boosting rounds. Default: 100.
-        verbosity: 0 hides warnings about parameters; 2 and 3 describe each tree. Values: a whole
-            number from 0 to 3. Default: 1.
+        verbosity: 0 hides every warning of fitting and predicting, such as that of an unseen
+            category. 2 and 3 describe each tree. Default: 1.
         booster: Trees or a linear model. `dart` is `gbtree`: the dropout parameters work with both.
             Values: one of gbtree, dart, gblinear. Default: 'gbtree'.
-        tree_method: How splits are found; `hist`. Values: one of auto, hist, approx, exact. For
-            trees. Default: 'auto'.
+        tree_method: How splits are found. `auto` is `hist`. Values: one of auto, hist, approx,
+            exact. For trees. Default: 'auto'.
         n_jobs: Threads; 0 or less is every allowed core. Values: a whole number up to 4,096.
             Default: 0.
         gamma: A split's least gain; twice the paper's. Values: a number from 0 up. For trees.
@@ -856,12 +856,12 @@ class DaskXGBRFClassifier(_DaskXGBRFClassifier, DaskXGBClassifier):
         grow_policy: Splits the shallowest leaf first, or the one with the highest gain. Values: one
             of depthwise, lossguide. For `hist` and `approx`. Default: 'depthwise'.
         n_estimators: The number of trees; with more than two classes, for each. Default: 100.
-        verbosity: 0 hides warnings about parameters; 2 and 3 describe each tree. Values: a whole
-            number from 0 to 3. Default: 1.
+        verbosity: 0 hides every warning of fitting and predicting, such as that of an unseen
+            category. 2 and 3 describe each tree. Default: 1.
         booster: Trees or a linear model. `dart` is `gbtree`: the dropout parameters work with both.
             Values: one of gbtree, dart, gblinear. Default: 'gbtree'.
-        tree_method: How splits are found; `hist`. Values: one of auto, hist, approx, exact. For
-            trees. Default: 'auto'.
+        tree_method: How splits are found. `auto` is `hist`. Values: one of auto, hist, approx,
+            exact. For trees. Default: 'auto'.
         n_jobs: Threads; 0 or less is every allowed core. Values: a whole number up to 4,096.
             Default: 0.
         gamma: A split's least gain; twice the paper's. Values: a number from 0 up. For trees.
@@ -1060,12 +1060,12 @@ class DaskXGBRFRegressor(_DaskXGBRFRegressor, DaskXGBRegressor):
         grow_policy: Splits the shallowest leaf first, or the one with the highest gain. Values: one
             of depthwise, lossguide. For `hist` and `approx`. Default: 'depthwise'.
         n_estimators: The number of trees. Default: 100.
-        verbosity: 0 hides warnings about parameters; 2 and 3 describe each tree. Values: a whole
-            number from 0 to 3. Default: 1.
+        verbosity: 0 hides every warning of fitting and predicting, such as that of an unseen
+            category. 2 and 3 describe each tree. Default: 1.
         booster: Trees or a linear model. `dart` is `gbtree`: the dropout parameters work with both.
             Values: one of gbtree, dart, gblinear. Default: 'gbtree'.
-        tree_method: How splits are found; `hist`. Values: one of auto, hist, approx, exact. For
-            trees. Default: 'auto'.
+        tree_method: How splits are found. `auto` is `hist`. Values: one of auto, hist, approx,
+            exact. For trees. Default: 'auto'.
         n_jobs: Threads; 0 or less is every allowed core. Values: a whole number up to 4,096.
             Default: 0.
         gamma: A split's least gain; twice the paper's. Values: a number from 0 up. For trees.

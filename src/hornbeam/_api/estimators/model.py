@@ -57,6 +57,8 @@ class XGBModel(EstimatorStorage):
         callbacks: Objects from `hornbeam.callback` to call around each round. Default: none.
         random_state: The random seed, or a NumPy generator that gives a new one to each `fit`.
             Default: 0.
+        verbosity: 0 hides every warning of fitting and predicting, such as that of an unseen
+            category. 2 and 3 describe each tree. Default: 1.
         importance_type: What `feature_importances_` measures: `gain`, `weight`, `cover`,
             `total_gain` or `total_cover`. Default: `gain`, or `weight` for `gblinear`.
         missing: A value that stands for a missing one, as NaN always does.
@@ -127,7 +129,9 @@ class XGBModel(EstimatorStorage):
             base_margin: What each row's trees add to, in place of the intercept.
             eval_set: (X, y) pairs to score after each round, as `validation_0` and so on.
             verbose: Whether to print those scores, or every how many rounds.
-            xgb_model: An estimator, a booster or a model file, a copy of which is continued.
+            xgb_model: An estimator, a booster or a model file, a copy of which is continued. As in
+                XGBoost, parameters that are None keep an estimator's or a booster's values, but
+                not a file's.
             sample_weight_eval_set: Weights for each pair in `eval_set`.
             base_margin_eval_set: Base margins for each pair in `eval_set`.
             feature_weights: The parameter of that name, for older code.

@@ -32,7 +32,9 @@ class EstimatorStorage(EstimatorBase):
     _from_file: tuple[str, ...] = ()  # The parameters whose values a model file gave.
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters for the next `fit`. Threads, device and verbosity change at once.
+        """Set parameters for the next `fit`.
+
+        Threads, device, verbosity, `missing` and `importance_type` also apply to the fitted model.
 
         Args:
             **params: Parameters by name: the constructor's, or any other that `train` takes.

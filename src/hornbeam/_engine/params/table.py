@@ -103,7 +103,10 @@ class Params:
     validate_parameters: bool = _row(True, FLAG, "Warns about unknown and unused parameters.")
 
     tree_method: str = _row(
-        "auto", one_of("auto", "hist", "approx", "exact"), "How splits are found; `hist`.", TREES
+        "auto",
+        one_of("auto", "hist", "approx", "exact"),
+        "How splits are found. `auto` is `hist`.",
+        TREES,
     )
     gamma: float = _row(
         0.0, number(), "A split's least gain; twice the paper's.", TREES, "gamma min_split_loss"
