@@ -181,3 +181,10 @@ def test_an_exposure_and_a_missing_code_may_come_as_a_file_has_them(run):
     assert_scores_alike(run, table, "t.csv")
     model = hb.load("m.json")
     assert (model.predict(table.astype({"years": str})) == model.predict(table)).all()
+
+
+def test_codes_that_parquet_stores_as_text_are_pointed_out(run):
+    table = table_of(["17", "250", "9"]).astype({"x": "category"})
+    table.assign(rate=table["x"].astype(str) + ".5", y=Y).to_parquet("t.parquet")
+    assert "stores 'x' as text, which is read as numbers" in run(f"train t.parquet {TRAIN}").err
+    assert "warning" not in run(f"train t.parquet {TRAIN} --category x").err

@@ -120,6 +120,7 @@ class ChunkReader:
         diagnostics.warn_of_short_years(table.source, columns.labels, features)
         if self.labels and self.columns is None:
             diagnostics.warn_of_doubtful_text(table.source, names, columns.types, features)
+            diagnostics.warn_of_codes(table, positions, features)
         # A column that was empty in training is not read, and so cannot be found empty.
         empty = frozenset(
             name

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine import holding_warnings, listed, warn
-from hornbeam._tabular.formats import ColumnType, TypedColumn
+from hornbeam._tabular.formats import ColumnType, Table, TypedColumn
 from hornbeam._tabular.formats.numbers import is_number
 
 _NUMBER_WITH_UNIT = re.compile(r"([^\d\s]{1,4} |\W)?[-+]?\d[\d.,]*( ?[^\d\s]{1,8})?")
@@ -78,6 +78,24 @@ def _doubt(column: Any) -> str | None:
     if alike := look_alikes(texts):
         return f"{listed(alike)} look alike, and are kept apart. Check their spelling."
     return None
+
+
+def warn_of_codes(table: Table, positions: Sequence[int], found: Sequence[TypedColumn]) -> None:
+    """Warn of whole numbers that a file types as text, as it does ids and pandas' categories."""
+    codes = [
+        table.header.names[position]
+        for position, (values, column_type) in zip(positions, found, strict=True)
+        if column_type.name == "number"
+        and not column_type.unit
+        and table.is_typed_as_text(position)
+        and not (np.floor(values) < values).any()
+        and np.nanmax(values) - np.nanmin(values) > 1
+    ]
+    if codes:
+        warn(
+            f"'{table.source}' stores {listed(codes)} as text, which is read as numbers. If those "
+            "are codes, name each column with --category."
+        )
 
 
 def warn_of_empty_files(names: list[str]) -> None:

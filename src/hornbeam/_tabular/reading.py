@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # A flag in a message, with any value after it.
 _FLAG = re.compile(
     r"--(sep|decimal|skip|encoding|date-format|missing|category|ignore|feature|cut)\b"
-    r"(?: ('[^']*'|\d+|cp1252|utf-16))?"
+    r"(?: ('[^']*'|\d+|cp1252|utf-16)| COL\b)?"
 )
 
 

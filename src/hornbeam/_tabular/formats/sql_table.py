@@ -36,6 +36,10 @@ class SqlTable(Table):
     def is_text(self) -> bool:
         return self.parquet is None
 
+    def is_typed_as_text(self, column: int) -> bool:
+        is_key = self.header.names[column] in partition_of(self.source)
+        return not self.is_text and self.sql_types[column] == "varchar" and not is_key
+
     def with_elements(self, names: Iterable[str]) -> Self:
         """Also adds the named partition keys of the file's path, such as `year` for `year=2024`."""
         table, names, keys = self, list(names), partition_of(self.source)

@@ -43,6 +43,10 @@ class Table(ABC):
         """Whether its file stores every cell as text, as CSV does."""
         return False
 
+    def is_typed_as_text(self, column: int) -> bool:
+        """Whether the file could have stored numbers in the column, but says that it is text."""
+        return False
+
     def with_elements(self, names: Iterable[str]) -> Self:
         """The table with a column for each name such as `Jet_pt[1]`, missing in shorter lists."""
         table = self
