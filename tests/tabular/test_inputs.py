@@ -205,3 +205,16 @@ def test_damaged_kinds_are_refused(model, kinds):
     document["learner"]["attributes"]["hornbeam"] = json.dumps({"format": 1, "kinds": kinds})
     with pytest.raises(ValueError, match="kinds of its columns are damaged"):
         hb.Booster(model_file=json.dumps(document).encode()).inplace_predict(TABLE)
+
+
+def test_a_category_that_equals_the_missing_value_is_found_among_numbers_too():
+    table = pd.DataFrame({"k": pd.Categorical([-1, 0, 1, None] * 30)})
+    model = hb.XGBRegressor(missing=-1, n_estimators=20).fit(table, [1, 2, 3, 9] * 30)
+    assert (model.predict(table.astype(float)) == model.predict(table)).all()
+
+
+def test_a_row_that_comes_as_a_series_is_told_what_to_pass():
+    table = pd.DataFrame({"x": [1.5, 2.5], "town": ["Ely", "York"]})
+    model = hb.XGBRegressor(n_estimators=1).fit(table, [1, 9])
+    with pytest.raises(ValueError, match=r"this is a series.*row\.to_dict"):
+        model.predict(table.iloc[0])

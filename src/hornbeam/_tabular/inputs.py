@@ -17,6 +17,7 @@ from hornbeam._engine import (
     HornbeamError,
     Model,
     as_scipy,
+    category_codes,
     is_matrix,
     on_host,
     read_columns,
@@ -112,6 +113,11 @@ def read_for_model(
         from hornbeam._tabular.frames import read_column
 
         schema = schema or Schema.of(model)
+        if getattr(data, "ndim", None) == 1 and schema.has_names and len(schema.columns) > 1:
+            raise HornbeamError(
+                f"The model has {len(schema.columns):,} columns, but this is a series. For one "
+                "row, pass a dict or a frame, such as row.to_dict() or X.iloc[[0]]."
+            )
         own = with_columns_of(schema, frame) if by_name else frame
 
         def column(name: str) -> ColumnData:
@@ -257,7 +263,8 @@ def _converted(
             yield data
             continue
         if data.kind == "number" and not column.accepts(data):
-            data = data.without(missing)
+            if column.categories is None or missing not in category_codes(column.categories):
+                data = data.without(missing)
             # XGBoost takes a model's dates only as days, and so did release 0.1.
             if column.kind in TEMPORAL and not (np.abs(data.values) > _MOST_DAYS).any():
                 origin = " from 1970-01-01" if column.kind == "date" else ""

@@ -179,7 +179,7 @@ class KFoldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for estimator, booster in zip(estimators, boosters, strict=True):
             estimator._load_booster(booster)
         if self.estimator is None:
-            self.estimator = clone(estimators[0]).set_params(base_score=None)
+            self.estimator = clone(estimators[0])
         self.by, self.folds, self._by, self.estimators_ = by, len(estimators), by, estimators
         return self
 
