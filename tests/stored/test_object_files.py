@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import hornbeam
 from hornbeam import hep
+from tests.stored import make_report_files
 from tests.stored.make_object_files import FOLDER, OUTPUTS
 
 
@@ -33,3 +34,9 @@ def test_a_pickle_gives_what_it_did_and_names_no_private_module(name):
     steps = pickletools.genops(pickle.dumps(opened, protocol=3))
     modules = [argument.split()[0] for step, argument, _ in steps if step.name == "GLOBAL"]
     assert not [each for each in modules if each.startswith("hornbeam") and "._" in each]
+
+
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+def test_a_pickled_report_shows_all_of_its_parts(release):
+    report = pickle.loads((make_report_files.FOLDER / f"{release}.pkl").read_bytes())
+    assert [text for text in make_report_files.TEXTS if text not in report.html] == []

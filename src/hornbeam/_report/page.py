@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,6 +82,11 @@ class Section:
     records: list[FactList] = field(default_factory=list)
     tree: OutlineNode | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "lack" in state:  # Its name in the pickles of release 0.1.
+            state["unavailable"] = state.pop("lack")
+        vars(self).update(vars(Section(**state)))
+
 
 class ReportPage(NamedTuple):
     """All that the template shows."""
@@ -90,6 +95,10 @@ class ReportPage(NamedTuple):
     facts: dict[str, str]
     notes: list[str]
     sections: list[Section]
+
+
+# A pickled `Report` names the classes above. These were their names in release 0.1.
+Page, Table, Score, Node = ReportPage, PageTable, ScoreCard, OutlineNode
 
 
 def printable(text: str) -> str:
