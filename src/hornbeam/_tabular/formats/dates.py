@@ -188,7 +188,9 @@ def _shapes(texts: Iterable[str]) -> list[str]:
 @functools.cache
 def _formats_by_shape() -> dict[str, list[str]]:
     moment, formats = datetime.datetime(2024, 1, 31, 13, 45, 30), defaultdict(list)
-    for each, shape in zip(_FORMATS, _shapes(map(moment.strftime, _FORMATS)), strict=True):
+    # One directive at a time, since `strftime` may refuse characters that the locale lacks.
+    examples = (re.sub("%.", lambda found: moment.strftime(found[0]), each) for each in _FORMATS)
+    for each, shape in zip(_FORMATS, _shapes(examples), strict=True):
         formats[shape].append(each)
     return formats
 
