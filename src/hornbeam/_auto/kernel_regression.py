@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.optimize import minimize_scalar
 from scipy.special import ndtri
 
 from hornbeam._auto.cross_validation import CrossValidation, Fold
@@ -28,7 +29,7 @@ _ROWS_AT_ONCE = 512
 _SAMPLE, _RATE, _MOMENTUM, _MEMORY = 300, 0.25, 0.7, 0.9
 _PRIOR_PRECISION = 0.1  # Of each logarithm, about its first value.
 _FIRST_NOISE, _LEAST_NOISE = 0.2, 1e-3  # As shares of the signal's variance.
-_CALIBRATION_PENALTY = 1.0
+_CALIBRATION_PENALTY, _MOST_FACTOR = 1.0, 10.0
 _NEWTON_STEPS = 25
 
 _Solver = Callable[[F64], tuple[F64, F64]]
@@ -110,6 +111,27 @@ def _squared_distances(points: F32, centres: F32) -> F32:
     )
 
 
+def _calibrate(design: F64, validation: CrossValidation, has_random_folds: bool) -> F64:
+    """The coefficients that turn out-of-fold values, and then a bias, into margins.
+
+    They are fitted to the held-out targets, so folds that are not random get one factor from 0 up.
+    A bias would learn the level of later rows. A negative factor would find that of a held-out
+    group, which is high where the other groups are low.
+    """
+    target, start = validation.validated, validation.start
+    if has_random_folds:
+        return fit_linear(design, target, start, _CALIBRATION_PENALTY, 50)
+    unit = np.zeros((design.shape[1], target.outputs))
+    unit[:-1] = np.eye(len(unit) - 1)  # Several quantiles share one value.
+    values = design @ unit
+    penalty = _CALIBRATION_PENALTY * target.dispersion(start) / target.weights.sum()
+
+    def objective(factor: float) -> float:
+        return float(target.score(start + factor * values) + penalty * factor**2 / 2)
+
+    return float(minimize_scalar(objective, bounds=(0, _MOST_FACTOR)).x) * unit
+
+
 class KernelRegression:
     """Fits the kernel model by least squares, and then scales it to the loss, out of fold."""
 
@@ -119,7 +141,9 @@ class KernelRegression:
         self._scales: list[_Scales] = []
         self._calibration = np.empty(0)
 
-    def validate(self, validation: CrossValidation, deadline: Deadline) -> F64 | None:
+    def validate(
+        self, validation: CrossValidation, deadline: Deadline, has_random_folds: bool
+    ) -> F64 | None:
         """The out-of-fold margins, or None if time ran out or the kernel matrix is singular."""
 
         def of_fold(fold: Fold) -> tuple[_Scales, F64] | None:
@@ -138,8 +162,8 @@ class KernelRegression:
             return None
         self._scales = [scales for scales, _ in results]
         fitted = np.concatenate([each for _, each in results])
-        design, target = np.column_stack([fitted, np.ones(len(fitted))]), validation.validated
-        self._calibration = fit_linear(design, target, validation.start, _CALIBRATION_PENALTY, 50)
+        design = np.column_stack([fitted, np.ones(len(fitted))])
+        self._calibration = _calibrate(design, validation, has_random_folds)
         return np.asarray(validation.start + design @ self._calibration)
 
     def fitted(self, fold: Fold, weight: float) -> tuple[KernelModel, F64]:

@@ -38,6 +38,7 @@ class Problem:
     values: F32
     target: WeightedTarget
     split: FoldSplit
+    has_random_folds: bool  # If not, held-out rows may lie at another level than training rows.
     words: list[WordRegression]
     monotone: I64  # For each feature: 1, -1 or 0.
     is_free: Mask  # Whether a feature's column has no constraint. Only trees see the others.
@@ -102,7 +103,9 @@ class Problem:
         words = [
             WordRegression(each.column, each.words, each.texts, each.codes, split) for each in texts
         ]
-        return cls(encoder, values, target, split, words, monotone, is_free, time)
+        return cls(
+            encoder, values, target, split, not has_structure, words, monotone, is_free, time
+        )
 
 
 class _FreeText(NamedTuple):

@@ -217,7 +217,8 @@ class Search:
                 self._try_kernel(config, KernelRegression(config, curves, problem.values))
 
     def _try_kernel(self, config: KernelConfig, regression: KernelRegression) -> None:
-        margins = regression.validate(self.validation, self._deadline)
+        has_random_folds = self._problem.has_random_folds
+        margins = regression.validate(self.validation, self._deadline, has_random_folds)
         if margins is not None:
             self._trial("smooth kernel" if config.is_smooth else "kernel", margins, regression)
 
