@@ -123,7 +123,7 @@ class Search:
     def _level_start(self, rows: I64) -> F64:
         target = self._problem.target
         # A random fold's own mean is low where its held-out rows are high, which a blend would use.
-        known = target if self._problem.split.times is None else target[rows]
+        known = target if self._problem.has_random_folds else target[rows]
         return np.asarray(target.offsets + known.intercept)
 
     def _trend_start(self, rows: I64) -> F64:
