@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
-from hornbeam import AutoRegressor
+from hornbeam import AutoClassifier, AutoRegressor
 
 pytestmark = pytest.mark.slow
 
@@ -40,3 +40,9 @@ def test_a_fold_starts_from_the_level_of_its_training_rows(cv):
     # Each held-out level, less the mean of the levels that its fold trains on.
     errors = [1, 1.5, 2, 2.5] if cv else [-2.5, -1.25, 0, 1.25, 2.5]
     assert model.validation_loss_ == pytest.approx(np.sqrt(np.mean(np.square(errors))), rel=0.03)
+
+
+def test_many_classes_of_noise_are_not_learned():
+    model = AutoClassifier().fit(noise(200), np.arange(200) % 20)
+    assert "kernel" in losses(model)
+    assert losses(model).min() > 0.99 * np.log(20)

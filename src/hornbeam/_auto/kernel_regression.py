@@ -30,6 +30,7 @@ _SAMPLE, _RATE, _MOMENTUM, _MEMORY = 300, 0.25, 0.7, 0.9
 _PRIOR_PRECISION = 0.1  # Of each logarithm, about its first value.
 _FIRST_NOISE, _LEAST_NOISE = 0.2, 1e-3  # As shares of the signal's variance.
 _CALIBRATION_PENALTY, _MOST_FACTOR = 1.0, 10.0
+_ROWS_A_COEFFICIENT = 50  # With fewer, a calibration overfits the held-out rows.
 _NEWTON_STEPS = 25
 
 _Solver = Callable[[F64], tuple[F64, F64]]
@@ -114,14 +115,14 @@ def _squared_distances(points: F32, centres: F32) -> F32:
 def _calibrate(design: F64, validation: CrossValidation, has_random_folds: bool) -> F64:
     """The coefficients that turn out-of-fold values, and then a bias, into margins.
 
-    They are fitted to the held-out targets, so folds that are not random get one factor from 0 up.
-    A bias would learn the level of later rows. A negative factor would find that of a held-out
-    group, which is high where the other groups are low.
+    They are fitted to the held-out targets, so few rows, or folds that are not random, get just one
+    factor from 0 up. There a bias would learn the level of later rows, and a negative factor that
+    of a held-out group, which is high where the other groups are low.
     """
     target, start = validation.validated, validation.start
-    if has_random_folds:
-        return fit_linear(design, target, start, _CALIBRATION_PENALTY, 50)
     unit = np.zeros((design.shape[1], target.outputs))
+    if has_random_folds and len(target) >= _ROWS_A_COEFFICIENT * unit.size:
+        return fit_linear(design, target, start, _CALIBRATION_PENALTY, 50)
     unit[:-1] = np.eye(len(unit) - 1)  # Several quantiles share one value.
     values = design @ unit
     penalty = _CALIBRATION_PENALTY * target.dispersion(start) / target.weights.sum()
