@@ -18,10 +18,12 @@ def losses(model):
     return model.summary().iloc[:, 0]
 
 
-def test_no_member_foresees_a_step_in_time():
+@pytest.mark.parametrize("objective", ["squared_error", "absolute_error"])
+def test_no_member_foresees_a_step_in_time(objective):
     frame = noise(300).assign(t=np.arange(300))
     y = frame["a"] + 10 * (frame["t"] >= 200)
-    model = AutoRegressor(time="t", cv=[(np.arange(200), np.arange(200, 300))]).fit(frame, y)
+    cv = [(np.arange(200), np.arange(200, 300))]
+    model = AutoRegressor(objective=objective, time="t", cv=cv).fit(frame, y)
     assert "kernel" in losses(model)
     assert losses(model).min() > 9
 

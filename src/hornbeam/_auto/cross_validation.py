@@ -96,3 +96,19 @@ class CrossValidation:
         """The rows that were held out, once each, and their residuals at out-of-fold margins."""
         rows, places = np.unique(self.split.validated, return_index=True)
         return rows, self.validated.residuals(margins)[places]
+
+    def score(self, margins: F64) -> float:
+        """The loss of out-of-fold margins that have no shift yet.
+
+        A shift from all of them would know the level of each fold's held-out rows. So a fold takes
+        its shift from the rows that it trains on, where other folds held those out.
+        """
+        if not isinstance(self.target.loss, Pinball):
+            return self.validated.score(margins)
+        shifts = np.zeros((len(self.folds), self.target.outputs))
+        for at, fold in enumerate(self.folds):
+            is_known = np.isin(self.split.validated, fold.trained)
+            if is_known.any():
+                shifts[at] = self.validated[is_known].shift(margins[is_known])
+        sizes = [len(fold.held_out) for fold in self.folds]
+        return self.validated.score(margins + np.repeat(shifts, sizes, axis=0))

@@ -118,7 +118,7 @@ class _Refit:
 
         records = [record(trial, 0.0) for trial in search.rejected]
         records += map(record, search.trials, self._weights)
-        held_out = loss.reported(validation.validated.score(self._margins), scale.divisor(loss))
+        held_out = loss.reported(validation.score(self._margins - self._shift), scale.divisor(loss))
         return AutoState(
             ensemble, conformal, loss, scale, held_out, self._importances(ensemble), records
         )

@@ -135,9 +135,8 @@ class Search:
     def _trial(
         self, name: str, margins: F64, plan: ForestPlan | AdditiveRegression | KernelRegression
     ) -> Trial:
-        target = self.validation.validated
-        shift = target.shift(margins)
-        self.trials.append(Trial(name, margins + shift, shift, target.score(margins + shift), plan))
+        shift, loss = self.validation.validated.shift(margins), self.validation.score(margins)
+        self.trials.append(Trial(name, margins + shift, shift, loss, plan))
         return self.trials[-1]
 
     def _try_forest(
