@@ -8,9 +8,14 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import hornbeam
+from hornbeam._api.wrappers import unwrap
+from hornbeam._evaluation.inputs import Arguments, read_rows
 from hornbeam._evaluation.rows import ModelRows
 from hornbeam._report import bootstrap
 from hornbeam._report.bootstrap import paired_bootstrap
+from hornbeam._report.challenger import challenger_of
+from hornbeam._report.record import Origin
+from hornbeam._report.rows import GivenRows
 
 pytestmark = pytest.mark.slow
 
@@ -163,3 +168,23 @@ def test_a_softmax_challenger_is_compared_by_its_probabilities(see, table):
     )
     lines = see(softprob, X, y, challenger=softmax).table("challenger")
     assert [lines[name][-1] for name in ("mlogloss", "merror")] == ["0 to 0"] * 2
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (["<=50K", ">50K"], ["<=50K ", " >50K"]),
+        ([0, 1], ["0", " 1"]),
+        (["1.0", "2.0", "10.0"], ["01", "02", "10"]),
+    ],
+)
+def test_classes_are_matched_however_they_are_spelled(table, ours, theirs):
+    X, y = table
+    codes = np.digitize(y, [0, 2][: len(ours) - 1])
+    first, second = (
+        read_rows(unwrap(hornbeam.XGBClassifier(n_estimators=2).fit(X, labels)), Arguments(X))
+        for labels in (np.array(ours)[codes], np.array(theirs)[codes])
+    )
+    found = challenger_of(GivenRows(first), second, Origin("other"))
+    np.testing.assert_allclose(found.predictions, first.predictions, atol=1e-5)
+    assert not found.notes

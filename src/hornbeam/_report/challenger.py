@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam._api.fitted import FittedModel, class_labels, quantiles_of
-from hornbeam._engine import F64, HornbeamError, listed, warn
+from hornbeam._engine import F64, HornbeamError, listed, normalised, warn
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import (
     BALANCE,
@@ -25,6 +25,7 @@ from hornbeam._report.expectation import expectation_of
 from hornbeam._report.page import Finding, PageTable, Section, number
 from hornbeam._report.record import Origin
 from hornbeam._report.rows import GivenRows, ReportRows
+from hornbeam._tabular.spellings import category_aliases, whole_number_in
 
 _RESTATED = ("r2", "d2", "poisson-nloglik", "tweedie-nloglik", BALANCE)  # Or with no better side.
 _MOST_LEVEL_RATIO = 1.25
@@ -119,10 +120,12 @@ def _in_order_of_classes(
     model: FittedModel, other: FittedModel, predictions: F64, notes: list[str]
 ) -> F64:
     ours, theirs = class_labels(model), class_labels(other)
-    if sorted(ours) == sorted(theirs):
+    aliases = category_aliases(ours, None)
+    matches = [_class_spelled(name, aliases) for name in theirs]
+    if set(matches) == set(ours):
         if model.outputs > 1:
-            return predictions[:, [theirs.index(name) for name in ours]]
-        return predictions if ours == theirs else 1 - predictions
+            return predictions[:, [matches.index(name) for name in ours]]
+        return predictions if matches == ours else 1 - predictions
     numbered = [str(at) for at in range(len(ours))]
     if numbered not in (ours, theirs):
         raise HornbeamError(
@@ -131,6 +134,13 @@ def _in_order_of_classes(
     named = theirs if ours == numbered else ours
     notes.append(f"One model only numbers its classes, which are taken to be {listed(named)}.")
     return predictions
+
+
+def _class_spelled(name: str, aliases: dict[str, str]) -> str | None:
+    """The class that a name stands for, whatever its padding or its way to write a number."""
+    text = normalised(name)
+    spellings = name, text, whole_number_in(text) or text
+    return next((aliases[each] for each in spellings if each in aliases), None)
 
 
 def _compared_metrics(rows: ReportRows, challenger: Challenger) -> list[str]:
