@@ -116,7 +116,8 @@ def test_only_amounts_have_a_gini():
 def test_a_ranker_is_set_beside_a_random_order_even_if_the_rows_are_sorted():
     qid, y = np.arange(600) // 6, np.tile([1, 0, 0, 0, 0, 0], 100)
     model = XGBRanker(**SMALL).fit(X, y, qid=qid)
-    scores = evaluate(model, X, y, qid=qid)
+    with pytest.warns(UserWarning, match="the model scores alike keep the table's order"):
+        scores = evaluate(model, X, y, qid=qid)
     assert scores["constant"]["ndcg@1"] == pytest.approx(1 / 6, abs=0.04)
     assert scores["model"].iloc[0] == close(model.score(X.assign(qid=qid), y))
 

@@ -188,3 +188,17 @@ def test_classes_are_matched_however_they_are_spelled(table, ours, theirs):
     found = challenger_of(GivenRows(first), second, Origin("other"))
     np.testing.assert_allclose(found.predictions, first.predictions, atol=1e-5)
     assert not found.notes
+
+
+def test_ties_that_the_tables_order_settles_are_pointed_out(see, few_resamples, table):
+    X, y = table
+    X, grades = X.assign(qid=np.arange(300) // 10), np.digitize(y, [-2, 0, 2])
+    model = hornbeam.XGBRanker(n_estimators=1, max_depth=1).fit(X, grades)
+    assert not see(model, X, grades, challenger=np.zeros(300)).page.notes
+    order = np.lexsort((-grades, X["qid"]))
+    with pytest.warns(UserWarning, match="keep the table's order"):
+        seen = see(model, X.iloc[order], grades[order], challenger=np.zeros(300))
+    ours, theirs = seen.page.notes
+    assert "the model scores alike" in ours
+    assert "the challenger scores alike" in theirs
+    assert "ndcg@10 is 1.000, against 0." in theirs

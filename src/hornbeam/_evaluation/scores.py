@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hornbeam._engine import HornbeamError, HornbeamTypeError
+from hornbeam._engine import F64, HornbeamError, HornbeamTypeError, warn
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import (
     better_when,
@@ -21,6 +21,7 @@ from hornbeam._evaluation.rows import ModelRows, check_labels, why_unlabelled
 
 _RANDOM_ORDERS = 10
 _ROUNDING_ERROR = 1e-7
+_LEAST_EFFECT_OF_TIES, _STANDARD_DEVIATIONS = 0.005, 5
 
 
 class Score(NamedTuple):
@@ -36,6 +37,7 @@ class Score(NamedTuple):
 def scores_of(rows: ModelRows, metrics: Sequence[str] | None = None) -> list[Score]:
     """The scores that suit the task, or those named. Only the named ones may raise an error."""
     value = value_or_nan if metrics is None else metric_value
+    warn_of_ordered_ties(rows, rows.predictions, "model")
     return [
         Score(
             name,
@@ -46,6 +48,23 @@ def scores_of(rows: ModelRows, metrics: Sequence[str] | None = None) -> list[Sco
         )
         for name in (suitable_metrics(rows) if metrics is None else dict.fromkeys(metrics))
     ]
+
+
+def warn_of_ordered_ties(rows: ModelRows, predictions: F64, whose: str) -> None:
+    """Warn if a ranking's score is owed to the table's order, which its tied rows keep."""
+    scores = predictions[:, 0]
+    if kind_of(rows.model) is not ModelKind.RANKING or len(np.unique(scores)) == rows.count:
+        return
+    random, name = np.random.default_rng(0), "ndcg@10"
+    orders = (np.lexsort((random.random(rows.count), scores)) for _ in range(_RANDOM_ORDERS))
+    shuffled = [value_or_nan(rows, name, np.argsort(x)[:, None].astype(float)) for x in orders]
+    found, mean = value_or_nan(rows, name, predictions), np.mean(shuffled)
+    if abs(found - mean) > max(_LEAST_EFFECT_OF_TIES, _STANDARD_DEVIATIONS * np.std(shuffled)):
+        warn(
+            f"Rows that the {whose} scores alike keep the table's order, which follows their "
+            f"labels. So its {name} is {found:.3f}, against {mean:.3f} with ties in a random "
+            "order. Shuffle the rows of each query."
+        )
 
 
 def _of_constant(rows: ModelRows, name: str) -> float:

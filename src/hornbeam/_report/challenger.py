@@ -16,6 +16,7 @@ from hornbeam._evaluation.metrics import (
     value_or_nan,
 )
 from hornbeam._evaluation.rows import ModelRows
+from hornbeam._evaluation.scores import warn_of_ordered_ties
 from hornbeam._report import bootstrap, charts
 from hornbeam._report.actual_expected import Means
 from hornbeam._report.bands import ranks_of
@@ -156,6 +157,7 @@ def comparison(section: Section, rows: ReportRows, challenger: Challenger) -> No
     """Add both models' scores with an interval for each difference, and the double lift chart."""
     rows.require_labels("Comparisons with a challenger")
     assert rows.challenger is not None
+    warn_of_ordered_ties(rows, rows.challenger, "challenger")
     metrics = _compared_metrics(rows, challenger)
     comparisons, drawn, units = bootstrap.paired_bootstrap(
         rows, metrics, rows.predictions, rows.challenger

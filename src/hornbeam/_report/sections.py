@@ -103,13 +103,13 @@ def compose(given: Materials) -> ReportPage:
     explanation = shap.Explanation(model, rows)
     features = [] if rows is None else leading_features(explanation)
 
-    with _section(page, "scores", "Scores") as own:
+    with _section(page, "scores", "Scores") as own, collecting_warnings(page.notes):
         scores(own, require_rows(rows, "Scores"))
     if rows is not None:
         _add_physics(page, rows, given.training)
     if rows is not None and challenger is not None:
         page.facts["Challenger"] = challenger.name
-        with _section(page, "challenger", "Challenger") as own:
+        with _section(page, "challenger", "Challenger") as own, collecting_warnings(page.notes):
             comparison(own, rows, challenger)
     _add_fit(page, model, rows)
     if rows is not None and not rows.unlabelled:
