@@ -87,12 +87,14 @@ def test_event_numbers_that_an_export_rounds_are_named_with_their_file_and_row(r
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_text_that_the_export_would_not_match_is_shown(name, run, frame):
-    frame = frame.assign(padded=["a", "b", "b ", None] * 50, marked=["a", "b", "?", None] * 50)
+    frame = frame.assign(
+        padded=["a", "b ", "b\u00a0", None] * 50, marked=["a", "b", "?", None] * 50
+    )
     frame.to_csv("t.csv", index=False)
     frame.to_parquet("t.parquet")
     run(f"train {name} --target y --rounds 3 --model m.json")
     notes = run(f"export m.json --out m.py --check {name}").err
-    assert f"column 'padded' holds 'b ' in row 3 of '{name}', which is read as 'b'. " in notes
+    assert f"column 'padded' holds 'b\\xa0' in row 3 of '{name}', which is read as 'b'. " in notes
     assert "marked" not in notes  # A booster takes an unseen category for a missing one.
 
 

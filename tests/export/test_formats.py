@@ -86,6 +86,18 @@ def test_awkward_names_and_categories_stay_text(hostile, route, tmp_path):
     assert_agrees(*hostile, tmp_path, route)
 
 
+@pytest.mark.parametrize("known", [["a", " a  b", "a b ", "c\u00a0d"], ["a", "a ", " a", "c d"]])
+def test_outer_spaces_count_only_where_they_part_categories(known, route, tmp_path):
+    model = hornbeam.XGBRegressor(n_estimators=3)
+    model.fit(pd.DataFrame({"x": [*known, None] * 8}), [0, 9, 3, 6, 20] * 8)
+    cells = [*known, "c d", "a  b", None]
+    if "a " not in known:
+        cells += ["  a ", " a b", "c d ", "ab "]
+    assert_agrees(model, pd.DataFrame({"x": cells}), tmp_path, route)
+    if route == "onnx":  # There, a batch of blanks has another shape.
+        assert_agrees(model, pd.DataFrame({"x": [" ", None]}), tmp_path, route)
+
+
 def test_empty_text_is_not_a_null(route, tmp_path):
     frame = pd.DataFrame({"word": ["", None, "None", "x"] * 20})
     model = hornbeam.XGBRegressor(n_estimators=4).fit(frame, np.arange(80) % 4)

@@ -63,8 +63,11 @@ def coded_otherwise(description: Description, column: Input, one: Array, other: 
     """The rows in which an export tells apart two spellings of a column of text. None is a null."""
     differ = np.zeros(len(one), np.bool_)
     for step in description.encodings_of(column):
-        codes = step.codes | {None: np.nan}
-        first, second = ([codes.get(x, step.unseen) for x in cells] for cells in (one, other))
+        codes, padding = step.codes | {None: np.nan}, " " if step.trims else ""
+        first, second = (
+            [codes.get(x and x.strip(padding), step.unseen) for x in cells]
+            for cells in (one, other)
+        )
         differ |= ~np.isclose(first, second, rtol=0, equal_nan=True)
     return differ
 

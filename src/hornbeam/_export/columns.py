@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hornbeam._engine import Array
+from hornbeam._engine import Array, category_codes
 from hornbeam._export.graph import Encode, Graph, Lookup, Operand, Variable
 from hornbeam._tabular.columns import Column
 from hornbeam._tabular.schema import Schema
@@ -35,15 +35,24 @@ def read_codes(graph: Graph, schema: Schema, column: Column, unseen: float = mat
     if not is_text and any(abs(each) >= LARGEST_EXACT_INTEGER for each in categories):
         categories, is_text = list(map(str, categories)), True
     if is_text:
-        codes = {category: float(code) for code, category in enumerate(categories)}
-        if schema.missing_word is not None:
-            codes.setdefault(schema.missing_word, math.nan)
-        return graph.add(Encode(codes, unseen), [graph.input(column.name, "text")])[0]
+        step = _encoding(categories, schema.missing_word, unseen)
+        return graph.add(step, [graph.input(column.name, "text")])[0]
     marker = None if schema.missing in categories else schema.missing
     cell = without(graph, graph.input(column.name, "integer"), marker)
     keys = np.array([*categories, math.nan])[:, None]
     table = np.array([*range(len(categories)), math.nan, unseen])[:, None]
     return look_up(graph, [cell], keys, table)[0]
+
+
+def _encoding(categories: list[str], missing_word: str | None, unseen: float) -> Encode:
+    """Outer spaces do not count, unless they are all that tells two categories apart."""
+    trims = len({each.strip(" ") for each in categories}) == len(categories)
+    padding = " " if trims else ""
+    spellings = category_codes(np.array(categories, object))
+    codes = {text.strip(padding): float(code) for text, code in spellings.items()}
+    if missing_word is not None:
+        codes.setdefault(missing_word.strip(padding), math.nan)
+    return Encode(codes, unseen, trims)
 
 
 def read_offsets(graph: Graph, schema: Schema) -> list[Operand]:

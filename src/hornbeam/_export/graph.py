@@ -55,6 +55,7 @@ class Encode(NamedTuple):
 
     codes: dict[str, float]
     unseen: float
+    trims: bool = False  # Whether the text first loses its leading and trailing spaces.
 
 
 class Words(NamedTuple):

@@ -72,7 +72,7 @@ def check_on_file(
         raise HornbeamError(f"'{data}' {fault}, so the export is not checked.")
     if altered := ChainMap(*(each.altered for each in parts)):
         warn(
-            f"{'; '.join(altered.values())}. An export matches text exactly, and so would score "
+            f"{'; '.join(altered.values())}. An export trims only spaces, and so would score "
             "such cells differently, which this check does not measure. Give it text that is "
             "spelled as it is read, and nulls for missing values."
         )

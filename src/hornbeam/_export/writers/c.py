@@ -153,11 +153,12 @@ def _statements(node: Node, texts: dict[Operand, str], prefix: str) -> Iterator[
                 yield f"{result} = {_FUNCTIONS[function].format(left, right)};"
         case Apply(function):
             yield f"{result} = {_FUNCTIONS[function].format(*operands, prefix=prefix)};"
-        case Encode(codes, unseen):
+        case Encode(codes, unseen, trims):
             keys = sorted(codes)  # As their bytes in UTF-8 sort too.
             yield _array("char *const", "keys", map(_string, keys))
             yield _numbers("codes", np.array([*map(codes.get, keys), unseen]))
-            yield f"{result} = {prefix}_code_(keys, codes, {len(keys)}, {texts[node.operands[0]]});"
+            text = texts[node.operands[0]]
+            yield f"{result} = {prefix}_code_(keys, codes, {len(keys)}, {trims:d}, {text});"
         case Words(words, weights):
             yield _array("char *const", "words", map(_string, words))
             yield _numbers("weights", weights)

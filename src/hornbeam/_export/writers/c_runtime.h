@@ -70,12 +70,16 @@ static inline double MODEL_floor_(double x) {
 
 /* The keys ascend. There is a code for each, and a last one for any other text. */
 static inline double MODEL_code_(const char *const *keys, const double *codes, int32_t count,
-                                 const char *text) {
+                                 int trims, const char *text) {
     int32_t low = 0, high = count;
+    size_t length;
     if (!text) return NAN;
+    while (trims && *text == ' ') text++;
+    length = strlen(text);
+    while (trims && length && text[length - 1] == ' ') length--;
     while (low < high) {
-        const int32_t middle = low + (high - low) / 2, order = strcmp(keys[middle], text);
-        if (order == 0) return codes[middle];
+        const int32_t middle = low + (high - low) / 2, order = strncmp(keys[middle], text, length);
+        if (order == 0 && strlen(keys[middle]) == length) return codes[middle];
         if (order < 0) low = middle + 1;
         else high = middle;
     }

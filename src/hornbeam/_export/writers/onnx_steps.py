@@ -50,9 +50,10 @@ def add_node(builder: Builder, node: Node) -> None:
     match step:
         case Apply(function):
             result = _apply(builder, function, *map(builder.tensor, operands))
-        case Encode(codes, unseen):
-            codes = dict.fromkeys(NULL_TEXTS, math.nan) | codes
-            found = builder.positions(builder.tensor(operands[0]), np.array(list(codes), object))
+        case Encode(codes, unseen, trims):
+            codes, texts = dict.fromkeys(NULL_TEXTS, math.nan) | codes, builder.tensor(operands[0])
+            texts = _trimmed(builder, texts) if trims else texts
+            found = builder.positions(texts, np.array(list(codes), object))
             result = builder.op("Gather", builder.constant([*codes.values(), unseen]), found)
         case Words():
             result = _words(builder, step, builder.tensor(operands[0]))
@@ -88,6 +89,14 @@ def _apply(builder: Builder, function: Function, *tensors: str) -> str:
         case "if_missing":
             return op("Where", op("IsNaN", tensors[0]), *tensors[1:])
     return op(_OPERATORS[function], *tensors)
+
+
+def _trimmed(builder: Builder, texts: str) -> str:
+    """With no separator, `StringSplit` drops outer spaces. Blank texts give no piece."""
+    op, constant = builder.op, builder.constant
+    pieces, _ = builder.op_with_outputs(2, "StringSplit", builder.flat(texts), maxsplit=0)
+    blanks = op("Expand", constant(np.array([""], object)), op("Shape", texts))
+    return op("Gather", op("Concat", pieces, blanks, axis=1), constant([0]), axis=1)
 
 
 def _words(builder: Builder, step: Words, texts: str) -> str:

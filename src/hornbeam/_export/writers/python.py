@@ -105,9 +105,9 @@ def _step(node: Node, name: str) -> tuple[str, str]:
     match step:
         case Apply(function):
             return "", _FUNCTIONS[function].format(*operands, all=_joined(operands))
-        case Encode(codes, unseen):
+        case Encode(codes, unseen, trims):
             pairs = wrapped((f"{key!a}: {code}" for key, code in codes.items()), ", ")
-            return f"{{\n{pairs}\n}}", f"_code({name}, {unseen}, {operands[0]})"
+            return f"{{\n{pairs}\n}}", f"_code({name}, {unseen}, {trims}, {operands[0]})"
         case Forest():
             tables = {key: each for key, each in step._asdict().items() if key != "category_counts"}
             keywords = "".join(f"    {key}={_text(each)},\n" for key, each in tables.items())

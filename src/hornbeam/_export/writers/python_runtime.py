@@ -156,8 +156,8 @@ def _parse(text: str, spelling: str | None, kind: Any) -> Any:
         return None
 
 
-def _code(codes: Mapping[str, float], unseen: float, category: str | None) -> float:
-    return nan if category is None else codes.get(category, unseen)
+def _code(codes: Mapping[str, float], unseen: float, trims: bool, text: str | None) -> float:
+    return nan if text is None else codes.get(text.strip(" ") if trims else text, unseen)
 
 
 def _integers(text: str) -> list[int]:

@@ -113,7 +113,8 @@ def _encode(step: Encode, text: str, dialect: Dialect, name: str) -> StepSql:
     code = f"{name}.code"
     if not np.isnan(step.unseen):
         code = f"CASE WHEN {name}.category IS NULL THEN {unseen} ELSE {code} END"
-    condition = f"{name}.category = {text}{dialect.collation}"
+    key = f"trim({text}, ' ')" if step.trims else text
+    condition = f"{name}.category = {key}{dialect.collation}"
     return StepSql([code], [dialect.constants(name, columns, ["category"])], condition)
 
 
