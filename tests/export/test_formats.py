@@ -15,7 +15,10 @@ import pandas as pd
 import pytest
 
 import hornbeam
+from hornbeam._export.writers.python_runtime import _Row
 from hornbeam._export.writers.sql_dialects import SQLite
+from hornbeam._tabular.columns import days_of
+from hornbeam._tabular.formats.dates import parse_dates
 from tests.export.routes import COMPILERS, DIALECTS, STRICT, assert_agrees, export, mixed_table
 
 pytestmark = pytest.mark.slow
@@ -339,3 +342,25 @@ class TestSql:
         model = hornbeam.XGBClassifier(objective="binary:hinge", offset="start").fit(frame, Y > 7)
         setup = "CREATE TABLE data (x, start)", "INSERT INTO data VALUES (9, NULL), (9, 0.5)"
         assert run_sqlite(export(model, tmp_path, "sqlite").read_text(), *setup) == [(None,), (1,)]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "texts"),
+    [
+        ("%YQ%q", ["2020Q4", "1969-Q1", "2021 q2"]),
+        ("%d%b%Y:%H:%M:%S", ["28DEC2020:23:11:31", "28DEC2020:23:11:31.250"]),
+        ("%d/%m/%Y %H:%M:%S.%f", ["28/12/2020 23:11:31", "28/12/2020 23:11:31.5 +0200"]),
+        ("%d-%b-%y %I.%M.%S.%f %p", ["28-Dec-20 11.11.31.123456000 PM"]),
+        ("%a, %d %b %Y %H:%M:%S", ["Mon, 13 Sept 2021 23:11:31 GMT"]),
+        ("ISO8601", ["2020-12", "2021/4/13", "2020.12.28 23:11", "2020-12-28 23:11:31 UTC"]),
+    ],
+)
+def test_the_module_reads_dates_as_the_training_file_spelled_them(spelling, texts):
+    expected = days_of(parse_dates(np.array(texts, object), "x", spelling).values)
+    found = [_Row({"x": text}, ["x"], []).date("x", spelling) for text in texts]
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+
+
+def test_the_module_takes_no_span_of_hours_for_a_time():
+    with pytest.raises(ValueError, match="must hold a time of day"):
+        _Row({"x": "09:00-17:00"}, ["x"], []).time("x", "%H:%M")

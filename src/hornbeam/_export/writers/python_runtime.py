@@ -12,6 +12,7 @@ import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from numbers import Real
 from typing import Any
@@ -123,7 +124,7 @@ class _Row:
         if cell is None or isinstance(cell, timedelta):
             return self.duration(name)
         clock = _parse(str(cell), spelling, time) if isinstance(cell, (time, str)) else None
-        if clock is None:
+        if clock is None or clock.utcoffset():
             raise self._error(name, "a time of day, or text such as '23:59'")
         seconds = 3600 * clock.hour + 60 * clock.minute + clock.second
         return timedelta(0, seconds, clock.microsecond) / _DAY
@@ -146,14 +147,26 @@ def _number_in(text: str) -> float:
 
 def _parse(text: str, spelling: str | None, kind: Any) -> Any:
     """A date or a time, as the training file spelled it or else in ISO 8601. None if neither."""
+    text = re.sub(r"(?<=\.\d{6})\d+", "", text.strip())  # Nanoseconds.
+    text = re.sub(r"(?i)\bSept\b", "Sep", text)
+    for each in _variants(spelling) if spelling and "%" in spelling else ():
+        with suppress(ValueError, re.error):
+            return datetime.strptime(text, each)
+    if quarter := re.fullmatch(r"(\d{4})[- ]?[Qq]([1-4])", text):
+        text = f"{quarter[1]}-{3 * int(quarter[2]) - 2}"
+    if day := re.fullmatch(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)([ T].*)?)?", text):
+        text = f"{day[1]}-{day[2]:0>2}-{day[3] or 1:0>2}{day[4] or ''}"
     try:
-        return datetime.strptime(text, spelling or "")
-    except ValueError:
-        pass
-    try:
-        return kind.fromisoformat(text.replace("Z", "+00:00"))
+        return kind.fromisoformat(re.sub(r"Z$| UTC$", "+00:00", text))
     except ValueError:
         return None
+
+
+def _variants(spelling: str) -> list[str]:
+    """A format, and the same with or without a fraction of a second, and with a time zone."""
+    old, new = (".%f", "") if "%f" in spelling else ("%S", "%S.%f")
+    formats = dict.fromkeys([spelling, spelling.replace(old, new)])
+    return [each + zone for zone in ("", " %z", "%z", " UTC", " GMT") for each in formats]
 
 
 def _code(codes: Mapping[str, float], unseen: float, trims: bool, text: str | None) -> float:
