@@ -1,3 +1,4 @@
+import runpy
 import shutil
 import sqlite3
 from contextlib import closing
@@ -164,3 +165,13 @@ def test_mistakes_are_refused_before_any_file_is_written(model, refusal):
     assert "--missing is for reading" in refusal("export m.json --out m.py --missing 0")
     assert "no model file" in refusal("export other.json --out m.py")
     assert sorted(path.name for path in Path().iterdir()) == ["m.json", "t.csv"]
+
+
+def test_the_module_does_not_take_a_point_between_thousands_for_a_decimal(run):
+    Path("t.csv").write_text("x;y\n" + "1.250;9,5\n2.500,75;4\n3,5;1\n" * 9)
+    run("train t.csv --target y --rounds 5 --model m.json")
+    run("export m.json --out m.py")
+    predict, expected = runpy.run_path("m.py")["predict"], run("predict m.json t.csv").table
+    assert predict({"x": 1250}) == predict({"x": "1250"}) == pytest.approx(expected.iloc[0, 0])
+    with pytest.raises(ValueError, match="may group the thousands"):
+        predict({"x": "1.250"})

@@ -24,7 +24,9 @@ def read_number(graph: Graph, schema: Schema, column: Column) -> Variable:
     kind = column.kind
     if kind in ("date", "time", "duration"):
         return graph.input(column.name, kind, date_format=schema.date_formats.get(column.name))
-    return graph.input(column.name, "ignored" if kind == "empty" else "number")
+    if kind == "empty":
+        return graph.input(column.name, "ignored")
+    return graph.input(column.name, "number", decimal_mark=schema.decimal_marks.get(column.name))
 
 
 def read_codes(graph: Graph, schema: Schema, column: Column, unseen: float = math.nan) -> Variable:

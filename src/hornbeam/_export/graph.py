@@ -127,6 +127,7 @@ class Input(NamedTuple):
     kind: InputKind
     variable: Variable
     date_format: str | None = None  # How the training file spelled it.
+    decimal_mark: str | None = None  # That file's, where it grouped thousands.
 
     @property
     def is_offset(self) -> bool:
@@ -181,10 +182,16 @@ class Graph:
         self._count += 1
         return Variable(self._count - 1)
 
-    def input(self, name: str, kind: InputKind, date_format: str | None = None) -> Variable:
+    def input(
+        self,
+        name: str,
+        kind: InputKind,
+        date_format: str | None = None,
+        decimal_mark: str | None = None,
+    ) -> Variable:
         """A column's variable. Several parts of a model may ask for it."""
         if (name, kind) not in self._read:
-            self.inputs.append(Input(name, kind, self._variable(), date_format))
+            self.inputs.append(Input(name, kind, self._variable(), date_format, decimal_mark))
             self._read[name, kind] = self.inputs[-1].variable
         return self._read[name, kind]
 

@@ -96,6 +96,8 @@ def _read(column: Input, encoder: Node | None) -> str:
         return f"row.text({column.name!a}, {_table_name(encoder) if encoder else {}})"
     if column.kind in ("date", "time"):
         return f"row.{column.kind}({column.name!a}, {column.date_format!a})"
+    if column.decimal_mark == ",":
+        return f"row.grouped_number({column.name!a})"
     return f"row.{column.kind}({column.name!a})"
 
 

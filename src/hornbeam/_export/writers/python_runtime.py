@@ -95,6 +95,13 @@ class _Row:
             raise self._error(name, "a number within the range of float32")
         return number
 
+    def grouped_number(self, name: str) -> float:
+        """For a column in which the training file's points grouped the thousands."""
+        cell = self._cell(name)
+        if isinstance(cell, str) and "." in cell:
+            raise self._error(name, "a number (a point in its text may group the thousands)")
+        return self.number(name)
+
     def offset(self, name: str) -> float:
         number = self.number(name)
         if number != number:
