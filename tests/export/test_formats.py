@@ -101,6 +101,7 @@ def test_outer_spaces_count_only_where_they_part_categories(known, route, tmp_pa
         assert_agrees(model, pd.DataFrame({"x": [" ", None]}), tmp_path, route)
 
 
+@pytest.mark.filterwarnings("ignore:Column .word. has the category .None.")
 def test_empty_text_is_not_a_null(route, tmp_path):
     frame = pd.DataFrame({"word": ["", None, "None", "x"] * 20})
     model = hornbeam.XGBRegressor(n_estimators=4).fit(frame, np.arange(80) % 4)
@@ -364,3 +365,10 @@ def test_the_module_reads_dates_as_the_training_file_spelled_them(spelling, text
 def test_the_module_takes_no_span_of_hours_for_a_time():
     with pytest.raises(ValueError, match="must hold a time of day"):
         _Row({"x": "09:00-17:00"}, ["x"], []).time("x", "%H:%M")
+
+
+def test_a_category_that_onnx_runtime_makes_of_a_null_is_pointed_out(tmp_path):
+    frame = pd.DataFrame({"pool": ["None", "small", None] * 8})
+    model = hornbeam.XGBRegressor(n_estimators=2).fit(frame, [0, 5, 9] * 8)
+    with pytest.warns(UserWarning, match="'pool' has the category 'None'.* Give it '' for"):
+        assert_agrees(model, frame, tmp_path, "onnx")

@@ -1,5 +1,6 @@
 """An ONNX model of standard operators, in which each variable is a tensor of shape [N, 1]."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ import hornbeam
 from hornbeam._engine import HornbeamError, warn
 from hornbeam._export.graph import Description
 from hornbeam._export.writers.onnx_builder import ML_DOMAIN, Builder
-from hornbeam._export.writers.onnx_steps import add_node
+from hornbeam._export.writers.onnx_steps import NULL_TEXTS, add_node
 
 _OPSETS = {"": 20, ML_DOMAIN: 4}
 _IR_VERSION = 9
@@ -23,6 +24,7 @@ def write(model: Description) -> bytes:
         raise HornbeamError(
             "An input in ONNX needs a name, but one of the model's columns has none."
         )
+    _warn_of_null_texts(model)
     builder = Builder(model)
     for node in model.nodes_for([*model.predictions, *model.probabilities]):
         add_node(builder, node)
@@ -44,6 +46,20 @@ def write(model: Description) -> bytes:
     if document.ByteSize() > _MOST_BYTES:
         raise HornbeamError("The model would exceed the 2 GiB that an ONNX file can hold.")
     return bytes(document.SerializeToString())
+
+
+def _warn_of_null_texts(model: Description) -> None:
+    for column in model.inputs:
+        steps = model.encodings_of(column)
+        known = {
+            text for step in steps for text, code in step.codes.items() if not math.isnan(code)
+        }
+        taken = [text for text in NULL_TEXTS if text and text in known]
+        if taken and (free := [text for text in NULL_TEXTS if text not in known]):
+            warn(
+                f"Column {column.name!r} has the category {taken[0]!r}, which is also what ONNX "
+                f"Runtime makes of a null. Give it {free[0]!r} for a missing value."
+            )
 
 
 def _outputs(builder: Builder, model: Description) -> Iterator[Any]:
