@@ -68,3 +68,14 @@ def test_mistakes_are_named(table):
     ]:
         with pytest.raises(ValueError, match=message):
             hornbeam.report(model, X, **options)
+
+
+def test_rows_of_one_rate_stay_together_whatever_their_exposure(see, policies):
+    X, claims = policies[0][["zone", "log_years"]], policies[1]
+    # This rate lies halfway between two numbers of 14 bits, so rounding errors would part its rows.
+    options = {"objective": "count:poisson", "offset": "log_years", "n_estimators": 1}
+    model = hornbeam.XGBRegressor(**options, base_score=0.25 + 2**-16, learning_rate=0)
+    seen = see(model.fit(X, claims), X, claims, X_drift=X.assign(log_years=0.0))
+    assert "predicted rate is within chance (PSI 0.000)" in seen.finding("drift")
+    assert len(seen.table("lift")) == 1
+    assert seen.score("gini") == pytest.approx(0, abs=1e-9)

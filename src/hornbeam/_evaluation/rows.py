@@ -22,11 +22,14 @@ from hornbeam._engine import (
     constant_margins,
     exposure_of,
     on_host,
+    predicted_rates,
     read_margins,
     require,
     select_rows,
 )
 from hornbeam._evaluation.kinds import ModelKind, kind_of
+
+_NUDGE = 2.0**-7
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,14 @@ class ModelRows:
     @cached_property
     def predictions(self) -> F64:
         """Rows by outputs. A classifier's are probabilities if `has_scores`, else 0 or 1."""
-        if self.adjusted is None:
+        if self.adjusted is not None:
+            return self._times_exposure(self.adjusted)
+        if self.exposure is None or self.given_exposure is not None:
             return self.predictions_from(self.margins)
-        return self._times_exposure(self.adjusted)
+        # In the margins, each offset would leave a rounding error of its own.
+        dataset = self.dataset.with_features(self.dataset.features)
+        dataset.set_field("base_margin", np.zeros(self.count, np.float32))
+        return _totals(self._through_link(ModelRows(self.model, dataset).margins), self.exposure)
 
     def predictions_from(self, margins: F32) -> F64:
         """The predictions that the model would make from these margins."""
@@ -106,7 +114,7 @@ class ModelRows:
         return on_host(link(self.model.device, margins.copy())).astype(np.float64)
 
     def _times_exposure(self, rates: F64) -> F64:
-        return rates if self.given_exposure is None else rates * self.given_exposure[:, None]
+        return rates if self.given_exposure is None else _totals(rates, self.given_exposure)
 
     def take(self, chosen: I64, query_sizes: I64 | None = None) -> Self:
         """These rows, in this order. They are in no queries, unless those have sizes."""
@@ -143,6 +151,15 @@ class ModelRows:
         # A copy, since metrics keep sums of the exposure with the dataset.
         dataset = self.dataset.with_features(self.dataset.features)
         return replace(self, dataset=dataset, given_exposure=values[:, 0])
+
+
+def _totals(rates: F64, exposure: F32) -> F64:
+    """Rates times the exposure, from which `predicted_rates` gives rows of one rate the same one.
+
+    It rounds, so each rate first moves a few of float32's last bits towards its rounded value.
+    """
+    rounded = predicted_rates(rates.astype(np.float32), np.ones(1, np.float32)).astype(np.float64)
+    return np.asarray((rates * (1 - _NUDGE) + rounded * _NUDGE) * exposure[:, None])
 
 
 def taken(values: Array | None, chosen: I64) -> Array | None:
