@@ -277,3 +277,15 @@ def test_samples_and_a_feature_serve_the_physics_sections_too(run, page, events)
 def test_a_mistake_in_the_physics_flags_is_named(run, refusal, events, flags, cause):
     run("train t.csv --target y --feature pt --rounds 1 --model m.json")
     assert cause in refusal(f"report m.json {flags}")
+
+
+def test_a_warning_says_if_it_is_of_the_challenger_or_the_second_table(run, frame, monkeypatch):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 10)
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    for name, towns in {"both": "pq", "few": "pr", "later": "ps"}.items():
+        frame.assign(town=[*towns] * 100).to_csv(f"{name}.csv", index=False)
+        run(f"train {name}.csv --target y --rounds 1 --model {name}.json")
+    run("report both.json both.csv --challenger few.json --drift later.csv --out r.html")
+    page = html.unescape(Path("r.html").read_text(encoding="utf-8"))
+    assert "'q'. (In the challenger.)" in page
+    assert "'s'. (In the table for drift.)" in page

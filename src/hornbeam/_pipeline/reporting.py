@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from hornbeam._api.fitted import FittedModel
-from hornbeam._engine import warn, within
+from hornbeam._engine import warn
 from hornbeam._pipeline.labelled import (
     NO_EXTRA,
     ExtraColumns,
@@ -16,7 +16,7 @@ from hornbeam._pipeline.scoring import open_model
 from hornbeam._report.challenger import challenger_of
 from hornbeam._report.inputs import check_classifier
 from hornbeam._report.record import Origin, stored_names
-from hornbeam._report.rows import GivenRows, Spectator
+from hornbeam._report.rows import GivenRows, Spectator, concerning
 from hornbeam._report.sections import Materials, collecting_warnings, compose
 from hornbeam._tabular.formats import Dialect
 from hornbeam._tabular.roles import Roles
@@ -60,16 +60,18 @@ class FileReport:
         first = read_labelled(model, data, dialect, roles, extra, model.schema.roles.get("flat_in"))
         given.data = _given_rows(model, first, extra)
         if other is not None and self.challenger is not None:
-            with within("the challenger"):
+            with concerning("the challenger"):
                 rows = read_same_rows(other, data, dialect, roles, first, its_extra)
             given.challenger = challenger_of(given.data, rows, Origin.of_file(self.challenger))
         if self.drift is not None:
-            second = read_unlabelled(model, self.drift, dialect, first, extra)
+            with concerning("the table for drift"):
+                second = read_unlabelled(model, self.drift, dialect, first, extra)
             given.second = _given_rows(model, second, extra)
         if self.training is not None:
             targets = roles.targets if isinstance(self.training, str) else ()
             own = replace(roles, targets=targets, cut=self.training_cut, spectator=None)
-            seen = read_labelled(model, self.training, dialect, own, extra)
+            with concerning("the training rows"):
+                seen = read_labelled(model, self.training, dialect, own, extra)
             given.training = _given_rows(model, seen, extra)
 
 

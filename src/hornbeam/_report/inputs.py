@@ -10,7 +10,7 @@ import pandas as pd
 
 from hornbeam._api.fitted import FittedModel
 from hornbeam._api.wrappers import UserModel, unwrap
-from hornbeam._engine import HornbeamError, HornbeamTypeError, within
+from hornbeam._engine import HornbeamError, HornbeamTypeError
 from hornbeam._evaluation.inputs import Arguments, column_names, read_rows
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.rows import ModelRows
@@ -18,7 +18,7 @@ from hornbeam._report.challenger import Challenger, challenger_of, checked
 from hornbeam._report.columns import inputs_like, pipeline_inputs
 from hornbeam._report.curves import History
 from hornbeam._report.record import Origin, stored_names
-from hornbeam._report.rows import GivenRows, Spectator
+from hornbeam._report.rows import GivenRows, Spectator, concerning
 from hornbeam._tabular.frames import read_column
 from hornbeam._tabular.inputs import frame_of
 from hornbeam.auto import AutoClassifier, AutoRegressor
@@ -77,14 +77,14 @@ def refuse_without_rows(arguments: Arguments, **options: Any) -> None:
 def read_second_table(model: UserModel, first: GivenRows, X: Any, exposure: Any) -> GivenRows:
     """The table to look for drift in. It has a given exposure only if that is a column."""
     arguments = Arguments(X, exposure=exposure if isinstance(exposure, str) else None)
-    with within("X_drift"):
+    with concerning("X_drift"):
         rows, inputs = _read_like(model, first, arguments), inputs_like(first.inputs, X)
     return GivenRows(rows, names=first.names, inputs=inputs)
 
 
 def read_training_rows(model: UserModel, first: GivenRows, arguments: Arguments) -> GivenRows:
     """The rows for the over-training check."""
-    with within("the training rows"):
+    with concerning("the training rows"):
         rows = _read_like(model, first, arguments)
     if "label" not in rows.dataset.fields:
         raise HornbeamError("X_train needs its labels: pass y_train.")
@@ -138,7 +138,7 @@ def read_challenger(
     if goes_by_position and frame is not None and len(frame.columns) > len(schema.columns):
         unused = {*first.rows.model.schema.offset, first.names.get("exposure"), "qid"}
         X = frame.drop([name for name in frame.columns if name in unused]).to_native()
-    with within("the challenger"):
+    with concerning("the challenger"):
         rows = read_rows(challenger, Arguments(X, base_margin=base_margin))
     return challenger_of(first, rows, file or origin_of(challenger))
 

@@ -1,6 +1,7 @@
 """The data under report: checked against the model, sampled, and predicted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,8 +16,11 @@ from hornbeam._engine import (
     Dense,
     HornbeamError,
     as_scipy,
+    holding_warnings,
     predicted_rates,
     values_of,
+    warn,
+    within,
 )
 from hornbeam._evaluation.rows import ModelRows, check_labels, taken, why_unlabelled
 from hornbeam._report.page import Unavailable
@@ -29,6 +33,15 @@ MOST_DRAWN = 2_000
 def sample_indices(count: int, most: int) -> I64:
     """A sorted random sample with a fixed seed, so that the same inputs give the same page."""
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+@contextmanager
+def concerning(part: str) -> Iterator[None]:
+    """Name a second model or table in the block's warnings and in its error."""
+    with within(part), holding_warnings() as held:
+        yield
+    for message in held:
+        warn(f"{message} (In {part}.)")
 
 
 class Spectator(NamedTuple):

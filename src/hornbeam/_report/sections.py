@@ -9,7 +9,6 @@ import numpy as np
 
 from hornbeam._api.fitted import FittedModel
 from hornbeam._api.kfold import KFoldModel
-from hornbeam._engine import within
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._report import (
     actual_expected,
@@ -34,7 +33,7 @@ from hornbeam._report.naming import output_names
 from hornbeam._report.overtraining import overtraining
 from hornbeam._report.page import FactList, ReportPage, Section, Unavailable, truncation_note
 from hornbeam._report.record import Origin
-from hornbeam._report.rows import GivenRows, ReportRows, require_rows
+from hornbeam._report.rows import GivenRows, ReportRows, concerning, require_rows
 from hornbeam._report.scores import scores
 from hornbeam._report.sculpting import sculpting
 from hornbeam._report.tree import tree
@@ -115,7 +114,7 @@ def compose(given: Materials) -> ReportPage:
     if rows is not None and not rows.unlabelled:
         _add_review(page, rows, features)
     if rows is not None and given.second is not None:
-        with collecting_warnings(page.notes), within("the table for drift"):
+        with collecting_warnings(page.notes), concerning("the table for drift"):
             second = ReportRows.of(given.second._replace(unlabelled="drift needs no labels."))
         with _section(page, "drift", "Drift") as own:
             drift(own, rows, second, features)
@@ -132,7 +131,7 @@ def _add_physics(page: ReportPage, rows: ReportRows, training: GivenRows | None)
         if isinstance(model := rows.model, KFoldModel):
             dataset = model.as_in_training(training.rows.dataset)
             training = training._replace(rows=replace(training.rows, dataset=dataset))
-        with collecting_warnings(page.notes), within("the training rows"):
+        with collecting_warnings(page.notes), concerning("the training rows"):
             seen = ReportRows.of(training)
         page.facts["Training data"] = record.describe_rows(training, bool(seen.unlabelled))
         with _section(page, "overtraining", "Over-training") as own:
