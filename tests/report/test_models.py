@@ -300,3 +300,10 @@ def test_mistakes_are_named(table):
             hornbeam.report(*arguments)
     with pytest.raises(ValueError, match="by data and then by metric"):
         hornbeam.report(booster, evals_result={"rmse": [1.0]})
+
+
+def test_the_effects_on_a_later_expectile_are_called_those_on_its_gap(see, table):
+    options = {"objective": "reg:expectileerror", "expectile_alpha": [0.2, 0.8]}
+    seen = see(hornbeam.XGBRegressor(n_estimators=3, **options).fit(*table), *table)
+    assert ("shap", "Effects on the prediction of expectile 0.2") in seen.axes
+    assert ("shap", "Effects on the gap from expectile 0.2 to expectile 0.8") in seen.axes

@@ -24,6 +24,14 @@ def output_names(model: FittedModel) -> list[str]:
     return [f"{word} {index}" for index in range(model.outputs)]
 
 
+def margin_name(model: FittedModel, output: int) -> str:
+    """What one of several outputs' trees add up to."""
+    names = output_names(model)
+    if output and quantiles_of(model)[0] == "expectile":
+        return f"gap from {names[output - 1]} to {names[output]}"
+    return f"{model.objective.margin_scale} of {names[output]}"
+
+
 def format_value(column: Column, value: float) -> str:
     """One of a column's values, as the data had it: a category, a date, a time or a number."""
     if np.isnan(value):

@@ -11,7 +11,7 @@ from hornbeam._engine import F32, F64, I64, select_rows
 from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._report import charts
 from hornbeam._report.charts import BLUE, DOTS, GREY, GUIDE, chart, label_rows
-from hornbeam._report.naming import output_names
+from hornbeam._report.naming import margin_name, output_names
 from hornbeam._report.page import PageTable, Section, Unavailable, number
 from hornbeam._report.rows import MOST_DRAWN, ReportRows, require_rows
 from hornbeam._tabular.columns import Column
@@ -75,9 +75,8 @@ class Explanation:
     def scale(self, output: int) -> str:
         """What an output's SHAP values are in units of."""
         model = self.model
-        scale = f"the {model.objective.margin_scale}"
         is_named = model.outputs > 1 or kind_of(model) is ModelKind.BINARY
-        return f"{scale} of {output_names(model)[output]}" if is_named else scale
+        return f"the {margin_name(model, output) if is_named else model.objective.margin_scale}"
 
 
 def summary(section: Section, explanation: Explanation) -> None:

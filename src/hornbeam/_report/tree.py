@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam._api.fitted import FittedModel, is_linear
 from hornbeam._engine import FLOAT32_MAX, Visit, by_depth, feature_map, walk
-from hornbeam._report.naming import format_value, output_names
+from hornbeam._report.naming import format_value, margin_name
 from hornbeam._report.page import OutlineNode, Section, Unavailable, number
 from hornbeam._tabular.columns import Column
 
@@ -30,7 +30,7 @@ def tree(section: Section, model: FittedModel) -> None:
     visits = {each.node: each for each in walk(own, features) if each.depth <= depth}
     scale: str = model.objective.margin_scale
     if model.outputs > 1 and own.vectors is None:
-        scale += f" of {output_names(model)[own.output]}"
+        scale = margin_name(model, own.output)
     section.notes.append(
         f"The first of {len(trees):,}. Each leaf adds its value to the {scale}. Bars are shares of "
         "the cover, which is the training rows' sum of Hessians."
