@@ -1,5 +1,7 @@
 """The figures on the page are right, for every kind of model."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -307,3 +309,13 @@ def test_the_effects_on_a_later_expectile_are_called_those_on_its_gap(see, table
     seen = see(hornbeam.XGBRegressor(n_estimators=3, **options).fit(*table), *table)
     assert ("shap", "Effects on the prediction of expectile 0.2") in seen.axes
     assert ("shap", "Effects on the gap from expectile 0.2 to expectile 0.8") in seen.axes
+
+
+def test_an_axis_of_times_of_day_shows_the_clock(see, table):
+    X = pd.DataFrame({"opened": [datetime.time(at % 24, at % 60) for at in range(300)]})
+    y = table[1] + np.arange(300) % 24
+    seen = see(hornbeam.XGBRegressor(n_estimators=3).fit(X, y), X, y)
+    for section in ("expected", "dependence"):
+        assert "12:00" in [
+            each.get_text() for each in seen.axes[section, "opened"].get_xticklabels()
+        ]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._engine import F32, F64, Array
+from hornbeam._report.naming import format_value
 from hornbeam._report.page import Chart, Section, printable
 from hornbeam._tabular.columns import Column
 
@@ -158,10 +159,13 @@ def _short_number(value: float) -> str:
 
 
 def scale_for_column(axes: Any, column: Column, values: Array) -> None:
-    """Suit the labelled x axis to a column: dates by name, and a log scale if it is skewed."""
+    """Suit the labelled x axis to a column: dates and times by name, or a log scale if skewed."""
     if column.kind == "date":
         axes.locator_params("x", nbins=4)
         axes.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(round(days), "D")))
+    elif column.kind == "time":
+        axes.locator_params("x", nbins=4, steps=[1.25, 2.5, 5])  # Such as 3 or 6 hours.
+        axes.xaxis.set_major_formatter(lambda days, _: format_value(column, days))
     elif not log_if_skewed(axes.xaxis, values):
         is_whole = np.array_equal(values, np.round(values), equal_nan=True)
         axes.locator_params("x", integer=is_whole)
