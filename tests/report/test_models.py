@@ -319,3 +319,12 @@ def test_an_axis_of_times_of_day_shows_the_clock(see, table):
         assert "12:00" in [
             each.get_text() for each in seen.axes[section, "opened"].get_xticklabels()
         ]
+
+
+def test_a_cox_model_gets_no_credit_for_totals_that_must_agree(see, table):
+    X, times = table[0], np.exp(table[1] / 3)
+    model = hornbeam.XGBRegressor(objective="survival:cox", n_estimators=3).fit(X, times)
+    seen = see(model, X, times)
+    assert seen.sections["expected"].finding is None
+    assert "so the totals must agree" in seen.notes("expected")
+    assert "without weights" in hornbeam.evaluate(model, X, times)["meaning"]["cox-nloglik"]

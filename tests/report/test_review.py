@@ -146,7 +146,8 @@ def test_other_tasks_have_their_own_expectation(see, table, objective):
         "multi:softprob": (np.digitize(y, [-1, 1]), {"num_class": 3}),
     }[objective]
     booster = hornbeam.train({"objective": objective} | params, hornbeam.DMatrix(X, labels), 3)
-    found, text = booster.inplace_predict(X), see(booster, X, labels).finding("expected")
+    found, seen = booster.inplace_predict(X), see(booster, X, labels)
+    text = seen.notes("expected") if objective == "survival:cox" else seen.finding("expected")
     if objective == "survival:cox":
         assert "0.75 actual, 0.75 expected" in text  # Breslow's baseline balances the events.
     elif objective == "multi:softprob":

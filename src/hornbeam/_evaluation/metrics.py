@@ -38,7 +38,7 @@ _MEANINGS = {
     "aucpr": "Precision-recall area",
     "brier": "Brier score",
     "concordance": "Harrell's concordance index",
-    "cox-nloglik": "Cox's negative log-likelihood",
+    "cox-nloglik": "Cox's loss, without weights",
     "d2": "Share of deviance explained",
     "error": "Share classified wrongly",
     "expectile": "Asymmetric squared error",

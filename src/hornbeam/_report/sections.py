@@ -182,7 +182,14 @@ def _add_review(page: ReportPage, rows: ReportRows, features: Sequence[int]) -> 
             )
         else:
             own.notes.append(f"Along the leading columns, on {rows}.")
-            own.finding = actual_expected.overall_balance(expectation)
+            balance = actual_expected.overall_balance(expectation)
+            if rows.model.objective.margin_scale == "log hazard":
+                own.notes += [
+                    balance.text,
+                    "The baseline hazard is from these rows, so the totals must agree.",
+                ]
+            else:
+                own.finding = balance
         own.notes.append("Bars are 95% intervals, so about one in twenty misses by chance.")
         actual_expected.actual_expected(own, expectation, [*leading, *last])
     with _section(page, "segments", "Worst segments") as own:
