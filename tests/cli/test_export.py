@@ -99,11 +99,17 @@ def test_text_that_the_export_would_not_match_is_shown(name, run, frame):
     assert "marked" not in notes  # A booster takes an unseen category for a missing one.
 
 
-def test_a_marker_that_an_automatic_export_takes_for_a_category_is_shown(run, frame):
-    frame.assign(marked=[*"abc?"] * 50).to_csv("t.csv", index=False)
+def test_an_automatic_export_takes_a_files_markers_for_missing_values(run, frame):
+    marked = np.where(frame["y"] == "s", ["?", "NA", "null", ""] * 50, [*"abcd"] * 50)
+    frame.assign(marked=marked).to_csv("t.csv", index=False)
     run("train t.csv --target y --auto -p time_limit=0.001 --model m.json")
+    assert "warning" not in run("export m.json --out m.py --check t.csv").err
+    score = runpy.run_path("m.py")["predict_proba"]
+    found = [score(row)[1] for row in frame.assign(marked=marked).to_dict("records")]
+    assert found == pytest.approx(run("predict m.json t.csv").table.iloc[:, 0].tolist(), abs=1e-5)
+    frame.assign(marked=["a", "nULL"] * 100).to_csv("t.csv", index=False)
     notes = run("export m.json --out m.py --check t.csv").err
-    assert "'marked' holds '?' in row 4 of 't.csv', which is read as a missing value" in notes
+    assert "'marked' holds 'nULL' in row 2 of 't.csv', which is read as a missing value" in notes
 
 
 def test_padding_that_the_model_knows_gets_no_warning(run, frame):

@@ -17,6 +17,7 @@ import pytest
 import hornbeam
 from hornbeam._export.writers.python_runtime import _Row
 from hornbeam._export.writers.sql_dialects import SQLite
+from hornbeam._export.writers.sql_steps import _with_cast_spellings
 from hornbeam._tabular.columns import days_of
 from hornbeam._tabular.formats.dates import parse_dates
 from tests.export.routes import COMPILERS, DIALECTS, STRICT, assert_agrees, export, mixed_table
@@ -372,3 +373,8 @@ def test_a_category_that_onnx_runtime_makes_of_a_null_is_pointed_out(tmp_path):
     model = hornbeam.XGBRegressor(n_estimators=2).fit(frame, [0, 5, 9] * 8)
     with pytest.warns(UserWarning, match="'pool' has the category 'None'.* Give it '' for"):
         assert_agrees(model, frame, tmp_path, "onnx")
+
+
+def test_missing_markers_do_not_keep_a_query_from_matching_casts():
+    assert _with_cast_spellings({"False": 0.0, "True": 1.0, "NA": np.nan})["true"] == 1
+    assert _with_cast_spellings({"1.5": 0.0, "2.0": 1.0, "NA": np.nan})["2"] == 1

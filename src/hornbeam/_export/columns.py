@@ -7,7 +7,8 @@ import numpy as np
 
 from hornbeam._engine import Array, category_codes
 from hornbeam._export.graph import Encode, Graph, Lookup, Operand, Variable
-from hornbeam._tabular.columns import Column
+from hornbeam._tabular import spellings
+from hornbeam._tabular.columns import Column, ColumnData
 from hornbeam._tabular.schema import Schema
 
 LARGEST_EXACT_INTEGER = 2**53
@@ -37,7 +38,10 @@ def read_codes(graph: Graph, schema: Schema, column: Column, unseen: float = mat
     if not is_text and any(abs(each) >= LARGEST_EXACT_INTEGER for each in categories):
         categories, is_text = list(map(str, categories)), True
     if is_text:
-        step = _encoding(categories, schema.missing_word, unseen)
+        missing = [] if schema.missing_word is None else [schema.missing_word]
+        if column.categories.dtype == object and not math.isnan(unseen):
+            missing += _markers_of_files(schema, column)
+        step = _encoding(categories, missing, unseen)
         return graph.add(step, [graph.input(column.name, "text")])[0]
     marker = None if schema.missing in categories else schema.missing
     cell = without(graph, graph.input(column.name, "integer"), marker)
@@ -46,15 +50,24 @@ def read_codes(graph: Graph, schema: Schema, column: Column, unseen: float = mat
     return look_up(graph, [cell], keys, table)[0]
 
 
-def _encoding(categories: list[str], missing_word: str | None, unseen: float) -> Encode:
+def _encoding(categories: list[str], missing_texts: list[str], unseen: float) -> Encode:
     """Outer spaces do not count, unless they are all that tells two categories apart."""
     trims = len({each.strip(" ") for each in categories}) == len(categories)
     padding = " " if trims else ""
-    spellings = category_codes(np.array(categories, object))
-    codes = {text.strip(padding): float(code) for text, code in spellings.items()}
-    if missing_word is not None:
-        codes.setdefault(missing_word.strip(padding), math.nan)
+    known = category_codes(np.array(categories, object))
+    codes = {text.strip(padding): float(code) for text, code in known.items()}
+    for text in missing_texts:
+        codes.setdefault(text.strip(padding), math.nan)
     return Encode(codes, unseen, trims)
+
+
+def _markers_of_files(schema: Schema, column: Column) -> list[str]:
+    """Those such as `NA` that the model takes for missing in a column of text."""
+    markers = spellings.missing_markers(None if schema.missing is None else repr(schema.missing))
+    cases = {text for each in markers for text in (each, each.lower(), each.title())}
+    texts = np.array(sorted({*cases, "NaN"}), object)
+    cells = ColumnData(column.name, "category", "c", np.arange(float(len(texts))), texts)
+    return list(texts[np.isnan(schema.convert(column, cells).values)])
 
 
 def read_offsets(graph: Graph, schema: Schema) -> list[Operand]:

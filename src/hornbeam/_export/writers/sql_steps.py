@@ -120,11 +120,12 @@ def _encode(step: Encode, text: str, dialect: Dialect, name: str) -> StepSql:
 
 def _with_cast_spellings(codes: dict[str, float]) -> dict[str, float]:
     """Booleans and floats that were categories are held as Python's text, which a cast's is not."""
-    if codes.keys() <= {"True", "False"}:
+    known = {key: code for key, code in codes.items() if not np.isnan(code)}
+    if known.keys() <= {"True", "False"}:
         spellings = {"true": "True", "1": "True", "false": "False", "0": "False"}
         return {text: codes[key] for text, key in spellings.items() if key in codes} | codes
-    if all(re.fullmatch(r"-?\d+\.\d+", key) for key in codes):
-        return {key.removesuffix(".0"): code for key, code in codes.items()} | codes
+    if all(re.fullmatch(r"-?\d+\.\d+", key) for key in known):
+        return {key.removesuffix(".0"): code for key, code in known.items()} | codes
     return codes
 
 
