@@ -59,9 +59,7 @@ def _replayed(
 ) -> tuple[ReportRows, tuple[I64, F64]]:
     """Score the model cut short at some of its rounds. Return the rows used, and the curve."""
     if not isinstance(model, BoosterModel):
-        raise Unavailable(
-            "It blends models that each stopped at their own round, so it has no one curve."
-        )
+        raise Unavailable("It is made of several models, so it has no one curve.")
     if model.booster is not None and is_linear(model.booster):
         raise Unavailable(
             "A linear model keeps only its last round, so the others cannot be replayed."
