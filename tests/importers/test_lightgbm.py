@@ -162,13 +162,19 @@ def test_lists_of_categories_that_could_be_either_columns_are_warned_of():
         ours.predict(data.assign(is_old=data["is_old"].cat.rename_categories([4, 5])))
 
 
-def test_a_name_may_have_the_spaces_that_lightgbm_replaced():
+def test_a_name_may_have_the_spaces_that_lightgbm_replaced(tmp_path, capsys):
     data = X[["size", "balance"]].set_axis(["floor area", "bank_balance"], axis=1)
     theirs = trained({}, data)
     ours = imported(theirs)
     assert ours.feature_names_in_.tolist() == ["floor_area", "bank_balance"]
     assert_same(ours, theirs, data)
     assert_allclose(ours.predict(data.to_dict("records")), theirs.predict(data), atol=1e-5)
+    theirs.save_model(tmp_path / "m.txt")
+    data.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(SystemExit, match="0"):
+        main(["predict", str(tmp_path / "m.txt"), str(tmp_path / "t.csv")])
+    found = np.array(capsys.readouterr().out.split()[1:], float)
+    assert_allclose(found, theirs.predict(data), atol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -23,6 +23,7 @@ class FileColumns:
     names: list[str] | None
     types: list[ColumnType]
     libsvm: bool = False  # Whether they come from such a file, which states no width.
+    has_underscores: bool = False  # Whether their names may have those for a file's spaces.
 
     @classmethod
     def of_schema(
@@ -30,7 +31,8 @@ class FileColumns:
     ) -> "FileColumns":
         """A model's columns. The two flags take the place of what it remembers."""
         types = [_type_for(schema, column, missing, date_format) for column in schema.columns]
-        columns = cls(schema.names if schema.has_names else None, types, schema.libsvm)
+        names = schema.names if schema.has_names else None
+        columns = cls(names, types, schema.libsvm, schema.has_underscores)
         if date_format and not any(each.name == "date" for each in types):
             warn("--date-format has no effect: the model has no dates.")
         return columns
@@ -107,7 +109,8 @@ class FileColumns:
         header = table.header
         if self.names is None:
             return self._by_position(table, [*ignore, *others])
-        positions = header.find(self.names)
+        spaced = {name.replace(" ", "_"): name for name in header.names if self.has_underscores}
+        positions = header.find([x if header.matches(x) else spaced.get(x, x) for x in self.names])
         header.require(ignore)
         if needed := [name for name in ignore if set(header.matches(name)) & set(positions)]:
             raise HornbeamError(f"cannot ignore {listed(needed)}: the model needs that column.")
