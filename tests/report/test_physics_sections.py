@@ -29,7 +29,8 @@ def model():
 def test_a_model_that_learned_its_rows_by_heart_is_told_from_a_sound_one(see, model):
     (X_train, y_train, _), (X, y, _) = events(), events(seed=1)
     sound = see(model, X, y, X_train=X_train, y_train=y_train)
-    assert "No class's scores differ" in sound.notes("overtraining")
+    finding = sound.sections["overtraining"].finding
+    assert finding == ("No class's scores differ by more than chance.", False)
     for label in (0, 1):
         scores = (model.predict_proba(each[y == label])[:, 1] for each in (X_train, X))
         distance, p_value = ks_2samp(*scores, method="asymp")
@@ -44,7 +45,9 @@ def test_a_model_that_learned_its_rows_by_heart_is_told_from_a_sound_one(see, mo
     options = {"max_depth": 12, "min_child_weight": 0, "learning_rate": 1}
     deep = hornbeam.XGBClassifier(n_estimators=10, **options).fit(X_train, y_train)
     found = see(deep, X, y, X_train=X_train, y_train=y_train)
-    assert "class 0 and class 1 differ by more than chance" in found.notes("overtraining")
+    text, needs_attention = found.sections["overtraining"].finding
+    assert needs_attention
+    assert "class 0 and class 1 differ by more than chance" in text
 
 
 def test_weights_count_by_their_effective_size_and_absent_classes_are_named(see):
@@ -170,4 +173,4 @@ def test_a_k_fold_models_training_rows_are_scored_by_folds_that_saw_them(see):
     found = see(folded, X, y, X_train=X, y_train=y)
     assert found.sections["overtraining"].scores[-1].value == "1"
     assert found.score("auc") < 0.98
-    assert "differ by more than chance. Take" in found.notes("overtraining")
+    assert "differ by more than chance. Take" in found.sections["overtraining"].finding.text

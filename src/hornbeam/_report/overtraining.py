@@ -11,6 +11,7 @@ from hornbeam._evaluation.kinds import ModelKind, kind_of
 from hornbeam._evaluation.metrics import value_or_nan
 from hornbeam._report.charts import COLORS, chart
 from hornbeam._report.page import (
+    Finding,
     PageTable,
     ScoreCard,
     Section,
@@ -96,12 +97,13 @@ def _tests(section: Section, comparisons: Sequence[_Comparison]) -> None:
             differing.append(f"class {name}")
     section.tables.append(PageTable(_HEADER, lines))
     if differing:
-        section.notes.append(
-            f"The scores of {' and '.join(differing)} differ by more than chance. Take "
-            "yields and efficiencies only from rows that the model never saw."
+        section.finding = Finding(
+            f"The training and test scores of {' and '.join(differing)} differ by more than "
+            "chance. Take yields and efficiencies only from rows that the model never saw.",
+            needs_attention=True,
         )
     else:
-        section.notes.append("No class's scores differ by more than chance.")
+        section.finding = Finding("No class's scores differ by more than chance.")
 
 
 def _overlay(axes: Any, comparisons: Sequence[_Comparison], scale: str) -> None:
